@@ -106,8 +106,12 @@ pub struct Dispatch {
     pub addressable: Vec<BufferRange>,
     /// A subgroup size that the program requires.
     pub subgroup_size: Option<u32>,
-    /// The program enabled robust buffer access, so the API defines what an overrun does.
+    /// The program enabled robust buffer access, which keeps an overrun inside the buffer.
     pub robust: bool,
+    /// It enabled Vulkan's `robustBufferAccess2`, under which an overrun reads zero or is dropped.
+    pub robust2: bool,
+    /// It enabled Vulkan's `robustImageAccess`, which promises the same for images.
+    pub robust_images: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -127,6 +131,8 @@ impl Dispatch {
             addressable: Vec::new(),
             subgroup_size: None,
             robust: false,
+            robust2: false,
+            robust_images: false,
         }
     }
 

@@ -35,7 +35,7 @@ pub(crate) fn shader(
     if matches!(dialect, Dialect::Wgsl | Dialect::NagaSpirv) {
         resources.iter_mut().for_each(|resource| unwrap_block(&mut resource.kind));
     }
-    let shared_bytes = shared_bytes(&module, &used)?;
+    let shared_bytes = shared_bytes(&module, &used, dialect)?;
     let reflection = Reflection { workgroup_size, shared_bytes, resources, constants };
     Ok(Shader {
         name: name.to_owned(),
@@ -92,13 +92,16 @@ fn pointers_used(module: &Module, entry: Id) -> Result<FxHashSet<Id>> {
     Ok(used)
 }
 
-/// Blocks in shared memory alias one another; other variables follow one another.
-fn shared_bytes(module: &Module, used: &FxHashSet<Id>) -> Result<u64> {
+/// Blocks in shared memory alias one another; other variables follow one another. WebGPU
+/// counts each variable as a multiple of 16 bytes.
+fn shared_bytes(module: &Module, used: &FxHashSet<Id>, dialect: Dialect) -> Result<u64> {
     let (mut blocks, mut end) = (0u64, 0u64);
     let is_shared = |v: &&Variable| v.class == StorageClass::Workgroup && used.contains(&v.id);
     for variable in module.variables.iter().filter(is_shared) {
         let extent = module.extent(variable.pointee)?;
-        if module.has(variable.pointee, Decoration::Block) {
+        if dialect == Dialect::Wgsl {
+            end = end.saturating_add(extent.bytes.checked_next_multiple_of(16).unwrap_or(u64::MAX));
+        } else if module.has(variable.pointee, Decoration::Block) {
             blocks = blocks.max(extent.bytes);
         } else {
             let start = end.checked_next_multiple_of(extent.alignment.max(1)).unwrap_or(u64::MAX);

@@ -14,8 +14,15 @@ use crate::submit::Queue;
 pub struct Device {
     loader: LoaderSlot,
     pub queue: Arc<Queue>,
-    /// The API that the program is written for defines what an overrun does.
-    pub robust: bool,
+    pub robust: Robustness,
+}
+
+/// The features that the program enabled to bound or define what an overrun does.
+#[derive(Clone, Copy, Default)]
+pub struct Robustness {
+    pub buffers: bool,
+    pub buffers2: bool,
+    pub images: bool,
 }
 
 pub unsafe extern "system" fn create_device(
@@ -32,9 +39,14 @@ pub unsafe extern "system" fn create_device(
         }
         let chained = find::<vk::PhysicalDeviceFeatures2>(info.p_next).map(|all| &all.features);
         let features = info.p_enabled_features.as_ref().or(chained);
-        let robust = features.is_some_and(|features| features.robust_buffer_access != vk::FALSE);
+        let second = find::<vk::PhysicalDeviceRobustness2FeaturesEXT>(info.p_next);
+        let enabled = Robustness {
+            buffers: features.is_some_and(|features| features.robust_buffer_access != vk::FALSE),
+            buffers2: second.is_some_and(|second| second.robust_buffer_access2 != vk::FALSE),
+            images: second.is_some_and(|second| second.robust_image_access2 != vk::FALSE),
+        };
         // wgpu always asks for robustness, but WGSL promises no one result for an overrun.
-        let robust = robust && !physical.is_wgpu;
+        let robust = if physical.is_wgpu { Robustness::default() } else { enabled };
         Ok(Device { loader: LoaderSlot::default(), queue: Queue::new(physical.options), robust })
     })
 }

@@ -27,10 +27,6 @@ impl Executor<'_, '_> {
         if let Some(sampling) = &plan.sampling {
             return self.sample(plan, sampling, view, element, &active.lanes);
         }
-        if plan.kind == AccessKind::Store && self.batch.taint.is_active() {
-            let stored = &plan.data()[..view.format.channels() as usize];
-            self.require_defined(stored, plan.operands.word, Use::Result, &active.lanes);
-        }
         let mut left = active.lanes;
         while !left.is_empty() {
             let (lanes, level) = self.batch.registers.like_first(plan.coordinates()[3], &left);
@@ -38,7 +34,13 @@ impl Executor<'_, '_> {
             let alone = alone && lanes == active.lanes;
             let inside = level
                 .map(|level| self.access_level(plan, view.format, level, &lanes.into(), alone));
-            let outside = lanes & !inside.unwrap_or(Mask::NONE);
+            let inside = inside.unwrap_or(Mask::NONE);
+            // A store outside the image is dropped, so it does not use its value.
+            if plan.kind == AccessKind::Store && self.batch.taint.is_active() {
+                let stored = &plan.data()[..view.format.channels() as usize];
+                self.require_defined(stored, plan.operands.word, Use::Result, &inside);
+            }
+            let outside = lanes & !inside;
             if !outside.is_empty() {
                 let Level { bytes, size } = level.unwrap_or(&view.levels[0]);
                 let (levels, allocation) = (view.levels.len() as u32, &*bytes.allocation);

@@ -129,6 +129,12 @@ impl<'a> Writer<'a> {
         if dispatch.robust {
             keys.extend(table! { "robust": true });
         }
+        if dispatch.robust2 {
+            keys.extend(table! { "robust2": true });
+        }
+        if dispatch.robust_images {
+            keys.extend(table! { "robust_images": true });
+        }
         Ok(keys)
     }
 

@@ -110,6 +110,12 @@ pub(crate) struct DispatchStep {
     /// Robust buffer access is enabled.
     #[serde(default)]
     pub robust: bool,
+    /// Vulkan's `robustBufferAccess2` is enabled.
+    #[serde(default)]
+    pub robust2: bool,
+    /// Vulkan's `robustImageAccess` or `robustImageAccess2` is enabled.
+    #[serde(default)]
+    pub robust_images: bool,
     /// What is bound to each resource in the shader's reflection, once it is compiled.
     #[serde(skip)]
     pub bound: Vec<Vec<Target>>,

@@ -70,9 +70,7 @@ struct Source<'a> {
 impl Source<'_> {
     fn origin(&self, span: naga::Span) -> Option<Origin> {
         let range = span.to_range()?;
-        // For a barrier, naga gives only the function's name.
-        let is_call = self.files.text(self.file).get(range.end..)?.starts_with("()");
-        let end = range.end + if is_call { 2 } else { 0 };
+        let end = spans::end_of_call(self.files.text(self.file), range.clone())?;
         Some(Origin { file: self.file, start: range.start as u32, end: end as u32 })
     }
 

@@ -67,3 +67,19 @@ fn narrowed(statement: Span, operand: Span) -> Span {
         _ => statement,
     }
 }
+
+/// Where a span should end. For a call that is a statement, such as a barrier or `atomicStore`,
+/// naga gives only the function's name, and this adds the arguments.
+pub(super) fn end_of_call(source: &str, span: std::ops::Range<usize>) -> Option<usize> {
+    let (name, rest) = (source.get(span.clone())?, source.get(span.end..)?);
+    if !rest.trim_start().starts_with('(') || !name.chars().all(|c| c.is_alphanumeric() || c == '_')
+    {
+        return Some(span.end);
+    }
+    let mut depth = 0;
+    let closing = rest.bytes().take_while(|&byte| byte != b';').position(|byte| {
+        depth += i32::from(byte == b'(') - i32::from(byte == b')');
+        byte == b')' && depth == 0
+    });
+    Some(span.end + closing.map_or(0, |at| at + 1))
+}

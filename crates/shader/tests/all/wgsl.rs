@@ -63,6 +63,13 @@ fn overrides_size_workgroups_and_arrays() {
 }
 
 #[test]
+fn each_workgroup_variable_counts_as_a_multiple_of_16_bytes() {
+    let text = "var<workgroup> tile: array<u32, 5>; var<workgroup> count: u32;
+        @compute @workgroup_size(1) fn main() { tile[1] = count; }";
+    assert_eq!(wgsl(text, &Options::default()).unwrap().reflection.shared_bytes, 32 + 16);
+}
+
+#[test]
 fn subgroup_elect_exists() {
     let text = "enable f16, subgroups; var<workgroup> h: f16;
         @compute @workgroup_size(8) fn main() { if subgroupElect() { h = 1h; } }";

@@ -184,7 +184,9 @@ fn add_dispatch(buffer: &CommandBuffer, call: &str, base_group: [u32; 3], groups
         let dispatch = Dispatch {
             base_group,
             subgroup_size: pipeline.subgroup_size,
-            robust: buffer.robust,
+            robust: buffer.robust.buffers,
+            robust2: buffer.robust.buffers2,
+            robust_images: buffer.robust.images,
             ..Dispatch::new(shader.clone(), groups?, bindings.collect::<Result<_>>()?)
         };
         recording.add(&format!("{call} of `{}`", shader.name), Command::Dispatch(dispatch));

@@ -31,7 +31,7 @@ pub enum Operation {
 #[repr(C)]
 pub struct CommandBuffer {
     loader: LoaderSlot,
-    robust: bool,
+    robust: crate::device::Robustness,
     recording: Mutex<Recording>,
 }
 

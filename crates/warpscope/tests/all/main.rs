@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod barrier_deletion;
+mod bounds;
 mod cases;
 mod check;
 mod docs;

@@ -1,10 +1,11 @@
 //! Findings of kind `out-of-bounds`.
 
 use warpscope_findings::{Finding, Kind, Severity};
-use warpscope_kernel::{Class, SiteId};
+use warpscope_kernel::SiteId;
 use warpscope_shader::Api;
 
 use super::element::fill;
+use super::guarantee::Guarantee::{Contained, Defined};
 use super::{Describer, counted};
 use crate::dispatch::Overrun;
 use crate::dispatch::faults::{Counted, Faults, Limit, Outside, Source};
@@ -38,24 +39,29 @@ impl Describer<'_> {
             format!("{} in this dispatch", counted(fault.count, "such access", "such accesses")),
         ];
         let used = faults.undefined.0.get(&Source::Overrun(site));
-        let severity = match (self.defined_result(site, outside.limit), used) {
-            (Some(rule), _) => {
-                notes.push(rule.into());
-                Severity::Note
+        let guarantee = self.guarantee(site, outside.limit);
+        let matters = used.is_some() || access.kind.may_write();
+        let (severity, rule) = match (guarantee, matters) {
+            (Some(Defined(rule)), _) | (Some(Contained(rule)), false) => {
+                (Severity::Note, Some(rule))
             }
-            (None, _) if access.kind.may_write() || access.kind.is_atomic() => Severity::Error,
-            (None, Some(used)) => {
-                sites.push(self.use_site(used, false));
-                Severity::Error
-            }
-            (None, None) => {
-                notes.push("the value was not used, but the read itself may fault".into());
-                Severity::Warning
+            (Some(Contained(rule)), true) => (Severity::Warning, Some(rule)),
+            (None, true) => (Severity::Error, None),
+            (None, false) => {
+                (Severity::Warning, Some("the value was not used, but the read itself may fault"))
             }
         };
+        notes.extend(rule.map(String::from));
+        let use_matters = severity > Severity::Note && !access.kind.may_write();
+        sites.extend(used.filter(|_| use_matters).map(|used| self.use_site(used, false)));
         let help = match outside.limit {
             Limit::Pointer(_) => "check the pointer, and that its buffer is still alive",
             Limit::Descriptor { .. } => "bind that element, or guard the access with an `if`",
+            Limit::Image { .. }
+                if guarantee.is_none() && self.api == Api::Vulkan && !self.is_wgsl() =>
+            {
+                "guard the access with an `if`, clamp the coordinates, or enable `robustImageAccess`"
+            }
             Limit::Image { .. } => "guard the access with an `if`, or clamp the coordinates",
             _ if outside.indices.iter().any(|&index| (index as i32) < 0) => {
                 "guard the access with an `if`, so that the index cannot go below zero"
@@ -70,22 +76,6 @@ impl Describer<'_> {
             notes,
             help: Some(help.into()),
             ..finding(Kind::OutOfBounds, severity, message)
-        }
-    }
-
-    /// The rule by which the API defines what the overrun does.
-    fn defined_result(&self, site: SiteId, limit: Limit) -> Option<&'static str> {
-        let class = self.access(site).class;
-        let bound_by_caller = !matches!(class, Class::Private | Class::Shared);
-        match limit {
-            _ if self.is_wgsl() || !bound_by_caller => None,
-            Limit::Image { .. } if self.api == Api::OpenGl && class == Class::Image => {
-                Some("OpenGL defines this for images: a read gives zero, and a write does nothing")
-            }
-            Limit::Image { .. } | Limit::End { .. } if self.run.dispatch.robust => {
-                Some("the program enabled robust access, which keeps it inside the resource")
-            }
-            _ => None,
         }
     }
 

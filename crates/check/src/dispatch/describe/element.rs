@@ -2,7 +2,7 @@
 
 use warpscope_kernel::{MemoryShape, SiteId, Storage, Target};
 use warpscope_memory::{AllocationId, BufferRange, Descriptor, Dimension};
-use warpscope_shader::ResourceKind;
+use warpscope_shader::{ImageType, ResourceKind};
 
 use super::Describer;
 
@@ -80,19 +80,24 @@ impl Describer<'_> {
         })
     }
 
-    /// How many coordinates the site's image takes.
-    pub(super) fn axes(&self, site: SiteId) -> usize {
-        let Target::Variable(id) = self.access(site).target else { return 3 };
-        let Storage::Resource(id) = self.kernel.function.variable(id).storage else { return 3 };
+    /// The image that a site accesses, as the shader declares it.
+    pub(super) fn image_type(&self, site: SiteId) -> Option<&ImageType> {
+        let Target::Variable(id) = self.access(site).target else { return None };
+        let Storage::Resource(id) = self.kernel.function.variable(id).storage else { return None };
         match &self.run.dispatch.shader.reflection.resources[id.0 as usize].kind {
             ResourceKind::StorageImage(image)
             | ResourceKind::Texture(image)
-            | ResourceKind::CombinedSampler(image) => {
-                let layered = image.arrayed || image.dimension == Dimension::Cube;
-                (image.dimension.axes() + usize::from(layered)).min(3)
-            }
-            _ => 3,
+            | ResourceKind::CombinedSampler(image) => Some(image),
+            _ => None,
         }
+    }
+
+    /// How many coordinates the site's image takes.
+    pub(super) fn axes(&self, site: SiteId) -> usize {
+        self.image_type(site).map_or(3, |image| {
+            let layered = image.arrayed || image.dimension == Dimension::Cube;
+            (image.dimension.axes() + usize::from(layered)).min(3)
+        })
     }
 
     pub(super) fn coordinates(&self, site: SiteId, at: &[u32]) -> String {

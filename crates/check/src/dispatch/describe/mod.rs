@@ -3,6 +3,7 @@
 mod barrier;
 mod bounds;
 mod element;
+mod guarantee;
 mod race;
 mod race_help;
 mod undefined;
