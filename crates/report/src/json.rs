@@ -1,10 +1,12 @@
 //! The JSON report. These types are the format: internal ones may change without touching it.
 
+use std::borrow::Cow;
+
 use serde::Serialize;
-use warpscope_findings::Finding;
+use warpscope_findings::{Finding, Severity};
 use warpscope_shader::Location;
 
-use crate::{Report, Status};
+use crate::{Report, Row, Status};
 
 /// Raised only when a field changes its meaning or goes away.
 pub const SCHEMA: u32 = 1;
@@ -25,6 +27,21 @@ pub struct JsonReport<'a> {
     unused_suppressions: Vec<JsonUnused<'a>>,
     dispatch_count: u64,
     invocation_count: u64,
+    inputs: Vec<JsonInput<'a>>,
+    passed_over: &'a [String],
+}
+
+#[derive(Serialize)]
+struct JsonInput<'a> {
+    file: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    entry: Option<&'a str>,
+    status: Status,
+    errors: usize,
+    warnings: usize,
+    notes: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    refused: Option<&'a str>,
 }
 
 #[derive(Serialize)]
@@ -68,7 +85,7 @@ struct JsonStep<'a> {
 
 #[derive(Serialize)]
 struct JsonIncomplete<'a> {
-    message: &'a str,
+    message: Cow<'a, str>,
     #[serde(flatten)]
     location: Option<JsonLocation<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -138,6 +155,20 @@ impl<'a> From<&'a Finding> for JsonFinding<'a> {
     }
 }
 
+impl<'a> From<&'a Row> for JsonInput<'a> {
+    fn from(row: &'a Row) -> Self {
+        Self {
+            file: &row.file,
+            entry: row.entry.as_deref(),
+            status: if row.refusal.is_some() { Status::Incomplete } else { row.report.status() },
+            errors: row.report.count(Severity::Error),
+            warnings: row.report.count(Severity::Warning),
+            notes: row.report.count(Severity::Note),
+            refused: row.refusal.as_deref(),
+        }
+    }
+}
+
 pub(crate) fn each<'a, T, U>(items: &'a [T], convert: impl Fn(&'a T) -> U) -> Vec<U> {
     items.iter().map(convert).collect()
 }
@@ -146,17 +177,23 @@ impl Report {
     /// Other commands add their own fields with `#[serde(flatten)]`.
     pub fn json(&self) -> JsonReport<'_> {
         let outcome = &self.outcome;
+        let incomplete = outcome.incomplete.iter().map(|gap| JsonIncomplete {
+            message: gap.message.as_str().into(),
+            location: gap.location.as_ref().map(Into::into),
+            help: gap.help.as_deref(),
+        });
+        let refused = self.refusals().into_iter().map(|(row, cause)| {
+            let cause = cause.lines().next().unwrap_or_default();
+            let message = format!("{} was refused: {cause}", row.file).into();
+            JsonIncomplete { message, location: None, help: None }
+        });
         JsonReport {
             schema: SCHEMA,
             status: self.status(),
             execute_seconds: outcome.execute_seconds,
             findings: each(&outcome.findings, Into::into),
             failed_expectations: &outcome.failed_expectations,
-            incomplete: each(&outcome.incomplete, |gap| JsonIncomplete {
-                message: &gap.message,
-                location: gap.location.as_ref().map(Into::into),
-                help: gap.help.as_deref(),
-            }),
+            incomplete: incomplete.chain(refused).collect(),
             defaulted: each(&outcome.defaulted, |(name, value)| JsonDefault { name, value }),
             never_ran: each(&outcome.never_ran, |site| JsonNeverRan {
                 location: (&site.location).into(),
@@ -176,6 +213,8 @@ impl Report {
             }),
             dispatch_count: outcome.dispatches,
             invocation_count: outcome.invocations,
+            inputs: each(&self.rows, Into::into),
+            passed_over: &self.passed_over,
         }
     }
 }

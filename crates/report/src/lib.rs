@@ -3,6 +3,7 @@
 mod json;
 mod merge;
 pub mod profile;
+mod rows;
 mod sarif;
 mod suppress;
 mod text;
@@ -10,6 +11,7 @@ mod verdict;
 
 pub use json::{JsonFinding, JsonLocation, JsonReport, SCHEMA};
 pub use merge::merge;
+pub use rows::Row;
 pub use suppress::{SuppressionError, Suppressions, Unused, contains as contains_pattern};
 pub use text::{duration, render_error, render_finding};
 pub use verdict::{Report, Status, Suppressed, exit};

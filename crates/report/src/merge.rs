@@ -1,12 +1,17 @@
 //! One outcome for several inputs.
 
+use std::fs;
+use std::path::PathBuf;
+
 use warpscope_findings::{Finding, Outcome};
+use warpscope_shader::Location;
 
 /// Adds the outcome of the input called `name`. What does not say where it came from gets the name.
 pub fn merge(all: &mut Outcome, outcome: Outcome, name: &str) {
     let named = |text: String| if text.contains(name) { text } else { format!("{name}: {text}") };
+    let earlier = all.findings.len();
     for finding in outcome.findings {
-        match all.findings.iter_mut().find(|known| is_same_fault(known, &finding)) {
+        match all.findings[..earlier].iter_mut().find(|known| is_same_fault(known, &finding)) {
             Some(known) => known.count = known.count.saturating_add(finding.count),
             None => all.findings.push(finding),
         }
@@ -15,7 +20,9 @@ pub fn merge(all: &mut Outcome, outcome: Outcome, name: &str) {
         gap.message = named(gap.message);
         all.incomplete.push(gap);
     }
-    all.never_ran.extend(outcome.never_ran);
+    let known: Vec<_> = all.never_ran.iter().map(|site| place(&site.location)).collect();
+    let new = outcome.never_ran.into_iter().filter(|site| !known.contains(&place(&site.location)));
+    all.never_ran.extend(new);
     all.defaulted.extend(outcome.defaulted.into_iter().map(|(input, value)| (named(input), value)));
     all.remarks.extend(outcome.remarks.into_iter().map(named));
     all.failed_expectations.extend(outcome.failed_expectations.into_iter().map(named));
@@ -25,13 +32,30 @@ pub fn merge(all: &mut Outcome, outcome: Outcome, name: &str) {
     all.execute_seconds += outcome.execute_seconds;
 }
 
-/// Entry points and jobs share code, and so share its faults.
-fn is_same_fault(one: &Finding, other: &Finding) -> bool {
-    let places = |finding: &Finding| -> Vec<String> {
-        let steps = finding.steps.iter().filter(|_| finding.sites.is_empty());
-        let steps = steps.map(|step| format!("{} {:?}", step.step, step.place));
-        finding.sites.iter().map(|site| site.location.to_string()).chain(steps).collect()
+/// Entry points and jobs share code, and so share its faults. The numbers in a heading belong to
+/// one occurrence, and so does the order of the two sides of a race.
+pub(crate) fn is_same_fault(one: &Finding, other: &Finding) -> bool {
+    let heading = |finding: &Finding| finding.message.replace(|c: char| c.is_ascii_digit(), "");
+    let places = |finding: &Finding| {
+        let mut places: Vec<_> = finding.sites.iter().map(|site| place(&site.location)).collect();
+        places.sort();
+        places
     };
-    (one.kind, one.severity, &one.message) == (other.kind, other.severity, &other.message)
-        && places(one) == places(other)
+    let steps = |finding: &Finding| -> Vec<_> {
+        finding.steps.iter().map(|step| (step.step.clone(), step.place.clone())).collect()
+    };
+    (one.kind, one.severity) == (other.kind, other.severity)
+        && match one.sites.is_empty() && other.sites.is_empty() {
+            true => one.message == other.message && steps(one) == steps(other),
+            false => heading(one) == heading(other) && places(one) == places(other),
+        }
+}
+
+/// Shaders in different folders reach a shared header by different paths.
+fn place(location: &Location) -> (PathBuf, String) {
+    let (file, within) = match &location.span {
+        Some(span) => (&span.file.path, format!("{}:{}", span.line, span.column)),
+        None => (&location.shader, location.instruction.clone()),
+    };
+    (fs::canonicalize(file).unwrap_or_else(|_| file.into()), within)
 }

@@ -1,22 +1,37 @@
 //! SARIF 2.1.0, which code-scanning services read.
+//!
+//! GitHub asks for more than the standard does. It refuses a whole file in which one location has
+//! no `physicalLocation`, and it opens an alert for every result, even one with `suppressions`.
 
 use std::fmt::Write;
+use std::path::Path;
 
 use serde_json::{Value, json};
 use warpscope_findings::{Finding, Kind, StepSite};
 use warpscope_shader::Location;
 
+use crate::merge::is_same_fault;
 use crate::verdict::primary_site;
-use crate::{Report, Suppressed};
+use crate::{Report, Row, Suppressed};
+
+/// The rules for results that are no findings.
+const BAD_INPUT: &str = "bad-input";
+const EXPECTATION: &str = "expectation";
 
 const SCHEMA: &str =
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
 
 impl Report {
     pub fn sarif(&self) -> Value {
-        let results: Vec<_> = (self.outcome.findings.iter().map(result))
-            .chain(self.suppressed.iter().map(suppressed_result))
-            .collect();
+        let (findings, refusals) = (self.outcome.findings.iter(), self.refusals());
+        let mut results: Vec<_> = findings.map(|each| result(each, self.home_of(each))).collect();
+        results.extend(refusals.iter().map(|(row, cause)| error(BAD_INPUT, cause, &row.file)));
+        results.extend(self.failed_expectations());
+        let mut rules = Vec::from(Kind::ALL.map(rule));
+        rules.extend([
+            other_rule(BAD_INPUT, "A shader does not compile, or an input is malformed"),
+            other_rule(EXPECTATION, "A result is not the one that was expected"),
+        ]);
         json!({
             "$schema": SCHEMA,
             "version": "2.1.0",
@@ -24,11 +39,11 @@ impl Report {
                 "tool": { "driver": {
                     "name": "warpscope",
                     "semanticVersion": env!("CARGO_PKG_VERSION"),
-                    "rules": Kind::ALL.map(rule),
+                    "rules": rules,
                 }},
                 "columnKind": "unicodeCodePoints",
                 "invocations": [{
-                    "executionSuccessful": self.outcome.incomplete.is_empty(),
+                    "executionSuccessful": self.outcome.incomplete.is_empty() && refusals.is_empty(),
                     "toolExecutionNotifications": self.notifications(),
                 }],
                 "results": results,
@@ -36,12 +51,33 @@ impl Report {
         })
     }
 
-    /// All that the text report says besides findings.
+    /// The input or program in which a finding was made.
+    fn home_of(&self, finding: &Finding) -> &str {
+        let has_it = |row: &&Row| {
+            let suppressed = row.report.suppressed.iter().map(|each| &each.finding);
+            row.report.outcome.findings.iter().chain(suppressed).any(|f| is_same_fault(f, finding))
+        };
+        self.rows.iter().find(has_it).map_or(&self.origin, |row| &row.file)
+    }
+
+    fn failed_expectations(&self) -> Vec<Value> {
+        let of = |report: &Self, home: &str| -> Vec<_> {
+            let failures = report.outcome.failed_expectations.iter();
+            failures.map(|failure| error(EXPECTATION, failure, home)).collect()
+        };
+        match &self.rows[..] {
+            [] => of(self, &self.origin),
+            rows => rows.iter().flat_map(|row| of(&row.report, &row.file)).collect(),
+        }
+    }
+
+    /// All that the text report says besides its errors and findings.
     fn notifications(&self) -> Vec<Value> {
         let notify = |level: &str, text: String, locations: Vec<Value>| json!({ "level": level, "message": message(&text), "locations": locations });
         let outcome = &self.outcome;
         let mut all = Vec::new();
-        all.extend(outcome.failed_expectations.iter().map(|t| notify("error", t.clone(), vec![])));
+        let location = |place| location(place, &self.origin);
+        all.extend(self.suppressed.iter().map(|each| allowed(each, self.home_of(&each.finding))));
         all.extend(outcome.incomplete.iter().map(|gap| {
             let text = format!("not fully checked: {}", gap.message);
             notify("error", text, gap.location.iter().map(location).collect())
@@ -56,6 +92,11 @@ impl Report {
             notify("note", format!("never ran: {}", site.what), vec![location(&site.location)])
         }));
         all.extend(outcome.remarks.iter().map(|text| notify("note", text.clone(), vec![])));
+        if !self.passed_over.is_empty() {
+            let text =
+                format!("passed over, with no compute shader: {}", self.passed_over.join(", "));
+            all.push(notify("note", text, vec![]));
+        }
         all
     }
 }
@@ -80,9 +121,16 @@ fn rule(kind: Kind) -> Value {
     })
 }
 
-fn result(finding: &Finding) -> Value {
-    let sites = finding.sites.iter().map(|site| (location(&site.location), site.label.clone()));
-    let steps = finding.steps.iter().map(|s| (step_location(s), format!("{} {}", s.step, s.label)));
+fn other_rule(id: &str, summary: &str) -> Value {
+    json!({ "id": id, "shortDescription": message(summary), "help": message(summary) })
+}
+
+/// `home` is the file for the places that are in no other.
+fn result(finding: &Finding, home: &str) -> Value {
+    let sites =
+        finding.sites.iter().map(|site| (location(&site.location, home), site.label.clone()));
+    let steps =
+        finding.steps.iter().map(|s| (step_location(s, home), format!("{} {}", s.step, s.label)));
     let related: Vec<_> = (sites.chain(steps).enumerate())
         .map(|(id, (mut place, label))| {
             place["id"] = id.into();
@@ -90,9 +138,6 @@ fn result(finding: &Finding) -> Value {
             place
         })
         .collect();
-    let primary = primary_site(finding)
-        .map(|site| location(&site.location))
-        .or_else(|| finding.steps.last().map(step_location));
     let mut text = finding.message.clone();
     for note in &finding.notes {
         let _ = write!(text, "\nnote: {note}");
@@ -105,32 +150,65 @@ fn result(finding: &Finding) -> Value {
         "level": finding.severity.name(),
         "message": message(&text),
         "occurrenceCount": finding.count.clamp(1, i32::MAX as u64),
-        "locations": Vec::from_iter(primary),
+        "locations": [primary_location(finding, home)],
         "relatedLocations": related,
     })
 }
 
-fn suppressed_result(suppressed: &Suppressed) -> Value {
-    let mut suppression =
-        json!({ "kind": if suppressed.in_source { "inSource" } else { "external" } });
-    if let Some(reason) = &suppressed.reason {
-        suppression["justification"] = reason.as_str().into();
+fn primary_location(finding: &Finding, home: &str) -> Value {
+    match (primary_site(finding), finding.steps.last()) {
+        (Some(site), _) => location(&site.location, home),
+        (None, Some(step)) => step_location(step, home),
+        (None, None) => line_location(home, 1),
     }
-    let mut result = result(&suppressed.finding);
-    result["suppressions"] = json!([suppression]);
-    result
+}
+
+/// An error that exists as text. Like a compiler's, it may start with `FILE:LINE[:COLUMN]: `.
+fn error(rule: &str, text: &str, home: &str) -> Value {
+    let place = text.lines().next().unwrap_or_default().match_indices(": ").find_map(|(end, _)| {
+        let (file, line, column) = split_place(&text[..end])?;
+        Some((file, line, column, &text[end + 2..])).filter(|_| Path::new(file).is_file())
+    });
+    let (file, line, column, text) = place.unwrap_or((home, 1, None, text));
+    let mut location = line_location(file, line);
+    if let Some(column) = column {
+        location["physicalLocation"]["region"]["startColumn"] = column.max(1).into();
+    }
+    json!({ "ruleId": rule, "level": "error", "message": message(text), "locations": [location] })
+}
+
+fn split_place(place: &str) -> Option<(&str, u32, Option<u32>)> {
+    fn split_number(text: &str) -> Option<(&str, u32)> {
+        let (before, number) = text.rsplit_once(':')?;
+        Some((before, number.parse().ok()?))
+    }
+    let (before, last) = split_number(place)?;
+    Some(match split_number(before) {
+        Some((file, line)) => (file, line, Some(last)),
+        None => (before, last, None),
+    })
+}
+
+/// A suppressed finding is a notification, so that it opens no alert.
+fn allowed(Suppressed { finding, in_source, reason }: &Suppressed, home: &str) -> Value {
+    let by = if *in_source { "a comment" } else { "a suppressions file" };
+    let reason = reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
+    json!({
+        "level": "note",
+        "message": message(&format!("allowed by {by}{reason}: {}", finding.message)),
+        "associatedRule": { "id": finding.kind.name() },
+        "locations": [primary_location(finding, home)],
+    })
 }
 
 fn message(text: &str) -> Value {
     json!({ "text": text })
 }
 
-fn location(location: &Location) -> Value {
-    let Some(span) = &location.span else {
-        return json!({
-            "physicalLocation": { "artifactLocation": { "uri": uri(&location.shader) } },
-            "logicalLocations": [{ "name": location.instruction }],
-        });
+fn location(location: &Location, home: &str) -> Value {
+    let Some(span) = location.span.as_ref().filter(|span| is_file_name(&span.file.path)) else {
+        let file = Some(location.shader.as_str()).filter(|name| Path::new(name).is_file());
+        return named_location(file.unwrap_or(home), &location.to_string());
     };
     let mut place = line_location(&span.file.path, span.line);
     let region = &mut place["physicalLocation"]["region"];
@@ -142,11 +220,23 @@ fn location(location: &Location) -> Value {
     place
 }
 
-fn step_location(step: &StepSite) -> Value {
+/// A running program's shaders may have only labels, such as `program 3`.
+fn is_file_name(name: &str) -> bool {
+    Path::new(name).extension().is_some() || Path::new(name).is_file()
+}
+
+fn step_location(step: &StepSite, home: &str) -> Value {
     match &step.place {
-        Some((file, line)) => line_location(file, *line),
-        None => json!({ "logicalLocations": [{ "name": step.step }] }),
+        Some((file, line)) if is_file_name(file) => line_location(file, *line),
+        _ => named_location(home, &step.step),
     }
+}
+
+/// A place that has a name but no line stands at the top of a file.
+fn named_location(file: &str, name: &str) -> Value {
+    let mut place = line_location(file, 1);
+    place["logicalLocations"] = json!([{ "name": name }]);
+    place
 }
 
 fn line_location(file: &str, line: u32) -> Value {
@@ -158,13 +248,12 @@ fn line_location(file: &str, line: u32) -> Value {
 
 /// A relative path stays relative, so that services match it with the repository's files.
 fn uri(path: &str) -> String {
-    let path = path.replace('\\', "/");
+    let path = normalised(path);
     let has_drive = path.get(1..3) == Some(":/");
-    let (mut uri, rest) = match path.strip_prefix("./") {
-        Some(rest) => (String::new(), rest),
-        None if has_drive => (format!("file:///{}", &path[..2]), &path[2..]),
-        None if path.starts_with('/') => ("file://".to_owned(), &path[..]),
-        None => (String::new(), &path[..]),
+    let (mut uri, rest) = match path.starts_with('/') {
+        _ if has_drive => (format!("file:///{}", &path[..2]), &path[2..]),
+        true => ("file://".to_owned(), &path[..]),
+        false => (String::new(), &path[..]),
     };
     for byte in rest.bytes() {
         if byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte) {
@@ -176,6 +265,19 @@ fn uri(path: &str) -> String {
     uri
 }
 
+/// Without `.` and `folder/..`, which an `#include` leaves and no service resolves.
+fn normalised(path: &str) -> String {
+    let mut parts = Vec::new();
+    for part in path.trim_start_matches("./").split(['/', '\\']) {
+        match (part, parts.last()) {
+            (".", _) | ("", Some(_)) => {}
+            ("..", Some(&last)) if !matches!(last, ".." | "") => drop(parts.pop()),
+            _ => parts.push(part),
+        }
+    }
+    if parts.is_empty() { ".".to_owned() } else { parts.join("/") }
+}
+
 #[cfg(test)]
 mod tests {
     use super::uri;
@@ -183,6 +285,7 @@ mod tests {
     #[test]
     fn paths_become_uri_references() {
         assert_eq!(uri("./my shaders/é.comp"), "my%20shaders/%C3%A9.comp");
+        assert_eq!(uri("../src/blur/../common.h"), "../src/common.h");
         assert_eq!(uri("/src/a.comp"), "file:///src/a.comp");
         assert_eq!(uri(r"C:\src\a.comp"), "file:///C:/src/a.comp");
     }

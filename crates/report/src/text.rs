@@ -8,7 +8,7 @@ use warpscope_findings::{Finding, Incomplete, Severity, Site};
 use warpscope_shader::{Location, Span};
 
 use crate::verdict::primary_site;
-use crate::{Report, Status, exit};
+use crate::{Report, Status};
 
 /// Longer lists are cut short; the JSON report has all of them.
 const LISTED: usize = 12;
@@ -38,28 +38,37 @@ impl Report {
         for remark in &outcome.remarks {
             let _ = writeln!(text, "note: {}", printable(remark));
         }
-        text + &self.summary(colour) + "\n"
+        if self.rows.len() > 1 && !text.is_empty() && !text.ends_with("\n\n") {
+            text.push('\n');
+        }
+        text + &self.table() + &self.summary(colour) + "\n"
     }
 
-    fn summary(&self, colour: bool) -> String {
-        let outcome = &self.outcome;
-        let (word, level) = match (self.status(), self.exit_code()) {
-            (_, exit::FINDINGS) => ("failed", Level::ERROR),
-            (Status::Findings, _) => ("passed with warnings", Level::WARNING),
-            (Status::Incomplete, _) => ("incomplete", Level::WARNING),
-            (Status::Clean, _) if self.checked => ("clean", Level::NOTE),
-            (Status::Clean, _) => ("done", Level::NOTE),
-        };
+    /// Such as `2 errors`, for all that there is to count.
+    pub(crate) fn tallies(&self) -> Vec<String> {
         let tallies = [
             (self.count(Severity::Error), "error"),
             (self.count(Severity::Warning), "warning"),
             (self.count(Severity::Note), "note"),
-            (outcome.failed_expectations.len(), "failed expectation"),
+            (self.outcome.failed_expectations.len(), "failed expectation"),
             (self.suppressed.len(), "suppressed finding"),
         ];
-        let tallies: Vec<_> = (tallies.into_iter().filter(|(count, _)| *count > 0))
-            .map(|(count, noun)| counted(count as u64, noun))
-            .collect();
+        let present = tallies.into_iter().filter(|(count, _)| *count > 0);
+        present.map(|(count, noun)| counted(count as u64, noun)).collect()
+    }
+
+    fn summary(&self, colour: bool) -> String {
+        let outcome = &self.outcome;
+        let (word, level) = match self.status() {
+            _ if self.fails() => ("failed", Level::ERROR),
+            Status::Findings => ("passed with warnings", Level::WARNING),
+            Status::Incomplete => ("incomplete", Level::WARNING),
+            Status::Clean if self.checked => ("clean", Level::NOTE),
+            Status::Clean => ("done", Level::NOTE),
+        };
+        let mut tallies = self.tallies();
+        let refused = self.rows.iter().filter(|row| row.refusal.is_some()).count();
+        tallies.extend((refused > 0).then(|| counted(refused as u64, "refused input")));
         let work = format!(
             "{} {} in {} ({})",
             if self.checked { "checked" } else { "ran" },

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use serde::Serialize;
 use warpscope_findings::{Finding, Outcome, Severity, Site};
 
-use crate::{Suppressions, Unused};
+use crate::{Row, Suppressions, Unused};
 
 /// The exit codes of every command.
 pub mod exit {
@@ -41,6 +41,12 @@ pub struct Report {
     pub deny_warnings: bool,
     pub suppressed: Vec<Suppressed>,
     pub unused_suppressions: Vec<Unused>,
+    /// The input or program that ran. What has no file of its own is shown in this one.
+    pub origin: String,
+    /// What became of each entry point, job and script, where several can run.
+    pub rows: Vec<Row>,
+    /// The headers and shaders of other stages in the folders that were checked.
+    pub passed_over: Vec<String>,
 }
 
 impl Report {
@@ -53,6 +59,9 @@ impl Report {
             deny_warnings: false,
             suppressed: Vec::new(),
             unused_suppressions: Vec::new(),
+            origin: String::new(),
+            rows: Vec::new(),
+            passed_over: Vec::new(),
         }
     }
 
@@ -71,7 +80,7 @@ impl Report {
         self.outcome.findings.iter().filter(|finding| finding.severity == severity).count()
     }
 
-    fn fails(&self) -> bool {
+    pub(crate) fn fails(&self) -> bool {
         self.count(Severity::Error) > 0
             || !self.outcome.failed_expectations.is_empty()
             || (self.deny_warnings && self.count(Severity::Warning) > 0)
@@ -79,14 +88,17 @@ impl Report {
 
     pub fn status(&self) -> Status {
         match self.exit_code() {
-            exit::INCOMPLETE => Status::Incomplete,
+            _ if self.fails() => Status::Findings,
             exit::CLEAN if self.count(Severity::Warning) == 0 => Status::Clean,
-            _ => Status::Findings,
+            exit::CLEAN => Status::Findings,
+            _ => Status::Incomplete,
         }
     }
 
     pub fn exit_code(&self) -> u8 {
-        if self.fails() {
+        if !self.refusals().is_empty() {
+            exit::BAD_INPUT
+        } else if self.fails() {
             exit::FINDINGS
         } else if self.outcome.incomplete.is_empty() {
             exit::CLEAN

@@ -21,8 +21,6 @@ mod wgsl;
 
 pub use compile::{compile, compile_file, entry_points, from_spirv, link_glsl};
 pub use error::{Error, ErrorKind, nearest_name, reworded, suggestion};
-#[cfg(target_os = "linux")]
-pub use glsl::crash::exit_if_glslang_crashes;
 pub use layout::RuntimeArray;
 pub use options::{ConstantValue, Language, Options};
 pub use reflection::*;

@@ -18,9 +18,13 @@
 #![warn(missing_docs)]
 
 mod error;
+mod profile;
 mod report;
 mod run;
+#[doc(hidden)]
+pub mod session;
 
 pub use error::Error;
+pub use profile::{Dispatch, Line, Profile};
 pub use report::{Finding, Report};
 pub use run::Run;

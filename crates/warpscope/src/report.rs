@@ -3,15 +3,15 @@
 use std::fmt;
 
 use bytemuck::Pod;
-use warpscope_job::Job;
 use warpscope_report::{Status, render_finding};
 
 use crate::Error;
+use crate::session::{Loaded, Ran};
 
 /// What a run found, and the memory that it left. It displays as the command line's report.
 pub struct Report {
-    pub(crate) job: Job,
-    pub(crate) judged: warpscope_report::Report,
+    loaded: Loaded,
+    judged: warpscope_report::Report,
 }
 
 /// One fault, however often it happened. It displays like a compiler's error.
@@ -19,6 +19,10 @@ pub struct Report {
 pub struct Finding<'a>(&'a warpscope_findings::Finding);
 
 impl Report {
+    pub(crate) fn new(Ran { report, loaded }: Ran) -> Self {
+        Self { loaded, judged: report }
+    }
+
     /// Whether everything ran, with no error, no warning and no failed expectation.
     pub fn is_clean(&self) -> bool {
         self.judged.status() == Status::Clean
@@ -36,13 +40,19 @@ impl Report {
         self.judged.outcome.findings.iter().map(Finding)
     }
 
+    /// The expectations of a job or a test script that did not hold, each described.
+    pub fn failed_expectations(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.judged.outcome.failed_expectations.iter().map(String::as_str)
+    }
+
     /// The contents of a buffer, or of the first level of an image, after the run.
+    /// A test script's cannot be read.
     pub fn read<T: Pod>(&self, key: &str) -> Result<Vec<T>, Error> {
-        let bytes = self.job.memory(key).map_err(Error)?.to_vec();
+        let bytes = self.loaded.read(key)?;
         let (len, each) = (bytes.len(), size_of::<T>());
         if each == 0 || !len.is_multiple_of(each) {
             let cause = format!("`{key}` has {len} bytes, which are not whole values of {each}");
-            return Err(Error(cause.into()));
+            return Err(Error::bad_input(cause));
         }
         Ok(bytes.chunks_exact(each).map(bytemuck::pod_read_unaligned).collect())
     }

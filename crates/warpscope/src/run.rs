@@ -4,25 +4,21 @@ use std::fmt::Display;
 use std::path::PathBuf;
 
 use bytemuck::NoUninit;
-use warpscope_check::Options;
-use warpscope_device::Device;
-use warpscope_job::{BufferSource, Contents, ImageSource, Inputs, Recipe, Result};
-use warpscope_queue::Finished;
-use warpscope_report::Suppressions;
-use warpscope_shader::{Language, compile};
+use warpscope_job::{BufferSource, Contents, ImageSource, Inputs};
+use warpscope_shader::Language;
 
-use crate::{Error, Report};
+use crate::session::{Choices, Profiling, Session};
+use crate::{Error, Profile, Report};
 
-/// A shader or job, and its inputs. The methods mirror the command line's flags.
+/// A shader, job or test script, and its inputs. The methods mirror the command line's flags.
 ///
 /// A resource's key is its name in the shader, its `"binding"` or its `"set.binding"`.
 #[derive(Clone, Debug)]
-#[must_use = "nothing runs until `check` or `execute` is called"]
+#[must_use = "nothing runs until `check`, `execute` or `profile` is called"]
 pub struct Run {
     source: Source,
     inputs: Inputs,
-    device: Option<String>,
-    subgroup_size: Option<u32>,
+    choices: Choices,
 }
 
 #[derive(Clone, Debug)]
@@ -32,7 +28,8 @@ enum Source {
 }
 
 impl Run {
-    /// A shader (`.comp`, `.glsl`, `.wgsl`, `.spv`) or a job (`.toml`).
+    /// A shader (`.comp`, `.glsl`, `.wgsl`, `.spv`), a job (`.toml`) or a test script (`.amber`,
+    /// `.vkscript`, `.shader_test`). A script describes its own shaders and data.
     pub fn file(path: impl Into<PathBuf>) -> Self {
         Self::new(Source::File(path.into()))
     }
@@ -48,7 +45,7 @@ impl Run {
     }
 
     fn new(source: Source) -> Self {
-        Self { source, inputs: Inputs::default(), device: None, subgroup_size: None }
+        Self { source, inputs: Inputs::default(), choices: Choices::default() }
     }
 
     /// The workgroups to dispatch. The default is a few, so that they can meet.
@@ -100,74 +97,42 @@ impl Run {
 
     /// The device model, by name or by the path of its file. The default is `h200`.
     pub fn device(mut self, name: &str) -> Self {
-        self.device = Some(name.to_owned());
+        self.choices.device = Some(name.to_owned());
         self
     }
 
     /// Fixes the subgroup size, which turns off the sweep over sizes.
     pub fn subgroup_size(mut self, size: u32) -> Self {
-        self.subgroup_size = Some(size);
+        self.choices.subgroup_size = Some(size);
         self
     }
 
     /// Runs with every check on. Faults in the shader are in the report, and are no error.
     pub fn check(&self) -> Result<Report, Error> {
-        self.report(true).map_err(Error)
+        self.open()?.check().map(Report::new)
     }
 
     /// Runs for the results alone, which is faster.
     pub fn execute(&self) -> Result<Report, Error> {
-        self.report(false).map_err(Error)
+        self.open()?.execute().map(Report::new)
     }
 
-    fn report(&self, checked: bool) -> Result<Report> {
-        let (mut recipe, options) = (self.recipe()?, self.options()?);
-        let check = |workload: &_| -> Result<_> {
-            let finished = warpscope_check::check(workload, &options);
-            let Finished { outcome, readbacks } = finished.map_err(|error| error.to_string())?;
-            Ok((outcome, readbacks))
-        };
-        let mut suppressions = Suppressions::default();
-        let (job, outcome) = if checked {
-            recipe.sources().iter().for_each(|file| suppressions.add_comments(file));
-            recipe.run(check)?
-        } else {
-            let job = recipe.build_fitted(check)?;
-            let finished = warpscope_queue::run(&job.workload, &options.settings);
-            let Finished { mut outcome, readbacks } =
-                finished.map_err(|error| error.to_string())?;
-            job.finish(&readbacks, &mut outcome)?;
-            (job, outcome)
-        };
-        let mut judged =
-            warpscope_report::Report { checked, ..warpscope_report::Report::new(outcome) };
-        judged.suppress(suppressions);
-        Ok(Report { job, judged })
+    /// Counts what the run does, and estimates its time on the device model. It checks nothing.
+    pub fn profile(&self) -> Result<Profile, Error> {
+        let profiling = Profiling { picture: true, ..Profiling::default() };
+        let (ran, profile) = self.open()?.profile(profiling)?;
+        Ok(Profile { profile, judged: ran.report })
     }
 
-    fn recipe(&self) -> Result<Recipe> {
+    fn open(&self) -> Result<Session, Error> {
+        let setup = self.choices.settle()?;
         match &self.source {
-            Source::File(path) => Recipe::open(path, &self.inputs),
+            Source::File(path) => Session::open(path, &self.inputs, &setup),
             Source::Text(language, text) => {
                 let name = if *language == Language::Wgsl { "shader.wgsl" } else { "shader.comp" };
-                let shader = compile(name, text, *language, &self.inputs.shader_options())?;
-                Recipe::from_shader(shader, &self.inputs)
+                Session::of_source(name, text, *language, &self.inputs, &setup)
             }
         }
-    }
-
-    fn options(&self) -> Result<Options> {
-        let mut options = Options::default();
-        if let Some(name) = &self.device {
-            options.device = Device::find(name).map_err(|error| error.to_string())?;
-        }
-        let native = options.device.multiprocessor.as_ref().map(|each| each.subgroup_size);
-        let size = self.subgroup_size.or(native).unwrap_or(options.settings.subgroup_size);
-        options.settings.subgroup_size = warpscope_job::valid_subgroup_size(size)?;
-        if self.subgroup_size.is_some() {
-            options.sweep.clear();
-        }
-        Ok(options)
     }
 }
 

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use serde_json::json;
-use warpscope_findings::{Finding, Incomplete, Kind, Outcome, Severity, Site};
+use warpscope_findings::{Finding, Incomplete, Kind, Outcome, Severity, Site, StepSite};
 use warpscope_report::{Report, Status, Suppressions, render_finding};
 use warpscope_shader::{Location, SourceFile, Span};
 
@@ -68,6 +68,23 @@ fn a_site_without_source_names_its_instruction() {
 }
 
 #[test]
+fn in_sarif_a_place_with_no_file_stands_in_the_program() {
+    let mut finding = race(SOURCE, Severity::Error);
+    finding.sites[0].location.span = None;
+    let label = SourceFile { path: "program 3".into(), text: Some(SOURCE.into()) };
+    finding.sites[1].location.span.as_mut().unwrap().file = Arc::new(label);
+    finding.steps.push(StepSite { step: "vkCmdCopyBuffer".into(), place: None, label: "".into() });
+    let between_calls = Finding { sites: Vec::new(), ..finding.clone() };
+    let sarif = Report { origin: "./app".into(), ..report(vec![finding, between_calls]) }.sarif();
+    let results = sarif["runs"][0]["results"].as_array().unwrap();
+    let lists = results.iter().flat_map(|each| [&each["locations"], &each["relatedLocations"]]);
+    let places = lists.flat_map(|list| list.as_array().unwrap());
+    let files: Vec<_> =
+        places.map(|at| &at["physicalLocation"]["artifactLocation"]["uri"]).collect();
+    assert_eq!(files, [&json!("app"); 6]);
+}
+
+#[test]
 fn status_and_exit_code_follow_severity_then_completeness() {
     use {Severity::*, Status::*};
     let table = [
@@ -107,7 +124,7 @@ fn a_comment_silences_its_line_or_the_next() {
         let report = after(source, "");
         assert_eq!((report.exit_code(), report.suppressed.len()), (0, 1), "{source}");
         assert_eq!(report.unused_suppressions, []);
-        assert_eq!(report.sarif()["runs"][0]["results"][0]["suppressions"][0]["kind"], "inSource");
+        assert_eq!(report.sarif()["runs"][0]["results"], json!([]));
     }
 }
 

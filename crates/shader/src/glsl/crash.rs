@@ -1,61 +1,61 @@
-//! Turns a crash inside glslang, which some faulty source causes, into a message and an exit code.
+//! Turns a crash of glslang, which some faulty source causes, into an error at the line to blame.
 //!
-//! Safety argument: the handler reads only what was written before it could run, and it neither
-//! allocates nor unwinds. It gives every other fault back to the handler before it.
-#![allow(unsafe_code)]
+//! glslang sees the user's source only in a child process.
 
-use std::cell::Cell;
-use std::ffi::c_int;
-use std::ptr;
-use std::sync::OnceLock;
+use super::{Generated, child};
 
-static BEFORE_AND_CODE: OnceLock<(libc::sigaction, u8)> = OnceLock::new();
+const CRASHED: &str = "the GLSL compiler, glslang, crashed";
 
-thread_local! {
-    static MESSAGE: Cell<Option<*const str>> = const { Cell::new(None) };
+/// `compile` takes shader objects, each with one token on a line after its `#line`.
+pub(super) fn contain(sources: &[String], compile: impl Fn(&[String]) -> Generated) -> Generated {
+    let attempt = |sources: &[String]| match child::run(|| encode(compile(sources))) {
+        Ok(answer) => answer.map(decode),
+        // A sandbox may allow no new process.
+        Err(_) => Some(compile(sources)),
+    };
+    attempt(sources).unwrap_or_else(|| {
+        let mut logs = sources.iter().map(|source| blame(source, |part| attempt(&[part.into()])));
+        let log = logs.find_map(|log| log);
+        Err(log.unwrap_or_else(|| format!("ERROR: {CRASHED} on this shader")))
+    })
 }
 
-/// For a command. A library inside another program must leave its signals alone.
-pub fn exit_if_glslang_crashes(code: u8) {
-    // SAFETY: zero is a valid action, and both pointers are to live ones.
-    BEFORE_AND_CODE.get_or_init(|| unsafe {
-        let [mut action, mut before]: [libc::sigaction; 2] = std::mem::zeroed();
-        action.sa_sigaction = on_fault as extern "C" fn(c_int) as usize;
-        action.sa_flags = libc::SA_ONSTACK;
-        libc::sigaction(libc::SIGSEGV, &action, &mut before);
-        (before, code)
-    });
+/// A log that names the statement at which the parser crashes, found by bisection. `None` if the
+/// crash comes after parsing.
+fn blame(source: &str, attempt: impl Fn(&str) -> Option<Generated>) -> Option<String> {
+    let (header, rest) = source.split_once("\n#line ")?;
+    let (first_line, tokens) = rest.split_once('\n')?;
+    let (first_line, tokens): (usize, Vec<_>) =
+        (first_line.parse().ok()?, tokens.lines().collect());
+    let ends_statement =
+        |count: &usize| *count == 0 || matches!(tokens[count - 1], ";" | "{" | "}");
+    let cuts: Vec<_> = (0..=tokens.len()).filter(ends_statement).collect();
+    // The stray sign makes an error, so that no part gets past the parser.
+    let up_to = |cut: usize| {
+        attempt(&format!("{header}\n#line {first_line}\n{}\n@\n", tokens[..cut].join("\n")))
+    };
+    let survived = cuts.partition_point(|&cut| up_to(cut).is_some());
+    let cut = cuts[survived.checked_sub(1).filter(|_| survived < cuts.len())?];
+    let (log, line) = (up_to(cut)?.err()?, first_line + cut);
+    // glslang goes on after an error, and may then trip over what that error left behind.
+    if !log.lines().find(|entry| entry.starts_with("ERROR: "))?.contains("'@'") {
+        return Some(log);
+    }
+    let cause = "a C-style cast that makes no sense is one cause";
+    Some(format!("ERROR: 0:{line}: {CRASHED} on this statement; {cause}"))
 }
 
-extern "C" fn on_fault(signal: c_int) {
-    let Some((before, code)) = BEFORE_AND_CODE.get() else { return };
-    // SAFETY: a message lives for as long as it is set. After a return the fault comes again.
-    unsafe {
-        if let Some(message) = MESSAGE.get().map(|message| &*message) {
-            libc::write(libc::STDERR_FILENO, message.as_ptr().cast(), message.len());
-            libc::_exit((*code).into());
-        }
-        libc::sigaction(signal, before, ptr::null_mut());
+/// The module's bytes or the log's, then one byte that says which.
+fn encode(generated: Generated) -> Vec<u8> {
+    match generated {
+        Ok(words) => words.into_iter().flat_map(u32::to_ne_bytes).chain([1]).collect(),
+        Err(log) => log.bytes().chain([0]).collect(),
     }
 }
 
-/// A crash of this thread is blamed on a shader until this is dropped.
-pub(super) struct Blame {
-    _message: String,
-}
-
-impl Blame {
-    pub fn on(name: &str) -> Self {
-        let message = format!(
-            "error: {name}: the GLSL compiler, glslang, crashed on this shader; a C-style cast that makes no sense is one cause\n"
-        );
-        MESSAGE.set(Some(ptr::from_ref(message.as_str())));
-        Self { _message: message }
-    }
-}
-
-impl Drop for Blame {
-    fn drop(&mut self) {
-        MESSAGE.set(None);
+fn decode(mut bytes: Vec<u8>) -> Generated {
+    match bytes.pop() {
+        Some(1) => Ok(bytes.as_chunks().0.iter().copied().map(u32::from_ne_bytes).collect()),
+        _ => Err(String::from_utf8_lossy(&bytes).into_owned()),
     }
 }

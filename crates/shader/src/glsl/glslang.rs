@@ -7,7 +7,7 @@ use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 use glslang_sys as sys;
 
 /// What glslang is asked to compile for.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Target {
     pub opengl: bool,
     /// The minor version of SPIR-V 1.
@@ -19,6 +19,27 @@ const STAGE: sys::glslang_stage_t = sys::glslang_stage_t::Compute;
 /// Compiles and links shader objects that need no more preprocessing. The error is glslang's log.
 pub(super) fn compile(sources: &[String], target: Target) -> Result<Vec<u32>, String> {
     let _glslang = lock();
+    sources.iter().for_each(|source| build_tables(source, target));
+    #[cfg(target_os = "linux")]
+    return super::crash::contain(sources, |sources| compile_locked(sources, target));
+    #[cfg(not(target_os = "linux"))]
+    compile_locked(sources, target)
+}
+
+/// Has glslang build its tables of built-in names for a source's `#version`. That takes longer
+/// than most compilations, so it is done once, here, and each child process inherits them.
+fn build_tables(source: &str, target: Target) {
+    static BUILT: Mutex<Vec<(String, Target)>> = Mutex::new(Vec::new());
+    let key = (source.lines().next().unwrap_or_default().to_owned(), target);
+    let mut built = BUILT.lock().unwrap_or_else(PoisonError::into_inner);
+    if !built.contains(&key) {
+        // It fails to link, for want of `main`.
+        let _ = compile_locked(&[format!("{}\n", key.0)], target);
+        built.push(key);
+    }
+}
+
+fn compile_locked(sources: &[String], target: Target) -> Result<Vec<u32>, String> {
     let resources = resources();
     let sources: Vec<CString> = sources.iter().map(|source| c_string(source)).collect();
     let inputs: Vec<_> = sources.iter().map(|source| input(source, target, &resources)).collect();

@@ -3,9 +3,11 @@
 //! glslang reports lines but no columns, so it is given the preprocessed shader with one token on
 //! each line. A line number in its output is then a token, which knows where it was written.
 
+#[cfg(target_os = "linux")]
+mod child;
 mod condition;
 #[cfg(target_os = "linux")]
-pub(crate) mod crash;
+mod crash;
 mod declarations;
 mod dialect;
 mod glslang;
@@ -107,8 +109,7 @@ impl Program {
         }
         let notes = self.notes(options);
         let tokens: Vec<Token> = self.units.iter().flat_map(|unit| &unit.tokens).cloned().collect();
-        let words =
-            self.generate(name, options).map_err(|log| log::error(&log, &tokens, &self.files))?;
+        let words = self.generate(options).map_err(|log| log::error(&log, &tokens, &self.files))?;
         let mut locator = spans::Locator::new(&tokens, &words)?;
         let compiled = Compiled {
             name,
@@ -141,9 +142,7 @@ impl Program {
 
     /// Compiles as the newest GLSL, because drivers offer its features to older versions too, and
     /// failing that as the declared one, in case a name in the shader has since become a keyword.
-    fn generate(&self, name: &str, options: &Options) -> Generated {
-        #[cfg(target_os = "linux")]
-        let _blame = crash::Blame::on(name);
+    fn generate(&self, options: &Options) -> Generated {
         if let Some(words) = self.generate_lean(options) {
             return Ok(words);
         }

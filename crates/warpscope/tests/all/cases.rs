@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
-use warpscope_check::Options;
+use warpscope::session::{Choices, Session};
 use warpscope_findings::{Finding, Outcome, Severity};
-use warpscope_job::{Inputs, Recipe};
+use warpscope_job::Inputs;
 use warpscope_report::render_finding;
 
 #[derive(Deserialize)]
@@ -31,17 +32,11 @@ impl Case {
             images: images.collect(),
             ..Inputs::default()
         };
-        let mut options = Options { schedules: self.schedules, ..Options::default() };
         // The counts of races between workgroups depend on the order in which they run.
-        options.settings.threads = 1;
-        let run = Recipe::open(file, &inputs).and_then(|mut recipe| {
-            recipe.run(|workload| {
-                let finished = warpscope_check::check(workload, &options);
-                let finished = finished.map_err(|error| error.to_string())?;
-                Ok((finished.outcome, finished.readbacks))
-            })
-        });
-        run.map(|(_, outcome)| outcome).map_err(|error| error.to_string())
+        let threads = NonZero::new(1);
+        let setup = Choices { schedules: self.schedules, threads, ..Choices::default() }.settle();
+        let ran = setup.and_then(|setup| Session::open(file, &inputs, &setup)?.check());
+        ran.map(|ran| ran.report.outcome).map_err(|error| error.to_string())
     }
 
     fn is_the_fault(&self, finding: &Finding) -> bool {

@@ -104,10 +104,3 @@ fn undefined_values_may_first_reach_shared_memory_in_a_late_workgroup() {
     let folder = Folder::with(&[("a.comp", &shader("shared uint s[64];", body))]);
     folder.run("check a.comp --groups 4 --threads 1").exits(1).says("error[uninitialized]");
 }
-
-#[test]
-fn a_shader_that_does_not_compile_still_gives_sarif() {
-    let folder = Folder::with(&[("a.comp", &shader("", "data[i] = missing;"))]);
-    let sarif = folder.run("check a.comp --format sarif").exits(2).json();
-    assert_eq!(sarif["runs"][0]["invocations"][0]["executionSuccessful"], false);
-}

@@ -49,9 +49,3 @@ fn an_endless_dispatch_is_not_fully_checked() {
         ended.exits(3).says("cannot end within its budget");
     }
 }
-
-#[test]
-fn a_crash_of_glslang_is_an_error_that_names_the_file() {
-    let source = shader("struct S { uint a; };", "S s = S(i); data[i] = i + (uint) s;");
-    Folder::with(&[("a.comp", &source)]).run("check a.comp").exits(2).says("a.comp: the GLSL");
-}

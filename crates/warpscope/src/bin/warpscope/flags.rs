@@ -7,17 +7,15 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use clap::{Args, ValueEnum};
-use warpscope_check::Options;
-use warpscope_device::Device;
-use warpscope_findings::Outcome;
+use warpscope::Error;
+use warpscope::session::{Choices, Result};
 use warpscope_job::{
     BufferSource, ImageSource, Inputs, parse_extent, read_text, valid_subgroup_size,
 };
-use warpscope_queue::{PrintFilter, Settings};
-use warpscope_report::{Report, Suppressions};
+use warpscope_queue::PrintFilter;
+use warpscope_report::Suppressions;
 use warpscope_shader::Api;
 
-use crate::failure::{Failure, Result};
 use crate::output::Format;
 
 type Parsed<T> = std::result::Result<T, String>;
@@ -160,30 +158,10 @@ impl InputFlags {
 }
 
 impl EngineFlags {
-    pub fn device(&self) -> Result<Device> {
-        Ok(self.device.as_deref().map(Device::find).transpose()?.unwrap_or_default())
-    }
-
-    pub fn settings(&self) -> Result<Settings> {
-        let (defaults, device) = (Settings::default(), self.device()?);
-        let native = device.multiprocessor.map(|multiprocessor| multiprocessor.subgroup_size);
-        Ok(Settings {
-            threads: self.threads.map_or(defaults.threads, NonZero::get),
-            subgroup_size: self.subgroup_size.or(native).unwrap_or(defaults.subgroup_size),
-            budget: self.budget.unwrap_or(defaults.budget),
-            print: self.print,
-            progress: Some(Arc::default()),
-            ..defaults
-        })
-    }
-
-    pub fn check_options(&self) -> Result<Options> {
-        let (settings, device) = (self.settings()?, self.device()?);
-        let mut options = Options { settings, device, ..Options::default() };
-        if self.subgroup_size.is_some() {
-            options.sweep.clear();
-        }
-        Ok(options)
+    pub fn choices(&self) -> Choices {
+        let Self { device, subgroup_size, threads, budget, print } = self.clone();
+        let progress = Some(Arc::default());
+        Choices { device, subgroup_size, threads, budget, print, progress, ..Choices::default() }
     }
 }
 
@@ -193,15 +171,13 @@ impl ReportFlags {
         let mut suppressions = Suppressions::default();
         for path in &self.suppressions {
             let added = suppressions.add_file(&path.display().to_string(), &read_text(path)?);
-            added.map_err(Failure::bad_input)?;
+            added.map_err(Error::bad_input)?;
         }
         Ok(suppressions)
     }
 
-    pub fn judge(&self, outcome: Outcome, suppressions: Suppressions) -> Report {
-        let mut report = Report { deny_warnings: self.deny.is_some(), ..Report::new(outcome) };
-        report.suppress(suppressions);
-        report
+    pub fn denies_warnings(&self) -> bool {
+        self.deny.is_some()
     }
 }
 

@@ -1,18 +1,14 @@
-//! Running an input on a real device.
+//! The flags that choose a real device, and the times that it measured.
 
 use std::fmt::Write;
 use std::time::Duration;
 
 use clap::Args;
 use serde::Serialize;
-use warpscope_commands::{Command, Groups, Workload};
+use warpscope::session::Result;
 use warpscope_device::Queue;
-use warpscope_findings::Outcome;
-use warpscope_gpu::{Error, Gpu, Info, Measured, Repeats, Selection};
-use warpscope_queue::Finished;
+use warpscope_gpu::{Gpu, Info, Measured, Repeats, Selection};
 use warpscope_report::duration;
-
-use crate::failure::{Failure, Result};
 
 /// Which real device to use.
 #[derive(Args, Clone, Debug)]
@@ -52,17 +48,6 @@ impl GpuFlags {
     }
 }
 
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        match error {
-            Error::Invalid(_) | Error::NoLoader(_) | Error::NoDevice(_) | Error::OutOfMemory(_) => {
-                Self::bad_input(error)
-            }
-            _ => Self::Unsupported(error.to_string()),
-        }
-    }
-}
-
 /// `None` leaves the number of timed runs to the time that they take.
 pub fn repeats(count: Option<u32>) -> Repeats {
     match count {
@@ -70,21 +55,6 @@ pub fn repeats(count: Option<u32>) -> Repeats {
         Some(1) => Repeats::ONCE,
         Some(timed) => Repeats { timed, enough: Duration::MAX, ..Repeats::default() },
     }
-}
-
-/// Takes the readbacks out of a measurement. Indirect dispatches add no invocations.
-pub fn finished(workload: &Workload, measured: &mut Measured) -> Finished {
-    let mut outcome = Outcome { execute_seconds: measured.seconds, ..Outcome::default() };
-    for step in &workload.steps {
-        let Command::Dispatch(dispatch) = &step.command else { continue };
-        outcome.dispatches += 1;
-        if let Groups::Direct(groups) = dispatch.groups {
-            let axes = groups.into_iter().chain(dispatch.shader.reflection.workgroup_size);
-            let invocations = axes.map(u64::from).fold(1, u64::saturating_mul);
-            outcome.invocations = outcome.invocations.saturating_add(invocations);
-        }
-    }
-    Finished { outcome, readbacks: std::mem::take(&mut measured.readbacks) }
 }
 
 /// What `run --gpu` adds to a report. It is also the JSON format.

@@ -1,11 +1,8 @@
 //! The command line.
 
 mod commands;
-mod failure;
 mod flags;
-mod folders;
 mod gpu;
-mod input;
 #[cfg(target_os = "linux")]
 mod out_of_memory;
 mod output;
@@ -32,8 +29,6 @@ struct Cli {
 fn main() -> ExitCode {
     #[cfg(target_os = "linux")]
     out_of_memory::cover_glslang();
-    #[cfg(target_os = "linux")]
-    warpscope_shader::exit_if_glslang_crashes(warpscope_report::exit::BAD_INPUT);
     let code = Cli::parse().command.run().unwrap_or_else(|failure| {
         output::print_error(&failure);
         failure.exit_code()

@@ -6,9 +6,9 @@ use std::io::{self, Write};
 use anstream::{AutoStream, ColorChoice};
 use clap::ValueEnum;
 use serde::Serialize;
+use warpscope::Error;
+use warpscope::session::Result;
 use warpscope_report::{Report, render_error};
-
-use crate::failure::{Failure, Result};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
 pub enum Format {
@@ -36,14 +36,14 @@ pub fn print(text: &str) -> Result<()> {
     let mut stream = anstream::stdout().lock();
     match stream.write_all(text.as_bytes()).and_then(|()| stream.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Failure::bad_input(format!("cannot write to standard output: {error}")))
+            Err(Error::bad_input(format!("cannot write to standard output: {error}")))
         }
         _ => Ok(()),
     }
 }
 
 pub fn print_json(value: &impl Serialize) -> Result<()> {
-    print(&(serde_json::to_string_pretty(value).map_err(Failure::bad_input)? + "\n"))
+    print(&(serde_json::to_string_pretty(value).map_err(Error::bad_input)? + "\n"))
 }
 
 /// An answer that is no report, with the number of the JSON format beside its fields.

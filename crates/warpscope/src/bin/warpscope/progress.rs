@@ -6,7 +6,8 @@ use std::thread;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use warpscope_queue::{Progress, Settings};
+use warpscope::session::Setup;
+use warpscope_queue::Progress;
 
 /// A shorter run shows nothing.
 const QUIET: Duration = Duration::from_millis(700);
@@ -15,9 +16,10 @@ const REFRESH: Duration = Duration::from_millis(100);
 
 const TEMPLATE: &str = "{elapsed:>4} [{bar:24}] {human_pos}/{human_len} workgroups, {wide_msg}";
 
-/// Calls `work`, and meanwhile shows how far the runs with these settings have come.
-pub fn shown<T>(settings: &Settings, work: impl FnOnce() -> T) -> T {
-    let Some(progress) = settings.progress.as_deref().filter(|_| io::stderr().is_terminal()) else {
+/// Calls `work`, and meanwhile shows how far the runs with this setup have come.
+pub fn shown<T>(setup: &Setup, work: impl FnOnce() -> T) -> T {
+    let progress = setup.settings().progress.as_deref();
+    let Some(progress) = progress.filter(|_| io::stderr().is_terminal()) else {
         return work();
     };
     thread::scope(|scope| {

@@ -126,7 +126,9 @@ fn the_script_the_model_and_the_suppression_work() {
 }
 
 #[test]
-fn the_library_s_example_is_a_test() {
-    let example = Page::at("docs/library.md").first_block("rust").replace("(\"ex", "(\"../../ex");
-    assert!(include_str!("../library.rs").contains(&example), "{example}");
+fn the_library_s_examples_are_tests() {
+    for block in Page::at("docs/library.md").blocks.iter().filter(|b| b.language == "rust") {
+        let example = block.text.replace("(\"ex", "(\"../../ex");
+        assert!(include_str!("../library.rs").contains(&example), "{example}");
+    }
 }

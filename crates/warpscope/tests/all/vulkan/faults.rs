@@ -94,7 +94,8 @@ fn findings_are_counted_and_survive_a_crash() {
     program.exec("", "interrupt").exits(143).says("error[race]");
     program.0.write("allow.toml", "[[allow]]\npipeline = 'clash'");
     program.exec("--suppressions allow.toml --report out.sarif", "").exits(0);
-    assert!(std::fs::read_to_string(program.0.path("out.sarif")).unwrap().contains("\"external\""));
+    let sarif = std::fs::read_to_string(program.0.path("out.sarif")).unwrap();
+    assert!(sarif.contains("allowed by a suppressions file") && sarif.contains("\"results\": []"));
 }
 
 #[test]

@@ -3,13 +3,12 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use warpscope_findings::{Incomplete, Outcome};
+use warpscope::session::{Batch, Checked, Choices, Result, check_all};
 use warpscope_report::exit;
 
-use crate::failure::{Failure, Result};
 use crate::flags::{EngineFlags, InputFlags, ReportFlags, parse_subgroup_size};
-use crate::folders;
-use crate::{output, progress};
+use crate::output::{self, Format};
+use crate::progress;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -38,50 +37,26 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<u8> {
-    let mut options = arguments.engine.check_options()?;
-    (options.schedules, options.seed) = (arguments.schedules, arguments.seed);
-    if !arguments.sweep.is_empty() {
-        options.sweep.clone_from(&arguments.sweep);
-    }
+    let &Arguments { schedules, seed, .. } = arguments;
+    let sweep = arguments.sweep.clone();
+    let setup = Choices { schedules, seed, sweep, ..arguments.engine.choices() }.settle()?;
     arguments.html.as_deref().map(warpscope_job::check_report_path).transpose()?;
-    let mut suppressions = arguments.report.suppressions()?;
-    let found = folders::find(&arguments.paths, &arguments.inputs.to_inputs())?;
-    let is_single = found.subjects.len() == 1;
-    let (mut all, mut refused) = (Outcome::default(), Vec::new());
-    let mut profile = None;
-    progress::shown(&options.settings, || {
-        for subject in found.subjects {
-            let name = subject.name.clone();
-            let checked = subject.input.and_then(|mut input| {
-                input.sources().iter().for_each(|file| suppressions.add_comments(file));
-                let outcome = input.check(&options)?;
-                if is_single && arguments.html.is_some() && outcome.incomplete.is_empty() {
-                    profile = super::profile::for_page(&mut input, &options);
-                }
-                Ok(outcome)
-            });
-            match checked.or_else(Failure::into_outcome) {
-                Ok(outcome) if is_single => all = outcome,
-                Ok(outcome) => warpscope_report::merge(&mut all, outcome, &name),
-                Err(failure) => refused.push((name, failure)),
-            }
-        }
-    });
-    all.remarks.extend(found.remarks);
-    for (name, failure) in &refused {
-        output::print_error(failure);
-        let cause = failure.to_string();
-        let message = format!("{name} was refused: {}", cause.lines().next().unwrap_or_default());
-        all.incomplete.push(Incomplete { message, location: None, help: None });
-    }
+    let batch = Batch {
+        paths: &arguments.paths,
+        inputs: &arguments.inputs.to_inputs(),
+        suppressions: arguments.report.suppressions()?,
+        deny_warnings: arguments.report.denies_warnings(),
+        wants_profile: arguments.html.is_some(),
+    };
+    let Checked { report, profile } = progress::shown(&setup, || check_all(batch, &setup))?;
+    let refusals = report.refusals();
+    refusals.iter().for_each(|(_, cause)| output::print_error(cause));
     // CI uploads the SARIF whatever happened.
-    if is_single && !refused.is_empty() && arguments.report.format != output::Format::Sarif {
+    if report.rows.len() == 1 && !refusals.is_empty() && arguments.report.format != Format::Sarif {
         return Ok(exit::BAD_INPUT);
     }
-    let report = arguments.report.judge(all, suppressions);
     if let Some(path) = &arguments.html {
-        super::profile::write_page(path, &arguments.paths[0], &report, profile.as_ref())?;
+        super::profile::write_page(path, &report, profile.as_ref())?;
     }
-    let code = output::print_report(&report, arguments.report.format)?;
-    Ok(if refused.is_empty() { code } else { exit::BAD_INPUT })
+    output::print_report(&report, arguments.report.format)
 }

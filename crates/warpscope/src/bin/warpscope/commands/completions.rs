@@ -2,9 +2,9 @@
 
 use clap::{Args, CommandFactory};
 use clap_complete::Shell;
+use warpscope::session::Result;
 use warpscope_report::exit;
 
-use crate::failure::Result;
 use crate::{Cli, output};
 
 #[derive(Args)]

@@ -2,11 +2,11 @@
 
 use clap::Args;
 use serde::Serialize;
+use warpscope::session::Result;
 use warpscope_device::Device;
 use warpscope_report::exit;
 use warpscope_report::profile::{device_text, devices_text};
 
-use crate::failure::Result;
 use crate::output::{self, PlainFormat};
 
 #[derive(Args)]

@@ -3,10 +3,11 @@
 use std::fmt::Write;
 
 use clap::Args;
+use warpscope::Error;
+use warpscope::session::Result;
 use warpscope_report::exit;
 use warpscope_shader::suggestion;
 
-use crate::failure::{Failure, Result};
 use crate::output;
 
 macro_rules! topics {
@@ -69,7 +70,7 @@ fn find(topic: &str) -> Result<&'static str> {
     let page = topics().find(|(name, _)| name.trim_end_matches('s') == wanted);
     page.map(|(_, page)| *page).ok_or_else(|| {
         let hint = suggestion(&written, topics().map(|(name, _)| *name));
-        Failure::bad_input(format!("there is no topic `{topic}`{hint}"))
+        Error::bad_input(format!("there is no topic `{topic}`{hint}"))
     })
 }
 

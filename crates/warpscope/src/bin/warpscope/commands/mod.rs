@@ -16,8 +16,7 @@ mod tune;
 mod warps;
 
 use clap::Subcommand;
-
-use crate::failure::Result;
+use warpscope::session::Result;
 
 #[derive(Subcommand)]
 pub enum Command {

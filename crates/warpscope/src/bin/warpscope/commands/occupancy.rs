@@ -1,11 +1,12 @@
 //! `warpscope occupancy`
 
 use clap::{Args, value_parser};
+use warpscope::Error;
+use warpscope::session::Result;
 use warpscope_device::{Device, Footprint, Queue};
 use warpscope_report::exit;
 use warpscope_report::profile::{JsonOccupancy, occupancy_text};
 
-use crate::failure::{Failure, Result};
 use crate::output::{self, PlainFormat};
 
 #[derive(Args)]
@@ -33,7 +34,7 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<u8> {
     let &Arguments { invocations, registers, shared, queue, format, .. } = arguments;
     let device = Device::find(&arguments.device)?;
-    let calculator = device.calculator(queue).map_err(Failure::bad_input)?;
+    let calculator = device.calculator(queue).map_err(Error::bad_input)?;
     let footprint = Footprint { invocations, registers, shared_bytes: shared };
     match format {
         PlainFormat::Text => output::print(&occupancy_text(&device, queue, &calculator, footprint)),

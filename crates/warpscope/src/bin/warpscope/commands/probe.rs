@@ -5,13 +5,13 @@ use std::path::PathBuf;
 
 use clap::Args;
 use serde::Serialize;
+use warpscope::session::Result;
 use warpscope_device::{Device, Limits};
 use warpscope_gpu::probe::{Probe, nearest_model};
 use warpscope_gpu::{Gpu, Info};
 use warpscope_job::{check_writable, write_whole};
 use warpscope_report::{duration, exit};
 
-use crate::failure::Result;
 use crate::gpu::SelectionFlags;
 use crate::output::{self, PlainFormat};
 

@@ -3,15 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use clap::{Args, value_parser};
+use warpscope::session::{Profiling, Result, Session, not_run};
 use warpscope_device::Queue;
-use warpscope_findings::Outcome;
 use warpscope_job::{check_report_path, write_whole};
-use warpscope_profile::{Options, Profile, Profiled, Sampling};
-use warpscope_report::{Report, Suppressions, profile as render};
+use warpscope_profile::{Profile, Sampling};
+use warpscope_report::{Report, profile as render};
 
-use crate::failure::{Failure, Result};
 use crate::flags::{EngineFlags, InputFlags};
-use crate::input::Input;
 use crate::output::{self, PlainFormat};
 use crate::progress;
 
@@ -53,7 +51,7 @@ pub fn run(arguments: &Arguments) -> Result<u8> {
         .try_for_each(|path| check_report_path(path))?;
     let (report, profile) = match execute(arguments) {
         Ok((report, profile)) => (report, Some(profile)),
-        Err(failure) => (unchecked(failure.into_outcome()?), None),
+        Err(error) => (not_run(&arguments.input, error)?, None),
     };
     match (arguments.format, profile) {
         (PlainFormat::Json, Some(profile)) => output::print_json(&render::json(&report, &profile)),
@@ -69,71 +67,35 @@ pub fn run(arguments: &Arguments) -> Result<u8> {
 }
 
 fn execute(arguments: &Arguments) -> Result<(Report, Profile)> {
-    let mut options = Options {
-        settings: arguments.engine.settings()?,
-        device: arguments.engine.device()?,
+    let setup = arguments.engine.choices().settle()?;
+    let profiling = Profiling {
         queue: arguments.queue,
         registers: arguments.registers,
         sampling: arguments.sample,
         picture: arguments.html.is_some() || arguments.trace.is_some(),
     };
-    let mut input = Input::open(&arguments.input, &arguments.inputs.to_inputs())?;
-    let loaded = progress::shown(&options.settings, || input.load(&options.settings))?;
-    match (loaded.has_outputs(), options.sampling) {
-        (true, Sampling::Workgroups(_)) => {
-            let cause = "--sample: results that are saved or compared need every workgroup to run";
-            return Err(Failure::bad_input(cause));
-        }
-        (true, _) => options.sampling = Sampling::All,
-        (false, _) => {}
-    }
-    let Profiled { finished, profile } = progress::shown(&options.settings, || {
-        warpscope_profile::profile(loaded.workload(), &options)
-    })?;
-    let report = unchecked(loaded.finish(finished)?);
-    drop(loaded);
+    let mut session = Session::open(&arguments.input, &arguments.inputs.to_inputs(), &setup)?;
+    let (report, profile) = progress::shown(&setup, || session.profile(profiling))
+        .map(|(ran, profile)| (ran.report, profile))?;
     if let Some(path) = &arguments.trace {
         write_whole(path, render::trace(&profile).as_bytes())?;
     }
     if let Some(path) = &arguments.html {
         // What was too large to profile whole is too large to check in passing.
         let is_sampled = profile.shaders.iter().any(|shader| shader.work.sampled());
-        let checked =
-            if is_sampled { None } else { Some(findings(&mut input, &arguments.engine)?) };
-        write_page(path, &arguments.input, checked.as_ref().unwrap_or(&report), Some(&profile))?;
+        let check = || match progress::shown(&setup, || session.check()) {
+            Ok(ran) => Ok(ran.report),
+            Err(error) => not_run(&arguments.input, error),
+        };
+        let checked = (!is_sampled).then(check).transpose()?;
+        write_page(path, checked.as_ref().unwrap_or(&report), Some(&profile))?;
     }
     Ok((report, profile))
 }
 
-fn findings(input: &mut Input, engine: &EngineFlags) -> Result<Report> {
-    let (options, mut suppressions) = (engine.check_options()?, Suppressions::default());
-    input.sources().iter().for_each(|file| suppressions.add_comments(file));
-    let outcome = progress::shown(&options.settings, || input.check(&options));
-    let mut report = Report::new(outcome.or_else(Failure::into_outcome)?);
-    report.suppress(suppressions);
-    Ok(report)
-}
-
-/// The profile for `check --html`. The checker's report already says why there may be none.
-pub fn for_page(input: &mut Input, options: &warpscope_check::Options) -> Option<Profile> {
-    let (settings, device) = (options.settings.clone(), options.device.clone());
-    let options = Options { settings, device, picture: true, ..Options::default() };
-    let loaded = input.load(&options.settings).ok()?;
-    Some(warpscope_profile::profile(loaded.workload(), &options).ok()?.profile)
-}
-
-pub fn write_page(
-    path: &Path,
-    input: &Path,
-    report: &Report,
-    profile: Option<&Profile>,
-) -> Result<()> {
+pub fn write_page(path: &Path, report: &Report, profile: Option<&Profile>) -> Result<()> {
     let profile = profile.filter(|profile| !profile.dispatches.is_empty());
-    Ok(write_whole(path, render::html(&input.display().to_string(), report, profile).as_bytes())?)
-}
-
-fn unchecked(outcome: Outcome) -> Report {
-    Report { checked: false, ..Report::new(outcome) }
+    Ok(write_whole(path, render::html(&report.origin, report, profile).as_bytes())?)
 }
 
 fn parse_sampling(text: &str) -> std::result::Result<Sampling, String> {

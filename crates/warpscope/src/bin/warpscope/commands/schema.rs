@@ -1,8 +1,8 @@
 //! `warpscope schema`
 
+use warpscope::session::Result;
 use warpscope_report::exit;
 
-use crate::failure::Result;
 use crate::output;
 
 pub fn run() -> Result<u8> {

@@ -1,6 +1,8 @@
 //! `warpscope warps`
 
 use clap::Args;
+use warpscope::Error;
+use warpscope::session::Result;
 use warpscope_device::Device;
 use warpscope_job::parse_extent;
 use warpscope_profile::SubgroupMap;
@@ -8,7 +10,6 @@ use warpscope_queue::DEFAULT_SUBGROUP_SIZE;
 use warpscope_report::exit;
 use warpscope_report::profile::{JsonWarps, warps_text};
 
-use crate::failure::{Failure, Result};
 use crate::flags::parse_subgroup_size;
 use crate::output::{self, PlainFormat};
 
@@ -34,7 +35,7 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<u8> {
     let invocations: u128 = arguments.size.into_iter().map(u128::from).product();
     if !(1..=MOST_INVOCATIONS).contains(&invocations) {
-        return Err(Failure::bad_input(format!(
+        return Err(Error::bad_input(format!(
             "that workgroup has {invocations} invocations; it must have 1 to {MOST_INVOCATIONS}"
         )));
     }

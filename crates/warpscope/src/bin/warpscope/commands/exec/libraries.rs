@@ -4,10 +4,10 @@ use std::process::Command;
 use std::{env, io};
 
 use serde_json::json;
+use warpscope::Error;
+use warpscope::session::Result;
 use warpscope_embed::shared_library;
 use warpscope_exec::Session;
-
-use crate::failure::{Failure, Result};
 
 static OPENGL: &[u8] = shared_library!(warpscope_opengl);
 static VULKAN: &[u8] = shared_library!(warpscope_vulkan);
@@ -25,7 +25,7 @@ pub fn check_available() -> Result<()> {
     }
     let message = "`exec` needs 64-bit Linux and a dynamically linked build; \
         here, give the shaders or a job to `warpscope check`";
-    Err(Failure::Unsupported(message.to_owned()))
+    Err(Error::unsupported(message))
 }
 
 pub fn load_into(command: &mut Command, session: &Session) -> io::Result<()> {

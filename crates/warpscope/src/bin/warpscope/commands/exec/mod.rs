@@ -11,11 +11,13 @@ use std::process::Command;
 use std::{fs, io};
 
 use clap::Args;
+use warpscope::Error;
+use warpscope::session::{Result, Setup};
 use warpscope_exec::{Ended, Options, Session};
 use warpscope_job::{check_report_path, write_whole};
+use warpscope_report::Report;
 
 use self::profiles::Profiles;
-use crate::failure::{Failure, Result};
 use crate::flags::{EngineFlags, ReportFlags};
 use crate::output::{self, Format};
 
@@ -58,18 +60,24 @@ fn parse_frames(text: &str) -> std::result::Result<Range<u64>, &'static str> {
 }
 
 pub fn run(arguments: &Arguments) -> Result<u8> {
+    let setup = arguments.engine.choices().settle()?;
     let suppressions = arguments.report.suppressions()?;
     arguments.report_file.as_deref().map(check_report_path).transpose()?;
     // A submission is profiled as a job, so without `--capture` the jobs need a place.
     let scratch = arguments.profile.then(tempfile::tempdir).transpose().map_err(no_scratch)?;
     let capture = arguments.capture.as_deref().or(scratch.as_ref().map(|folder| folder.path()));
-    let Ended { status, mut outcome, captured } = launch(arguments, capture)?;
+    let Ended { status, mut outcome, captured } = launch(arguments, &setup, capture)?;
     if let Some(folder) = &arguments.capture {
         outcome.remarks.push(format!("jobs captured in {}: {}", folder.display(), captured.len()));
     }
     let to_profile = if arguments.profile { &captured[..] } else { &[] };
-    let profiles = Profiles::of(to_profile, &arguments.engine, &mut outcome)?;
-    let report = arguments.report.judge(outcome, suppressions);
+    let profiles = Profiles::of(to_profile, &setup, &mut outcome);
+    let mut report = Report {
+        deny_warnings: arguments.report.denies_warnings(),
+        origin: origin(&arguments.program),
+        ..Report::new(outcome)
+    };
+    report.suppress(suppressions);
     let document = |format| match format {
         Format::Sarif => Ok(report.sarif()),
         _ => profiles.json(&report),
@@ -86,12 +94,20 @@ pub fn run(arguments: &Arguments) -> Result<u8> {
     Ok(if status == 0 { report.exit_code() } else { status })
 }
 
-fn no_scratch(error: io::Error) -> Failure {
-    Failure::bad_input(format!("cannot use the temporary folder: {error}"))
+/// The file that stands for the program. In `python3 app.py` that is the script, so a file that
+/// is named from the current folder comes first.
+fn origin(program: &[OsString]) -> String {
+    let files = || program.iter().map(Path::new).filter(|path| path.is_file());
+    let file = files().find(|path| path.is_relative()).or_else(|| files().next_back());
+    file.unwrap_or(Path::new(&program[0])).display().to_string()
 }
 
-fn launch(arguments: &Arguments, capture: Option<&Path>) -> Result<Ended> {
-    let session = Session::new(&options(arguments, capture)?).map_err(no_scratch)?;
+fn no_scratch(error: io::Error) -> Error {
+    Error::bad_input(format!("cannot use the temporary folder: {error}"))
+}
+
+fn launch(arguments: &Arguments, setup: &Setup, capture: Option<&Path>) -> Result<Ended> {
+    let session = Session::new(&options(arguments, setup, capture)?).map_err(no_scratch)?;
     let mut command = Command::new(&arguments.program[0]);
     command.args(&arguments.program[1..]);
     if arguments.report.format != Format::Text {
@@ -100,20 +116,18 @@ fn launch(arguments: &Arguments, capture: Option<&Path>) -> Result<Ended> {
     libraries::check_available()?;
     libraries::load_into(&mut command, &session).map_err(no_scratch)?;
     session.run(&mut command).map_err(|error| {
-        Failure::bad_input(format!("cannot run {}: {error}", arguments.program[0].display()))
+        Error::bad_input(format!("cannot run {}: {error}", arguments.program[0].display()))
     })
 }
 
-fn options(arguments: &Arguments, capture: Option<&Path>) -> Result<Options> {
-    let settings = arguments.engine.settings()?;
+fn options(arguments: &Arguments, setup: &Setup, capture: Option<&Path>) -> Result<Options> {
+    let settings = setup.settings();
     let make_folder = |folder: &Path| {
         let made = fs::create_dir_all(folder).and_then(|()| folder.canonicalize());
-        made.map_err(|error| {
-            Failure::bad_input(format!("cannot make {}: {error}", folder.display()))
-        })
+        made.map_err(|error| Error::bad_input(format!("cannot make {}: {error}", folder.display())))
     };
     Ok(Options {
-        device: arguments.engine.device()?,
+        device: setup.options.device.clone(),
         subgroup_size: settings.subgroup_size,
         threads: settings.threads,
         budget: settings.budget,

@@ -3,24 +3,19 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, to_value};
+use warpscope::Error;
+use warpscope::session::{Profiling, Result, Setup};
 use warpscope_findings::{Incomplete, Outcome};
 use warpscope_job::{Inputs, Recipe};
 use warpscope_profile::{Options, Profile};
 use warpscope_report::{Report, profile as render};
 
-use crate::failure::{Failure, Result};
-use crate::flags::EngineFlags;
-
 pub struct Profiles(Vec<Profile>);
 
 impl Profiles {
     /// A job that cannot be profiled makes the outcome incomplete.
-    pub fn of(jobs: &[PathBuf], engine: &EngineFlags, outcome: &mut Outcome) -> Result<Self> {
-        let options = Options {
-            settings: engine.settings()?,
-            device: engine.device()?,
-            ..Options::default()
-        };
+    pub fn of(jobs: &[PathBuf], setup: &Setup, outcome: &mut Outcome) -> Self {
+        let options = setup.profiler(Profiling::default());
         let mut profiles = Vec::new();
         for job in jobs {
             match profile(job, &options) {
@@ -31,7 +26,7 @@ impl Profiles {
                 }
             }
         }
-        Ok(Self(profiles))
+        Self(profiles)
     }
 
     pub fn text(&self) -> String {
@@ -43,9 +38,9 @@ impl Profiles {
 
     /// The report, with a list of what `warpscope profile` adds to it for each submission.
     pub fn json(&self, report: &Report) -> Result<Value> {
-        let mut document = to_value(report.json()).map_err(Failure::bad_input)?;
+        let mut document = to_value(report.json()).map_err(Error::bad_input)?;
         let own_fields = |profile| {
-            let mut all = to_value(render::json(report, profile)).map_err(Failure::bad_input)?;
+            let mut all = to_value(render::json(report, profile)).map_err(Error::bad_input)?;
             if let Some(fields) = all.as_object_mut() {
                 fields.retain(|name, _| document.get(name).is_none());
             }

@@ -2,7 +2,7 @@
 
 mod results;
 
-use std::panic::{self, AssertUnwindSafe};
+use std::panic;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
@@ -10,17 +10,15 @@ use std::time::Instant;
 
 use clap::{Args, ValueEnum};
 use indicatif::ProgressBar;
-use warpscope_check::Options;
-use warpscope_gpu::{Gpu, Repeats};
+use warpscope::Error;
+use warpscope::session::{Choices, Ran, Result, Session, Setup, find_tests, isolated};
+use warpscope_gpu::Repeats;
 use warpscope_job::Inputs;
-use warpscope_report::{Report, Suppressions};
 
 use self::results::{Results, Test};
-use crate::failure::{Failure, Result};
 use crate::flags::EngineFlags;
-use crate::gpu::{self, GpuFlags};
-use crate::input::Input;
-use crate::{folders, output};
+use crate::gpu::GpuFlags;
+use crate::output;
 
 /// As much as a main thread has, since the compilers recurse.
 const STACK_BYTES: usize = 8 << 20;
@@ -74,17 +72,19 @@ fn parse_shard(text: &str) -> std::result::Result<Shard, &'static str> {
 
 pub fn run(arguments: &Arguments) -> Result<u8> {
     let (paths, start) = (select(arguments)?, Instant::now());
-    let mut options = arguments.engine.check_options()?;
-    let workers = options.settings.threads.min(paths.len()).max(1);
-    options.settings.threads /= workers;
-    options.settings.progress = None;
+    let choices = Choices { progress: None, ..arguments.engine.choices() };
+    let mut setup = choices.settle()?.without_search();
+    let workers = setup.settings().threads.min(paths.len()).max(1);
+    setup.options.settings.threads /= workers;
     let tests = match arguments.gpu.open()? {
         Some(gpu) => {
-            paths.iter().map(|path| run_test(path, || execute_on(&gpu, path, &options))).collect()
+            let run = |session: &mut Session| Ok(session.execute_on(&gpu, Repeats::ONCE, None)?.0);
+            paths.iter().map(|path| run_test(path, &setup, run)).collect()
         }
-        None => in_parallel(&paths, workers, |path| {
-            run_test(path, || execute(path, &options, arguments.check))
-        })?,
+        None => {
+            let run = if arguments.check { Session::check } else { Session::execute };
+            in_parallel(&paths, workers, |path| run_test(path, &setup, run))?
+        }
     };
     let results = Results { tests, seconds: start.elapsed().as_secs_f64() };
     match arguments.format {
@@ -99,7 +99,7 @@ pub fn run(arguments: &Arguments) -> Result<u8> {
 fn select(arguments: &Arguments) -> Result<Vec<PathBuf>> {
     let mut paths = Vec::new();
     for path in &arguments.paths {
-        paths.extend(folders::tests(path)?);
+        paths.extend(find_tests(path)?);
     }
     paths.sort();
     paths.dedup();
@@ -108,7 +108,7 @@ fn select(arguments: &Arguments) -> Result<Vec<PathBuf>> {
         paths.retain(|path| filter.iter().any(|text| path.to_string_lossy().contains(text)));
     }
     if paths.is_empty() {
-        return Err(Failure::bad_input(format!("no test's path has `{}`", filter.join("` or `"))));
+        return Err(Error::bad_input(format!("no test's path has `{}`", filter.join("` or `"))));
     }
     let Shard { skipped, count } = shard.unwrap_or(Shard { skipped: 0, count: 1 });
     Ok(paths.into_iter().skip(skipped).step_by(count).collect())
@@ -127,7 +127,7 @@ fn in_parallel(
     let mut tests = thread::scope(|scope| {
         let spawn = |_| thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
         let threads = (0..workers).map(spawn).collect::<std::io::Result<Vec<_>>>();
-        let threads = threads.map_err(|e| Failure::bad_input(format!("no thread started: {e}")))?;
+        let threads = threads.map_err(|e| Error::bad_input(format!("no thread started: {e}")))?;
         let ended = threads.into_iter().map(|thread| thread.join());
         Result::Ok(
             ended.flat_map(|t| t.unwrap_or_else(|p| panic::resume_unwind(p))).collect::<Vec<_>>(),
@@ -138,30 +138,8 @@ fn in_parallel(
     Ok(tests)
 }
 
-/// A fault in warpscope itself fails one test, and the others still run.
-fn run_test(path: &Path, execute: impl FnOnce() -> Result<Report>) -> Test {
+fn run_test(path: &Path, setup: &Setup, run: impl FnOnce(&mut Session) -> Result<Ran>) -> Test {
     let start = Instant::now();
-    let ended = panic::catch_unwind(AssertUnwindSafe(execute));
-    let ended = ended.unwrap_or_else(|_| Err(Failure::bad_input("warpscope itself panicked")));
-    Test::new(path, ended, start.elapsed().as_secs_f64())
-}
-
-fn execute_on(gpu: &Gpu, path: &Path, options: &Options) -> Result<Report> {
-    let loaded = Input::open(path, &Inputs::default())?.load(&options.settings)?;
-    let mut measured = gpu.run(loaded.workload(), Repeats::ONCE)?;
-    loaded.finish(gpu::finished(loaded.workload(), &mut measured)).map(Report::new)
-}
-
-fn execute(path: &Path, options: &Options, check: bool) -> Result<Report> {
-    let mut input = Input::open(path, &Inputs::default())?;
-    if !check {
-        let loaded = input.load(&options.settings)?;
-        let finished = warpscope_queue::run(loaded.workload(), &options.settings)?;
-        return loaded.finish(finished).map(Report::new);
-    }
-    let mut suppressions = Suppressions::default();
-    input.sources().iter().for_each(|file| suppressions.add_comments(file));
-    let mut report = Report::new(input.check(options)?);
-    report.suppress(suppressions);
-    Ok(report)
+    let ended = isolated(path, || run(&mut Session::open(path, &Inputs::default(), setup)?));
+    Test::new(path, ended.map(|ran| ran.report), start.elapsed().as_secs_f64())
 }

@@ -4,10 +4,9 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
+use warpscope::session::Result;
 use warpscope_findings::{Finding, Outcome, Severity};
 use warpscope_report::{JsonFinding, Report, exit, render_finding};
-
-use crate::failure::{Failure, Result};
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -30,14 +29,14 @@ pub struct Test {
 
 impl Test {
     pub fn new(path: &Path, ended: Result<Report>, seconds: f64) -> Self {
-        let is_malformed = matches!(ended, Err(Failure::BadInput(_)));
+        let is_malformed = ended.as_ref().is_err_and(|error| !error.is_unsupported());
         let (status, reason, findings) = match ended {
             Ok(Report { outcome, .. }) => {
                 let (status, reason) = judge(&outcome);
                 (status, reason, outcome.findings)
             }
-            Err(Failure::Unsupported(reason)) => (Status::Skipped, reason, Vec::new()),
-            Err(Failure::BadInput(reason)) => (Status::Failed, reason, Vec::new()),
+            Err(error) if is_malformed => (Status::Failed, error.to_string(), Vec::new()),
+            Err(error) => (Status::Skipped, error.to_string(), Vec::new()),
         };
         Self { path: path.to_owned(), status, reason, is_malformed, findings, seconds }
     }

@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
+use warpscope::Error;
+use warpscope::session::{Result, Session, Setup};
 use warpscope_job::{BufferSource, Contents, Inputs, Recipe};
 use warpscope_shader::{Resource, ResourceKind, Shader};
-
-use crate::failure::{Failure, Result};
 
 const MOST_CANDIDATES: usize = 2000;
 
@@ -44,7 +44,7 @@ impl<'a> Problem<'a> {
     ) -> Result<Self> {
         let recipe = Recipe::open(path, &inputs)?;
         if size.is_some() && recipe.shaders().count() > 1 {
-            return Err(Failure::bad_input(
+            return Err(Error::bad_input(
                 "--size needs a job with one shader; tune this one with --vary alone",
             ));
         }
@@ -87,15 +87,15 @@ impl<'a> Problem<'a> {
         self.size.map(|size| [0, 1, 2].map(|axis| size[axis].div_ceil(workgroup_size[axis])))
     }
 
-    pub fn recipe(&self, candidate: &Candidate, workgroup_size: [u32; 3]) -> Result<Recipe> {
-        let groups = self.groups(workgroup_size).or(self.inputs.groups);
-        Ok(Recipe::open(self.path, &Inputs { groups, ..self.inputs(candidate) })?)
+    pub fn open(&self, candidate: &Candidate, size: [u32; 3], setup: &Setup) -> Result<Session> {
+        let groups = self.groups(size).or(self.inputs.groups);
+        Session::open(self.path, &Inputs { groups, ..self.inputs(candidate) }, setup)
     }
 
     /// The input as written comes first.
     pub fn candidates(&self, varied: &[Varied]) -> Result<Vec<Candidate>> {
         let too_many = || {
-            Failure::bad_input(format!("there are more than {MOST_CANDIDATES} combinations to try"))
+            Error::bad_input(format!("there are more than {MOST_CANDIDATES} combinations to try"))
         };
         let mut variants = vec![Vec::new()];
         for Varied { name, values } in varied {
@@ -142,7 +142,7 @@ fn require_macro(recipe: &Recipe, name: &str) -> Result<()> {
     }
     let hint = warpscope_shader::nearest_name(name, &mut words)
         .map(|near| format!("; did you mean `{near}`?"));
-    Err(Failure::bad_input(format!(
+    Err(Error::bad_input(format!(
         "--vary: the source has no macro or constant `{name}`{}",
         hint.unwrap_or_default()
     )))

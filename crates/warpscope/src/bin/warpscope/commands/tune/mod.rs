@@ -9,19 +9,18 @@ use std::path::PathBuf;
 
 use clap::Args;
 use indicatif::{ProgressBar, ProgressFinish};
-use warpscope_check::Options;
+use warpscope::Error;
+use warpscope::session::{Choices, Profiling, ROUNDING, Result, Setup};
 use warpscope_device::{Device, Queue};
 use warpscope_gpu::Gpu;
-use warpscope_job::{parse_extent, valid_subgroup_size};
+use warpscope_job::parse_extent;
 use warpscope_queue::PrintFilter;
 
 use self::candidates::{Problem, Varied};
 use self::results::Results;
 use self::vet::Vetter;
-use crate::failure::{Failure, Result};
 use crate::flags::{EngineFlags, InputFlags};
 use crate::gpu::GpuFlags;
-use crate::input::ROUNDING;
 use crate::output::{self, PlainFormat};
 
 #[derive(Args)]
@@ -66,17 +65,18 @@ fn parse_varied(text: &str) -> std::result::Result<Varied, &'static str> {
 pub fn run(arguments: &Arguments) -> Result<u8> {
     let inputs = arguments.inputs.to_inputs();
     if !inputs.saves.is_empty() {
-        return Err(Failure::bad_input("--save: `tune` keeps no results; use `run`"));
+        return Err(Error::bad_input("--save: `tune` keeps no results; use `run`"));
     }
     let gpu = arguments.gpu.open()?;
     let devices = devices(arguments)?;
-    let options = check_options(arguments, &devices, gpu.as_ref())?;
+    let choices = Choices { print: PrintFilter::None, ..arguments.engine.choices() };
+    let setup = vetting(&choices, &devices, gpu.as_ref())?;
     let tolerance = (!arguments.any_results).then_some(inputs.tolerance.unwrap_or(ROUNDING));
     let problem = Problem::new(&arguments.input, inputs, arguments.size, &arguments.vary)?;
     let candidates = problem.candidates(&arguments.vary)?;
 
     let bar = ProgressBar::new(2 * candidates.len() as u64).with_finish(ProgressFinish::AndClear);
-    let mut vetter = Vetter::new(&problem, &options, tolerance);
+    let mut vetter = Vetter::new(&problem, &setup, tolerance);
     let (mut sound, mut dropped) = (Vec::new(), Vec::new());
     for candidate in candidates {
         match vetter.vet(candidate) {
@@ -87,17 +87,13 @@ pub fn run(arguments: &Arguments) -> Result<u8> {
     }
     bar.set_length(bar.position() + (sound.len() * devices.len()) as u64);
     let tick = || bar.inc(1);
+    let queue = arguments.gpu.selection.queue.unwrap_or_default();
+    let profiling = Profiling { queue, ..Profiling::default() };
     let by_model = |device: Device| {
-        let mut settings = options.settings.clone();
-        let native = device.multiprocessor.map(|unit| unit.subgroup_size);
-        settings.subgroup_size =
-            arguments.engine.subgroup_size.or(native).unwrap_or(settings.subgroup_size);
-        let queue = arguments.gpu.selection.queue.unwrap_or_default();
-        let options = warpscope_profile::Options { settings, device, queue, ..Default::default() };
-        ranking::modelled(&options, &sound, &tick)
+        ranking::modelled(&choices.settle_for(device)?.profiler(profiling), &mut sound, &tick)
     };
     let rankings = match &gpu {
-        Some(gpu) => vec![ranking::measured(gpu, &sound, &tick)?],
+        Some(gpu) => vec![ranking::measured(gpu, &mut sound, &tick)?],
         None => devices.into_iter().map(by_model).collect::<Result<_>>()?,
     };
     drop(bar);
@@ -114,14 +110,14 @@ pub fn run(arguments: &Arguments) -> Result<u8> {
 fn devices(arguments: &Arguments) -> Result<Vec<Device>> {
     match arguments.engine.device.as_deref() {
         Some(_) if arguments.gpu.is_on() => {
-            Err(Failure::bad_input("--device names a model; with --gpu, use --gpu-device"))
+            Err(Error::bad_input("--device names a model; with --gpu, use --gpu-device"))
         }
         Some("all") => {
             Ok(Device::built_in().filter(|device| device.timing.is_some()).cloned().collect())
         }
         _ => {
-            let device = arguments.engine.device()?;
-            device.calculator(Queue::default()).map_err(Failure::bad_input)?;
+            let device = arguments.engine.choices().settle()?.options.device;
+            device.calculator(Queue::default()).map_err(Error::bad_input)?;
             Ok(vec![device])
         }
     }
@@ -129,22 +125,18 @@ fn devices(arguments: &Arguments) -> Result<Vec<Device>> {
 
 /// Candidates are checked against the limits and subgroup sizes of the devices that are to run
 /// them. Among several, the ranking leaves a candidate out for those whose limits it is past.
-fn check_options(arguments: &Arguments, devices: &[Device], gpu: Option<&Gpu>) -> Result<Options> {
-    let mut flags = arguments.engine.clone();
-    flags.device.take_if(|_| devices.len() > 1);
-    let mut options = flags.check_options()?;
+fn vetting(choices: &Choices, devices: &[Device], gpu: Option<&Gpu>) -> Result<Setup> {
+    let device = if let [only] = devices { only.clone() } else { Device::default() };
+    let mut setup = choices.settle_for(device)?.without_search();
     let is_used = |size: u32| {
         devices
             .iter()
             .filter_map(|device| device.multiprocessor)
             .any(|unit| unit.subgroup_size == size)
     };
-    options.sweep.retain(|&size| devices.len() > 1 && is_used(size));
-    options.settings.print = PrintFilter::None;
-    if let Some(info) = gpu.map(Gpu::info) {
-        (options.device.name, options.device.limits) = (info.name.clone(), info.limits);
-        options.settings.subgroup_size =
-            valid_subgroup_size(info.subgroup_size).unwrap_or(options.settings.subgroup_size);
-    }
-    Ok(options)
+    setup.options.sweep.retain(|&size| devices.len() > 1 && is_used(size));
+    Ok(match gpu {
+        Some(gpu) => setup.like(gpu.info()),
+        None => setup,
+    })
 }

@@ -1,12 +1,13 @@
 //! Timing the sound candidates on one device.
 
+use warpscope::session::Result;
 use warpscope_device::Limits;
 use warpscope_gpu::{Gpu, Repeats};
+use warpscope_job::Recipe;
 use warpscope_profile::{Bottleneck, Options, Profiled};
 use warpscope_shader::Shader;
 
 use super::vet::Sound;
-use crate::failure::{Failure, Result};
 
 /// A device can be slow for seconds at a time, so the fastest candidates are timed again in turn,
 /// this many in each round, and each keeps its best median.
@@ -35,9 +36,11 @@ fn sort(scores: &mut [Score]) {
     scores.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
 }
 
-pub fn measured(gpu: &Gpu, sound: &[Sound], tick: &dyn Fn()) -> Result<Ranking> {
-    let time = |candidate: usize| {
-        let measured = gpu.run(&sound[candidate].recipe.build()?.workload, Repeats::default())?;
+pub fn measured(gpu: &Gpu, sound: &mut [Sound], tick: &dyn Fn()) -> Result<Ranking> {
+    let count = sound.len();
+    let mut time = |candidate: usize| {
+        let measured =
+            gpu.run(sound[candidate].session.reload()?.workload(), Repeats::default())?;
         let registers = measured.dispatches.iter().filter_map(|dispatch| dispatch.registers).max();
         Result::Ok(Score {
             candidate,
@@ -47,7 +50,7 @@ pub fn measured(gpu: &Gpu, sound: &[Sound], tick: &dyn Fn()) -> Result<Ranking> 
             bottleneck: None,
         })
     };
-    let first_round = (0..sound.len()).map(time).inspect(|_| tick());
+    let first_round = (0..count).map(&mut time).inspect(|_| tick());
     let mut scores = first_round.collect::<Result<Vec<_>>>()?;
     sort(&mut scores);
     for finalists in ROUNDS {
@@ -65,14 +68,15 @@ pub fn measured(gpu: &Gpu, sound: &[Sound], tick: &dyn Fn()) -> Result<Ranking> 
     })
 }
 
-pub fn modelled(options: &Options, sound: &[Sound], tick: &dyn Fn()) -> Result<Ranking> {
+pub fn modelled(options: &Options, sound: &mut [Sound], tick: &dyn Fn()) -> Result<Ranking> {
     let mut scores = Vec::new();
-    for (candidate, Sound { recipe, .. }) in sound.iter().enumerate().inspect(|_| tick()) {
-        if !recipe.shaders().all(|shader| fits(shader, &options.device.limits)) {
+    for (candidate, Sound { session, .. }) in sound.iter_mut().enumerate().inspect(|_| tick()) {
+        let shaders = session.recipe().into_iter().flat_map(Recipe::shaders);
+        if shaders.into_iter().any(|shader| !fits(shader, &options.device.limits)) {
             continue;
         }
-        let profiled = warpscope_profile::profile(&recipe.build()?.workload, options);
-        let Profiled { finished, profile } = profiled.map_err(Failure::bad_input)?;
+        let Profiled { finished, profile } =
+            warpscope_profile::profile(session.reload()?.workload(), options)?;
         let slowest = profile.shaders.iter().max_by(|a, b| a.seconds.total_cmp(&b.seconds));
         let launches =
             profile.shaders.iter().all(|shader| shader.occupancy.resident_workgroups > 0);

@@ -1,26 +1,27 @@
-//! Any `INPUT`: a shader, a job or a test script.
+//! Any input: a shader, a job or a test script.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use warpscope_check::Options;
 use warpscope_commands::Workload;
 use warpscope_findings::{Kind, Outcome};
 use warpscope_job::{Inputs, Job, Recipe};
-use warpscope_queue::{Finished, PrintFilter, Settings};
+use warpscope_queue::Finished;
 use warpscope_script::{Mismatch, Script, is_script};
 use warpscope_shader::SourceFile;
 
-use crate::failure::{Failure, Result};
-
-/// How far floats from two runs may differ by rounding alone, unless the user says otherwise.
-pub const ROUNDING: f64 = 1e-4;
+use super::Result;
+use crate::Error;
 
 /// An input that has been read and compiled.
-pub enum Input {
+pub(super) enum Input {
     Recipe(Box<Recipe>),
-    /// A script runs once, so every load but the first reads its file again.
-    Script(PathBuf, Option<Script>),
+    Script {
+        path: PathBuf,
+        sources: Vec<Arc<SourceFile>>,
+        /// A script runs once, so every load but the first reads its file again.
+        unused: Option<Script>,
+    },
 }
 
 /// An input with its resources filled. It runs once.
@@ -37,59 +38,30 @@ impl Input {
         if *inputs != Inputs::default() {
             let cause =
                 "a test script describes its own shaders and data, so it takes no flags for them";
-            return Err(Failure::bad_input(format!("{}: {cause}", path.display())));
+            return Err(Error::bad_input(format!("{}: {cause}", path.display())));
         }
-        Ok(Self::Script(path.to_owned(), Some(Script::load(path)?)))
+        let script = Script::load(path)?;
+        Ok(Self::Script { path: path.to_owned(), sources: script.sources(), unused: Some(script) })
     }
 
     /// The files in which comments can silence findings.
     pub fn sources(&self) -> Vec<Arc<SourceFile>> {
         match self {
             Self::Recipe(recipe) => recipe.sources(),
-            Self::Script(_, script) => script.iter().flat_map(Script::sources).collect(),
+            Self::Script { sources, .. } => sources.clone(),
         }
     }
 
-    /// The paths of its shaders, binaries too, and of what they include.
-    pub fn files(&self) -> Vec<String> {
-        let mut paths: Vec<_> = self.sources().iter().map(|file| file.path.clone()).collect();
-        if let Self::Recipe(recipe) = self {
-            paths.extend(recipe.shaders().map(|shader| shader.name.clone()));
-        }
-        paths
-    }
-
-    /// Fresh resources, for a run without the checker. Only the checker sees overruns, so the
-    /// first call runs it to settle the sizes that were guessed, if there are any.
-    pub fn load(&mut self, settings: &Settings) -> Result<Loaded> {
+    /// Fresh resources, at the sizes that are known so far.
+    pub fn load(&mut self) -> Result<Loaded> {
         match self {
-            Self::Recipe(recipe) => {
-                let settings = Settings { print: PrintFilter::None, ..settings.clone() };
-                let options = Options { settings, sweep: Vec::new(), ..Options::default() };
-                Ok(Loaded::Job(recipe.build_fitted(|workload| checked(workload, &options))?))
-            }
-            Self::Script(path, unused) => {
+            Self::Recipe(recipe) => Ok(Loaded::Job(recipe.build()?)),
+            Self::Script { path, unused, .. } => {
                 let script = unused.take().map_or_else(|| Script::load(path), Ok)?;
                 Ok(Loaded::Script(path.clone(), script))
             }
         }
     }
-
-    /// Runs with every check on, then saves and compares the results.
-    pub fn check(&mut self, options: &Options) -> Result<Outcome> {
-        match self {
-            Self::Recipe(recipe) => Ok(recipe.run(|workload| checked(workload, options))?.1),
-            Self::Script(..) => {
-                let loaded = self.load(&options.settings)?;
-                loaded.finish(warpscope_check::check(loaded.workload(), options)?)
-            }
-        }
-    }
-}
-
-fn checked(workload: &Workload, options: &Options) -> Result<warpscope_job::Ran> {
-    let Finished { outcome, readbacks } = warpscope_check::check(workload, options)?;
-    Ok((outcome, readbacks))
 }
 
 impl Loaded {
@@ -100,11 +72,14 @@ impl Loaded {
         }
     }
 
-    /// Whether any result is saved or compared.
-    pub fn has_outputs(&self) -> bool {
+    /// The bytes of a buffer, or of the first level of an image.
+    pub fn read(&self, key: &str) -> Result<Vec<u8>> {
         match self {
-            Self::Job(job) => job.has_outputs(),
-            Self::Script(..) => true,
+            Self::Job(job) => Ok(job.memory(key)?.to_vec()),
+            Self::Script(path, _) => Err(Error::bad_input(format!(
+                "{}: a test script judges its own results, so `{key}` cannot be read",
+                path.display()
+            ))),
         }
     }
 
@@ -116,8 +91,16 @@ impl Loaded {
         }
     }
 
+    /// Whether any result is saved or compared.
+    pub(super) fn has_outputs(&self) -> bool {
+        match self {
+            Self::Job(job) => job.has_outputs(),
+            Self::Script(..) => true,
+        }
+    }
+
     /// After the run: saves and compares the results, and adds what was assumed.
-    pub fn finish(&self, Finished { mut outcome, readbacks }: Finished) -> Result<Outcome> {
+    pub(super) fn finish(&self, Finished { mut outcome, readbacks }: Finished) -> Result<Outcome> {
         match self {
             Self::Job(job) => job.finish(&readbacks, &mut outcome)?,
             Self::Script(path, script) => {

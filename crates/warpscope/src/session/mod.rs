@@ -1,0 +1,157 @@
+//! The one way from an input to a report, which every front end takes.
+//!
+//! [`Choices`] are settled into a [`Setup`]. A [`Session`] opens one input with it, runs that under
+//! the checker, the profiler, neither, or on a real device, and then finishes the run: it saves
+//! and compares the results, and sets aside the findings that comments allow. [`check_all`] does so
+//! for each entry point of many files and folders.
+//!
+//! This module speaks in the types of warpscope's internal crates, so it is no public API.
+
+mod batch;
+mod folders;
+mod gpu;
+mod init;
+mod input;
+mod profile;
+mod setup;
+
+use std::panic::{self, AssertUnwindSafe};
+use std::path::Path;
+
+use warpscope_check::Options;
+use warpscope_commands::Workload;
+use warpscope_findings::Outcome;
+use warpscope_job::{Inputs, Recipe};
+use warpscope_queue::{Finished, PrintFilter, Settings};
+use warpscope_report::{Report, Suppressions};
+use warpscope_shader::Language;
+
+pub use self::batch::{Batch, Checked, check_all};
+pub use self::folders::find_tests;
+pub use self::init::starting_job;
+use self::input::Input;
+pub use self::input::Loaded;
+pub use self::profile::Profiling;
+pub use self::setup::{Choices, Setup};
+use crate::Error;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// How far floats from two runs may differ by rounding alone, unless the user says otherwise.
+pub const ROUNDING: f64 = 1e-4;
+
+/// One shader's entry point, job or test script, compiled and ready to run any number of times.
+pub struct Session {
+    /// The file, as reports name it.
+    name: String,
+    input: Input,
+    setup: Setup,
+}
+
+/// A finished run.
+pub struct Ran {
+    pub report: Report,
+    /// Its resources hold the results.
+    pub loaded: Loaded,
+}
+
+impl Session {
+    pub fn open(path: &Path, inputs: &Inputs, setup: &Setup) -> Result<Self> {
+        let name = path.display().to_string();
+        Ok(Self { name, input: Input::open(path, inputs)?, setup: setup.clone() })
+    }
+
+    /// A shader that is in no file, or has not been saved. Includes are relative to `name`.
+    pub fn of_source(
+        name: &str,
+        text: &str,
+        language: Language,
+        inputs: &Inputs,
+        setup: &Setup,
+    ) -> Result<Self> {
+        let shader = warpscope_shader::compile(name, text, language, &inputs.shader_options())?;
+        let input = Input::Recipe(Box::new(Recipe::from_shader(shader, inputs)?));
+        Ok(Self { name: name.to_owned(), input, setup: setup.clone() })
+    }
+
+    /// `None` for a test script.
+    pub fn recipe(&self) -> Option<&Recipe> {
+        match &self.input {
+            Input::Recipe(recipe) => Some(recipe),
+            Input::Script { .. } => None,
+        }
+    }
+
+    /// Runs with every check on.
+    pub fn check(&mut self) -> Result<Ran> {
+        let (loaded, outcome) = self.run_checker()?;
+        let mut suppressions = Suppressions::default();
+        self.add_comments(&mut suppressions);
+        let mut report = Report { origin: self.name.clone(), ..Report::new(outcome) };
+        report.suppress(suppressions);
+        Ok(Ran { report, loaded })
+    }
+
+    /// Runs for the results alone.
+    pub fn execute(&mut self) -> Result<Ran> {
+        let loaded = self.load()?;
+        let finished = warpscope_queue::run(loaded.workload(), self.setup.settings())?;
+        self.finish_unchecked(loaded, finished)
+    }
+
+    /// A check, before any finding is suppressed.
+    fn run_checker(&mut self) -> Result<(Loaded, Outcome)> {
+        let Setup { options, .. } = &self.setup;
+        if let Input::Recipe(recipe) = &mut self.input {
+            let (job, outcome) = recipe.run(|workload| checked(workload, options))?;
+            return Ok((Loaded::Job(job), outcome));
+        }
+        let loaded = self.input.load()?;
+        let outcome = loaded.finish(warpscope_check::check(loaded.workload(), options)?)?;
+        Ok((loaded, outcome))
+    }
+
+    fn add_comments(&self, suppressions: &mut Suppressions) {
+        self.input.sources().iter().for_each(|file| suppressions.add_comments(file));
+    }
+
+    /// Fresh resources, for a run without the checker. Only the checker sees overruns, so the
+    /// first call runs it to settle the sizes that were guessed, if there are any.
+    fn load(&mut self) -> Result<Loaded> {
+        let Input::Recipe(recipe) = &mut self.input else { return self.input.load() };
+        let settings = Settings { print: PrintFilter::None, ..self.setup.settings().clone() };
+        let options = Options { settings, sweep: Vec::new(), ..Options::default() };
+        Ok(Loaded::Job(recipe.build_fitted(|workload| checked(workload, &options))?))
+    }
+
+    /// Fresh resources at the sizes that an earlier run settled, for timing the input.
+    pub fn reload(&mut self) -> Result<Loaded> {
+        self.input.load()
+    }
+
+    fn finish_unchecked(&self, loaded: Loaded, finished: Finished) -> Result<Ran> {
+        let report = unchecked(&self.name, loaded.finish(finished)?);
+        Ok(Ran { report, loaded })
+    }
+}
+
+fn checked(workload: &Workload, options: &Options) -> Result<warpscope_job::Ran> {
+    let Finished { outcome, readbacks } = warpscope_check::check(workload, options)?;
+    Ok((outcome, readbacks))
+}
+
+fn unchecked(name: &str, outcome: Outcome) -> Report {
+    Report { checked: false, origin: name.to_owned(), ..Report::new(outcome) }
+}
+
+/// The report of an input that is unsupported, and so never ran. Bad input stays an error.
+pub fn not_run(path: &Path, error: Error) -> Result<Report> {
+    Ok(unchecked(&path.display().to_string(), error.into_outcome()?))
+}
+
+/// Makes a fault in warpscope itself the error of one input, so that the others still run.
+pub fn isolated<T>(path: &Path, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| {
+        Err(Error::bad_input(format!("{}: warpscope itself panicked", path.display())))
+    })
+}
