@@ -71,7 +71,7 @@ impl Checker {
             self.findings.extend(findings);
             self.overruns.extend(overruns);
             self.incomplete.extend(incomplete.filter(|new| !self.incomplete.contains(new)));
-            self.coverage.record(&run.dispatch.shader, run.program.kernel(), &ran.reached);
+            self.coverage.record(run, &ran.reached);
             let wait = waits::check(run, &ran, start);
             let is_explained = wait.is_some() && ran.stop.is_some();
             self.findings.extend(wait);
@@ -117,6 +117,7 @@ impl Checker {
     /// These are all the steps that will come. That saves work, and shows idle barriers.
     pub(crate) fn foresee(&mut self, steps: &[Step]) {
         self.between.foresee(steps);
+        self.coverage.by_step = Some(Default::default());
     }
 
     /// What there is to say about the steps so far, given the inputs that were defaulted.
@@ -124,6 +125,7 @@ impl Checker {
         let mut outcome = Outcome {
             findings: self.findings.list().to_vec(),
             never_ran: self.coverage.never_ran(),
+            reached: self.coverage.by_step.clone().unwrap_or_default(),
             ..self.queue.outcome(defaults)
         };
         outcome.execute_seconds += self.seconds;

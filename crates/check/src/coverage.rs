@@ -1,19 +1,25 @@
 //! The accesses and barriers that never ran, and so were not checked.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Weak};
 
 use rustc_hash::FxHashMap;
 use warpscope_findings::NeverRan;
 use warpscope_kernel::{AccessKind, Action, Class, Function, Kernel, Site, Target};
-use warpscope_shader::{Location, Shader};
+use warpscope_queue::DispatchRun;
+use warpscope_shader::Location;
 
 /// The file or shader, line, column and description. Inlined copies, entry points and
 /// specialisations of one line share it. Without source the word offset stands for the line.
 type Key = (String, u32, u32, String);
 
+/// The SPIR-V instructions of the sites that ran, by the label and line of their step.
+type ByStep = BTreeMap<(String, Option<u32>), BTreeSet<u32>>;
+
 #[derive(Clone, Default)]
 pub struct Coverage {
+    /// Kept only for a workload: a running program has no end of steps.
+    pub by_step: Option<ByStep>,
     /// `None` once it has run.
     places: BTreeMap<Key, Option<Location>>,
     /// By the kernel's address, which the weak handle keeps from being reused: the sites that it
@@ -22,8 +28,14 @@ pub struct Coverage {
 }
 
 impl Coverage {
-    pub fn record(&mut self, shader: &Shader, kernel: &Arc<Kernel>, reached: &[bool]) {
+    pub fn record(&mut self, run: &DispatchRun<'_>, reached: &[bool]) {
+        let (shader, kernel) = (&run.dispatch.shader, run.program.kernel());
         let function = &kernel.function;
+        if let Some(by_step) = &mut self.by_step {
+            let step = (run.origin.label.clone(), run.origin.place.as_ref().map(|place| place.1));
+            let ran = function.sites.iter().zip(reached).filter(|(_, ran)| **ran);
+            by_step.entry(step).or_default().extend(ran.map(|(site, _)| site.word));
+        }
         let address = Arc::as_ptr(kernel).addr();
         let is_new = !self.pending.contains_key(&address);
         if is_new {
@@ -35,7 +47,7 @@ impl Coverage {
             if !ran && !is_new {
                 return true;
             }
-            let Some(what) = describe(function, site) else { return false };
+            let Some(what) = describe_site(function, site) else { return false };
             let location = shader.locate(site.word);
             let key = match &location.span {
                 Some(span) => (span.file.path.clone(), span.line, span.column, what),
@@ -54,8 +66,9 @@ impl Coverage {
     }
 }
 
-/// Nothing can go wrong between invocations in private memory or in uniforms.
-fn describe(function: &Function, site: &Site) -> Option<String> {
+/// Such as ``store to `result` ``. `None` in private memory and in uniforms, where nothing can go
+/// wrong between invocations.
+pub fn describe_site(function: &Function, site: &Site) -> Option<String> {
     let access = match &site.action {
         Action::Barrier(barrier) if barrier.execution.is_some() => return Some("barrier".into()),
         Action::Barrier(_) => return Some("memory barrier".into()),

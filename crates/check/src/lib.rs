@@ -15,6 +15,8 @@ mod waits;
 
 pub use between::Footprint;
 pub use checker::Checker;
+pub use coverage::describe_site;
+pub use merge::{Identity, causes};
 use vary::Repeats;
 use warpscope_commands::Workload;
 use warpscope_device::Device;
@@ -52,10 +54,18 @@ impl Default for Options {
 /// Runs a workload with every check on. Afterwards its resources hold the results at the
 /// settings' subgroup size.
 pub fn check(workload: &Workload, options: &Options) -> Result<Finished, Error> {
-    let programs = Programs::new(options.settings.simd);
+    check_with(workload, options, &Programs::new(options.settings.simd))
+}
+
+/// As [`check`], for many runs of the same shaders: they are compiled into `programs` once.
+pub fn check_with(
+    workload: &Workload,
+    options: &Options,
+    programs: &Programs,
+) -> Result<Finished, Error> {
     let (finished, execute_seconds) = programs.timed(|| {
-        let repeats = Repeats::prepare(workload, options, &programs);
-        let (mut finished, ended) = check_once(workload, options, &programs)?;
+        let repeats = Repeats::prepare(workload, options, programs);
+        let (mut finished, ended) = check_once(workload, options, programs)?;
         // A run that outgrew a guessed size will be made again.
         if let Some(repeats) = repeats.filter(|_| ended && finished.outcome.outgrown.is_empty()) {
             repeats.check(&mut finished)?;

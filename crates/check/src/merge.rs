@@ -1,10 +1,10 @@
 //! Reports a fault once, however many dispatches repeat it.
 
 use rustc_hash::FxHashMap;
-use warpscope_findings::{Finding, Kind, Severity};
+use warpscope_findings::{Finding, Kind, Severity, Site};
 
 /// What makes two findings the same fault.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Identity {
     kind: Kind,
     /// Each site's shader and instruction, or its place in the source.
@@ -13,9 +13,26 @@ pub struct Identity {
     between: Vec<String>,
 }
 
+/// The sites at fault. After an overrun or an unset value, another site is only where the value went.
+pub fn causes(finding: &Finding) -> &[Site] {
+    match finding.kind {
+        Kind::OutOfBounds | Kind::Uninitialized => &finding.sites[..finding.sites.len().min(1)],
+        _ => &finding.sites,
+    }
+}
+
 impl Identity {
     pub fn of(finding: &Finding) -> Self {
-        let sites = finding.sites.iter().map(|site| &site.location);
+        Self::at(finding, &finding.sites)
+    }
+
+    /// The same for findings that differ only in where a bad value went.
+    pub fn of_cause(finding: &Finding) -> Self {
+        Self::at(finding, causes(finding))
+    }
+
+    fn at(finding: &Finding, sites: &[Site]) -> Self {
+        let sites = sites.iter().map(|site| &site.location);
         let mut sites: Vec<_> = sites.map(|at| (at.shader.clone(), at.to_string())).collect();
         sites.sort();
         let mut between = Vec::new();
@@ -60,7 +77,7 @@ impl Extend<Finding> for Findings {
 /// A finding that happened once, with nothing but its message yet.
 pub fn finding(kind: Kind, severity: Severity, message: String) -> Finding {
     let (sites, steps, notes) = Default::default();
-    Finding { kind, severity, count: 1, message, sites, steps, notes, help: None }
+    Finding { kind, severity, count: 1, message, sites, steps, notes, help: None, chosen: None }
 }
 
 pub fn step_site(

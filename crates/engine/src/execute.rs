@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{Ordering, fence};
 
-use warpscope_kernel::{BlockId, SiteId};
+use warpscope_kernel::{BlockId, SiteId, Value};
 use warpscope_lanes::{Active, Slot};
 use warpscope_native::{Path, ProgramCounter};
 
@@ -148,6 +148,7 @@ impl Executor<'_, '_> {
                 self.image_size(*variable, operands, &active.lanes);
             }
             Instruction::Forget(variable) => self.forget(*variable, &active.lanes),
+            Instruction::Trace(value, slots) => self.trace(*value, slots, &active.lanes),
         }
         None
     }
@@ -176,6 +177,18 @@ impl Executor<'_, '_> {
             o.release(identity, &[arrival], *lanes == self.batch.all);
         });
         None
+    }
+
+    #[inline(never)]
+    fn trace(&mut self, value: Value, &[a, b, result]: &[Slot; 3], lanes: &Mask) {
+        let registers = &self.batch.registers;
+        let holds = match registers.mask(result) {
+            mask if !result.is_uniform() => *lanes & mask,
+            mask if mask.contains(0) => *lanes,
+            _ => Mask::NONE,
+        };
+        let operands = |lane| [registers.get(a, lane), registers.get(b, lane)];
+        self.thread.tell(|observer| observer.comparison(value, lanes, &holds, &operands));
     }
 
     fn print(&mut self, site: SiteId, operands: &Operands, lanes: &Mask) {

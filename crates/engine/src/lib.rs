@@ -42,8 +42,17 @@ impl Program {
 
     pub fn compiling(kernel: Arc<Kernel>, simd: Simd, when: Compiling) -> Self {
         Self {
-            code: Code::new(&kernel, simd),
+            code: Code::new(&kernel, simd, false),
             versions: Versions::new(&kernel, simd, when),
+            kernel,
+        }
+    }
+
+    /// A slower program, which tells its observers of each [comparison](Observer::comparison).
+    pub fn tracing(kernel: Arc<Kernel>, simd: Simd) -> Self {
+        Self {
+            code: Code::new(&kernel, simd, true),
+            versions: Versions::new(&kernel, simd, Compiling::Never),
             kernel,
         }
     }

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use warpscope_kernel::{BlockId, Geometry, SiteId};
+use warpscope_kernel::{BlockId, Geometry, SiteId, Value};
 use warpscope_memory::Allocation;
 
 use crate::Mask;
@@ -193,4 +193,15 @@ pub trait Observer: Send {
 
     /// Of the lanes at a block's conditional branch, `taken` take its first edge.
     fn branch(&mut self, batch: &Batch, block: BlockId, lanes: &Mask, taken: &Mask) {}
+
+    /// In a tracing program, lanes have computed the comparison that gives `value`. `operands` gives
+    /// the bits that a lane compared. One that block 0 holds is told once for a dispatch.
+    fn comparison(
+        &mut self,
+        value: Value,
+        lanes: &Mask,
+        holds: &Mask,
+        operands: &dyn Fn(usize) -> [u64; 2],
+    ) {
+    }
 }

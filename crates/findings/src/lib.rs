@@ -1,5 +1,7 @@
 //! What the checks found, as data.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use serde::{Deserialize, Serialize};
 use warpscope_memory::AllocationId;
 use warpscope_shader::Location;
@@ -16,10 +18,11 @@ pub enum Kind {
     SubgroupSize,
     OrderDependent,
     Limit,
+    Assumption,
 }
 
 impl Kind {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 11] = [
         Self::Race,
         Self::MissingBarrier,
         Self::HostRace,
@@ -30,6 +33,7 @@ impl Kind {
         Self::SubgroupSize,
         Self::OrderDependent,
         Self::Limit,
+        Self::Assumption,
     ];
 
     /// The name in reports, suppressions and `warpscope explain`.
@@ -45,6 +49,7 @@ impl Kind {
             Self::SubgroupSize => "subgroup-size",
             Self::OrderDependent => "order-dependent",
             Self::Limit => "limit",
+            Self::Assumption => "assumption",
         }
     }
 
@@ -85,6 +90,25 @@ pub struct Finding {
     pub notes: Vec<String>,
     /// A fix that would work.
     pub help: Option<String>,
+    /// Present where inputs that a search chose led to it.
+    pub chosen: Option<Chosen>,
+}
+
+/// The searched inputs behind a finding.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Chosen {
+    /// The few that matter, as name and value.
+    pub inputs: Vec<(String, String)>,
+    /// The arguments that give the fault again with no search, on top of the user's own.
+    pub arguments: Vec<String>,
+    /// The user's own.
+    pub given: Vec<String>,
+}
+
+impl Chosen {
+    pub fn all_arguments(&self) -> Vec<String> {
+        [&self.given[..], &self.arguments].concat()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -122,6 +146,18 @@ pub struct NeverRan {
     pub what: String,
 }
 
+/// Accesses and barriers that other inputs might reach, but that none of the chosen ones did.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Unreached {
+    /// The step, in a job of several dispatches.
+    pub step: Option<String>,
+    /// The condition that kept every invocation out. `None` where no workgroup was dispatched.
+    pub condition: Option<Location>,
+    /// The open inputs on which it depends.
+    pub inputs: Vec<String>,
+    pub sites: Vec<NeverRan>,
+}
+
 /// A line that a shader printed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Printed {
@@ -136,6 +172,13 @@ pub struct Outcome {
     pub findings: Vec<Finding>,
     pub incomplete: Vec<Incomplete>,
     pub never_ran: Vec<NeverRan>,
+    /// Like `incomplete`, these leave the verdict open, but the run's results are whole.
+    pub unreached: Vec<Unreached>,
+    /// The SPIR-V instructions of the sites that ran, by the label and line of their step.
+    #[serde(skip)]
+    pub reached: BTreeMap<(String, Option<u32>), BTreeSet<u32>>,
+    /// No shader stored to a buffer or an image, although one has code that does.
+    pub stored_nothing: bool,
     /// The inputs that the user left to warpscope, as name and value.
     pub defaulted: Vec<(String, String)>,
     /// What was assumed, sampled or left out by the user's choice.
@@ -150,4 +193,25 @@ pub struct Outcome {
     pub dispatches: u64,
     pub invocations: u64,
     pub execute_seconds: f64,
+}
+
+impl Outcome {
+    /// Whether no reason is left to doubt that the findings are all there are.
+    pub fn is_complete(&self) -> bool {
+        self.incomplete.is_empty() && self.unreached.is_empty()
+    }
+}
+
+/// Such as `a, b and c`. A long list ends in a count.
+pub fn listed(items: impl IntoIterator<Item = String>) -> String {
+    const NAMED: usize = 4;
+    let mut items: Vec<_> = items.into_iter().collect();
+    if items.len() > NAMED + 1 {
+        let more = format!("{} more", items.len() - NAMED);
+        items.splice(NAMED.., [more]);
+    }
+    match items.pop() {
+        Some(last) if !items.is_empty() => format!("{} and {last}", items.join(", ")),
+        last => last.unwrap_or_default(),
+    }
 }

@@ -38,8 +38,9 @@ impl Recipe {
         Ok(self.build()?)
     }
 
-    /// The last run. If it still overran a guess, its last reason for being incomplete says so.
-    fn fit<E: From<Error>>(
+    /// Runs `job`, and larger builds until none is overrun, and returns the last run. If that still
+    /// overran a guess, its last reason for being incomplete says so.
+    pub fn fit<E: From<Error>>(
         &mut self,
         mut job: Job,
         mut check: impl FnMut(&Workload) -> Result<Ran, E>,

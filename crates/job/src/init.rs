@@ -3,61 +3,78 @@
 use std::fmt::Write;
 use std::path::Path;
 
-use warpscope_shader::{Api, Layout, Resource, ResourceKind, Scalar, Shader};
+use warpscope_shader::{Api, Scalar, Shader};
 
-use crate::build::uniforms::Slot;
-use crate::build::{few_groups, format_for, size_for, uniforms};
-use crate::data::{layout, scalar_name};
-use crate::link::{Sort, holds_uniforms, sharing_binding};
-use crate::syntax::VERSION;
-use crate::{Inputs, Number, Recipe, Result};
-
-/// A longer uniform starts as one zero, not as a screenful of them.
-const LONGEST_UNIFORM: u64 = 16;
+use crate::build::format_for;
+use crate::data::layout;
+use crate::link::sharing_binding;
+use crate::syntax::{self, VERSION};
+use crate::{
+    Binding, DeclaredResource, Fill, Holds, Inputs, Number, Outline, Recipe, WrittenDispatch,
+};
 
 /// A job that dispatches the shader once and reads its results. `path` is how it finds the shader.
-pub fn starting_job(shader: &Shader, path: &Path, inputs: &Inputs) -> Result<String> {
-    let path = &portable(path);
-    let api = Recipe::from_shader(shader.clone(), inputs)?.api;
+/// `chosen` has the inputs to start from, and `outline` is the job's with them.
+pub fn starting_job(
+    recipe: &Recipe,
+    (path, inputs): (&Path, &Inputs),
+    (chosen, outline): (&Inputs, &Outline),
+) -> String {
+    let (path, api) = (&portable(path), recipe.api);
+    let WrittenDispatch { shader, groups, bindings, .. } = &outline.dispatches[0];
     let stem = path.rsplit(['/', '\\']).next().and_then(|file| file.split('.').next());
     let name = stem.filter(|stem| !stem.is_empty()).unwrap_or("shader");
-    let groups = inputs.groups.unwrap_or_else(|| few_groups(shader, None, None));
-    let size = shader.reflection.workgroup_size;
-    let extent = [0, 1, 2].map(|axis| u64::from(groups[axis]) * u64::from(size[axis]));
-    let resources: Vec<_> = (shader.reflection.resources.iter().enumerate())
-        .filter(|(_, resource)| resource.used && !holds_uniforms(resource))
-        .filter(|(index, _)| {
-            let mut earlier =
-                sharing_binding(shader, *index).into_iter().take_while(|other| other < index);
-            earlier.all(|other| !shader.reflection.resources[other].used)
-        })
-        .map(|(_, resource)| resource)
-        .collect();
-
     let api_name = format!("{api:?}").to_lowercase();
     let mut job = format!("version = {VERSION}\napi = \"{api_name}\"\n\n[shaders.{}]\n", key(name));
     job += &shader_table(shader, path, inputs);
-    for resource in &resources {
-        let _ = write!(
-            job,
-            "\n[{}s.{}]\n",
-            Sort::of(&resource.kind).noun(),
-            key(&resource.display_name())
-        );
-        job += &resource_table(resource, extent);
+    for resource in &outline.resources {
+        job += &resource_table(resource, chosen);
     }
+    for sampler in &recipe.document.samplers {
+        let _ = writeln!(
+            job,
+            "\n[samplers.{}]\nfilter = \"nearest\"\nwrap = \"repeat\"",
+            key(&sampler.name)
+        );
+    }
+    if !chosen.fills.is_empty() {
+        job += "\n[fills]\n";
+    }
+    for Fill { path, series } in &chosen.fills {
+        let _ = writeln!(job, "{} = {}", key(path), literal(&series.to_string()));
+    }
+    let [x, y, z] = shader.reflection.workgroup_size;
     let _ = writeln!(job, "\n[[steps]]\ndispatch = {}", quoted(name));
-    let _ = writeln!(
-        job,
-        "groups = {groups:?}  # of {} by {} by {} invocations",
-        size[0], size[1], size[2]
-    );
-    let names = resources.iter().map(|resource| resource.display_name());
-    job += &inline_table("bind", names.map(|name| (name.clone(), quoted(&name))));
-    job += &uniform_hints(shader);
-    job +=
-        &readback(api, resources.iter().copied().filter(|resource| !resource.read_only).collect());
-    Ok(job)
+    let _ = writeln!(job, "groups = {groups:?}  # of {x} by {y} by {z} invocations");
+    job += &inline_table("bind", bound_names(recipe, shader));
+    for (name, value) in &chosen.uniforms {
+        let _ = writeln!(job, "uniforms.{} = {}", key(name), literal(value));
+    }
+    let mut written = Vec::new();
+    for (resource, binding) in shader.reflection.resources.iter().zip(bindings) {
+        if let (Binding::Resources(all), false) = (binding, resource.read_only) {
+            written.extend(all.iter().map(|(at, _)| *at));
+        }
+    }
+    written.sort_unstable();
+    written.dedup();
+    job + &readback(api, written.into_iter().map(|at| &outline.resources[at]).collect())
+}
+
+/// Of resources that share a binding, the first that is used stands for all.
+fn bound_names(recipe: &Recipe, shader: &Shader) -> impl Iterator<Item = (String, String)> {
+    let resources = &shader.reflection.resources;
+    let steps = syntax::dispatches(&recipe.document.steps).into_iter();
+    steps.flat_map(|step| step.bound.iter().enumerate()).filter_map(|(index, targets)| {
+        let first = sharing_binding(shader, index).into_iter().find(|at| resources[*at].used);
+        let names: Vec<_> = targets.iter().map(|target| quoted(target.name())).collect();
+        let value = match &names[..] {
+            [] => return None,
+            [only] => only.clone(),
+            several => format!("[{}]", several.join(", ")),
+        };
+        (first == Some(index)).then(|| (resources[index].display_name(), value))
+    })
 }
 
 fn shader_table(shader: &Shader, path: &str, inputs: &Inputs) -> String {
@@ -82,76 +99,45 @@ fn shader_table(shader: &Shader, path: &str, inputs: &Inputs) -> String {
     table + &inline_table("defines", defines) + &inline_table("spec", constants)
 }
 
-fn resource_table(resource: &Resource, extent: [u64; 3]) -> String {
-    let invocations = extent.into_iter().fold(1, u64::saturating_mul);
-    match &resource.kind {
-        ResourceKind::StorageBuffer(layout) => {
-            let scalar = layout::dense_scalar(layout);
-            let is_float_input = resource.read_only && scalar == Some(Scalar::F32);
-            let fill = if is_float_input { "\"random\"" } else { "0" };
-            let size = match (scalar, layout::tail(layout)) {
-                (Some(scalar), _) => {
-                    let count = layout::size(layout, invocations) / u64::from(scalar.bytes());
-                    format!("type = \"{}\"\ncount = {count}\n", scalar_name(scalar))
-                }
-                (None, Some(_)) => {
-                    format!("count = {invocations}  # elements of the shader's array\n")
-                }
-                (None, None) => String::new(),
-            };
-            format!(
-                "{size}fill = {fill}  # a number, \"iota\", \"random\" or \"undefined\"; or: file = \"data.npy\"\n"
-            )
+fn resource_table(resource: &DeclaredResource, chosen: &Inputs) -> String {
+    let DeclaredResource { name, holds, extent, .. } = resource;
+    match holds {
+        Holds::Elements(layout) => {
+            let count = layout::tail(layout).map(|_| format!("count = {}\n", extent[0]));
+            let contents = "fill = 0  # a number, \"iota\", \"random\" or \"undefined\"; or: file = \"data.npy\"";
+            format!("\n[buffers.{}]\n{}{contents}\n", key(name), count.unwrap_or_default())
         }
-        ResourceKind::StorageImage(image)
-        | ResourceKind::Texture(image)
-        | ResourceKind::CombinedSampler(image) => {
-            let (format, size) = (format_for(*image).name(), size_for(*image, extent));
-            format!(
-                "format = \"{format}\"\nsize = {size:?}\nfill = 0  # or: file = \"photo.png\"\n"
-            )
+        Holds::Texels(image, _) => {
+            let mut table = format!("\n[images.{}]\n", key(name));
+            if let Some(image) = image {
+                let _ = writeln!(table, "format = \"{}\"", format_for(*image).name());
+                if chosen.extents.iter().any(|(key, extent)| key == name && extent.mips) {
+                    let widest = extent[..image.dimension.axes()].iter().max();
+                    let _ = writeln!(table, "levels = {}", widest.map_or(1, |it| it.ilog2() + 1));
+                }
+            }
+            format!("{table}size = {extent:?}\nfill = 0  # or: file = \"photo.png\"\n")
         }
-        ResourceKind::Sampler => "filter = \"nearest\"\nwrap = \"repeat\"\n".to_owned(),
-        _ => "fill = 0\n".to_owned(),
     }
 }
 
-/// They are comments so that the zeros still count as defaults, which a report blames if they keep
-/// the shader from storing anything.
-fn uniform_hints(shader: &Shader) -> String {
-    let settable = uniforms::top_level(shader).into_iter().filter(|(name, slot)| {
-        let resource = &shader.reflection.resources[slot.resource];
-        let has_initial =
-            matches!(resource.kind, ResourceKind::LooseUniform { initial: Some(_), .. });
-        resource.used && !has_initial && uniforms::locate(shader, name).is_ok()
-    });
-    let hint = |(name, slot): (String, Slot<'_>)| {
-        format!("# uniforms.{} = {}\n", key(&name), zeros(slot.layout))
-    };
-    settable.map(hint).collect()
-}
-
-fn zeros(layout: &Layout) -> String {
-    match layout {
-        Layout::Scalar(Scalar::Bool) => "false".to_owned(),
-        Layout::Scalar(Scalar::F16 | Scalar::F32 | Scalar::F64) => "0.0".to_owned(),
-        Layout::Scalar(_) => "0".to_owned(),
-        Layout::Array { .. } if layout::scalar_count(layout) > LONGEST_UNIFORM => "[0]".to_owned(),
-        Layout::Struct(members) => {
-            let named = members.iter().filter(|member| !member.name.is_empty());
-            let pairs: Vec<_> =
-                named.map(|m| format!("{} = {}", key(&m.name), zeros(&m.layout))).collect();
-            format!("{{ {} }}", pairs.join(", "))
-        }
-        _ => format!("{:?}", vec![0; layout::scalar_count(layout) as usize]),
-    }
+/// A number as it is, and anything else as a string.
+fn literal(text: &str) -> String {
+    if text.parse::<f64>().is_ok() { text.to_owned() } else { quoted(text) }
 }
 
 /// The steps that the API needs before the host may read what the shader wrote.
-fn readback(api: Api, written: Vec<&Resource>) -> String {
-    let mut bits: Vec<_> = (written.iter())
-        .map(|r| if Sort::of(&r.kind) == Sort::Image { "texture_update" } else { "buffer_update" })
-        .collect();
+fn readback(api: Api, written: Vec<&DeclaredResource>) -> String {
+    let mut bits: Vec<_> =
+        (written.iter())
+            .map(|r| {
+                if matches!(r.holds, Holds::Texels(..)) {
+                    "texture_update"
+                } else {
+                    "buffer_update"
+                }
+            })
+            .collect();
     bits.sort_unstable();
     bits.dedup();
     let mut steps = match api {
@@ -162,9 +148,9 @@ fn readback(api: Api, written: Vec<&Resource>) -> String {
         }
         Api::WebGpu => String::new(),
     };
-    for name in written.into_iter().map(Resource::display_name) {
+    for name in written.into_iter().map(|resource| &resource.name) {
         let file = quoted(&format!("{name}.npy"));
-        let _ = write!(steps, "\n[[steps]]\nread = {}\n# save = {file}\n", quoted(&name));
+        let _ = write!(steps, "\n[[steps]]\nread = {}\n# save = {file}\n", quoted(name));
     }
     steps
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use warpscope_shader::Api;
 
 use crate::error::{Error, Result, refuse};
-use crate::syntax::{self, Extent, Fill, Value};
+use crate::syntax::{self, Fill, Value};
 use crate::{Number, files};
 
 /// A resource's key is its name, its `binding` or its `set.binding`.
@@ -15,16 +15,23 @@ use crate::{Number, files};
 pub struct Inputs {
     pub api: Option<Api>,
     pub groups: Option<[u32; 3]>,
+    /// For single dispatch steps of a job, which count from 1.
+    pub step_groups: Vec<(usize, [u32; 3])>,
     pub entry: Option<String>,
     pub defines: Vec<(String, String)>,
     pub spec: Vec<(String, String)>,
     pub include: Vec<PathBuf>,
     /// Replaces the shader's own.
     pub workgroup_size: Option<[u32; 3]>,
-    /// A value is numbers with commas between them, or `&buffer` for a device address.
+    /// A value is numbers with commas between them, or `&buffer` for a device address. A key
+    /// may end in `@2` to mean only that dispatch step.
     pub uniforms: Vec<(String, String)>,
     pub buffers: Vec<(String, BufferSource)>,
     pub images: Vec<(String, ImageSource)>,
+    /// Values for parts of resources and uniform blocks. Later ones are written over earlier ones.
+    pub fills: Vec<crate::Fill>,
+    /// Sizes, which leave the contents as they are.
+    pub extents: Vec<(String, Extent)>,
     pub saves: Vec<(String, PathBuf)>,
     pub expects: Vec<(String, PathBuf)>,
     pub tolerance: Option<f64>,
@@ -57,6 +64,24 @@ pub struct ImageSource {
     pub contents: Option<Contents>,
     pub size: Option<[u32; 3]>,
     pub format: Option<String>,
+}
+
+/// The elements of a buffer's array, or the texels of an image.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Extent {
+    pub size: [u32; 3],
+    /// The image has every mip level.
+    pub mips: bool,
+}
+
+/// `N` or `WxH[xD]`, then optionally `:mips`.
+impl FromStr for Extent {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let size = text.strip_suffix(":mips");
+        Ok(Self { size: parse_extent(size.unwrap_or(text))?, mips: size.is_some() })
+    }
 }
 
 pub(crate) const PATTERNS: [&str; 4] = ["zero", "iota", "random", "undefined"];
@@ -166,7 +191,7 @@ impl ImageSource {
             image.values = None;
             image.size = image.size.filter(|_| !contents.has_own_size());
         }
-        image.size = self.size.map(Extent).or(image.size);
+        image.size = self.size.map(syntax::Extent).or(image.size);
         image.format = self.format.clone().or(image.format.take());
     }
 }

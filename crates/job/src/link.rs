@@ -8,8 +8,11 @@ use crate::error::{Context, Result, refuse, unknown};
 use crate::recipe::Shaders;
 use crate::syntax::{self, Declared, DispatchStep, Document, Part, Place, Target};
 
-/// The descriptors that an unbound array of run-time size gets.
+/// The resources that an unbound array of run-time size gets.
 const DEFAULT_DESCRIPTORS: u32 = 4;
+
+/// If nothing can write them, they are repeated to fill this many descriptors.
+pub(crate) const REPEATED_DESCRIPTORS: usize = 1024;
 
 const MAX_DEFAULT_DESCRIPTORS: u32 = 4096;
 
@@ -44,6 +47,13 @@ impl Document {
         (syntax::find(&self.buffers, name).map(|_| Sort::Buffer))
             .or_else(|| syntax::find(&self.images, name).map(|_| Sort::Image))
             .or_else(|| syntax::find(&self.samplers, name).map(|_| Sort::Sampler))
+    }
+
+    pub(crate) fn is_implicit(&self, name: &str) -> bool {
+        (syntax::find(&self.buffers, name).map(|it| it.implicit))
+            .or_else(|| syntax::find(&self.images, name).map(|it| it.implicit))
+            .or_else(|| syntax::find(&self.samplers, name).map(|it| it.implicit))
+            .unwrap_or(false)
     }
 
     /// Adds a resource with no keys, under a name like `wanted` that is not taken.
@@ -150,7 +160,8 @@ pub(crate) fn link(document: &mut Document, shaders: &Shaders) -> Result<()> {
     let mut steps = std::mem::take(&mut document.steps);
     let declared: Vec<_> = document.resource_names().map(str::to_owned).collect();
     let mut made_up = HashMap::new();
-    for (place, step) in syntax::dispatches_mut(&mut steps) {
+    for ((place, step), number) in syntax::dispatches_mut(&mut steps).into_iter().zip(1..) {
+        step.number = number;
         let shader = shaders.get(&step.dispatch).within(place)?;
         bind_as_written(document, step, shader).within(place)?;
         for (index, resource) in shader.reflection.resources.iter().enumerate() {

@@ -4,22 +4,24 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use warpscope_commands::{Readbacks, Workload};
-use warpscope_findings::{Kind, Outcome};
+use warpscope_findings::{Incomplete, Outcome};
 use warpscope_memory::BufferRange;
 
+use crate::Outline;
 use crate::build::Guess;
 use crate::data::{self, Meaning};
-use crate::error::{Result, unknown};
+use crate::error::{Result, refuse, unknown};
 
 /// Its resources hold their initial contents, so it runs once.
 #[derive(Debug)]
 pub struct Job {
     pub workload: Workload,
+    pub outline: Outline,
+    /// Set by whoever stops its run early, so that nobody takes what it left for results.
+    pub is_abandoned: bool,
     pub(crate) outputs: Vec<Output>,
     pub(crate) guesses: Vec<Guess>,
     pub(crate) remarks: Vec<String>,
-    /// The number of workgroups, where warpscope chose it.
-    pub(crate) chosen_groups: Option<[u32; 3]>,
     /// By the job's names, and by those that its shaders use.
     pub(crate) memory: HashMap<String, BufferRange>,
     /// Each buffer and image, in order of name.
@@ -61,6 +63,11 @@ impl Job {
 
     /// A buffer, or the first level of an image.
     pub fn memory(&self, key: &str) -> Result<&BufferRange> {
+        if self.is_abandoned {
+            refuse!(
+                "there is no `{key}` to read: the run did not end with the inputs that were left to default"
+            );
+        }
         let mut keys: Vec<_> = self.memory.keys().map(String::as_str).collect();
         keys.sort_unstable();
         self.memory.get(key).ok_or_else(|| unknown("resource", key, keys))
@@ -105,22 +112,17 @@ impl Job {
         outcome.defaulted = defaults.map(|d| (d.name.clone(), d.value.clone())).collect();
         let new = self.remarks.iter().filter(|remark| !outcome.remarks.contains(remark));
         outcome.remarks.extend(new.cloned().collect::<Vec<_>>());
-        let zeros = self.workload.defaults.iter().filter(|default| default.value == "0");
-        let zeros: Vec<_> = zeros.map(|default| format!("`{}`", default.name)).collect();
-        for finding in &mut outcome.findings {
-            if matches!(finding.kind, Kind::Race | Kind::OutOfBounds) && !zeros.is_empty() {
-                let zeros = zeros.join(", ");
-                finding.notes.push(format!(
-                    "warpscope chose 0 for {zeros}, which may be the cause; see `--uniform`"
-                ));
-            }
-        }
-        let Some([x, y, z]) = self.chosen_groups.filter(|groups| *groups != [1; 3]) else { return };
-        let overruns = outcome.findings.iter_mut().filter(|f| f.kind == Kind::OutOfBounds);
-        for finding in overruns {
-            let note =
-                format!("warpscope chose to dispatch {x},{y},{z} workgroups; see `--groups`");
-            finding.notes.push(note);
+        if outcome.stored_nothing && !outcome.defaulted.is_empty() {
+            let inputs =
+                outcome.defaulted.iter().map(|(name, value)| format!("`{name}` ({value})"));
+            let inputs = inputs.collect::<Vec<_>>().join(", ");
+            outcome.incomplete.push(Incomplete {
+                message: format!("the shader stored nothing with the defaulted {inputs}"),
+                location: None,
+                help: Some(
+                    "give real inputs with `--uniform NAME=VALUE` or `--buffer NAME=SOURCE`".into(),
+                ),
+            });
         }
     }
 }

@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use warpscope_shader::{Api, ConstantValue, Dialect, Options, Shader, SourceFile, compile_file};
 
 use crate::error::{Context, Result, refuse, unknown};
+use crate::shape::DefaultGroups;
 use crate::syntax::{self, Action, ApiName, Declared, DispatchStep, Document, NameOr, Place, Step};
 use crate::{Inputs, Job, build, files, link, overrides};
 
@@ -20,6 +21,8 @@ pub struct Recipe {
     pub(crate) growth: HashMap<String, u64>,
     /// A run has shown that the guessed sizes are large enough.
     pub(crate) is_fitted: bool,
+    /// By dispatch step, the workgroups that it gets by default. The first build works them out.
+    pub(crate) default_groups: OnceLock<Vec<Option<DefaultGroups>>>,
     job_file: Option<Arc<SourceFile>>,
 }
 
@@ -92,8 +95,20 @@ impl Recipe {
             inputs,
             growth: HashMap::new(),
             is_fitted: false,
+            default_groups: OnceLock::new(),
             job_file: None,
         })
+    }
+
+    /// The same job with more of its data and workgroups set. What it fills itself still wins.
+    pub fn with(&self, more: &Inputs) -> Result<Self> {
+        let (growth, default_groups) = Default::default();
+        let mut recipe = Self { growth, default_groups, is_fitted: false, ..self.clone() };
+        recipe.inputs.most_bytes = more.most_bytes.or(self.inputs.most_bytes);
+        let own = std::mem::take(&mut recipe.document.fills);
+        overrides::apply(&mut recipe.document, &self.shaders, more)?;
+        recipe.document.fills.extend(own);
+        Ok(recipe)
     }
 
     pub fn shaders(&self) -> impl Iterator<Item = &Arc<Shader>> {
@@ -121,6 +136,7 @@ impl Inputs {
             constants: self.spec.iter().map(constant).collect(),
             include_dirs: self.include.clone(),
             workgroup_size: self.workgroup_size,
+            defaults_size: true,
             ..Options::default()
         }
     }

@@ -1,5 +1,6 @@
 //! SPIR-V to the flat, optimised program that the engine runs.
 
+pub mod dependence;
 pub mod flow;
 mod ir;
 mod kernel;

@@ -95,6 +95,7 @@ impl Written {
             steps: vec![StepSite { step, place, label: "writes it".into() }],
             notes: vec![note.into()],
             help: Some(format!("before reading, {help}")),
+            chosen: None,
         })
     }
 }

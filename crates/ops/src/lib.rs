@@ -128,6 +128,12 @@ impl Op {
         }
     }
 
+    /// Whether it compares two numbers.
+    pub fn is_comparison(self) -> bool {
+        let signature = self.signature();
+        signature.result == Type::Bool && signature.operands().all(|ty| ty != Type::Bool)
+    }
+
     pub fn is_select(self) -> bool {
         matches!(self, Self::SelectBool | Self::Select | Self::Select64)
     }

@@ -4,7 +4,7 @@ use std::sync::{Mutex, PoisonError};
 
 use warpscope_commands::{Command, Defaulted, Dispatch, Groups, Origin, Step, Workload};
 use warpscope_engine::{Launch, Ran};
-use warpscope_findings::{Incomplete, Outcome};
+use warpscope_findings::Outcome;
 use warpscope_kernel::{Batching, Kernel, Options};
 use warpscope_memory::OutOfMemory;
 
@@ -94,9 +94,7 @@ impl Queue {
         let mut outcome = self.outcome.clone();
         outcome.defaulted =
             defaults.iter().map(|input| (input.name.clone(), input.value.clone())).collect();
-        if self.could_store && !self.stored && !defaults.is_empty() {
-            outcome.incomplete.push(stored_nothing(defaults));
-        }
+        outcome.stored_nothing = self.could_store && !self.stored;
         if self.lines_printed > outcome.printed.len() as u64 {
             outcome.remarks.push(format!(
                 "the shaders printed {} lines, of which the first {MAX_LINES} are shown",
@@ -204,16 +202,6 @@ fn can_store(kernel: &Kernel) -> bool {
     let mut accesses = kernel.function.sites.iter().filter_map(|site| site.access());
     accesses
         .any(|access| access.kind.may_write() && matches!(access.class, Buffer | Image | Counter))
-}
-
-fn stored_nothing(defaults: &[Defaulted]) -> Incomplete {
-    let inputs: Vec<_> =
-        defaults.iter().map(|input| format!("`{}` ({})", input.name, input.value)).collect();
-    Incomplete {
-        message: format!("the shader stored nothing with the defaulted {}", inputs.join(", ")),
-        location: None,
-        help: Some("give real inputs with `--uniform NAME=VALUE` or `--buffer NAME=SOURCE`".into()),
-    }
 }
 
 fn invalid(origin: &Origin, cause: impl ToString) -> Halt {

@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 
 use serde::Serialize;
-use warpscope_findings::{Finding, Severity};
+use warpscope_findings::{Chosen, Finding, NeverRan, Severity};
 use warpscope_shader::Location;
 
-use crate::{Report, Row, Status};
+use crate::{Report, Row, Status, searched};
 
 /// Raised only when a field changes its meaning or goes away.
 pub const SCHEMA: u32 = 1;
@@ -55,6 +55,10 @@ pub struct JsonFinding<'a> {
     notes: &'a [String],
     #[serde(skip_serializing_if = "Option::is_none")]
     help: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    inputs: Option<Vec<JsonDefault<'a>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reproduce: Option<Vec<String>>,
 }
 
 /// A place with a line and column, or else with a SPIR-V instruction.
@@ -90,6 +94,8 @@ struct JsonIncomplete<'a> {
     location: Option<JsonLocation<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     help: Option<&'a str>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    unreached: Vec<JsonNeverRan<'a>>,
 }
 
 #[derive(Serialize)]
@@ -133,6 +139,7 @@ impl<'a> From<&'a Location> for JsonLocation<'a> {
 
 impl<'a> From<&'a Finding> for JsonFinding<'a> {
     fn from(finding: &'a Finding) -> Self {
+        let chosen = finding.chosen.as_ref();
         Self {
             kind: finding.kind.name(),
             severity: finding.severity.name(),
@@ -151,7 +158,15 @@ impl<'a> From<&'a Finding> for JsonFinding<'a> {
             }),
             notes: &finding.notes,
             help: finding.help.as_deref(),
+            inputs: chosen.map(|it| each(&it.inputs, |(name, value)| JsonDefault { name, value })),
+            reproduce: chosen.map(Chosen::all_arguments),
         }
+    }
+}
+
+impl<'a> From<&'a NeverRan> for JsonNeverRan<'a> {
+    fn from(site: &'a NeverRan) -> Self {
+        Self { location: (&site.location).into(), what: &site.what }
     }
 }
 
@@ -181,11 +196,18 @@ impl Report {
             message: gap.message.as_str().into(),
             location: gap.location.as_ref().map(Into::into),
             help: gap.help.as_deref(),
+            unreached: Vec::new(),
+        });
+        let unreached = outcome.unreached.iter().map(|code| JsonIncomplete {
+            message: searched::unreached_message(code).into(),
+            location: code.condition.as_ref().map(Into::into),
+            help: Some(searched::UNREACHED_HELP),
+            unreached: each(&code.sites, Into::into),
         });
         let refused = self.refusals().into_iter().map(|(row, cause)| {
             let cause = cause.lines().next().unwrap_or_default();
             let message = format!("{} was refused: {cause}", row.file).into();
-            JsonIncomplete { message, location: None, help: None }
+            JsonIncomplete { message, location: None, help: None, unreached: Vec::new() }
         });
         JsonReport {
             schema: SCHEMA,
@@ -193,12 +215,9 @@ impl Report {
             execute_seconds: outcome.execute_seconds,
             findings: each(&outcome.findings, Into::into),
             failed_expectations: &outcome.failed_expectations,
-            incomplete: incomplete.chain(refused).collect(),
+            incomplete: incomplete.chain(unreached).chain(refused).collect(),
             defaulted: each(&outcome.defaulted, |(name, value)| JsonDefault { name, value }),
-            never_ran: each(&outcome.never_ran, |site| JsonNeverRan {
-                location: (&site.location).into(),
-                what: &site.what,
-            }),
+            never_ran: each(&outcome.never_ran, Into::into),
             remarks: &outcome.remarks,
             printed: each(&outcome.printed, |line| JsonPrinted {
                 location: (&line.location).into(),

@@ -5,6 +5,7 @@ mod merge;
 pub mod profile;
 mod rows;
 mod sarif;
+mod searched;
 mod suppress;
 mod text;
 mod verdict;

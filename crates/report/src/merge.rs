@@ -20,6 +20,10 @@ pub fn merge(all: &mut Outcome, outcome: Outcome, name: &str) {
         gap.message = named(gap.message);
         all.incomplete.push(gap);
     }
+    for mut unreached in outcome.unreached {
+        unreached.step = Some(unreached.step.map_or(name.to_owned(), named));
+        all.unreached.push(unreached);
+    }
     let known: Vec<_> = all.never_ran.iter().map(|site| place(&site.location)).collect();
     let new = outcome.never_ran.into_iter().filter(|site| !known.contains(&place(&site.location)));
     all.never_ran.extend(new);

@@ -22,7 +22,7 @@ pub struct Row {
 impl Row {
     fn result(&self) -> String {
         let report = &self.report;
-        let verdict = match (report.outcome.incomplete.is_empty(), report.outcome.dispatches) {
+        let verdict = match (report.outcome.is_complete(), report.outcome.dispatches) {
             _ if self.refusal.is_some() => Some("refused"),
             (false, 0) => Some("not checked"),
             (false, _) => Some("not fully checked"),

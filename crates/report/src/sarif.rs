@@ -12,7 +12,7 @@ use warpscope_shader::Location;
 
 use crate::merge::is_same_fault;
 use crate::verdict::primary_site;
-use crate::{Report, Row, Suppressed};
+use crate::{Report, Row, Suppressed, searched};
 
 /// The rules for results that are no findings.
 const BAD_INPUT: &str = "bad-input";
@@ -43,7 +43,7 @@ impl Report {
                 }},
                 "columnKind": "unicodeCodePoints",
                 "invocations": [{
-                    "executionSuccessful": self.outcome.incomplete.is_empty() && refusals.is_empty(),
+                    "executionSuccessful": self.outcome.is_complete() && refusals.is_empty(),
                     "toolExecutionNotifications": self.notifications(),
                 }],
                 "results": results,
@@ -82,6 +82,11 @@ impl Report {
             let text = format!("not fully checked: {}", gap.message);
             notify("error", text, gap.location.iter().map(location).collect())
         }));
+        all.extend(outcome.unreached.iter().map(|code| {
+            let text = format!("not fully checked: {}", searched::unreached_message(code));
+            let places = code.condition.iter().chain(code.sites.iter().map(|site| &site.location));
+            notify("error", text, places.map(location).collect())
+        }));
         all.extend(self.unused_suppressions.iter().map(|unused| {
             notify("note", unused.message.clone(), vec![line_location(&unused.file, unused.line)])
         }));
@@ -113,6 +118,7 @@ fn rule(kind: Kind) -> Value {
         Kind::SubgroupSize => "The result depends on the subgroup size",
         Kind::OrderDependent => "The result depends on the order in which invocations run",
         Kind::Limit => "A dispatch exceeds a limit of the device or the API",
+        Kind::Assumption => "The shader is right only if its caller keeps to a condition",
     };
     json!({
         "id": kind.name(),
@@ -139,7 +145,7 @@ fn result(finding: &Finding, home: &str) -> Value {
         })
         .collect();
     let mut text = finding.message.clone();
-    for note in &finding.notes {
+    for note in searched::notes(finding) {
         let _ = write!(text, "\nnote: {note}");
     }
     if let Some(help) = &finding.help {

@@ -2,10 +2,11 @@
 
 use serde::Deserialize;
 use toml::Spanned;
-use warpscope_findings::{Finding, Kind};
-use warpscope_shader::{SourceFile, reworded, suggestion};
+use warpscope_findings::{Finding, Kind, Unreached};
+use warpscope_shader::{Location, SourceFile, reworded, suggestion};
 
 use crate::Suppressed;
+use crate::searched::UNREACHED;
 
 const MARKER: &str = "warpscope:";
 
@@ -35,7 +36,8 @@ pub struct Suppressions {
 
 #[derive(Clone, Debug)]
 struct Rule {
-    kind: Option<Kind>,
+    /// The name of a kind of finding, or `unreached`.
+    kind: Option<&'static str>,
     allow: Allow,
     /// Where the rule itself stands.
     place: (String, u32),
@@ -141,10 +143,24 @@ impl Suppressions {
         }
     }
 
+    /// Takes out the sites that are meant to be unreachable, by a rule for their own line or for
+    /// the condition's. Returns whether that was all of them.
+    pub(crate) fn accepts(&mut self, unreached: &mut Unreached) -> bool {
+        let step = unreached.step.as_deref().unwrap_or_default();
+        let mut accepts = |location: &Location| {
+            let rules = self.rules.iter_mut().filter(|rule| rule.accepts(location, step));
+            rules.map(|rule| rule.used = true).count() > 0
+        };
+        let is_whole = unreached.condition.as_ref().is_some_and(&mut accepts);
+        unreached.sites.retain(|site| !accepts(&site.location));
+        is_whole || unreached.sites.is_empty()
+    }
+
     pub(crate) fn unused(self) -> Vec<Unused> {
         let unused = self.rules.into_iter().filter(|rule| !rule.used).map(|rule| {
-            let kind = rule.kind.map_or(String::new(), |kind| format!("`{}` ", kind.name()));
-            let message = format!("unused suppression: it matches no {kind}finding");
+            let kind = rule.kind.map_or(String::new(), |kind| format!("`{kind}` "));
+            let noun = if rule.kind == Some(UNREACHED) { "code" } else { "finding" };
+            let message = format!("unused suppression: it matches no {kind}{noun}");
             Unused { file: rule.place.0, line: rule.place.1, message }
         });
         self.malformed.into_iter().chain(unused).collect()
@@ -156,7 +172,7 @@ impl Rule {
         let Allow { shader, step, message, .. } = &self.allow;
         let mut shaders = finding.sites.iter().map(|site| &site.location.shader);
         let in_steps = |pattern: &str| finding.steps.iter().any(|s| contains(&s.step, pattern));
-        self.kind.is_none_or(|kind| kind == finding.kind)
+        self.kind.is_none_or(|kind| kind == finding.kind.name())
             && self.covers_a_place(finding)
             && shader.as_ref().is_none_or(|pattern| {
                 shaders.any(|name| path_matches(name, pattern)) || in_steps(&format!("`{pattern}`"))
@@ -165,21 +181,36 @@ impl Rule {
             && message.as_ref().is_none_or(|pattern| contains(&finding.message, pattern))
     }
 
+    fn accepts(&self, location: &Location, own_step: &str) -> bool {
+        let Allow { shader, step, .. } = &self.allow;
+        self.kind == Some(UNREACHED)
+            && self.is_at(file_and_line(location))
+            && shader.as_ref().is_none_or(|pattern| path_matches(&location.shader, pattern))
+            && step.as_ref().is_none_or(|pattern| contains(own_step, pattern))
+    }
+
     fn covers_a_place(&self, finding: &Finding) -> bool {
-        let Allow { file, line, .. } = &self.allow;
-        let sites = finding.sites.iter().map(|site| match &site.location.span {
-            Some(span) => (&span.file.path, Some(span.line)),
-            None => (&site.location.shader, None),
-        });
+        let sites = finding.sites.iter().map(|site| file_and_line(&site.location));
         let steps = finding.steps.iter().filter_map(|step| step.place.as_ref());
-        let names_file = |path: &String| match file {
+        (self.allow.file.is_none() && self.allow.line.is_none())
+            || sites.chain(steps.map(|(path, line)| (path, Some(*line)))).any(|it| self.is_at(it))
+    }
+
+    fn is_at(&self, (path, at): (&String, Option<u32>)) -> bool {
+        let Allow { file, line, .. } = &self.allow;
+        let names_file = match file {
             Some(own) if self.in_source => own == path,
             Some(pattern) => path_matches(path, pattern),
             None => true,
         };
-        (file.is_none() && line.is_none())
-            || (sites.chain(steps.map(|(path, line)| (path, Some(*line)))))
-                .any(|(path, at)| names_file(path) && (line.is_none() || *line == at))
+        names_file && (line.is_none() || *line == at)
+    }
+}
+
+fn file_and_line(location: &Location) -> (&String, Option<u32>) {
+    match &location.span {
+        Some(span) => (&span.file.path, Some(span.line)),
+        None => (&location.shader, None),
     }
 }
 
@@ -199,7 +230,7 @@ fn has_no_code(line: &str) -> bool {
         || (line.starts_with("/*") && line.ends_with("*/"))
 }
 
-fn parse_directive(directive: &str) -> Result<(Vec<Kind>, Option<String>), String> {
+fn parse_directive(directive: &str) -> Result<(Vec<&'static str>, Option<String>), String> {
     let (kinds, reason) = (directive.strip_prefix("allow"))
         .and_then(|rest| rest.trim_start().strip_prefix('(')?.split_once(')'))
         .ok_or("write it as `warpscope: allow(race)`")?;
@@ -208,10 +239,10 @@ fn parse_directive(directive: &str) -> Result<(Vec<Kind>, Option<String>), Strin
     Ok((kinds, (!reason.is_empty()).then(|| reason.to_owned())))
 }
 
-fn kind_named(name: &str) -> Result<Kind, String> {
-    Kind::from_name(name).ok_or_else(|| {
-        format!("`{name}` is no kind of finding{}", suggestion(name, Kind::ALL.map(Kind::name)))
-    })
+fn kind_named(name: &str) -> Result<&'static str, String> {
+    let names = || Kind::ALL.map(Kind::name).into_iter().chain([UNREACHED]);
+    let unknown = || format!("`{name}` is no kind of finding{}", suggestion(name, names()));
+    names().find(|known| *known == name).ok_or_else(unknown)
 }
 
 /// A pattern names a whole path, or its last components.

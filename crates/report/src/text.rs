@@ -4,14 +4,15 @@ use std::fmt::Write;
 use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet};
-use warpscope_findings::{Finding, Incomplete, Severity, Site};
+use warpscope_findings::{Finding, Incomplete, NeverRan, Severity, Unreached};
 use warpscope_shader::{Location, Span};
 
 use crate::verdict::primary_site;
-use crate::{Report, Status};
+use crate::{Report, Status, searched};
 
 /// Longer lists are cut short; the JSON report has all of them.
 const LISTED: usize = 12;
+const UNDERLINED: usize = 4;
 
 impl Report {
     pub fn text(&self, colour: bool) -> String {
@@ -24,6 +25,7 @@ impl Report {
         let mut blocks: Vec<_> = outcome.findings.iter().map(finding_group).collect();
         blocks.extend(outcome.failed_expectations.iter().map(|failure| expectation_group(failure)));
         blocks.extend(outcome.incomplete.iter().map(incomplete_group));
+        blocks.extend(outcome.unreached.iter().map(unreached_group));
         blocks.extend(self.unused_suppressions.iter().map(|unused| {
             let origin = Origin::path(&unused.file).line(unused.line as usize);
             Level::NOTE.primary_title(&unused.message).element(origin)
@@ -33,8 +35,13 @@ impl Report {
         }
         let defaulted = outcome.defaulted.iter().map(|(name, value)| format!("{name}: {value}"));
         list(&mut text, "defaulted", defaulted);
-        let never_ran = outcome.never_ran.iter().map(|s| format!("{}: {}", s.location, s.what));
-        list(&mut text, "never ran", never_ran);
+        let is_shown = |site: &NeverRan| outcome.unreached.iter().any(|it| it.sites.contains(site));
+        let never_ran: Vec<_> = outcome.never_ran.iter().filter(|site| !is_shown(site)).collect();
+        list(
+            &mut text,
+            "never ran",
+            never_ran.iter().map(|s| format!("{}: {}", s.location, s.what)),
+        );
         for remark in &outcome.remarks {
             let _ = writeln!(text, "note: {}", printable(remark));
         }
@@ -113,7 +120,11 @@ fn finding_group(finding: &Finding) -> Group<'_> {
         None => note(format!("{} {}", step.step, step.label)),
     });
     let title = level.primary_title(&finding.message).id(finding.kind.name());
-    let mut group = title.elements(site_elements(finding));
+    let sites = finding.sites.iter().map(|site| {
+        let is_primary = primary_site(finding).is_some_and(|primary| std::ptr::eq(primary, site));
+        (&site.location, site.label.clone(), is_primary)
+    });
+    let mut group = title.elements(site_elements(sites.collect()));
     if let (true, Some((file, line))) =
         (finding.sites.is_empty(), finding.steps.last().and_then(|step| step.place.as_ref()))
     {
@@ -121,25 +132,23 @@ fn finding_group(finding: &Finding) -> Group<'_> {
     }
     group
         .elements(steps)
-        .elements(finding.notes.iter().map(|text| note(text.clone())))
+        .elements(searched::notes(finding).map(note))
         .elements(finding.help.as_deref().map(help))
 }
 
-/// One snippet for each file, the primary site's first, then the sites that have no source.
-fn site_elements(finding: &Finding) -> Vec<Element<'_>> {
-    let primary = primary_site(finding);
-    let is_primary = |site: &Site| primary.is_some_and(|primary| std::ptr::eq(primary, site));
-    let mut sites: Vec<_> = finding.sites.iter().collect();
-    sites.sort_by_key(|site| !is_primary(site));
+/// One snippet for each file, the primary site's first, then the sites that have no source. A site
+/// is a place, its label, and whether it is the primary one.
+fn site_elements(mut sites: Vec<(&Location, String, bool)>) -> Vec<Element<'_>> {
+    sites.sort_by_key(|(.., is_primary)| !is_primary);
     let mut snippets: Vec<(&Span, Snippet<_>)> = Vec::new();
     let mut sourceless = Vec::new();
-    for site in sites {
-        let Some((span, source, bytes)) = underlined(&site.location) else {
-            sourceless.push(note(format!("{}: {}", site.location, site.label)));
+    for (location, label, is_primary) in sites {
+        let Some((span, source, bytes)) = underlined(location) else {
+            sourceless.push(note(format!("{location}: {label}")));
             continue;
         };
-        let kind = if is_primary(site) { AnnotationKind::Primary } else { AnnotationKind::Context };
-        let annotation = kind.span(bytes).label(&site.label);
+        let kind = if is_primary { AnnotationKind::Primary } else { AnnotationKind::Context };
+        let annotation = kind.span(bytes).label(label);
         match snippets.iter_mut().find(|(seen, _)| seen.file == span.file) {
             Some((_, snippet)) => *snippet = snippet.clone().annotation(annotation),
             None => snippets.push((span, snippet(span, source).annotation(annotation))),
@@ -170,6 +179,21 @@ fn expectation_group(failure: &str) -> Group<'_> {
 fn incomplete_group(gap: &Incomplete) -> Group<'_> {
     let title = Level::WARNING.with_name("not fully checked").primary_title(&gap.message);
     title.elements(gap.location.as_ref().map(place)).elements(gap.help.as_deref().map(help))
+}
+
+fn unreached_group(unreached: &Unreached) -> Group<'_> {
+    let title = Level::WARNING.with_name("not fully checked");
+    let (shown, rest) = unreached.sites.split_at(unreached.sites.len().min(UNDERLINED));
+    let condition =
+        unreached.condition.iter().map(|at| (at, searched::condition_label(unreached), false));
+    let sites =
+        shown.iter().zip(0..).map(|(site, at)| (&site.location, site.what.clone(), at == 0));
+    let more = format!("and {} more (`--format json` lists them all)", rest.len());
+    title
+        .primary_title(searched::unreached_message(unreached))
+        .elements(site_elements(condition.chain(sites).collect()))
+        .elements((!rest.is_empty()).then(|| note(more)))
+        .element(help(searched::UNREACHED_HELP))
 }
 
 pub(crate) fn place(location: &Location) -> Element<'_> {

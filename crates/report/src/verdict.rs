@@ -65,7 +65,8 @@ impl Report {
         }
     }
 
-    /// Sets aside the findings that a suppression covers, and lists the suppressions left over.
+    /// Sets aside the findings and the unreached code that a suppression covers, and lists the
+    /// suppressions left over.
     pub fn suppress(&mut self, mut suppressions: Suppressions) {
         for finding in std::mem::take(&mut self.outcome.findings) {
             match suppressions.apply(finding) {
@@ -73,6 +74,7 @@ impl Report {
                 Err(finding) => self.outcome.findings.push(*finding),
             }
         }
+        self.outcome.unreached.retain_mut(|unreached| !suppressions.accepts(unreached));
         self.unused_suppressions = suppressions.unused();
     }
 
@@ -100,7 +102,7 @@ impl Report {
             exit::BAD_INPUT
         } else if self.fails() {
             exit::FINDINGS
-        } else if self.outcome.incomplete.is_empty() {
+        } else if self.outcome.is_complete() {
             exit::CLEAN
         } else {
             exit::INCOMPLETE

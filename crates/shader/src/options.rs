@@ -30,6 +30,10 @@ pub struct Options {
     pub spirv_version: Option<(u8, u8)>,
     /// Replaces the shader's own size, and the macro or constant that it is written as.
     pub workgroup_size: Option<[u32; 3]>,
+    /// Nobody will specialise the shader further, so a workgroup size that is a constant gets the
+    /// value that its author evidently meant: the default of the named constant with the same id,
+    /// or 1 where it has none.
+    pub defaults_size: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

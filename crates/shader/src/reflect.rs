@@ -18,7 +18,7 @@ pub(crate) fn shader(
     dialect: Dialect,
     sources: SourceMap,
 ) -> Result<Shader> {
-    let Specialised { words, entry, constants, workgroup_size } = from;
+    let Specialised { words, entry, constants, workgroup_size, size_constants } = from;
     let module = Module::parse(&words)?;
     let function = module.entry_point(&entry).map_or(0, |entry| entry.function);
     let used = pointers_used(&module, function)?;
@@ -36,7 +36,8 @@ pub(crate) fn shader(
         resources.iter_mut().for_each(|resource| unwrap_block(&mut resource.kind));
     }
     let shared_bytes = shared_bytes(&module, &used, dialect)?;
-    let reflection = Reflection { workgroup_size, shared_bytes, resources, constants };
+    let reflection =
+        Reflection { workgroup_size, size_constants, shared_bytes, resources, constants };
     Ok(Shader {
         name: name.to_owned(),
         words,

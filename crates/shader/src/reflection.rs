@@ -4,6 +4,8 @@
 #[derive(Clone, Debug, Default)]
 pub struct Reflection {
     pub workgroup_size: [u32; 3],
+    /// For each axis whose size is a constant that the caller did not set, its name or id.
+    pub size_constants: [Option<String>; 3],
     /// The shared memory that counts against the device's limit.
     pub shared_bytes: u64,
     pub resources: Vec<Resource>,

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use bytemuck::Pod;
+use warpscope_findings::Chosen;
 use warpscope_report::{Status, render_finding};
 
 use crate::Error;
@@ -82,6 +83,12 @@ impl<'a> Finding<'a> {
     /// The source lines involved, counted from 1.
     pub fn lines(self) -> Vec<u32> {
         self.0.sites.iter().filter_map(|site| Some(site.location.span.as_ref()?.line)).collect()
+    }
+
+    /// Where searched inputs led to it: the arguments which give it again after
+    /// `warpscope check INPUT --search 0`. Contents that were given as slices are not among them.
+    pub fn reproduce(self) -> Option<Vec<String>> {
+        self.0.chosen.as_ref().map(Chosen::all_arguments)
     }
 }
 

@@ -107,6 +107,13 @@ impl Run {
         self
     }
 
+    /// The most seconds that [`check`](Self::check) spends on choosing the inputs that were not
+    /// given. At 0 it makes one run, on plain defaults.
+    pub fn search(mut self, seconds: f64) -> Self {
+        self.choices.search = Some(seconds);
+        self
+    }
+
     /// Runs with every check on. Faults in the shader are in the report, and are no error.
     pub fn check(&self) -> Result<Report, Error> {
         self.open()?.check().map(Report::new)

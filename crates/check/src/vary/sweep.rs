@@ -45,10 +45,7 @@ impl Repeats<'_> {
                 }
             }
         }
-        // Results that a race or an undefined value decides prove nothing about the size.
-        if !outcome.findings.iter().any(super::spoils_results) {
-            outcome.findings.extend(self.changed_results(results, differing));
-        }
+        outcome.findings.extend(self.changed_results(results, differing));
         outcome.findings.extend(faults.into_iter().map(|(one, sizes)| fault(one, &sizes, base)));
         Ok(())
     }
@@ -110,6 +107,9 @@ impl Repeats<'_> {
 /// Keeps what another size says about how complete the check was, and returns its findings.
 fn merge_gaps(outcome: &mut Outcome, other: Outcome, size: u32) -> Vec<Finding> {
     outcome.never_ran.retain(|site| other.never_ran.contains(site));
+    for (step, words) in other.reached {
+        outcome.reached.entry(step).or_default().extend(words);
+    }
     outcome.outgrown.extend(other.outgrown);
     for gap in other.incomplete {
         if !outcome.incomplete.contains(&gap) {

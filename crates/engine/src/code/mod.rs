@@ -22,7 +22,7 @@ pub(crate) use segments::Segment;
 use slots::Slots;
 use smallvec::SmallVec;
 use surveys::Surveys;
-use warpscope_kernel::{Builtin, Op, SiteId, SubgroupOp, VariableId};
+use warpscope_kernel::{Builtin, Op, SiteId, SubgroupOp, Value, VariableId};
 use warpscope_lanes::{IndexLoops, Loop, Slot, Supported, Transfers};
 use warpscope_memory::BufferRange;
 
@@ -97,6 +97,8 @@ pub(crate) enum Instruction {
     BufferBytes(VariableId, Box<Operands>),
     ImageSize(VariableId, Box<Operands>),
     Forget(VariableId),
+    /// Follows the comparison that gives this value, with its operands and its result.
+    Trace(Value, Box<[Slot; 3]>),
 }
 
 pub(crate) struct Operands {

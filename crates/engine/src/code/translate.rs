@@ -11,7 +11,7 @@ use super::{AccessPlan, Block, Code, Instruction, Move, Operands, Quick, Scratch
 use crate::Simd;
 
 impl Code {
-    pub fn new(kernel: &Kernel, simd: Simd) -> Self {
+    pub fn new(kernel: &Kernel, simd: Simd, traces: bool) -> Self {
         let function = &kernel.function;
         let flow = Flow::of(function);
         let mut edges = Edges { kernel, flow: &flow, simd, spares: [None; 6] };
@@ -19,6 +19,7 @@ impl Code {
         let exits: Vec<_> =
             (0..function.blocks.len()).map(|at| edges.exit(&mut slots, at)).collect();
         let mut translator = Translator::new(kernel, simd, &slots, Surveys::new(function, &slots));
+        translator.traces = traces;
         let mut blocks: Vec<_> = (function.blocks.iter().zip(exits))
             .map(|(block, exit)| {
                 translator.instructions(&block.instructions);
@@ -101,11 +102,13 @@ pub(super) struct Translator<'k> {
     slots: &'k Slots,
     pub in_block: Vec<Instruction>,
     surveys: Surveys,
+    /// Observers are told of each comparison.
+    traces: bool,
 }
 
 impl<'k> Translator<'k> {
     pub fn new(kernel: &'k Kernel, simd: Simd, slots: &'k Slots, surveys: Surveys) -> Self {
-        Self { kernel, simd, slots, in_block: Vec::new(), surveys }
+        Self { kernel, simd, slots, in_block: Vec::new(), surveys, traces: false }
     }
 
     fn is_undefined(&self, value: Value) -> bool {
@@ -119,6 +122,14 @@ impl<'k> Translator<'k> {
             }
             let translated = self.instruction(instruction);
             self.in_block.extend(translated);
+            if let (Kind::Op(op), &[a, b]) = (instruction.kind, &instruction.args[..])
+                && self.traces
+                && op.is_comparison()
+                && let Some(holds) = self.slots.find(instruction.results[0])
+            {
+                let slots = [self.slots.operand(a), self.slots.operand(b), holds];
+                self.in_block.push(Instruction::Trace(instruction.results[0], slots.into()));
+            }
         }
     }
 

@@ -6,6 +6,7 @@ use warpscope_shader::{Layout, Scalar};
 use super::contents::{Contents, at_most_one};
 use super::guess::MAX_FIRST_BYTES;
 use super::{Builder, Guess, Resource};
+use crate::Holds;
 use crate::data::{Array, Meaning, layout, scalar_named};
 use crate::error::{Result, refuse, unknown};
 use crate::syntax::{self, Buffer, Declared};
@@ -18,7 +19,6 @@ pub(super) struct BufferPlan<'a> {
     pub declared: &'a Declared<Buffer>,
     /// The size, where the user gave it.
     pub bytes: Option<u64>,
-    pub shader_layout: Option<&'a Layout>,
     layout: Layout,
     contents: Contents<'a>,
 }
@@ -71,7 +71,7 @@ impl<'a> Builder<'a> {
             (Contents::Bytes(data), None) => Some(data.len() as u64),
             _ => stated,
         };
-        Ok(BufferPlan { declared, bytes, shader_layout, layout, contents })
+        Ok(BufferPlan { declared, bytes, layout, contents })
     }
 
     pub(super) fn make_buffer(&mut self, plan: BufferPlan<'a>) -> Result<()> {
@@ -81,6 +81,18 @@ impl<'a> Builder<'a> {
             None => self.own_buffer(&plan)?,
         };
         let sized_by_user = plan.bytes.is_some() || plan.is_alias();
+        let count = layout::tail(&plan.layout)
+            .map_or(1, |tail| u64::from(range.len).saturating_sub(tail.offset) / tail.stride);
+        let is_guess = self.guesses.iter().any(|guess| guess.name == name);
+        // A job's buffer that has a size and no contents is documented to hold zeros.
+        let is_zeroed = sized_by_user && plan.declared.place.line.is_some();
+        let has_contents = is_zeroed || !matches!(plan.contents, Contents::Unset);
+        let holds = (Holds::Elements(plan.layout.clone()), [count as u32, 1, 1]);
+        self.outline_resource(name, holds, is_guess, has_contents);
+        if let Some(owner) = &plan.declared.keys.alias {
+            self.outline_flow(owner, name);
+            self.outline_flow(name, owner);
+        }
         self.resources.insert(name, Resource::Buffer { range, layout: plan.layout, sized_by_user });
         Ok(())
     }

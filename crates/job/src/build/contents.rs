@@ -148,7 +148,7 @@ impl Builder<'_> {
     }
 
     /// Of `name` or `name+offset`.
-    fn address(&self, pointer: &str) -> Result<u64> {
+    pub(super) fn address(&self, pointer: &str) -> Result<u64> {
         let (name, offset) = pointer.split_once('+').unwrap_or((pointer, "0"));
         let offset: u32 =
             offset.trim().parse().map_err(|_| format!("`{offset}` is not an offset"))?;

@@ -1,8 +1,9 @@
 //! Dispatch steps.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use warpscope_commands::{Dispatch, Groups};
+use warpscope_commands::{Dispatch, Groups, Origin};
 use warpscope_memory::{Allocation, BufferRange, Descriptor};
 use warpscope_shader::{Layout, ResourceKind, Shader};
 
@@ -12,16 +13,17 @@ use super::uniforms::{self, Slot};
 use super::{Builder, Resource};
 use crate::data::layout;
 use crate::error::{Context, Result, refuse};
+use crate::link::REPEATED_DESCRIPTORS;
 use crate::syntax::{DispatchStep, Value};
-use crate::{usage, valid_subgroup_size};
+use crate::{path_covers, valid_subgroup_size};
 
 /// Three `u32` counts.
 const INDIRECT_BYTES: u64 = 12;
 
 impl<'a> Builder<'a> {
-    pub(super) fn dispatch(&mut self, step: &'a DispatchStep) -> Result<Dispatch> {
+    pub(super) fn dispatch(&mut self, step: &'a DispatchStep, origin: &Origin) -> Result<Dispatch> {
         let shader = self.recipe.shaders.get(&step.dispatch)?;
-        let groups = self.groups(step, shader)?;
+        let groups = self.groups(step)?;
         let mut bindings = Vec::new();
         for (resource, targets) in shader.reflection.resources.iter().zip(&step.bound) {
             if let Some(count) = resource.count.filter(|count| targets.len() > *count as usize) {
@@ -32,9 +34,17 @@ impl<'a> Builder<'a> {
                 );
             }
             let descriptors = targets.iter().map(|target| self.descriptor(resource, target));
-            bindings.push(descriptors.collect::<Result<Vec<_>>>()?);
+            let descriptors = descriptors.collect::<Result<Vec<_>>>()?;
+            let is_open = resource.count.is_none()
+                && targets.len() > 1
+                && targets.iter().all(|it| self.recipe.document.is_implicit(it.name()));
+            bindings.push(match is_open && resource.read_only {
+                true => descriptors.iter().cycle().take(REPEATED_DESCRIPTORS).cloned().collect(),
+                false => descriptors,
+            });
         }
-        self.bind_uniforms(step, shader, &mut bindings)?;
+        let given = self.bind_uniforms(step, shader, &mut bindings)?;
+        self.outline_dispatch((step, origin), shader, given);
         let mut dispatch = Dispatch::new(shader.clone(), groups, bindings);
         dispatch.base_group = step.base_group.unwrap_or_default();
         dispatch.subgroup_size = step.subgroup_size.map(valid_subgroup_size).transpose()?;
@@ -46,7 +56,7 @@ impl<'a> Builder<'a> {
         Ok(dispatch)
     }
 
-    fn groups(&mut self, step: &DispatchStep, shader: &Shader) -> Result<Groups> {
+    fn groups(&mut self, step: &DispatchStep) -> Result<Groups> {
         at_most_one(&[("groups", step.groups.is_some()), ("indirect", step.indirect.is_some())])?;
         if let Some(target) = &step.indirect {
             let counts = slice(&self.memory(target)?.range, None, Some(INDIRECT_BYTES));
@@ -55,12 +65,6 @@ impl<'a> Builder<'a> {
         let groups @ [x, y, z] = self.survey.groups(step);
         if step.groups.is_none() {
             self.add_default("workgroups", format!("{x},{y},{z}"), None);
-            if groups != [1; 3] && usage::axes_read(shader) == [false; 3] {
-                self.add_remark(format!(
-                    "{} does not tell its workgroups apart; if it is meant for one, pass `--groups 1`",
-                    shader.name
-                ));
-            }
         }
         Ok(Groups::Direct(groups))
     }
@@ -76,12 +80,14 @@ impl<'a> Builder<'a> {
     }
 
     /// Each unbound block gets memory of its own for this dispatch, so no command can race on it.
+    /// Returns the bytes of each block that were given.
     fn bind_uniforms(
         &mut self,
         step: &'a DispatchStep,
         shader: &'a Shader,
         bindings: &mut [Vec<Descriptor>],
-    ) -> Result<()> {
+    ) -> Result<Vec<Vec<Range<u64>>>> {
+        let mut set = vec![Vec::new(); bindings.len()];
         let mut given: Vec<(&str, Slot<'_>, &Value)> = Vec::new();
         for (key, value) in &step.uniforms {
             given.push((key, uniforms::locate(shader, key)?, value));
@@ -112,14 +118,19 @@ impl<'a> Builder<'a> {
                     .zip(initial)
                     .for_each(|(byte, initial)| *byte = *initial);
             }
+            if matches!(resource.kind, ResourceKind::LooseUniform { initial: Some(_), .. }) {
+                set[index].push(0..u64::MAX);
+            }
+            self.fill_uniforms(&resource.display_name(), layout, block.bytes_mut());
             for (key, slot, value) in own {
+                set[index].push(slot.offset..slot.end());
                 self.write_uniform(*slot, value, block.bytes_mut())
                     .within(format!("uniform `{key}`"))?;
             }
             bindings[index] = vec![Descriptor::Buffer(BufferRange::whole(Arc::new(block)))];
         }
         self.list_unset_uniforms(step, shader, &given);
-        Ok(())
+        Ok(set)
     }
 
     fn list_unset_uniforms(
@@ -135,6 +146,13 @@ impl<'a> Builder<'a> {
             });
             let has_initial =
                 matches!(resource.kind, ResourceKind::LooseUniform { initial: Some(_), .. });
+            let block = resource.display_name();
+            let paths = [format!("{block}.{name}"), block];
+            let is_filled = self.outline.filled.iter().any(|filled| {
+                paths.contains(filled)
+                    || [&paths[0], &name].iter().any(|it| path_covers(it, filled))
+            });
+            let is_set = is_set || is_filled;
             if resource.used && step.bound[slot.resource].is_empty() && !is_set && !has_initial {
                 let value = if matches!(slot.layout, Layout::Scalar(_)) { "0" } else { "zeros" };
                 self.add_default(&name, value.to_owned(), None);

@@ -1,9 +1,6 @@
 //! Sizes that the user left open.
 
 use warpscope_memory::AllocationId;
-use warpscope_shader::Shader;
-
-use crate::usage::axes_read;
 
 /// No first guess is larger: a dispatch may be absurd.
 pub(super) const MAX_FIRST_BYTES: u64 = 256 << 20;
@@ -33,24 +30,5 @@ impl Guess {
         let growth = growth.checked_mul(step)?;
         let is_modest = growth.checked_pow(self.axes)? <= MAX_LARGE_GROWTH;
         (bytes <= MAX_GROWN_BYTES || is_modest).then_some(growth)
-    }
-}
-
-/// Enough workgroups to meet, on the axes that the shader tells apart. They cover an image that
-/// the user gave, and do not outnumber the elements of the longest array.
-pub(crate) fn few_groups(shader: &Shader, image: Option<[u32; 3]>, array: Option<u64>) -> [u32; 3] {
-    let size = shader.reflection.workgroup_size.map(|extent| extent.max(1));
-    let read = axes_read(shader);
-    let axes = read.iter().filter(|read| **read).count();
-    if let (Some(image), 2..) = (image, axes) {
-        return [0, 1, 2].map(|axis| if read[axis] { image[axis].div_ceil(size[axis]) } else { 1 });
-    }
-    let invocations = size.iter().fold(1u64, |all, extent| all.saturating_mul((*extent).into()));
-    let filled = array.filter(|elements| *elements >= invocations).map(|n| n.div_ceil(invocations));
-    let along_one = filled.unwrap_or(4).min(4) as u32;
-    match axes {
-        0 => [along_one, 1, 1],
-        1 => read.map(|read| if read { along_one } else { 1 }),
-        _ => read.map(|read| if read && along_one > 1 { 2 } else { 1 }),
     }
 }

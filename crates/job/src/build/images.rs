@@ -8,6 +8,7 @@ use warpscope_shader::{ImageType, Scalar};
 use super::contents::{Contents, at_most_one};
 use super::guess::MAX_FIRST_BYTES;
 use super::{Builder, Guess, Resource};
+use crate::Holds;
 use crate::data::{Array, Meaning, image_size, picture_format};
 use crate::error::{Result, refuse, unknown};
 use crate::syntax::{self, Declared, Image};
@@ -43,7 +44,7 @@ pub(crate) fn format_for(image: ImageType) -> Format {
 }
 
 /// One texel for each invocation of a dispatch with this extent.
-pub(crate) fn size_for(image: ImageType, [x, y, z]: [u64; 3]) -> [u64; 3] {
+fn size_for(image: ImageType, [x, y, z]: [u64; 3]) -> [u64; 3] {
     match (image.dimension, image.arrayed) {
         (Dimension::D1 | Dimension::Buffer, false) => [x.saturating_mul(y).saturating_mul(z), 1, 1],
         (Dimension::D2 | Dimension::Rect, false) | (Dimension::D1 | Dimension::Buffer, true) => {
@@ -114,7 +115,7 @@ impl<'a> Builder<'a> {
         };
         let dimension = plan.seen_as.map_or(Dimension::D2, |image| image.dimension);
         let most_levels = size[..dimension.axes()].iter().max().map_or(1, |most| most.ilog2() + 1);
-        let levels = keys.levels.unwrap_or(1);
+        let levels = keys.levels.unwrap_or(if keys.mips { most_levels } else { 1 });
         if !(1..=most_levels).contains(&levels) {
             refuse!("an image of {} has 1 to {most_levels} levels, not {levels}", describe(size));
         }
@@ -153,6 +154,9 @@ impl<'a> Builder<'a> {
         } else if is_zeroed && plan.declared.place.line.is_none() {
             self.add_default(name, format!("{} texels of zero", format.name()), None);
         }
+        let is_unset = is_zeroed && (guessed.is_some() || plan.declared.place.line.is_none());
+        let holds = (Holds::Texels(plan.seen_as, format.bytes()), size);
+        self.outline_resource(name, holds, guessed.is_some(), !is_unset);
         let view =
             ImageView::over(&range, format, shape).ok_or("the image does not fit its memory")?;
         self.resources.insert(name, Resource::Image { view, dimension });
@@ -161,7 +165,7 @@ impl<'a> Builder<'a> {
 
     /// Like an image that the user gave, or else as large as the dispatch.
     fn guess_size(&self, name: &str, image: ImageType, format: Format) -> [u32; 3] {
-        let follows_image = self.survey.chosen_groups().is_some() && image.dimension.axes() > 1;
+        let follows_image = self.survey.chooses_groups() && image.dimension.axes() > 1;
         let given = self.survey.given_image_size.filter(|_| follows_image);
         let extent = given.map_or_else(|| self.survey.extent(name), |size| size.map(u64::from));
         let mut size = size_for(image, extent);

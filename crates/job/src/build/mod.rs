@@ -4,8 +4,10 @@ mod barriers;
 mod buffers;
 mod contents;
 mod dispatch;
+mod fills;
 mod guess;
 mod images;
+mod outline;
 mod room;
 mod steps;
 mod survey;
@@ -18,8 +20,8 @@ use warpscope_commands::{Defaulted, Step, Workload};
 use warpscope_memory::{AllocationId, BufferRange, Dimension, ImageView, Sampler};
 use warpscope_shader::Layout;
 
-pub(crate) use self::guess::{Guess, few_groups};
-pub(crate) use self::images::{format_for, size_for};
+pub(crate) use self::guess::Guess;
+pub(crate) use self::images::format_for;
 use self::room::Room;
 use self::survey::Survey;
 use crate::data::Meaning;
@@ -27,7 +29,7 @@ use crate::error::{Context, Result};
 use crate::link::{self, Sort};
 use crate::outputs::{Expected, Output, Source};
 use crate::syntax::{self, Target};
-use crate::{Job, Recipe};
+use crate::{Job, Outline, Recipe};
 
 enum Resource {
     Buffer { range: BufferRange, layout: Layout, sized_by_user: bool },
@@ -51,6 +53,7 @@ struct Builder<'a> {
     remarks: Vec<String>,
     guesses: Vec<Guess>,
     outputs: Vec<Output>,
+    outline: Outline,
 }
 
 pub(crate) fn build(recipe: &Recipe) -> Result<Job> {
@@ -68,22 +71,15 @@ pub(crate) fn build(recipe: &Recipe) -> Result<Job> {
         remarks: recipe.shaders().flat_map(|shader| shader.notes.clone()).collect(),
         guesses: Vec::new(),
         outputs: Vec::new(),
+        outline: Outline::default(),
     };
     builder.make_resources()?;
     builder.add_steps(&recipe.document.steps)?;
     builder.add_final_outputs()?;
     let (memory, resources) = (builder.memory_by_key()?, builder.contents());
-    let Builder { steps, defaults, remarks, guesses, outputs, survey, .. } = builder;
+    let Builder { steps, defaults, remarks, guesses, outputs, outline, .. } = builder;
     let workload = Workload { api: recipe.api, steps, defaults };
-    Ok(Job {
-        workload,
-        outputs,
-        guesses,
-        remarks,
-        chosen_groups: survey.chosen_groups(),
-        memory,
-        resources,
-    })
+    Ok(Job { workload, outline, is_abandoned: false, outputs, guesses, remarks, memory, resources })
 }
 
 impl Builder<'_> {
@@ -94,7 +90,7 @@ impl Builder<'_> {
         let buffers = buffers.collect::<Result<Vec<_>>>()?;
         let images = document.images.iter().map(|i| self.plan_image(i).within(&i.place));
         let images = images.collect::<Result<Vec<_>>>()?;
-        self.survey.choose_groups(&buffers, &images);
+        self.choose_groups(&buffers, &images);
         let (aliases, owners) = buffers.into_iter().partition::<Vec<_>, _>(|plan| plan.is_alias());
         for plan in owners.into_iter().chain(aliases) {
             let place = &plan.declared.place;
@@ -107,10 +103,10 @@ impl Builder<'_> {
         for sampler in &document.samplers {
             self.make_sampler(sampler).within(&sampler.place)?;
         }
-        document
-            .buffers
-            .iter()
-            .try_for_each(|buffer| self.write_addresses(buffer).within(&buffer.place))
+        for buffer in &document.buffers {
+            self.write_addresses(buffer).within(&buffer.place)?;
+        }
+        document.fills.iter().try_for_each(|(place, fill)| self.apply_fill(fill).within(place))
     }
 
     fn add_default(&mut self, name: &str, value: String, guessed_size: Option<AllocationId>) {

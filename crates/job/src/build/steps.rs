@@ -21,13 +21,15 @@ const MAX_STEPS: u64 = 250_000;
 impl<'a> Builder<'a> {
     pub(super) fn add_steps(&mut self, steps: &'a [Step]) -> Result<()> {
         for step in steps {
+            let place = step.place.line.map(|line| (step.place.source.clone(), line));
+            let origin = Origin { label: step.label.clone(), place };
             let command = match &step.action {
                 Action::Repeat(repeat) => {
                     self.check_repeat(repeat).within(&step.place)?;
                     self.repeat(repeat, &step.place)?;
                     continue;
                 }
-                Action::Dispatch(keys) => self.dispatch(keys).map(Command::Dispatch),
+                Action::Dispatch(keys) => self.dispatch(keys, &origin).map(Command::Dispatch),
                 Action::Barrier(keys) => self.barrier(keys).map(Command::Barrier),
                 Action::Copy(keys) => self.copy(keys),
                 Action::Fill(keys) => self.fill_step(keys),
@@ -41,8 +43,6 @@ impl<'a> Builder<'a> {
                 Action::Fence(keys) => Ok(self.fence(&keys.fence)),
                 Action::Wait(keys) => self.wait(&keys.wait),
             };
-            let place = step.place.line.map(|line| (step.place.source.clone(), line));
-            let origin = Origin { label: step.label.clone(), place };
             let built = commands::Step { command: command.within(&step.place)?, origin };
             self.room.take(room::held_by(&built)).within(&step.place)?;
             self.steps.push(built);
@@ -93,7 +93,8 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    fn copy(&self, step: &CopyStep) -> Result<Command> {
+    fn copy(&mut self, step: &CopyStep) -> Result<Command> {
+        self.outline_flow(step.copy.name(), step.to.name());
         let (from, to) = (self.memory(&step.copy)?, self.memory(&step.to)?);
         let everything = [[0, 0, from.range.len.into()]];
         let regions =

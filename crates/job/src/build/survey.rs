@@ -4,12 +4,12 @@ use std::collections::HashMap;
 
 use warpscope_shader::{ImageType, Layout, Resource, ResourceKind, Shader};
 
+use super::Builder;
 use super::buffers::BufferPlan;
-use super::guess::few_groups;
 use super::images::ImagePlan;
 use crate::Recipe;
-use crate::data::layout;
 use crate::error::Result;
+use crate::shape::{DefaultGroups, Given, Known, default_groups};
 use crate::syntax::{self, Action, DispatchStep, Step};
 
 #[derive(Clone, Copy)]
@@ -22,8 +22,8 @@ pub(super) struct Use<'a> {
 pub(super) struct Survey<'a> {
     dispatches: Vec<(&'a DispatchStep, &'a Shader)>,
     uses: HashMap<&'a str, Vec<Use<'a>>>,
-    /// For the dispatches that give none.
-    groups: Vec<(&'a DispatchStep, [u32; 3])>,
+    /// By dispatch, for those that give none.
+    groups: &'a [Option<DefaultGroups>],
     /// The size of the first image that the user sized.
     pub given_image_size: Option<[u32; 3]>,
 }
@@ -53,7 +53,7 @@ impl<'a> Use<'a> {
 
 impl<'a> Survey<'a> {
     pub fn new(recipe: &'a Recipe) -> Result<Self> {
-        let (uses, groups) = (HashMap::new(), Vec::new());
+        let (uses, groups) = (HashMap::new(), &[]);
         let mut survey = Self { dispatches: Vec::new(), uses, groups, given_image_size: None };
         for step in syntax::dispatches(&recipe.document.steps) {
             let shader = &**recipe.shaders.get(&step.dispatch)?;
@@ -101,25 +101,23 @@ impl<'a> Survey<'a> {
         self.uses.get(name).map_or(&[], Vec::as_slice)
     }
 
-    pub fn choose_groups(&mut self, buffers: &[BufferPlan<'a>], images: &[ImagePlan<'a>]) {
-        self.given_image_size = images.iter().find_map(|plan| plan.size);
-        for &(step, shader) in self.dispatches.iter().filter(|(step, _)| step.groups.is_none()) {
-            let is_bound = |name: &str| step.bound.iter().flatten().any(|t| t.name() == name);
-            let mut own_images = images.iter().filter(|plan| is_bound(&plan.declared.name));
-            let own_buffers = buffers.iter().filter(|plan| is_bound(&plan.declared.name));
-            let image = own_images.find_map(|plan| plan.size);
-            self.groups.push((step, few_groups(shader, image, longest_array(own_buffers))));
-        }
+    fn default_groups(&self, step: &DispatchStep) -> Option<DefaultGroups> {
+        *self.groups.get(step.number - 1)?
     }
 
-    pub fn chosen_groups(&self) -> Option<[u32; 3]> {
-        self.groups.iter().find(|(step, _)| step.indirect.is_none()).map(|(_, groups)| *groups)
+    /// Whether any dispatch leaves its workgroups to default.
+    pub fn chooses_groups(&self) -> bool {
+        self.dispatches.iter().any(|(step, _)| step.groups.is_none() && step.indirect.is_none())
+    }
+
+    pub fn groups_are_open(&self, step: &DispatchStep) -> bool {
+        step.indirect.is_none() && self.default_groups(step).is_some_and(|it| !it.cover)
     }
 
     /// For an indirect dispatch, a stand-in to guess sizes from.
     pub fn groups(&self, step: &DispatchStep) -> [u32; 3] {
-        let chosen = || self.groups.iter().find(|(known, _)| std::ptr::eq(*known, step));
-        step.groups.map_or_else(|| chosen().map_or([1; 3], |(_, groups)| *groups), |given| given.0)
+        let chosen = || self.default_groups(step).map_or([1; 3], |default| default.groups);
+        step.groups.map_or_else(chosen, |given| given.0)
     }
 
     /// The invocations on each axis of the largest dispatch that binds the resource.
@@ -132,18 +130,26 @@ impl<'a> Survey<'a> {
     }
 }
 
-/// The elements in the longest array that the user sized, or else that the shader sized,
-/// unless it has an array that can grow.
-fn longest_array<'p>(plans: impl Iterator<Item = &'p BufferPlan<'p>> + Clone) -> Option<u64> {
-    let given = plans.clone().filter_map(|plan| {
-        let tail = layout::tail(plan.shader_layout?)?;
-        Some(plan.bytes?.saturating_sub(tail.offset) / tail.stride)
-    });
-    let layouts = plans.filter_map(|plan| plan.shader_layout);
-    let can_grow = layouts.clone().any(|layout| layout::tail(layout).is_some());
-    let fixed = layouts.filter_map(|layout| match layout::unwrapped(layout) {
-        Layout::Array { count, .. } if !can_grow => count.map(u64::from),
-        _ => None,
-    });
-    given.chain(fixed).max()
+impl<'a> Builder<'a> {
+    pub(super) fn choose_groups(&mut self, buffers: &[BufferPlan<'a>], images: &[ImagePlan<'a>]) {
+        let choose = |&(step, shader): &(&DispatchStep, &Shader)| {
+            let size = |resource: usize| {
+                let target = step.bound[resource].first()?;
+                let (name, part) = (target.name(), super::targets::part_of(target));
+                let buffer = buffers.iter().find(|plan| plan.declared.name == name);
+                let rest = |bytes: u64| bytes.saturating_sub(part.offset.unwrap_or(0));
+                let bytes = buffer.and_then(|plan| part.bytes.or(plan.bytes.map(rest)));
+                let texels = || images.iter().find(|plan| plan.declared.name == name)?.size;
+                let level = |extent: u32| extent.checked_shr(part.level.unwrap_or(0)).unwrap_or(0);
+                let texels = || texels().map(|size| Given::Texels(size.map(|it| level(it).max(1))));
+                bytes.map(Given::Bytes).or_else(texels)
+            };
+            let uniform = |resource, offset| self.given_word(step, shader, resource, offset);
+            let known = Known { size: &size, uniform: &uniform };
+            step.groups.is_none().then(|| default_groups(shader, &known))
+        };
+        let choose_all = || self.survey.dispatches.iter().map(choose).collect();
+        self.survey.groups = self.recipe.default_groups.get_or_init(choose_all);
+        self.survey.given_image_size = images.iter().find_map(|plan| plan.size);
+    }
 }

@@ -29,7 +29,7 @@ impl Memory {
     }
 }
 
-fn part_of(target: &Target) -> Part {
+pub(super) fn part_of(target: &Target) -> Part {
     match target {
         Target::Name(_) => Part::default(),
         Target::Table(part) => Part::clone(part),

@@ -5,7 +5,8 @@ use warpscope_shader::{Layout, Resource, ResourceKind, Shader};
 use super::Builder;
 use crate::data::layout;
 use crate::error::{Context, Result, refuse, unknown};
-use crate::syntax::Value;
+use crate::fills;
+use crate::syntax::{DispatchStep, Value};
 
 /// Part of a resource that holds uniforms.
 #[derive(Clone, Copy)]
@@ -66,19 +67,28 @@ pub(crate) fn locate<'a>(shader: &'a Shader, key: &str) -> Result<Slot<'a>> {
     }
 }
 
+/// The shortest key by which `--uniform` sets the scalar at an offset of a block. `members` is its
+/// path, as a fill would give it after the block's name.
+pub fn uniform_key(shader: &Shader, resource: usize, members: &str, offset: u64) -> Option<String> {
+    let block = shader.reflection.resources[resource].display_name();
+    let keys = [members.trim_start_matches('.').to_owned(), format!("{block}{members}")];
+    keys.into_iter().find(|key| {
+        let is_meant = |slot: Slot<'_>| {
+            (slot.resource, slot.offset) == (resource, offset)
+                && matches!(slot.layout, Layout::Scalar(_))
+        };
+        !key.starts_with('[') && !key.is_empty() && locate(shader, key).is_ok_and(is_meant)
+    })
+}
+
 impl<'a> Slot<'a> {
     fn at(self, offset: u64, layout: &'a Layout) -> Self {
         Self { offset: self.offset + offset, layout, ..self }
     }
 
     fn member(self, name: &str) -> Result<Self> {
-        let Layout::Struct(members) = self.layout else {
-            refuse!("there is no member `{name}` here")
-        };
-        match members.iter().find(|member| member.name == name) {
-            Some(member) => Ok(self.at(member.offset.into(), &member.layout)),
-            None => Err(unknown("member", name, members.iter().map(|member| member.name.as_str()))),
-        }
+        let (offset, layout) = fills::member(self.layout, name)?;
+        Ok(self.at(offset, layout))
     }
 
     fn element(self, index: u64) -> Result<Self> {
@@ -104,6 +114,24 @@ impl<'a> Slot<'a> {
 }
 
 impl Builder<'_> {
+    /// The 32 bits at an offset of a block, where the step sets them.
+    pub(super) fn given_word(
+        &self,
+        step: &DispatchStep,
+        shader: &Shader,
+        resource: usize,
+        offset: u64,
+    ) -> Option<u32> {
+        step.uniforms.iter().find_map(|(key, value)| {
+            let slot = locate(shader, key).ok().filter(|slot| slot.resource == resource)?;
+            let within = offset.checked_sub(slot.offset).filter(|_| offset < slot.end())?;
+            let slot = Slot { offset: 0, ..slot };
+            let mut bytes = vec![0; slot.end() as usize];
+            self.write_uniform(slot, value, &mut bytes).ok()?;
+            Some(u32::from_le_bytes(*bytes[within as usize..].first_chunk()?))
+        })
+    }
+
     /// An array may be given in part; anything else takes all its numbers, or one for all.
     pub(super) fn write_uniform(
         &self,

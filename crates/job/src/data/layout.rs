@@ -18,6 +18,15 @@ pub(crate) fn flat(scalar: Scalar) -> Layout {
     Layout::Array { element: Box::new(Layout::Scalar(scalar)), count: None, stride: scalar.bytes() }
 }
 
+pub(crate) fn of_scalar(scalar: Scalar) -> &'static Layout {
+    macro_rules! each {
+        ($($name:ident)*) => {
+            match scalar { $(Scalar::$name => &Layout::Scalar(Scalar::$name),)* }
+        };
+    }
+    each!(Bool U8 U16 U32 U64 I8 I16 I32 I64 F16 F32 F64)
+}
+
 pub(crate) fn tail(layout: &Layout) -> Option<Tail<'_>> {
     match layout {
         Layout::Array { element, count: None, stride } => {
@@ -33,7 +42,7 @@ pub(crate) fn tail(layout: &Layout) -> Option<Tail<'_>> {
 }
 
 /// The bytes that the type takes with this many elements in its tail.
-pub(crate) fn size(layout: &Layout, elements: u64) -> u64 {
+pub fn size(layout: &Layout, elements: u64) -> u64 {
     match layout {
         Layout::Scalar(scalar) => scalar.bytes().into(),
         Layout::Vector { scalar, count } => u64::from(scalar.bytes()) * u64::from(*count),
@@ -156,7 +165,7 @@ pub(crate) fn path_at(layout: &Layout, offset: u64) -> String {
 }
 
 /// A block with one member at its start is known by that member.
-pub(crate) fn unwrapped(layout: &Layout) -> &Layout {
+pub fn unwrapped(layout: &Layout) -> &Layout {
     match layout {
         Layout::Struct(members) if members.len() == 1 && members[0].offset == 0 => {
             &members[0].layout

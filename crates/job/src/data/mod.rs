@@ -16,7 +16,7 @@ use warpscope_shader::{Layout, Scalar};
 pub(crate) use self::compare::compare;
 pub use self::number::Number;
 pub(crate) use self::number::{scalar_name, scalar_named};
-pub(crate) use self::texels::{image_size, picture_format};
+pub(crate) use self::texels::{encode_texel, image_size, picture_format};
 use crate::error::{Context, Result, refuse};
 use crate::files;
 

@@ -28,6 +28,14 @@ fn shader_scalar(format: Format) -> Scalar {
     }
 }
 
+/// Integers that do not fit wrap around.
+pub(crate) fn encode_texel(format: Format, values: [Number; 4], bytes: &mut [u8]) {
+    let (scalar, mut texel) = (shader_scalar(format), Texel::default());
+    let channels = bytemuck::bytes_of_mut(&mut texel).chunks_exact_mut(scalar.bytes() as usize);
+    channels.zip(values).for_each(|(channel, value)| value.write_wrapping(scalar, channel));
+    format.encode(texel, bytes);
+}
+
 /// Missing channels are 0, and a missing alpha is 1.
 fn encode(format: Format, values: &[Number], bytes: &mut [u8]) -> Result<()> {
     let scalar = shader_scalar(format);

@@ -63,6 +63,7 @@ pub(crate) struct Document {
     pub buffers: Vec<Declared<Buffer>>,
     pub images: Vec<Declared<Image>>,
     pub samplers: Vec<Declared<Sampler>>,
+    pub fills: Vec<(Place, crate::Fill)>,
     pub steps: Vec<Step>,
 }
 
@@ -145,6 +146,9 @@ pub(crate) struct Image {
     /// Contents that a program handed over.
     #[serde(skip)]
     pub data: Option<Arc<[u8]>>,
+    /// A flag asked for every mip level.
+    #[serde(skip)]
+    pub mips: bool,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]

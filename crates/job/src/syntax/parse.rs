@@ -7,10 +7,12 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 use warpscope_shader::reworded;
 
-use super::{Action, Declared, Document, Place, Step, Submission, VERSION};
+use super::{Action, Declared, Document, Literal, Place, Step, Submission, VERSION};
 use crate::error::{Context, Error, Result, refuse, unknown};
+use crate::{Fill, Series};
 
-const KEYS: [&str; 7] = ["version", "api", "shaders", "buffers", "images", "samplers", "steps"];
+const KEYS: [&str; 8] =
+    ["version", "api", "shaders", "buffers", "images", "samplers", "fills", "steps"];
 
 const COMMANDS: [&str; 11] = [
     "dispatch", "barrier", "copy", "fill", "write", "read", "draw", "sync", "fence", "wait",
@@ -45,6 +47,7 @@ pub(crate) fn parse(path: &Path, text: &str) -> Result<Document> {
         buffers: parser.declarations(&mut root, "buffers")?,
         images: parser.declarations(&mut root, "images")?,
         samplers: parser.declarations(&mut root, "samplers")?,
+        fills: parser.fills(root.remove("fills"))?,
         steps: parser.steps(root.remove("steps"), "", 0)?,
     };
     let mut names: Vec<_> = document.resource_names().collect();
@@ -92,6 +95,24 @@ impl Parser {
             Ok(Declared { name, place, implicit: false, keys: self.typed(node)? })
         });
         declared.collect()
+    }
+
+    /// In the order of the file.
+    fn fills(&self, node: Option<Node<'_>>) -> Result<Vec<(Place, Fill)>> {
+        let Some(node) = node else { return Ok(Vec::new()) };
+        let place = self.place(node.span().start);
+        let DeValue::Table(table) = node.into_inner() else {
+            refuse!("{place}: write the fills as a table, `[fills]`");
+        };
+        let mut entries: Vec<_> = table.into_iter().collect();
+        entries.sort_by_key(|(path, _)| path.span().start);
+        let fills = entries.into_iter().map(|(path, node)| {
+            let place = self.place(path.span().start);
+            let series =
+                self.typed::<Literal>(node)?.to_string().parse::<Series>().within(&place)?;
+            Ok((place, Fill { path: path.into_inner().into_owned(), series }))
+        });
+        fills.collect()
     }
 
     fn steps(&self, node: Option<Node<'_>>, outer: &str, owner: usize) -> Result<Vec<Step>> {

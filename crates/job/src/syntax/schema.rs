@@ -3,7 +3,7 @@
 use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
-use super::{Action, ApiName, Buffer, Image, Map, Sampler, Shader, VERSION};
+use super::{Action, ApiName, Buffer, Image, Literal, Map, Sampler, Shader, VERSION};
 
 pub fn schema() -> Value {
     let mut generator = SchemaSettings::draft07().into_generator();
@@ -15,6 +15,7 @@ pub fn schema() -> Value {
         "buffers": generator.subschema_for::<Map<Buffer>>(),
         "images": generator.subschema_for::<Map<Image>>(),
         "samplers": generator.subschema_for::<Map<Sampler>>(),
+        "fills": generator.subschema_for::<Map<Literal>>(),
         "steps": steps,
     });
     // The parser takes these keys out of a step before its type sees it.

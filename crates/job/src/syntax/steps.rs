@@ -119,6 +119,9 @@ pub(crate) struct DispatchStep {
     /// What is bound to each resource in the shader's reflection, once it is compiled.
     #[serde(skip)]
     pub bound: Vec<Vec<Target>>,
+    /// Its position among the job's dispatch steps, from 1.
+    #[serde(skip)]
+    pub number: usize,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

@@ -30,6 +30,7 @@ fn race(source: &str, severity: Severity) -> Finding {
         steps: Vec::new(),
         notes: vec!["in workgroup (0, 0, 0)".into()],
         help: Some("add `barrier();`".into()),
+        chosen: None,
     }
 }
 

@@ -16,13 +16,25 @@ pub(crate) struct Specialised {
     pub entry: String,
     pub constants: Vec<Constant>,
     pub workgroup_size: [u32; 3],
+    pub size_constants: [Option<String>; 3],
 }
 
 pub(crate) fn specialise(words: &[u32], options: &Options) -> Result<Specialised> {
     let module = Module::parse(words)?;
     let entry = choose_entry(&module, options)?;
     let size = Size::find(&module, entry.function)?;
-    let (constants, given) = assign(&module, &size, options)?;
+    let (constants, mut given) = assign(&module, &size, options)?;
+    let unset = [0, 1, 2].map(|axis| {
+        let id = module.decoration(*size.axes.get(axis)?, Decoration::SpecId)?;
+        let constant = constants.iter().find(|constant| constant.id == Some(id))?;
+        given.iter().all(|(known, _)| *known != id).then_some((id, constant))
+    });
+    let size_constants = unset.map(|unset| match unset? {
+        (id, constant) if constant.name.is_empty() => Some(id.to_string()),
+        (_, constant) => Some(constant.name.clone()),
+    });
+    let meant = unset.into_iter().flatten().filter(|(_, it)| options.defaults_size && it.bits > 0);
+    given.extend(meant.map(|(id, constant)| (id, constant.bits)));
     let mut writer = Writer::new(&module, &words[..HEADER_WORDS]);
     let mut size_mode = None;
     for instruction in &module.instructions {
@@ -56,7 +68,8 @@ pub(crate) fn specialise(words: &[u32], options: &Options) -> Result<Specialised
     if let Some(at) = size_mode {
         writer.words[at..at + 3].copy_from_slice(&workgroup_size);
     }
-    Ok(Specialised { words: writer.words, entry: entry.name.clone(), constants, workgroup_size })
+    let (words, entry) = (writer.words, entry.name.clone());
+    Ok(Specialised { words, entry, constants, workgroup_size, size_constants })
 }
 
 fn is_size(mode: u32) -> bool {

@@ -33,8 +33,10 @@ pub(crate) fn compile(name: &str, text: String, options: &Options) -> Result<Sha
         let text = edits::resized(files.text(file), &tokens, &entry, size)?;
         return compile(name, text, &Options { workgroup_size: None, ..options.clone() });
     }
-    let (constants, values) = overrides::assign(&module, options)?;
+    let (constants, mut values) = overrides::assign(&module, options)?;
+    let size_constants = overrides::of_size(&module, &entry, options, &mut values);
     let mut shader = source.translate(&module, &entry, &values)?;
+    shader.reflection.size_constants = size_constants;
     shader.reflection.constants = constants;
     let unused = source.unused_resources(&module, &shader, &values).unwrap_or_default();
     shader.reflection.resources.extend(unused);

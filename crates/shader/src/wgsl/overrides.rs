@@ -26,6 +26,31 @@ pub(super) fn assign(
     Ok((constants, values))
 }
 
+/// The names of the unset overrides that are axes of the workgroup size. Where the options ask for
+/// it, one with no default is set to 1.
+pub(super) fn of_size(
+    module: &Module,
+    entry: &str,
+    options: &Options,
+    values: &mut PipelineConstants,
+) -> [Option<String>; 3] {
+    let entry = module.entry_points.iter().find(|known| known.name == entry);
+    let axes = entry.and_then(|entry| entry.workgroup_size_overrides).unwrap_or_default();
+    let unset = axes.map(|axis| {
+        let Expression::Override(handle) = module.global_expressions[axis?] else { return None };
+        let declared = &module.overrides[handle];
+        let key = declared.id.map(|id| id.to_string()).or(declared.name.clone())?;
+        (!values.contains_key(&key)).then_some((key, declared))
+    });
+    unset.map(|unset| {
+        let (key, declared) = unset?;
+        if options.defaults_size && declared.init.is_none() {
+            values.insert(key, 1.0);
+        }
+        declared.name.clone()
+    })
+}
+
 /// A default that depends on another override is given as zero.
 fn describe(module: &Module, declared: &Override) -> Result<Constant> {
     let name = declared.name.clone().unwrap_or_default();

@@ -2,21 +2,25 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use warpscope_check::Options;
 use warpscope_job::{Inputs, Recipe};
 
 use super::Result;
 use crate::Error;
 
-/// The text of a job that dispatches the shader once, for a file in `folder`.
+/// The text of a job that dispatches the shader once, on inputs that reach its code, for a file
+/// in `folder`.
 pub fn starting_job(path: &Path, inputs: &Inputs, folder: &Path) -> Result<String> {
     if Recipe::is_job(path) {
         let path = path.display();
         return Err(Error::bad_input(format!("{path} is a job already; `init` takes a shader")));
     }
-    let shader = warpscope_shader::compile_file(path, &inputs.shader_options())?;
+    let recipe = Recipe::open(path, inputs)?;
+    let (chosen, outline) = warpscope_search::starting_inputs(&recipe, &Options::default())?;
     let include = inputs.include.iter().map(|path| seen_from(folder, path)).collect();
     let inputs = Inputs { include, ..inputs.clone() };
-    Ok(warpscope_job::starting_job(&shader, &seen_from(folder, path), &inputs)?)
+    let path = seen_from(folder, path);
+    Ok(warpscope_job::starting_job(&recipe, (&path, &inputs), (&chosen, &outline)))
 }
 
 /// The way from a job's folder to a path.

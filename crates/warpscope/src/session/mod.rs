@@ -24,6 +24,7 @@ use warpscope_findings::Outcome;
 use warpscope_job::{Inputs, Recipe};
 use warpscope_queue::{Finished, PrintFilter, Settings};
 use warpscope_report::{Report, Suppressions};
+use warpscope_search::Search;
 use warpscope_shader::Language;
 
 pub use self::batch::{Batch, Checked, check_all};
@@ -45,6 +46,9 @@ pub struct Session {
     /// The file, as reports name it.
     name: String,
     input: Input,
+    /// The text and language of a shader that is in no file.
+    source: Option<(String, Language)>,
+    inputs: Inputs,
     setup: Setup,
 }
 
@@ -58,7 +62,8 @@ pub struct Ran {
 impl Session {
     pub fn open(path: &Path, inputs: &Inputs, setup: &Setup) -> Result<Self> {
         let name = path.display().to_string();
-        Ok(Self { name, input: Input::open(path, inputs)?, setup: setup.clone() })
+        let input = Input::open(path, inputs)?;
+        Ok(Self { name, input, source: None, inputs: inputs.clone(), setup: setup.clone() })
     }
 
     /// A shader that is in no file, or has not been saved. Includes are relative to `name`.
@@ -69,9 +74,10 @@ impl Session {
         inputs: &Inputs,
         setup: &Setup,
     ) -> Result<Self> {
-        let shader = warpscope_shader::compile(name, text, language, &inputs.shader_options())?;
-        let input = Input::Recipe(Box::new(Recipe::from_shader(shader, inputs)?));
-        Ok(Self { name: name.to_owned(), input, setup: setup.clone() })
+        let source = Some((text.to_owned(), language));
+        let input = Input::Recipe(Box::new(recipe(name, &source, inputs)?));
+        let (name, inputs, setup) = (name.to_owned(), inputs.clone(), setup.clone());
+        Ok(Self { name, input, source, inputs, setup })
     }
 
     /// `None` for a test script.
@@ -82,7 +88,7 @@ impl Session {
         }
     }
 
-    /// Runs with every check on.
+    /// Runs with every check on, and searches the inputs that were left open.
     pub fn check(&mut self) -> Result<Ran> {
         let (loaded, outcome) = self.run_checker()?;
         let mut suppressions = Suppressions::default();
@@ -101,14 +107,31 @@ impl Session {
 
     /// A check, before any finding is suppressed.
     fn run_checker(&mut self) -> Result<(Loaded, Outcome)> {
-        let Setup { options, .. } = &self.setup;
-        if let Input::Recipe(recipe) = &mut self.input {
-            let (job, outcome) = recipe.run(|workload| checked(workload, options))?;
+        let Setup { options, search_seconds, .. } = &self.setup;
+        if let Input::Recipe(own) = &mut self.input {
+            let respecialise = |constants: &[(String, String)]| {
+                let spec = [&self.inputs.spec, constants].concat();
+                recipe(&self.name, &self.source, &Inputs { spec, ..self.inputs.clone() })
+            };
+            let search = Search { seconds: *search_seconds, respecialise: &respecialise };
+            let (job, mut outcome) = warpscope_search::check(own, options, &search)?;
+            self.complete_arguments(&mut outcome);
             return Ok((Loaded::Job(job), outcome));
         }
         let loaded = self.input.load()?;
         let outcome = loaded.finish(warpscope_check::check(loaded.workload(), options)?)?;
         Ok((loaded, outcome))
+    }
+
+    /// Reproducing a finding takes the user's own arguments too, and the entry point, which a
+    /// folder's check may have picked.
+    fn complete_arguments(&self, outcome: &mut Outcome) {
+        let entry = Inputs { entry: self.inputs.entry.clone(), ..Inputs::default() }.arguments();
+        let others = Inputs { entry: None, ..self.inputs.clone() }.arguments();
+        for chosen in outcome.findings.iter_mut().filter_map(|finding| finding.chosen.as_mut()) {
+            chosen.arguments.splice(..0, entry.clone());
+            chosen.given = [&others[..], &self.setup.arguments].concat();
+        }
     }
 
     fn add_comments(&self, suppressions: &mut Suppressions) {
@@ -133,6 +156,16 @@ impl Session {
         let report = unchecked(&self.name, loaded.finish(finished)?);
         Ok(Ran { report, loaded })
     }
+}
+
+fn recipe(
+    name: &str,
+    source: &Option<(String, Language)>,
+    inputs: &Inputs,
+) -> warpscope_job::Result<Recipe> {
+    let Some((text, language)) = source else { return Recipe::open(Path::new(name), inputs) };
+    let shader = warpscope_shader::compile(name, text, *language, &inputs.shader_options())?;
+    Recipe::from_shader(shader, inputs)
 }
 
 fn checked(workload: &Workload, options: &Options) -> Result<warpscope_job::Ran> {

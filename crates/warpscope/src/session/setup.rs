@@ -9,6 +9,7 @@ use warpscope_job::valid_subgroup_size;
 use warpscope_queue::{PrintFilter, Progress, Settings};
 
 use super::Result;
+use crate::Error;
 
 /// What a front end was told. All that is left empty takes its default.
 #[derive(Clone, Debug, Default)]
@@ -23,6 +24,8 @@ pub struct Choices {
     pub sweep: Vec<u32>,
     pub schedules: u32,
     pub seed: u64,
+    /// In seconds.
+    pub search: Option<f64>,
     /// Kept up to date for another thread to show.
     pub progress: Option<Arc<Progress>>,
 }
@@ -34,6 +37,8 @@ pub struct Setup {
     /// The most time that a check may spend on choosing the inputs that were left open. At 0 it
     /// makes one run, with the given inputs and plain defaults.
     pub search_seconds: f64,
+    /// The choices that bear on findings, as flags.
+    pub(super) arguments: Vec<String>,
 }
 
 impl Choices {
@@ -62,7 +67,29 @@ impl Choices {
         };
         let (schedules, seed) = (self.schedules, self.seed);
         let options = Options { settings, device, sweep, schedules, seed };
-        Ok(Setup { options, search_seconds: 0.0 })
+        let search_seconds = self.search.unwrap_or(warpscope_search::DEFAULT_SECONDS);
+        if !(0.0..=f64::MAX).contains(&search_seconds) {
+            return Err(Error::bad_input("the time for the search is 0 or more seconds"));
+        }
+        Ok(Setup { options, search_seconds, arguments: self.arguments() })
+    }
+
+    fn arguments(&self) -> Vec<String> {
+        let sweep: Vec<_> = self.sweep.iter().map(u32::to_string).collect();
+        let unless_zero = |number: u64| (number != 0).then(|| number.to_string());
+        let flags = [
+            ("--device", self.device.clone()),
+            ("--subgroup-size", self.subgroup_size.map(|size| size.to_string())),
+            ("--sweep", (!sweep.is_empty()).then(|| sweep.join(","))),
+            ("--schedules", unless_zero(self.schedules.into())),
+            ("--seed", unless_zero(self.seed)),
+            ("--budget", self.budget.map(|steps| steps.to_string())),
+        ];
+        flags
+            .into_iter()
+            .filter_map(|(flag, value)| Some([flag.to_owned(), value?]))
+            .flatten()
+            .collect()
     }
 }
 

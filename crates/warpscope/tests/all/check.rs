@@ -27,14 +27,16 @@ fn a_guessed_size_grows_and_a_given_one_is_held_against_the_shader() {
     folder.run("check a.comp").exits(0);
     folder.run("check a.comp --default-bytes 64").exits(1).says("out-of-bounds");
     folder.write("b.comp", shader("", "data[data.length()] = i;"));
-    folder.run("check b.comp").exits(3).says("--default-bytes");
+    folder.run("check b.comp").exits(1).says("out-of-bounds");
+    folder.run("check b.comp --search 0").exits(3).says("--default-bytes");
 }
 
 #[test]
 fn a_shader_that_defaults_keep_from_storing_is_not_clean() {
     let source = shader("uniform uint n;", "if (i >= n) return;\ndata[i] = 1;");
     let folder = Folder::with(&[("a.comp", &source)]);
-    let report = folder.run("check a.comp --format json").exits(3).says("`n`").json();
+    folder.run("check a.comp").exits(0);
+    let report = folder.run("check a.comp --search 0 --format json").exits(3).says("`n`").json();
     assert_eq!(
         (&report["status"], &report["never_ran"][0]["line"]),
         (&json!("incomplete"), &json!(7))

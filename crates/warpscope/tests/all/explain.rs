@@ -16,8 +16,11 @@ fn each_kind_has_a_faulty_example_and_a_fix_that_works() {
             }
         }
         let command = page.lines().find_map(|line| line.strip_prefix("$ warpscope ")).unwrap();
-        folder.run(&format!("{command} --deny warnings")).exits(1).says(&format!("[{kind}]"));
-        folder.run(&format!("{} --deny warnings", command.replace("faulty", "fixed"))).exits(0);
+        let (code, heading) = (i32::from(kind != "assumption"), format!("[{kind}]"));
+        folder.run(&format!("{command} --deny warnings")).exits(code).says(&heading);
+        let fixed = folder.run(&format!("{} --deny warnings", command.replace("faulty", "fixed")));
+        let output = fixed.exits(0).stdout;
+        assert!(!output.contains("[assumption]"), "{output}");
     }
 }
 

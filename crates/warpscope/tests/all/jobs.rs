@@ -73,15 +73,12 @@ fn init_writes_a_job_that_checks_clean() {
 }
 
 #[test]
-fn a_starting_job_is_not_clean_until_its_uniforms_let_the_shader_store() {
+fn a_starting_job_has_uniforms_that_let_the_shader_store() {
     let source =
         shader("uniform uint n;\nuniform vec2 scale;", "if (i < n) data[i] = uint(scale.x);");
     let folder = Folder::with(&[("a.comp", &source)]);
-    let job = folder.run("init a.comp").exits(0).stdout;
-    folder.write("job.toml", &job);
-    folder.run("check job.toml").exits(3).says("stored nothing with the defaulted `n`");
-    folder.write("job.toml", job.replace("# uniforms.", "uniforms.").replace(".n = 0", ".n = 5"));
-    folder.run("check job.toml --deny warnings").exits(0);
+    folder.write("job.toml", folder.run("init a.comp").exits(0).says("n = 16").stdout);
+    folder.run("check job.toml --search 0 --deny warnings").exits(0);
 }
 
 #[test]

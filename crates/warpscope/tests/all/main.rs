@@ -25,6 +25,7 @@ mod page;
 mod profile;
 mod run;
 mod sarif;
+mod search;
 mod support;
 mod test_command;
 mod timeline;

@@ -73,12 +73,6 @@ fn a_picture_of_another_shape_is_refused() {
 }
 
 #[test]
-fn a_fault_that_a_defaulted_uniform_may_cause_names_it() {
-    let source = shader("uniform uint step;", "data[i * step] = i;");
-    Folder::with(&[("a.comp", &source)]).run("check a.comp").exits(1).says("chose 0 for `step`");
-}
-
-#[test]
 fn each_of_thousands_of_exits_from_a_loop_keeps_its_own_lanes() {
     let exit = |n: u32| {
         let way = ["break", "continue", "return"][n as usize % 3];

@@ -10,7 +10,8 @@ use clap::{Args, ValueEnum};
 use warpscope::Error;
 use warpscope::session::{Choices, Result};
 use warpscope_job::{
-    BufferSource, ImageSource, Inputs, parse_extent, read_text, valid_subgroup_size,
+    BufferSource, Extent, Fill, ImageSource, Inputs, Series, parse_extent, read_text,
+    valid_subgroup_size,
 };
 use warpscope_queue::PrintFilter;
 use warpscope_report::Suppressions;
@@ -24,9 +25,10 @@ type Parsed<T> = std::result::Result<T, String>;
 #[derive(Args, Clone, Debug)]
 #[command(next_help_heading = "Shader", about = None, long_about = None)]
 pub struct ShaderFlags {
-    /// Workgroups to dispatch [default: a few, so that they can meet]
-    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = parse_extent)]
-    groups: Option<[u32; 3]>,
+    /// Workgroups to dispatch; `@2` after them means only a job's second dispatch [default: enough
+    /// to cover the given data, or else a few]
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = parse_groups)]
+    groups: Vec<(Option<usize>, [u32; 3])>,
     /// The entry point
     #[arg(long, value_name = "NAME")]
     entry: Option<String>,
@@ -60,6 +62,13 @@ pub struct InputFlags {
     /// gives a format and a fill
     #[arg(long = "image", value_name = "B=SOURCE", value_parser = parse_pair::<ImageSource>)]
     images: Vec<(String, ImageSource)>,
+    /// Set part of a buffer, a uniform block or an image, such as `draws[].mesh`, to a number,
+    /// `iota*STEP+START%MODULUS`, `random(LOW,HIGH)` or `&BUFFER`
+    #[arg(long = "fill", value_name = "PATH=SERIES", value_parser = parse_pair::<Series>)]
+    fills: Vec<(String, Series)>,
+    /// Size a buffer in elements, or an image as WxH[xD][:mips], and leave its contents open
+    #[arg(long = "extent", value_name = "B=SIZE", value_parser = parse_pair::<Extent>)]
+    extents: Vec<(String, Extent)>,
     /// The size of run-time-sized buffers that nothing else sizes [default: guessed, and grown]
     #[arg(long, value_name = "N", value_parser = parse_count)]
     default_bytes: Option<u64>,
@@ -137,7 +146,9 @@ impl ShaderFlags {
             ApiName::Vulkan => Api::Vulkan,
             ApiName::WebGpu => Api::WebGpu,
         });
-        Inputs { groups, entry, defines, include, spec, api, ..Inputs::default() }
+        let step_groups = groups.iter().filter_map(|&(step, it)| Some((step?, it))).collect();
+        let groups = groups.iter().rfind(|(step, _)| step.is_none()).map(|(_, groups)| *groups);
+        Inputs { groups, step_groups, entry, defines, include, spec, api, ..Inputs::default() }
     }
 }
 
@@ -147,6 +158,8 @@ impl InputFlags {
             uniforms: self.uniforms.clone(),
             buffers: self.buffers.clone(),
             images: self.images.clone(),
+            fills: self.fills.iter().cloned().map(|(path, series)| Fill { path, series }).collect(),
+            extents: self.extents.clone(),
             default_bytes: self.default_bytes,
             data_seed: self.data_seed,
             saves: self.saves.clone(),
@@ -192,6 +205,12 @@ fn parse_pair<T: FromStr<Err: Display>>(text: &str) -> Parsed<(String, T)> {
         }
         _ => Err("write a name, then `=`, then a value".to_owned()),
     }
+}
+
+fn parse_groups(text: &str) -> Parsed<(Option<usize>, [u32; 3])> {
+    let (groups, step) = text.split_once('@').map_or((text, None), |(a, b)| (a, Some(b)));
+    let number = |step: &str| step.parse().map_err(|_| format!("`{step}` is no step's number"));
+    Ok((step.map(number).transpose()?, parse_extent(groups).map_err(|error| error.to_string())?))
 }
 
 /// As for C compilers, a bare name stands for 1.

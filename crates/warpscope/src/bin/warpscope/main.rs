@@ -20,7 +20,7 @@ Exit codes: 0 clean, 1 an error was found, 2 bad input, 3 not fully checked";
 
 /// A software GPU that finds races and other faults in compute shaders, and profiles them.
 #[derive(Parser)]
-#[command(name = "warpscope", version, after_help = AFTER_HELP)]
+#[command(name = "warpscope", version, after_help = AFTER_HELP, args_override_self = true)]
 struct Cli {
     #[command(subcommand)]
     command: commands::Command,

@@ -15,6 +15,10 @@ pub struct Arguments {
     /// Shaders (.comp, .glsl, .wgsl, .spv), jobs (.toml), test scripts, or folders
     #[arg(required = true, value_name = "INPUT")]
     paths: Vec<PathBuf>,
+    /// The most time for choosing the inputs that were not given, for each entry point or job; 0
+    /// makes one run on plain defaults [default: 8]
+    #[arg(long, value_name = "SECONDS")]
+    search: Option<f64>,
     /// Also compare the results of this many shuffled schedules
     #[arg(long, value_name = "N", default_value_t = 0)]
     schedules: u32,
@@ -37,9 +41,10 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<u8> {
-    let &Arguments { schedules, seed, .. } = arguments;
+    let &Arguments { search, schedules, seed, .. } = arguments;
     let sweep = arguments.sweep.clone();
-    let setup = Choices { schedules, seed, sweep, ..arguments.engine.choices() }.settle()?;
+    let setup =
+        Choices { search, schedules, seed, sweep, ..arguments.engine.choices() }.settle()?;
     arguments.html.as_deref().map(warpscope_job::check_report_path).transpose()?;
     let batch = Batch {
         paths: &arguments.paths,

@@ -29,7 +29,8 @@ const FINDINGS: Topics = topics![
     "workgroup-wait",
     "subgroup-size",
     "order-dependent",
-    "limit"
+    "limit",
+    "assumption"
 ];
 
 const CONCEPTS: Topics = topics!["workgroup", "subgroup", "bank-conflict", "coalescing"];

@@ -1,0 +1,178 @@
+//! Finds the baseline: inputs that a sensible caller might pass, from which the search sets out.
+
+use warpscope_kernel::Op;
+use warpscope_kernel::dependence::Depth;
+use warpscope_queue::DEFAULT_BUDGET;
+
+use crate::runner::{End, Runner, TrialId};
+use crate::variable::{Assignment, Stride, Variable, number};
+
+/// A loop that an open input ends is given up after this many steps, unless the user set a budget.
+const MOST_OPEN_STEPS: u64 = 32_000_000;
+
+/// The passes that a loop should make: enough for one pass to meet the next.
+const PASSES: f64 = 3.0;
+
+impl Runner<'_, '_> {
+    /// The baseline first, then the other guesses that were tried on the way.
+    pub fn find_baseline(&mut self) -> Vec<TrialId> {
+        let mut seeds = self.seeds();
+        while let End::Endless { is_open } = self.trials[seeds[0]].end {
+            let budget = self.options.settings.budget;
+            let most = if is_open && budget == DEFAULT_BUDGET { MOST_OPEN_STEPS } else { budget };
+            if self.step_limit >= most {
+                break;
+            }
+            self.step_limit =
+                if is_open { self.step_limit.saturating_mul(16).min(most) } else { most };
+            self.forget();
+            seeds = vec![self.probe(self.trials[seeds[0]].values.clone())];
+        }
+        let baseline = &self.trials[seeds[0]];
+        if baseline.is_sensible() {
+            self.step_limit = baseline.steps.saturating_mul(8).saturating_add(60_000);
+            self.byte_limit = baseline.bytes.saturating_mul(4).saturating_add(4 << 20);
+        }
+        seeds
+    }
+
+    /// The best first.
+    fn seeds(&mut self) -> Vec<TrialId> {
+        let subject = self.subject;
+        let mut shape = subject.plain();
+        let first = self.calibrated(subject.first_guess(&shape));
+        let mut seeds = vec![first];
+        let (reached, all) = (self.sites_reached(first), self.sites());
+        let is_light = self.trials[first].cost < self.allowance / 200;
+        if self.trials[first].is_sensible() && reached == all && is_light {
+            return seeds;
+        }
+        // Try a smaller problem, and then ones in which all sizes are equal.
+        for (variable, series) in subject.variables.iter().zip(&mut shape) {
+            let is_flat = subject.codes.iter().all(|code| code.written.groups[1..] == [1, 1]);
+            let is_open = subject.codes.iter().all(|code| code.written.groups_are_open);
+            if let Some(value) = number(series).filter(|it| is_flat && is_open && *it >= 4.0) {
+                *series = variable.constant(value / 2.0);
+            }
+        }
+        let guess = subject.first_guess(&shape);
+        seeds.push(self.calibrated(guess.clone()));
+        for size in [16.0, 4.0, 2.0, 1.0] {
+            let each =
+                subject.variables.iter().zip(&guess).map(|(variable, series)| {
+                    match variable.is_parameter() {
+                        true if variable.is_size() && !variable.role.synchronises => {
+                            variable.constant(size)
+                        }
+                        _ => series.clone(),
+                    }
+                });
+            seeds.push(self.probe(each.collect()));
+        }
+        if !seeds.iter().any(|&seed| self.trials[seed].is_sensible()) {
+            seeds.push(self.probe(subject.plain()));
+        }
+        let light = self.allowance / 200;
+        let rank = |&seed: &TrialId| {
+            let trial = &self.trials[seed];
+            let is_unfit = trial.end == End::Unfit;
+            // Among those that fit the dispatch, the lighter one leaves more room to search.
+            let is_fitted = seeds[..2].contains(&seed);
+            let cost = if is_fitted { trial.cost.max(light) } else { u64::MAX };
+            (
+                !trial.is_sensible(),
+                is_unfit,
+                !is_fitted,
+                std::cmp::Reverse(self.sites_reached(seed)),
+                cost,
+            )
+        };
+        let mut ranked = seeds.clone();
+        ranked.sort_by_key(rank);
+        ranked
+    }
+
+    fn sites(&self) -> usize {
+        self.subject.codes.iter().map(|code| code.graph.accesses.len()).sum()
+    }
+
+    pub fn sites_reached(&self, id: TrialId) -> usize {
+        let each = self.subject.codes.iter().zip(&self.trials[id].traces).map(|(code, trace)| {
+            code.graph.accesses.iter().filter(|access| trace.blocks[access.block].lanes > 0).count()
+        });
+        each.sum()
+    }
+
+    /// Adjusts a guess by what its probes show, until bounds just cover the dispatch, loops make a
+    /// few passes, and strides are no shorter than the rows that those give.
+    fn calibrated(&mut self, guess: Assignment) -> TrialId {
+        let mut best = self.probe(guess);
+        for _ in 0..4 {
+            let mut values = self.trials[best].values.clone();
+            let variables = self.subject.variables.iter().enumerate();
+            let adjustable = variables.filter(|(_, it)| it.is_parameter() && !it.role.synchronises);
+            let mut longest = 0.0f64;
+            for (id, variable) in adjustable.clone() {
+                if let Some(value) =
+                    number(&values[id]).and_then(|own| self.fitting(best, id, variable, own))
+                {
+                    longest = longest.max(value);
+                    values[id] = variable.constant(value);
+                }
+            }
+            for (id, variable) in adjustable {
+                let role = &variable.role;
+                if role.stride == Some(Stride::Row)
+                    && role.bounds.is_empty()
+                    && role.counts.is_empty()
+                {
+                    values[id] = variable.constant(number(&values[id]).unwrap_or(0.0).max(longest));
+                }
+            }
+            let next = self.probe(values);
+            let is_worse = !self.trials[next].is_sensible() && self.trials[best].is_sensible();
+            if next == best
+                || is_worse
+                || self.sites_reached(next) * 4 < self.sites_reached(best) * 3
+            {
+                break;
+            }
+            best = next;
+        }
+        best
+    }
+
+    /// The value at which a bound or a loop count would fit, if the probe saw it at work.
+    fn fitting(&self, trial: TrialId, id: usize, variable: &Variable, own: f64) -> Option<f64> {
+        let (subject, traces) = (self.subject, &self.trials[trial].traces);
+        let covering = variable.role.bounds.iter().filter_map(|&((dispatch, comparison), side)| {
+            let compared = traces[dispatch].comparisons.get(&comparison)?;
+            let (op, operands) = subject.codes[dispatch].graph.operation(comparison)?;
+            // An id that counts up to this very bound says nothing about it.
+            let other = subject.slice(dispatch, [operands[1 - side]], Depth::Bounds);
+            let furthest = if side == 0 { compared.lowest } else { compared.highest };
+            let (bound, last) = (furthest[side], furthest[1 - side]);
+            let is_offset = (own - bound).abs() <= 2.0;
+            let value = match op {
+                Op::Eq | Op::Ne if is_offset && variable.role.is_quorum => own + last - bound,
+                _ if is_offset => last + 1.0,
+                _ => (own * (last + 1.0) / bound).ceil(),
+            };
+            (!other.variables.contains(&id) && bound > 0.0 && last >= 0.0).then_some(value)
+        });
+        if let Some(value) = covering.reduce(f64::max) {
+            return Some(value.clamp(2.0, 1e9));
+        }
+        let passes = variable.role.counts.iter().filter_map(|&(dispatch, around)| {
+            traces[dispatch].passes(&subject.codes[dispatch].graph, around)
+        });
+        let is_only_count = variable.role.stride.is_none() && !variable.role.is_divisor;
+        match passes.reduce(f64::max)? {
+            few if few < 2.0 => Some(own * (PASSES / few.max(1.0 / 32.0)).log2().ceil().exp2()),
+            many if many > 4.0 * PASSES && is_only_count => {
+                Some((own * PASSES / many).ceil().max(2.0))
+            }
+            _ => Some(own),
+        }
+    }
+}

@@ -1,0 +1,384 @@
+//! Which chosen values reach a fault, and what another trial must do to count against it.
+
+use warpscope_check::{Identity, causes};
+use warpscope_findings::{Finding, Kind, Severity, Site};
+use warpscope_kernel::dependence::{Accessing, Depth};
+use warpscope_kernel::{self as kernel, AccessKind, Class, Op, Storage, Target};
+
+use super::{Judge, Verdict};
+use crate::runner::{Trial, TrialId};
+use crate::subject::{Node, Root, Subject};
+use crate::trace::{SiteTrace, Trace};
+use crate::variable::{Assignment, Input, VariableId, number};
+
+/// An access, with its dispatch step.
+type Located<'a> = (usize, Accessing<'a>);
+
+pub struct Charge<'s, 'a> {
+    subject: &'s Subject<'a>,
+    pub finding: Finding,
+    pub witness: TrialId,
+    /// The variables that may be changed to avoid it.
+    pub suspects: Vec<VariableId>,
+    /// The fault's own accesses, as far as the witness ran them.
+    accesses: Vec<Located<'a>>,
+    /// The blocks of all its sites, each with its dispatch step.
+    blocks: Vec<(usize, usize)>,
+    /// In the witness, two plain stores to the same variable race too.
+    pub collides: bool,
+    /// Guards by the size of the very resource that is overrun.
+    size_guards: Vec<Node>,
+}
+
+fn is_store(accessing: &Accessing<'_>) -> bool {
+    accessing.access.kind == AccessKind::Store
+}
+
+fn traced<'t>(traces: &'t [Trace], (dispatch, accessing): &Located<'_>) -> &'t SiteTrace {
+    let kernel::Kind::Site(site) = accessing.instruction.kind else {
+        unreachable!("an access is a site")
+    };
+    &traces[*dispatch].sites[site.index()]
+}
+
+impl<'a> Subject<'a> {
+    /// The instructions at a finding's site that a trial ran, each with its dispatch step and block.
+    fn instructions_at(
+        &self,
+        site: &Site,
+        trial: &Trial,
+    ) -> Vec<(usize, usize, &'a kernel::Instruction)> {
+        let mut all = Vec::new();
+        for (dispatch, code) in self.codes.iter().enumerate() {
+            let (function, shader) = (&code.kernel.function, &code.written.shader);
+            let blocks = function.blocks.iter().enumerate();
+            let ran = blocks.filter(|(at, _)| trial.traces[dispatch].blocks[*at].lanes > 0);
+            for (block, contents) in ran.filter(|_| shader.name == site.location.shader) {
+                let is_there = |it: &&kernel::Instruction| {
+                    let (kernel::Kind::Site(id) | kernel::Kind::Recall(id)) = it.kind else {
+                        return false;
+                    };
+                    let word = function.site(id).word;
+                    shader.sources.span(word) == site.location.span.as_ref()
+                        && shader.locate(word) == site.location
+                };
+                all.extend(
+                    contents.instructions.iter().filter(is_there).map(|it| (dispatch, block, it)),
+                );
+            }
+        }
+        all
+    }
+
+    fn accesses_at(&self, site: &Site, trial: &Trial) -> Vec<Located<'a>> {
+        let all = self.instructions_at(site, trial).into_iter().filter_map(
+            |(dispatch, block, instruction)| {
+                let access =
+                    self.codes[dispatch].kernel.function.site_of(instruction)?.1.access()?;
+                Some((dispatch, Accessing { block, instruction, access }))
+            },
+        );
+        all.collect()
+    }
+
+    /// Whether a store adds a constant to what was loaded from the same variable. Counting makes
+    /// sense only where indices repeat, so distinct ones are no excuse.
+    fn counts(&self, (dispatch, accessing): &Located<'_>) -> bool {
+        let graph = &self.codes[*dispatch].graph;
+        is_store(accessing)
+            && accessing.data().iter().filter_map(|&value| graph.operation(value)).any(
+                |(op, terms)| {
+                    let is_old = |&term: &kernel::Value| {
+                        graph
+                            .load(graph.original(term))
+                            .is_some_and(|it| it.access.target == accessing.access.target)
+                    };
+                    matches!(op, Op::Add | Op::FAdd | Op::Sub)
+                        && terms.iter().any(is_old)
+                        && terms.iter().any(|&term| graph.function.values.bits(term).is_some())
+                },
+            )
+    }
+}
+
+impl<'s, 'a> Charge<'s, 'a> {
+    pub fn new(judge: &Judge<'_, 's, 'a>, finding: &Finding, witness: TrialId) -> Self {
+        let (subject, trial) = (judge.runner.subject, &judge.runner.trials[witness]);
+        let own = causes(finding);
+        let accesses: Vec<_> =
+            own.iter().flat_map(|site| subject.accesses_at(site, trial)).collect();
+        let blocks = own.iter().flat_map(|site| subject.instructions_at(site, trial));
+        let races =
+            trial.checked.iter().flat_map(|it| &it.findings).filter(|it| it.kind == Kind::Race);
+        let collides = races.into_iter().any(|race| {
+            let racers: Vec<_> =
+                race.sites.iter().flat_map(|site| subject.accesses_at(site, trial)).collect();
+            let is_same = |(at, it): &Located<'_>| {
+                accesses
+                    .iter()
+                    .any(|(dispatch, own)| at == dispatch && own.access.target == it.access.target)
+            };
+            !racers.is_empty() && racers.iter().all(|racer| is_store(&racer.1) && is_same(racer))
+        });
+        let mut charge = Self {
+            subject,
+            finding: finding.clone(),
+            witness,
+            suspects: Vec::new(),
+            blocks: blocks.map(|(dispatch, block, _)| (dispatch, block)).collect(),
+            accesses,
+            collides,
+            size_guards: Vec::new(),
+        };
+        if !matches!(finding.kind, Kind::DivergentBarrier | Kind::WorkgroupWait) {
+            charge.suspect_addresses();
+            charge.suspect_guards();
+        }
+        for id in judge.changed(witness) {
+            charge.suspect(
+                Some(id).filter(|&id| subject.variables[id].is_degenerate(&trial.values[id])),
+            );
+        }
+        if finding.kind == Kind::Uninitialized {
+            let modes =
+                subject.variables.iter().enumerate().filter(|(_, it)| it.role.cases.len() > 1);
+            charge.suspect(
+                modes.filter(|(id, it)| it.is_degenerate(&trial.values[*id])).map(|(id, _)| id),
+            );
+        }
+        charge.suspect_causes(judge);
+        charge
+    }
+
+    fn suspect(&mut self, variables: impl IntoIterator<Item = VariableId>) {
+        for id in variables {
+            if !self.suspects.contains(&id) && !self.subject.variables[id].is_room() {
+                self.suspects.push(id);
+            }
+        }
+    }
+
+    fn suspect_addresses(&mut self) {
+        let (subject, kind) = (self.subject, self.finding.kind);
+        for (dispatch, accessing) in self.accesses.clone() {
+            let mut values = accessing.address().to_vec();
+            let guards = subject.limiting(dispatch, &accessing);
+            values.extend(&guards);
+            if kind == Kind::Uninitialized {
+                let others = subject.codes[dispatch].graph.accesses.iter();
+                let writes = others.filter(|it| {
+                    it.access.target == accessing.access.target && it.access.kind.may_write()
+                });
+                values.extend(writes.flat_map(|write| write.address()));
+            }
+            self.suspect(subject.slice(dispatch, values, Depth::Bounds).variables);
+            let (Kind::OutOfBounds, Target::Variable(variable)) = (kind, accessing.access.target)
+            else {
+                continue;
+            };
+            let is_own = |id: &VariableId| match subject.variables[*id].input {
+                Input::Extent { resource, .. } => {
+                    subject.bound(dispatch, variable).iter().any(|it| it.0 == resource)
+                }
+                _ => false,
+            };
+            let by_size = |it: &kernel::Value| {
+                subject.slice(dispatch, [*it], Depth::Operands).variables.iter().any(is_own)
+            };
+            self.size_guards
+                .extend(guards.into_iter().filter(by_size).map(|guard| (dispatch, guard)));
+        }
+        let counts = kind == Kind::Race && self.accesses.iter().any(|it| subject.counts(it));
+        let has_shape = matches!(kind, Kind::Race | Kind::OutOfBounds | Kind::SubgroupSize);
+        self.suspects.retain(|&id| {
+            let variable = &subject.variables[id];
+            !(counts && variable.is_many) && (has_shape || !variable.is_groups())
+        });
+    }
+
+    /// Only the caller knows how many workgroups count themselves in, and along which axes they
+    /// repeat each other's work.
+    fn suspect_guards(&mut self) {
+        let subject = self.subject;
+        for (dispatch, block) in self.blocks.clone() {
+            let code = &subject.codes[dispatch];
+            let guards = code.graph.all_guards(block).into_iter();
+            let conditions = guards.filter_map(|guard| code.graph.condition(guard.block));
+            let deciding = subject.slice(dispatch, conditions, Depth::Choices).variables;
+            self.suspect(deciding.into_iter().filter(|&id| subject.variables[id].role.is_quorum));
+            if self.collides && self.finding.severity < Severity::Error {
+                self.suspect(code.groups.into_iter().flatten());
+            }
+        }
+    }
+
+    /// A fault may only follow from an assumption that the witness breaks. Then the values which
+    /// break that one reach this one too.
+    fn suspect_causes(&mut self, judge: &Judge<'_, 's, 'a>) {
+        let (subject, trial) = (self.subject, &judge.runner.trials[self.witness]);
+        let is_about_results =
+            matches!(self.finding.kind, Kind::SubgroupSize | Kind::OrderDependent);
+        let mut loaded = Vec::new();
+        for &(dispatch, block) in &self.blocks {
+            let graph = &subject.codes[dispatch].graph;
+            let conditions =
+                graph.all_guards(block).into_iter().filter_map(|it| graph.condition(it.block));
+            let own = self.accesses.iter().filter(|it| it.0 == dispatch);
+            let values = conditions.chain(own.flat_map(|(_, it)| it.address()).copied());
+            loaded.extend(subject.slice(dispatch, values, Depth::Choices).nodes);
+        }
+        let own = Identity::of_cause(&self.finding);
+        let excused = judge
+            .judgements
+            .all
+            .iter()
+            .filter(|it| !matches!(it.verdict, Verdict::Shader) && it.fault != own);
+        for cause in excused {
+            let Some(broken) = trial.finding(&cause.fault) else { continue };
+            let mut accesses =
+                broken.sites.iter().flat_map(|site| subject.accesses_at(site, trial));
+            let feeds = |(dispatch, it): Located<'_>| {
+                it.instruction.results.iter().any(|&result| loaded.contains(&(dispatch, result)))
+                    || self
+                        .accesses
+                        .iter()
+                        .any(|own| own.0 == dispatch && own.1.access.target == it.access.target)
+            };
+            if is_about_results || accesses.any(feeds) {
+                self.suspect(
+                    cause.suspects.iter().copied().filter(|&id| !subject.variables[id].is_groups()),
+                );
+            }
+        }
+    }
+
+    pub fn is_in_workgroup(&self) -> bool {
+        self.accesses
+            .iter()
+            .all(|(_, it)| matches!(it.access.class, Class::Shared | Class::Private))
+    }
+
+    fn address_roots(&self) -> impl Iterator<Item = (usize, Root)> {
+        self.accesses.iter().flat_map(|&(dispatch, accessing)| {
+            let address = accessing.address().iter().copied();
+            self.subject
+                .slice(dispatch, address, Depth::Addresses)
+                .roots
+                .into_iter()
+                .map(move |it| (dispatch, it))
+        })
+    }
+
+    /// Whether each invocation has an address of its own, which the right inputs could keep apart.
+    pub fn is_spread(&self) -> bool {
+        self.address_roots().any(|(_, root)| root == Root::Local)
+    }
+
+    /// Whether these values can count against the fault at all.
+    pub fn allows(&self, values: &Assignment, witness: &Assignment) -> bool {
+        self.suspects.iter().all(|&id| {
+            let (variable, value) = (&self.subject.variables[id], number(&values[id]));
+            match variable.input {
+                _ if values[id] == witness[id] => true,
+                Input::Groups { dispatch, axis }
+                    if value == Some(1.0) && variable.role.is_index =>
+                {
+                    self.allows_one_workgroup(values, dispatch, axis)
+                }
+                // A resource so small that an index rounds into it shows nothing.
+                Input::Extent { resource, .. } if self.overruns(resource) => {
+                    value > number(&witness[id])
+                }
+                _ => true,
+            }
+        })
+    }
+
+    fn overruns(&self, resource: usize) -> bool {
+        self.finding.kind == Kind::OutOfBounds
+            && self.accesses.iter().any(|(dispatch, it)| match it.access.target {
+                Target::Variable(variable) => {
+                    self.subject.bound(*dispatch, variable).iter().any(|it| it.0 == resource)
+                }
+                _ => false,
+            })
+    }
+
+    /// Workgroups must still meet, so an axis shrinks to one only for an array that is bound or
+    /// constant, for rows of fixed length that the workgroups of a flat index outgrow, or where the
+    /// workgroups along it only repeat each other's stores.
+    fn allows_one_workgroup(&self, values: &Assignment, dispatch: usize, axis: usize) -> bool {
+        if self.finding.kind == Kind::OutOfBounds {
+            return self.accesses.iter().all(|(dispatch, it)| match it.access.target {
+                Target::Variable(id) => matches!(
+                    self.subject.codes[*dispatch].kernel.function.variable(id).storage,
+                    Storage::Resource(_) | Storage::Table(_)
+                ),
+                _ => true,
+            });
+        }
+        let groups = self.subject.groups(dispatch, values);
+        let is_addressed =
+            |axis: usize| self.address_roots().any(|it| it == (dispatch, Root::Group(axis as u8)));
+        let is_excusable = match is_addressed(axis) {
+            true => self.accesses.iter().all(|(_, it)| it.access.class == Class::Buffer),
+            false => self.finding.severity < Severity::Error,
+        };
+        self.collides
+            && is_excusable
+            && (0..3).any(|other| groups[other] > 1 && is_addressed(other))
+    }
+
+    /// Whether a trial runs the fault's sites as thoroughly as the witness, so that its being free
+    /// of the fault means something.
+    pub fn is_matched_by(&self, witness: &Trial, trial: &Trial) -> bool {
+        let (before, after) = (&witness.traces, &trial.traces);
+        let is_race = self.finding.kind == Kind::Race;
+        let runs = |&(dispatch, block): &(usize, usize)| {
+            let graph = &self.subject.codes[dispatch].graph;
+            // A race between passes of a loop may need two buffers to come round again.
+            let enough: f64 = if is_race { 3.0 } else { 2.0 };
+            let loops = |around| {
+                let passes =
+                    |traces: &[Trace]| traces[dispatch].passes(graph, around).unwrap_or(0.0).ceil();
+                passes(after) >= enough.min(passes(before))
+            };
+            let share = |trace: &Trace| {
+                (trace.blocks[block].lanes as f64 / trace.invocations as f64).min(1.0)
+            };
+            after[dispatch].blocks[block].lanes > 0
+                && graph.flow.loops_around(block).all(loops)
+                && (!is_race
+                    || self.collides
+                    || 3.0 * share(&after[dispatch]) >= 2.0 * share(&before[dispatch]))
+        };
+        let still_guards = |&(dispatch, guard): &Node| {
+            let is_mixed = |traces: &[Trace]| {
+                traces[dispatch].comparisons.get(&guard).is_some_and(|it| it.outcomes == [true; 2])
+            };
+            is_mixed(after) || !is_mixed(before)
+        };
+        // An overrun drops its accesses, which would hide a race.
+        let stays_inside =
+            |it: &Located<'_>| traced(before, it).overran || !traced(after, it).overran;
+        let is_busy = |it: &Located<'_>| traced(after, it).lanes >= traced(before, it).lanes.min(2);
+        trial.is_sensible()
+            && self.blocks.iter().all(runs)
+            && self.size_guards.iter().all(still_guards)
+            && (!is_race || self.accesses.iter().all(|it| stays_inside(it) && is_busy(it)))
+            && (!is_race || self.collides || self.still_communicates(before, after))
+    }
+
+    /// A read that raced with a write must not be cured by reading only the invocation's own data.
+    fn still_communicates(&self, before: &[Trace], after: &[Trace]) -> bool {
+        let (writes, reads): (Vec<&Located<'_>>, Vec<_>) =
+            self.accesses.iter().partition(|(_, it)| it.access.kind.may_write());
+        reads.into_iter().all(|read| match read.1.access.class {
+            Class::Shared => traced(after, read).communicates,
+            _ => writes.iter().all(|write| {
+                let is_own = |traces| traced(traces, read).digest == traced(traces, write).digest;
+                is_own(before) || !is_own(after)
+            }),
+        })
+    }
+}

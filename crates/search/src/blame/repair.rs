@@ -1,0 +1,221 @@
+//! Looks for values with which a fault does not happen.
+
+use warpscope_check::{Identity, causes};
+use warpscope_findings::{Finding, Kind, Site};
+
+use super::charge::Charge;
+use super::{Judge, Verdict, minimise};
+use crate::runner::TrialId;
+use crate::values::with;
+use crate::variable::{Assignment, Stride, VariableId, iota};
+
+/// With this many numbers in an address, the right combination may well not have been tried.
+const MANY_PARAMETERS: usize = 3;
+
+pub enum Repair {
+    Found(TrialId),
+    /// The trials speak for all sensible inputs.
+    Unlikely,
+    /// They do not.
+    Conceivable,
+}
+
+/// What the trials so far have shown.
+struct Attempts {
+    /// The trial in which the fault is rarest, and how often it happens there for each invocation.
+    best: (TrialId, f64),
+    /// How many ran the sites thoroughly.
+    thorough: usize,
+    /// The values made a difference to how often it happens.
+    is_sensitive: bool,
+}
+
+impl<'s, 'a> Judge<'_, 's, 'a> {
+    pub(super) fn repair(&mut self, charge: &Charge<'s, 'a>, limit: u64) -> Repair {
+        if charge.suspects.is_empty() {
+            return Repair::Unlikely;
+        }
+        let rate = self.rate(charge, charge.witness).unwrap_or(0.0);
+        let mut attempts =
+            Attempts { best: (charge.witness, rate), thorough: 0, is_sensitive: false };
+        if let Some(found) = self.descend(charge, &mut attempts, limit) {
+            return Repair::Found(self.least_change(charge, found));
+        }
+        let variables = || charge.suspects.iter().map(|&id| &self.runner.subject.variables[id]);
+        let has_tables = variables().any(|it| it.is_many && !it.scalar.is_float());
+        let parameters = variables().filter(|it| it.is_parameter()).count();
+        let is_overlap = charge.collides || charge.finding.kind == Kind::OutOfBounds;
+        let is_vast = has_tables || (is_overlap && parameters >= MANY_PARAMETERS);
+        let is_callers = !charge.is_in_workgroup()
+            && matches!(charge.finding.kind, Kind::Race | Kind::OutOfBounds);
+        let is_unfinished =
+            !self.runner.affords(self.runner.check_cost(charge.witness, false), limit);
+        let is_untried =
+            is_unfinished && attempts.thorough == 0 && variables().any(|it| !it.is_groups());
+        let may_depend = attempts.is_sensitive || attempts.thorough == 0;
+        match is_untried || (is_callers && is_vast && may_depend && charge.is_spread()) {
+            true => Repair::Conceivable,
+            false => Repair::Unlikely,
+        }
+    }
+
+    /// How often the fault happens for each invocation. `None` if it does not.
+    fn rate(&self, charge: &Charge<'s, 'a>, id: TrialId) -> Option<f64> {
+        let (trials, own) = (&self.runner.trials, &charge.finding);
+        let outcome = trials[id].checked.as_ref()?;
+        // One race at a site can hide another, so a new fault there counts as the same one.
+        let has_moved = |other: &Finding| {
+            let is_own = |site: &Site| causes(own).iter().any(|it| it.location == site.location);
+            other.kind == own.kind
+                && causes(other).iter().any(is_own)
+                && trials[charge.witness].finding(&Identity::of_cause(other)).is_none()
+        };
+        let faults = || outcome.findings.iter().filter(|it| super::is_fault(it));
+        let finding = faults()
+            .find(|it| Identity::of_cause(it) == Identity::of_cause(own))
+            .or_else(|| faults().find(|it| has_moved(it)))?;
+        Some(finding.count as f64 / outcome.invocations.max(1) as f64)
+    }
+
+    /// A checked trial of these values, if it could count against the fault.
+    pub(super) fn thorough(
+        &mut self,
+        charge: &Charge<'s, 'a>,
+        values: Assignment,
+        limit: u64,
+    ) -> Option<TrialId> {
+        if !charge.allows(&values, &self.runner.trials[charge.witness].values)
+            || !self.runner.affords(0, limit)
+        {
+            return None;
+        }
+        let id = self.runner.probe(values);
+        charge
+            .is_matched_by(&self.runner.trials[charge.witness], &self.runner.trials[id])
+            .then_some(())?;
+        let id = self.checked(id, &charge.finding, limit)?;
+        let [before, after] =
+            [charge.witness, id].map(|id| self.runner.trials[id].checked.as_ref());
+        (after?.incomplete.len() <= before?.incomplete.len()).then_some(id)
+    }
+
+    pub(super) fn is_free(&self, charge: &Charge<'s, 'a>, id: TrialId) -> bool {
+        self.rate(charge, id).is_none()
+    }
+
+    /// Tries what has worked before, then all suspects together, then one at a time for as long as
+    /// the fault gets rarer.
+    fn descend(
+        &mut self,
+        charge: &Charge<'s, 'a>,
+        attempts: &mut Attempts,
+        limit: u64,
+    ) -> Option<TrialId> {
+        let attempt = |judge: &mut Self, attempts: &mut Attempts, values: Assignment| {
+            let id = judge.thorough(charge, values, limit).filter(|id| *id != charge.witness)?;
+            let Some(rate) = judge.rate(charge, id) else { return Some(id) };
+            attempts.thorough += 1;
+            attempts.is_sensitive |= (rate - attempts.best.1).abs() > attempts.best.1 / 8.0;
+            if rate < attempts.best.1 {
+                attempts.best = (id, rate);
+            }
+            None
+        };
+        let mut joint = self.joint_changes(charge).into_iter();
+        let remembered = joint.by_ref().take(2).find_map(|values| attempt(self, attempts, values));
+        if remembered.is_some() {
+            return remembered;
+        }
+        for _ in 0..3 {
+            let start = attempts.best.0;
+            for &id in &charge.suspects {
+                let values = self.runner.trials[attempts.best.0].values.clone();
+                let mut alternatives = self.runner.subject.alternatives(id, &values).into_iter();
+                if let Some(found) =
+                    alternatives.find_map(|it| attempt(self, attempts, with(&values, id, it)))
+                {
+                    return Some(found);
+                }
+                if let Some(found) = joint.find_map(|values| attempt(self, attempts, values)) {
+                    return Some(found);
+                }
+            }
+            if attempts.best.0 == start {
+                break;
+            }
+        }
+        None
+    }
+
+    /// Changes to all suspects at once.
+    fn joint_changes(&self, charge: &Charge<'s, 'a>) -> Vec<Assignment> {
+        let (subject, trials) = (self.runner.subject, &self.runner.trials);
+        let (witness, baseline) = (&trials[charge.witness].values, &trials[self.baseline].values);
+        let taking = |donor: &Assignment| {
+            let mut values = witness.clone();
+            charge.suspects.iter().for_each(|&id| values[id] = donor[id].clone());
+            values
+        };
+        let earlier =
+            self.judgements.all.iter().rev().filter_map(|judgement| match judgement.verdict {
+                Verdict::Assumption(works) => Some(&trials[works].values),
+                _ => None,
+            });
+        let mut all: Vec<_> = [baseline].into_iter().chain(earlier.take(3)).map(taking).collect();
+        let mut ordered = charge.suspects.clone();
+        ordered.sort_unstable();
+        ordered.retain(|&id| !subject.variables[id].role.synchronises);
+        let chosen = |is_chosen: &dyn Fn(&crate::variable::Variable) -> bool| -> Vec<VariableId> {
+            ordered.iter().copied().filter(|&id| is_chosen(&subject.variables[id])).collect()
+        };
+        let sizes = chosen(&|it| it.is_parameter() && it.is_size());
+        let strides = chosen(&|it| {
+            it.is_parameter() && it.role.stride >= Some(Stride::Row) && it.role.bounds.is_empty()
+        });
+        let offsets = chosen(&|it| it.is_parameter() && it.role.is_index && !it.is_size());
+        let tables = chosen(&|it| {
+            it.is_many && it.role.is_index && !it.scalar.is_float() && it.role.points_to.is_none()
+        });
+        let landmarks = subject.landmarks(witness);
+        let (widest, invocations) = (landmarks.widest() as f64, landmarks.invocations as f64);
+        let mut add =
+            |ids: &[VariableId], value: &dyn Fn(usize, VariableId) -> warpscope_job::Series| {
+                let mut values = witness.clone();
+                ids.iter().enumerate().for_each(|(position, &id)| values[id] = value(position, id));
+                all.extend((ids.len() > 1).then_some(values));
+            };
+        let constant = |id: VariableId, value: f64| subject.variables[id].constant(value);
+        for gap in [0.0, 4.0, 64.0] {
+            add(&offsets, &|position, id| constant(id, position as f64 * gap * invocations));
+        }
+        for size in [widest, 4.0 * widest, 2.0, 4.0, 1.0] {
+            add(&sizes, &|_, id| constant(id, size));
+        }
+        for factor in [2.0f64, 4.0, widest] {
+            add(&strides, &|position, id| constant(id, widest * factor.powi(position as i32)));
+            add(&strides, &|position, id| {
+                constant(id, widest * factor.powi((strides.len() - 1 - position) as i32))
+            });
+        }
+        add(&tables, &|position, _| iota(tables.len() as u64, position as u64, None));
+        add(&tables, &|position, _| iota(1, position as u64 * landmarks.invocations, None));
+        all
+    }
+
+    /// Takes a trial that is free of the fault back to the witness wherever it can.
+    fn least_change(&mut self, charge: &Charge<'s, 'a>, mut works: TrialId) -> TrialId {
+        let (changed, limit) = (self.differences(works, charge.witness), self.runner.allowance);
+        minimise(changed.clone(), |reverted| {
+            let mut values = self.runner.trials[works].values.clone();
+            reverted
+                .iter()
+                .for_each(|&id| values[id] = self.runner.trials[charge.witness].values[id].clone());
+            let found =
+                (reverted.len() < changed.len()).then(|| self.thorough(charge, values, limit));
+            let found = found.flatten().filter(|&id| self.is_free(charge, id));
+            works = found.unwrap_or(works);
+            found.is_some()
+        });
+        works
+    }
+}
