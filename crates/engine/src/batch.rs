@@ -5,7 +5,7 @@ use warpscope_lanes::{Registers, Survey};
 use warpscope_native::{Path, Paths};
 
 use crate::code::Code;
-use crate::undefined::Taint;
+use crate::undefined::Taints;
 use crate::{Batch, Mask};
 
 /// Why a batch gave up its thread.
@@ -41,7 +41,7 @@ pub(crate) struct BatchState {
     pub surveys: Vec<Survey>,
     /// Word by word, each for all lanes.
     pub private: Vec<u32>,
-    pub taint: Taint,
+    pub taints: Taints,
     /// The lanes that are invocations.
     pub all: Mask,
     pub pause: Pause,
@@ -66,7 +66,7 @@ impl BatchState {
             registers: code.slots.registers(),
             surveys: vec![Survey::UNKNOWN; code.surveys()],
             private: vec![0; code.private_words * code.slots.layout.lanes()],
-            taint: Taint::default(),
+            taints: Taints::default(),
             all: Mask::NONE,
             pause: Pause::Ended,
             current: Path { block: 0, lanes: Mask::NONE },

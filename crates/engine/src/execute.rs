@@ -108,9 +108,9 @@ impl Executor<'_, '_> {
     #[inline(always)]
     fn instruction(&mut self, instruction: &Instruction, active: &Active) -> Option<Pause> {
         match instruction {
-            Instruction::Compute(row) if self.batch.taint.is_active() => {
+            Instruction::Compute(row) if self.batch.taints.is_active() => {
                 for (op, pass) in row {
-                    self.batch.taint.compute(*op, pass, &self.batch.registers);
+                    self.batch.taints.compute(*op, pass, &self.batch.registers, &active.lanes);
                     pass.run(&mut self.batch.registers, active);
                 }
             }
@@ -135,7 +135,7 @@ impl Executor<'_, '_> {
             &Instruction::Barrier { site, stops_workgroup } => {
                 return self.barrier(site, stops_workgroup, &active.lanes);
             }
-            Instruction::Suspect => self.suspect(),
+            Instruction::StartTracking => self.start_tracking(),
             Instruction::Builtin(builtin, slot) => self.builtin(*builtin, *slot),
             Instruction::Subgroup(op, site, operands) => {
                 self.subgroup(*op, *site, operands, &active.lanes);
@@ -155,8 +155,8 @@ impl Executor<'_, '_> {
 
     #[inline(always)]
     fn copy(&mut self, copy: &Move, recalls: Option<SiteId>, active: &Active) {
-        if self.batch.taint.is_active() {
-            self.batch.taint.copy(copy, recalls, &active.lanes);
+        if self.batch.taints.is_active() {
+            self.batch.taints.copy(copy, recalls, &active.lanes);
         }
         copy.copy.run(&mut self.batch.registers, active);
     }
@@ -240,7 +240,7 @@ impl Executor<'_, '_> {
         at: &mut Position,
     ) -> &'j Jump {
         let lanes = &at.active.lanes;
-        if self.batch.taint.is_active() {
+        if self.batch.taints.is_active() {
             self.require_defined(&[condition], word, Use::Branch, lanes);
         }
         let holds = self.batch.registers.mask(condition);
@@ -272,8 +272,8 @@ impl Executor<'_, '_> {
 
     #[inline(always)]
     fn run_moves(&mut self, jump: &Jump, active: &Active) {
-        if jump.suspect {
-            self.suspect();
+        if jump.reads_undefined {
+            self.start_tracking();
         }
         if !self.batch.laps.is_empty() && !jump.goes_back {
             self.enter_loops(jump.target);

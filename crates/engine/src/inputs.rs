@@ -41,7 +41,7 @@ impl Executor<'_, '_> {
     pub fn builtin(&mut self, builtin: Builtin, slot: Slot) {
         let (geometry, launch) = (&self.thread.kernel.geometry, self.thread.launch);
         let (identity, registers) = (self.batch.identity, &mut self.batch.registers);
-        self.batch.taint.clear(slot);
+        self.batch.taints.clear(slot);
         match builtin {
             Builtin::WorkgroupCount(axis) => {
                 registers.fill(slot, launch.groups[usize::from(axis)].into());
@@ -94,6 +94,7 @@ impl Executor<'_, '_> {
         lanes: &Mask,
         answer: impl Fn(usize, usize) -> [u32; 4],
     ) {
+        let taint = self.batch.taints.of_any(&operands.args, lanes);
         let (registers, mut left) = (&mut self.batch.registers, *lanes);
         while !left.is_empty() {
             let (alike, element) = registers.like_first(operands.args[0], &left);
@@ -104,10 +105,11 @@ impl Executor<'_, '_> {
             {
                 if let Some(slot) = *slot {
                     registers.fill_lanes(slot, &alike, value.into());
-                    self.batch.taint.clear(slot);
+                    self.batch.taints.clear(slot);
                 }
             }
             left &= !alike;
         }
+        operands.results.iter().flatten().for_each(|&slot| self.taint(slot, taint.clone()));
     }
 }

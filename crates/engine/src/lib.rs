@@ -13,6 +13,7 @@ mod placement;
 mod schedule;
 mod shared;
 mod subgroup;
+mod taint;
 mod thread;
 mod undefined;
 mod waiting;

@@ -180,7 +180,7 @@ impl Executor<'_, '_> {
 
     #[inline(always)]
     fn has_doubts(&self) -> bool {
-        self.batch.taint.is_active() || self.shared.record.has_doubts()
+        self.batch.taints.is_active() || self.shared.record.has_doubts()
     }
 
     #[inline(always)]
@@ -200,11 +200,11 @@ impl Executor<'_, '_> {
     /// If all that a segment reads is defined, marks its outputs so and returns true.
     #[inline(never)]
     fn settle_definedness(&mut self, segment: &Segment) -> bool {
-        let (taint, record) = (&mut self.batch.taint, &mut *self.shared.record);
-        let is_defined = segment.inputs.iter().all(|&slot| taint.of(slot).lanes.is_empty())
+        let (taints, record) = (&mut self.batch.taints, &mut *self.shared.record);
+        let is_defined = segment.inputs.iter().all(|&slot| taints.of(slot).is_empty())
             && !segment.shared_variables.iter().any(|&variable| record.is_doubtful(variable));
         if is_defined {
-            segment.outputs.iter().for_each(|&slot| taint.clear(slot));
+            segment.outputs.iter().for_each(|&slot| taints.clear(slot));
         }
         is_defined
     }

@@ -43,6 +43,8 @@ pub(crate) struct SharedRecord {
     cells: Vec<u8>,
     /// By cell: why it is undefined. Empty until an undefined value is stored.
     origins: Vec<Undefined>,
+    /// By byte of an undefined cell: its undefined bits. Empty while those are all of them.
+    bits: Vec<u8>,
     /// A cell has `1 << shift` bytes.
     pub shift: u32,
     /// By variable: its cells from the first that may be undefined.
@@ -70,6 +72,7 @@ impl SharedRecord {
             bytes: function.shared_bytes as usize,
             cells: Vec::new(),
             origins: Vec::new(),
+            bits: Vec::new(),
             shift,
             doubtful: Vec::new(),
             whole,
@@ -83,6 +86,7 @@ impl SharedRecord {
         self.found_undefined = false;
         self.cells.clear();
         self.origins.clear();
+        self.bits.clear();
         self.doubtful.clear();
         if self.proven || self.whole.is_empty() {
             return;
@@ -125,12 +129,18 @@ impl SharedRecord {
         (address >> self.shift) as usize..((address + bytes - 1) >> self.shift) as usize + 1
     }
 
-    /// The variable must be doubtful.
+    /// A scalar's undefined bits and their origin, if it has any. The variable must be doubtful.
     #[inline]
-    pub fn load(&mut self, address: u32, bytes: u32) -> Option<Undefined> {
+    pub fn load(&mut self, address: u32, bytes: u32) -> Option<(u64, Undefined)> {
         let cell = self.cells_of(address, bytes).find(|&cell| self.cells[cell] != 0)?;
         self.found_undefined = true;
-        Some(self.origins.get(cell).copied().unwrap_or(Undefined::Unnamed))
+        let of_byte = |at: usize| match self.cells[at >> self.shift] {
+            0 => 0,
+            _ => self.bits.get(at).copied().unwrap_or(!0),
+        };
+        let all = (address as usize..).take(bytes as usize).map(of_byte);
+        let bits = all.enumerate().fold(0, |bits, (at, byte)| bits | u64::from(byte) << (8 * at));
+        (bits != 0).then(|| (bits, self.origins.get(cell).copied().unwrap_or(Undefined::Unnamed)))
     }
 
     /// The short way to load elements of so many bytes. False unless all are surely defined. The
@@ -154,16 +164,22 @@ impl SharedRecord {
         }
     }
 
+    /// `undefined` is what [`Self::load`] will give.
     #[inline]
-    pub fn store(&mut self, address: u32, bytes: u32, origin: Option<Undefined>) {
+    pub fn store(&mut self, address: u32, bytes: u32, undefined: Option<(u64, Undefined)>) {
         let cells = self.cells_of(address, bytes);
-        if let Some(origin) = origin {
+        if let Some((bits, origin)) = undefined {
             self.doubt_all(false);
             self.origins.resize(self.cells.len(), Undefined::Unnamed);
             self.origins[cells.clone()].fill(origin);
+            if bits != !0 || !self.bits.is_empty() {
+                self.bits.resize(self.cells.len() << self.shift, !0);
+                let bits = &bits.to_le_bytes()[..bytes as usize];
+                self.bits[address as usize..][..bits.len()].copy_from_slice(bits);
+            }
         }
         if self.has_doubts() {
-            self.cells[cells].fill(origin.is_some().into());
+            self.cells[cells].fill(undefined.is_some().into());
         }
     }
 }

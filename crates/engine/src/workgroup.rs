@@ -79,7 +79,7 @@ impl Workgroup {
         let tracked = if thread.interests.undefined_values { thread.code.private_words } else { 0 };
         for batch in &mut self.batches {
             batch.private.fill(0);
-            batch.taint.reset(tracked);
+            batch.taints.reset(tracked);
             batch.identity.first_group = first_group;
             batch.all = batch.invocations(&thread.kernel.geometry, count);
             batch.current = Path { block: 0, lanes: batch.all };

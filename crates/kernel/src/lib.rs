@@ -27,6 +27,29 @@ pub enum Error {
 
 /// Lowers and optimises a shader's entry point.
 pub fn compile(shader: &warpscope_shader::Shader, options: Options) -> Result<Kernel, Error> {
+    compile_inspected(shader, options, &mut |_, _| {})
+}
+
+/// As [`compile`], for tests: it panics if a pass leaves the function malformed. `inspect` is given
+/// the name and the result of each pass.
+pub fn compile_verified(
+    shader: &warpscope_shader::Shader,
+    options: Options,
+    mut inspect: impl FnMut(&str, &Function),
+) -> Result<Kernel, Error> {
+    compile_inspected(shader, options, &mut |pass, function| {
+        if let Err(error) = passes::verify(&mut function.clone()) {
+            panic!("after the pass `{pass}`, {error}:\n{function}");
+        }
+        inspect(pass, function);
+    })
+}
+
+fn compile_inspected(
+    shader: &warpscope_shader::Shader,
+    options: Options,
+    inspect: passes::Inspector<'_>,
+) -> Result<Kernel, Error> {
     let size = shader.reflection.workgroup_size;
     let invocations = size.iter().fold(1u64, |count, &n| count.saturating_mul(n.into()));
     if !(1..=MAX_INVOCATIONS.into()).contains(&invocations) {
@@ -35,5 +58,5 @@ pub fn compile(shader: &warpscope_shader::Shader, options: Options) -> Result<Ke
         );
         return Err(Error::Invalid { cause, word: None });
     }
-    passes::optimise(lower::lower(shader, options.subgroup_size)?, size, options)
+    passes::optimise(lower::lower(shader, options.subgroup_size)?, size, options, inspect)
 }

@@ -192,6 +192,8 @@ pub struct MemoryShape {
     /// that counts as unsigned.
     pub indices: Vec<Index>,
     pub parts: Vec<Part>,
+    /// The positions in `parts`, ascending, of those that their names show to be padding.
+    pub padding: Vec<usize>,
     /// The element in words for people, with `{}` for each index: `tile[{}][{}].x`.
     pub path: String,
     /// Set on a store to one component of a vector: the whole vector's size. Its start is the

@@ -1,11 +1,13 @@
 //! The meaning of every pure operation, written once for constant folding and the SIMD loops.
 
 mod convert;
+mod definedness;
 mod elementary;
 mod rounding;
 mod table;
 
 pub use convert::{f16_to_f32, f32_to_f16};
+pub use definedness::PartlyDefined;
 pub use table::Op;
 
 /// The most lanes in a batch. At 1 KiB a register, a loop's values stay in the L1 cache.
@@ -83,6 +85,18 @@ impl Signature {
     pub fn operands(self) -> impl Iterator<Item = Type> {
         self.operands.into_iter().flatten()
     }
+}
+
+/// The machine instructions that a GPU takes for an operation, by the pipe that runs them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Cost {
+    /// The multiply-add pipe, which also takes integer sums and products.
+    pub float: u8,
+    /// Logic, shifts, comparisons, selects, minima and maxima.
+    pub integer: u8,
+    /// Reciprocals, roots, logarithms and the like, and most conversions.
+    pub special: u8,
+    pub double: u8,
 }
 
 /// An operation on the bits of its operands.

@@ -1,9 +1,11 @@
-//! The instruction set. Adding an operation is one line here.
+//! The instruction set. Adding an operation is one line here: its operands and result, its
+//! [`Cost`] on a GPU in brackets, and its meaning. An operation costs nothing if it folds into its
+//! user, or only names half of a pair of registers.
 //!
 //! Where the APIs leave a result undefined, it is still the same at every SIMD level: division by
 //! zero gives all ones, shifts wrap their count, and conversions to integers saturate.
 
-use super::{Operation, Visitor, convert, elementary, rounding};
+use super::{Cost, Operation, Visitor, convert, elementary, rounding};
 
 macro_rules! operation {
     ($name:ident $simd:literal ($a:ident: $A:ty) $($rest:tt)*) => {
@@ -29,7 +31,7 @@ macro_rules! operation {
 }
 
 macro_rules! operations {
-    ($(vectorises = $simd:literal { $($name:ident $operands:tt -> $R:ty = $body:expr;)* })*) => {
+    ($(vectorises = $simd:literal { $($name:ident $operands:tt -> $R:ty [$($pipe:ident $count:literal),*] = $body:expr;)* })*) => {
         /// `F` is for `f32`, `D` for `f64` and `H` for the bits of an `f16`.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum Op {
@@ -38,6 +40,12 @@ macro_rules! operations {
 
         impl Op {
             pub const ALL: &[Self] = &[$($(Self::$name,)*)*];
+
+            pub fn cost(self) -> Cost {
+                match self {
+                    $($(Self::$name => Cost { $($pipe: $count,)* ..Cost::default() },)*)*
+                }
+            }
 
             #[inline(always)]
             pub fn visit<V: Visitor>(self, visitor: V) -> V::Output {
@@ -53,191 +61,191 @@ macro_rules! operations {
 
 operations! {
     vectorises = true {
-        BoolNot(a: bool) -> bool = !a;
-        BoolAnd(a: bool, b: bool) -> bool = a & b;
-        BoolOr(a: bool, b: bool) -> bool = a | b;
-        BoolXor(a: bool, b: bool) -> bool = a ^ b;
-        SelectBool(c: bool, a: bool, b: bool) -> bool = if c { a } else { b };
-        Select(c: bool, a: u32, b: u32) -> u32 = if c { a } else { b };
-        Select64(c: bool, a: u64, b: u64) -> u64 = if c { a } else { b };
+        BoolNot(a: bool) -> bool [] = !a;
+        BoolAnd(a: bool, b: bool) -> bool [] = a & b;
+        BoolOr(a: bool, b: bool) -> bool [] = a | b;
+        BoolXor(a: bool, b: bool) -> bool [integer 1] = a ^ b;
+        SelectBool(c: bool, a: bool, b: bool) -> bool [integer 1] = if c { a } else { b };
+        Select(c: bool, a: u32, b: u32) -> u32 [integer 1] = if c { a } else { b };
+        Select64(c: bool, a: u64, b: u64) -> u64 [integer 2] = if c { a } else { b };
 
-        Add(a: u32, b: u32) -> u32 = a.wrapping_add(b);
-        Sub(a: u32, b: u32) -> u32 = a.wrapping_sub(b);
-        Mul(a: u32, b: u32) -> u32 = a.wrapping_mul(b);
-        MulAdd(a: u32, b: u32, c: u32) -> u32 = a.wrapping_mul(b).wrapping_add(c);
-        UMulHigh(a: u32, b: u32) -> u32 = ((u64::from(a) * u64::from(b)) >> 32) as u32;
-        SMulHigh(a: i32, b: i32) -> i32 = ((i64::from(a) * i64::from(b)) >> 32) as i32;
-        UDiv(a: u32, b: u32) -> u32 = if b == 0 { !0 } else { convert::quotient(a.into(), b.into()) };
-        SDiv(a: i32, b: i32) -> u32 = if b == 0 { !0 } else { convert::quotient(a.into(), b.into()) };
-        URem(a: u32, b: u32) -> u32 = if b == 0 { !0 } else { a.wrapping_sub(UDiv::apply(a, b, ()).wrapping_mul(b)) };
-        SRem(a: i32, b: i32) -> i32 = if b == 0 { !0 } else { a.wrapping_sub((SDiv::apply(a, b, ()) as i32).wrapping_mul(b)) };
-        SMod(a: i32, b: i32) -> i32 = { let r = SRem::apply(a, b, ()); if (r != 0) & ((r ^ b) < 0) { r.wrapping_add(b) } else { r } };
-        And(a: u32, b: u32) -> u32 = a & b;
-        Or(a: u32, b: u32) -> u32 = a | b;
-        Xor(a: u32, b: u32) -> u32 = a ^ b;
-        Shl(a: u32, b: u32) -> u32 = a.wrapping_shl(b);
-        UShr(a: u32, b: u32) -> u32 = a.wrapping_shr(b);
-        SShr(a: i32, b: u32) -> i32 = a.wrapping_shr(b);
-        UMin(a: u32, b: u32) -> u32 = a.min(b);
-        UMax(a: u32, b: u32) -> u32 = a.max(b);
-        SMin(a: i32, b: i32) -> i32 = a.min(b);
-        SMax(a: i32, b: i32) -> i32 = a.max(b);
-        SAbs(a: i32) -> i32 = a.wrapping_abs();
-        SignExtend8(a: u32) -> i32 = (a as i8).into();
-        SignExtend16(a: u32) -> i32 = (a as i16).into();
-        BitCount(a: u32) -> u32 = a.count_ones();
-        BitReverse(a: u32) -> u32 = a.reverse_bits();
-        LowestBit(a: u32) -> u32 = if a == 0 { !0 } else { a.trailing_zeros() };
-        HighestBit(a: u32) -> u32 = 31u32.wrapping_sub(a.leading_zeros());
-        Eq(a: u32, b: u32) -> bool = a == b;
-        Ne(a: u32, b: u32) -> bool = a != b;
-        ULess(a: u32, b: u32) -> bool = a < b;
-        ULessEq(a: u32, b: u32) -> bool = a <= b;
-        SLess(a: i32, b: i32) -> bool = a < b;
-        SLessEq(a: i32, b: i32) -> bool = a <= b;
+        Add(a: u32, b: u32) -> u32 [float 1] = a.wrapping_add(b);
+        Sub(a: u32, b: u32) -> u32 [float 1] = a.wrapping_sub(b);
+        Mul(a: u32, b: u32) -> u32 [float 1] = a.wrapping_mul(b);
+        MulAdd(a: u32, b: u32, c: u32) -> u32 [float 1] = a.wrapping_mul(b).wrapping_add(c);
+        UMulHigh(a: u32, b: u32) -> u32 [float 2] = ((u64::from(a) * u64::from(b)) >> 32) as u32;
+        SMulHigh(a: i32, b: i32) -> i32 [float 2] = ((i64::from(a) * i64::from(b)) >> 32) as i32;
+        UDiv(a: u32, b: u32) -> u32 [float 8, integer 8, special 3] = if b == 0 { !0 } else { convert::quotient(a.into(), b.into()) };
+        SDiv(a: i32, b: i32) -> u32 [float 8, integer 8, special 3] = if b == 0 { !0 } else { convert::quotient(a.into(), b.into()) };
+        URem(a: u32, b: u32) -> u32 [float 8, integer 8, special 3] = if b == 0 { !0 } else { a.wrapping_sub(UDiv::apply(a, b, ()).wrapping_mul(b)) };
+        SRem(a: i32, b: i32) -> i32 [float 8, integer 8, special 3] = if b == 0 { !0 } else { a.wrapping_sub((SDiv::apply(a, b, ()) as i32).wrapping_mul(b)) };
+        SMod(a: i32, b: i32) -> i32 [float 8, integer 8, special 3] = { let r = SRem::apply(a, b, ()); if (r != 0) & ((r ^ b) < 0) { r.wrapping_add(b) } else { r } };
+        And(a: u32, b: u32) -> u32 [integer 1] = a & b;
+        Or(a: u32, b: u32) -> u32 [integer 1] = a | b;
+        Xor(a: u32, b: u32) -> u32 [integer 1] = a ^ b;
+        Shl(a: u32, b: u32) -> u32 [integer 1] = a.wrapping_shl(b);
+        UShr(a: u32, b: u32) -> u32 [integer 1] = a.wrapping_shr(b);
+        SShr(a: i32, b: u32) -> i32 [integer 1] = a.wrapping_shr(b);
+        UMin(a: u32, b: u32) -> u32 [integer 1] = a.min(b);
+        UMax(a: u32, b: u32) -> u32 [integer 1] = a.max(b);
+        SMin(a: i32, b: i32) -> i32 [integer 1] = a.min(b);
+        SMax(a: i32, b: i32) -> i32 [integer 1] = a.max(b);
+        SAbs(a: i32) -> i32 [integer 1] = a.wrapping_abs();
+        SignExtend8(a: u32) -> i32 [integer 1] = (a as i8).into();
+        SignExtend16(a: u32) -> i32 [integer 1] = (a as i16).into();
+        BitCount(a: u32) -> u32 [special 1] = a.count_ones();
+        BitReverse(a: u32) -> u32 [special 1] = a.reverse_bits();
+        LowestBit(a: u32) -> u32 [special 1] = if a == 0 { !0 } else { a.trailing_zeros() };
+        HighestBit(a: u32) -> u32 [special 1] = 31u32.wrapping_sub(a.leading_zeros());
+        Eq(a: u32, b: u32) -> bool [integer 1] = a == b;
+        Ne(a: u32, b: u32) -> bool [integer 1] = a != b;
+        ULess(a: u32, b: u32) -> bool [integer 1] = a < b;
+        ULessEq(a: u32, b: u32) -> bool [integer 1] = a <= b;
+        SLess(a: i32, b: i32) -> bool [integer 1] = a < b;
+        SLessEq(a: i32, b: i32) -> bool [integer 1] = a <= b;
 
-        FAdd(a: f32, b: f32) -> f32 = a + b;
-        FSub(a: f32, b: f32) -> f32 = a - b;
-        FMul(a: f32, b: f32) -> f32 = a * b;
-        FDiv(a: f32, b: f32) -> f32 = a / b;
-        Fma(a: f32, b: f32, c: f32) -> f32 = a.mul_add(b, c);
+        FAdd(a: f32, b: f32) -> f32 [float 1] = a + b;
+        FSub(a: f32, b: f32) -> f32 [float 1] = a - b;
+        FMul(a: f32, b: f32) -> f32 [float 1] = a * b;
+        FDiv(a: f32, b: f32) -> f32 [float 1, special 1] = a / b;
+        Fma(a: f32, b: f32, c: f32) -> f32 [float 1] = a.mul_add(b, c);
         // Pairs of operations in one pass. Each rounds twice, so fusing changes no result.
-        FMulAdd(a: f32, b: f32, c: f32) -> f32 = a * b + c;
-        FMulSub(a: f32, b: f32, c: f32) -> f32 = a * b - c;
-        FSubMul(a: f32, b: f32, c: f32) -> f32 = c - a * b;
-        FMulMul(a: f32, b: f32, c: f32) -> f32 = a * b * c;
-        FAddAdd(a: f32, b: f32, c: f32) -> f32 = a + b + c;
+        FMulAdd(a: f32, b: f32, c: f32) -> f32 [float 1] = a * b + c;
+        FMulSub(a: f32, b: f32, c: f32) -> f32 [float 1] = a * b - c;
+        FSubMul(a: f32, b: f32, c: f32) -> f32 [float 1] = c - a * b;
+        FMulMul(a: f32, b: f32, c: f32) -> f32 [float 2] = a * b * c;
+        FAddAdd(a: f32, b: f32, c: f32) -> f32 [float 2] = a + b + c;
         // A NaN loses to a number.
-        FMin(a: f32, b: f32) -> f32 = if (b < a) | a.is_nan() { b } else { a };
-        FMax(a: f32, b: f32) -> f32 = if (b > a) | a.is_nan() { b } else { a };
-        FFloor(a: f32) -> f32 = a.floor();
-        FCeil(a: f32) -> f32 = a.ceil();
-        FTrunc(a: f32) -> f32 = a.trunc();
-        FRoundEven(a: f32) -> f32 = a.round_ties_even();
-        FSqrt(a: f32) -> f32 = a.sqrt();
-        FInverseSqrt(a: f32) -> f32 = 1.0 / a.sqrt();
-        FExp(a: f32) -> f32 = elementary::exp(a);
-        FExp2(a: f32) -> f32 = elementary::exp2(a);
-        FLog(a: f32) -> f32 = elementary::log(a);
-        FLog2(a: f32) -> f32 = elementary::log2(a);
-        FPow(a: f32, b: f32) -> f32 = elementary::pow(a, b);
-        FSin(a: f32) -> f32 = elementary::sine(a, 0.0);
-        FCos(a: f32) -> f32 = elementary::sine(a, 0.5);
-        FTan(a: f32) -> f32 = elementary::sine(a, 0.0) / elementary::sine(a, 0.5);
-        FTanh(a: f32) -> f32 = elementary::tanh(a);
-        FAsin(a: f32) -> f32 = elementary::atan2(a, elementary::other_side(a));
-        FAcos(a: f32) -> f32 = elementary::atan2(elementary::other_side(a), a);
-        FAtan(a: f32) -> f32 = elementary::atan2(a, 1.0);
-        FAtan2(y: f32, x: f32) -> f32 = elementary::atan2(y, x);
+        FMin(a: f32, b: f32) -> f32 [integer 1] = if (b < a) | a.is_nan() { b } else { a };
+        FMax(a: f32, b: f32) -> f32 [integer 1] = if (b > a) | a.is_nan() { b } else { a };
+        FFloor(a: f32) -> f32 [special 1] = a.floor();
+        FCeil(a: f32) -> f32 [special 1] = a.ceil();
+        FTrunc(a: f32) -> f32 [special 1] = a.trunc();
+        FRoundEven(a: f32) -> f32 [special 1] = a.round_ties_even();
+        FSqrt(a: f32) -> f32 [special 1] = a.sqrt();
+        FInverseSqrt(a: f32) -> f32 [special 1] = 1.0 / a.sqrt();
+        FExp(a: f32) -> f32 [float 1, special 1] = elementary::exp(a);
+        FExp2(a: f32) -> f32 [special 1] = elementary::exp2(a);
+        FLog(a: f32) -> f32 [float 1, special 1] = elementary::log(a);
+        FLog2(a: f32) -> f32 [special 1] = elementary::log2(a);
+        FPow(a: f32, b: f32) -> f32 [float 2, special 2] = elementary::pow(a, b);
+        FSin(a: f32) -> f32 [float 1, special 1] = elementary::sine(a, 0.0);
+        FCos(a: f32) -> f32 [float 1, special 1] = elementary::sine(a, 0.5);
+        FTan(a: f32) -> f32 [float 2, special 3] = elementary::sine(a, 0.0) / elementary::sine(a, 0.5);
+        FTanh(a: f32) -> f32 [special 1] = elementary::tanh(a);
+        FAsin(a: f32) -> f32 [float 12, integer 4, special 1] = elementary::atan2(a, elementary::other_side(a));
+        FAcos(a: f32) -> f32 [float 12, integer 4, special 1] = elementary::atan2(elementary::other_side(a), a);
+        FAtan(a: f32) -> f32 [float 12, integer 4, special 1] = elementary::atan2(a, 1.0);
+        FAtan2(y: f32, x: f32) -> f32 [float 12, integer 4, special 1] = elementary::atan2(y, x);
         // All but `FNe` are false for a NaN.
-        FEq(a: f32, b: f32) -> bool = a == b;
-        FNe(a: f32, b: f32) -> bool = a != b;
-        FLess(a: f32, b: f32) -> bool = a < b;
-        FLessEq(a: f32, b: f32) -> bool = a <= b;
+        FEq(a: f32, b: f32) -> bool [integer 1] = a == b;
+        FNe(a: f32, b: f32) -> bool [integer 1] = a != b;
+        FLess(a: f32, b: f32) -> bool [integer 1] = a < b;
+        FLessEq(a: f32, b: f32) -> bool [integer 1] = a <= b;
 
-        UToF(a: u32) -> f32 = a as f32;
-        SToF(a: i32) -> f32 = a as f32;
-        FToU(a: f32) -> u32 = convert::to_unsigned(a);
-        FToS(a: f32) -> u32 = convert::to_signed(a);
-        HToF(a: u32) -> f32 = convert::f16_to_f32(a);
-        FToH(a: f32) -> u32 = convert::f32_to_f16(a);
-        FToD(a: f32) -> f64 = a.into();
-        DToF(a: f64) -> f32 = a as f32;
-        Join(low: u32, high: u32) -> u64 = u64::from(low) | u64::from(high) << 32;
-        SignExtend32(a: i32) -> i64 = a.into();
-        Low(a: u64) -> u32 = a as u32;
-        High(a: u64) -> u32 = (a >> 32) as u32;
+        UToF(a: u32) -> f32 [integer 1] = a as f32;
+        SToF(a: i32) -> f32 [integer 1] = a as f32;
+        FToU(a: f32) -> u32 [special 1] = convert::to_unsigned(a);
+        FToS(a: f32) -> u32 [special 1] = convert::to_signed(a);
+        HToF(a: u32) -> f32 [float 1] = convert::f16_to_f32(a);
+        FToH(a: f32) -> u32 [integer 1] = convert::f32_to_f16(a);
+        FToD(a: f32) -> f64 [special 1] = a.into();
+        DToF(a: f64) -> f32 [special 1] = a as f32;
+        Join(low: u32, high: u32) -> u64 [] = u64::from(low) | u64::from(high) << 32;
+        SignExtend32(a: i32) -> i64 [integer 1] = a.into();
+        Low(a: u64) -> u32 [] = a as u32;
+        High(a: u64) -> u32 [] = (a >> 32) as u32;
 
-        Add64(a: u64, b: u64) -> u64 = a.wrapping_add(b);
-        Sub64(a: u64, b: u64) -> u64 = a.wrapping_sub(b);
-        Mul64(a: u64, b: u64) -> u64 = a.wrapping_mul(b);
-        And64(a: u64, b: u64) -> u64 = a & b;
-        Or64(a: u64, b: u64) -> u64 = a | b;
-        Xor64(a: u64, b: u64) -> u64 = a ^ b;
-        Shl64(a: u64, b: u32) -> u64 = a.wrapping_shl(b);
-        UShr64(a: u64, b: u32) -> u64 = a.wrapping_shr(b);
-        Eq64(a: u64, b: u64) -> bool = a == b;
-        Ne64(a: u64, b: u64) -> bool = a != b;
-        ULess64(a: u64, b: u64) -> bool = a < b;
-        ULessEq64(a: u64, b: u64) -> bool = a <= b;
-        SLess64(a: i64, b: i64) -> bool = a < b;
-        SLessEq64(a: i64, b: i64) -> bool = a <= b;
+        Add64(a: u64, b: u64) -> u64 [integer 2] = a.wrapping_add(b);
+        Sub64(a: u64, b: u64) -> u64 [integer 2] = a.wrapping_sub(b);
+        Mul64(a: u64, b: u64) -> u64 [float 5] = a.wrapping_mul(b);
+        And64(a: u64, b: u64) -> u64 [integer 2] = a & b;
+        Or64(a: u64, b: u64) -> u64 [integer 2] = a | b;
+        Xor64(a: u64, b: u64) -> u64 [integer 2] = a ^ b;
+        Shl64(a: u64, b: u32) -> u64 [integer 2] = a.wrapping_shl(b);
+        UShr64(a: u64, b: u32) -> u64 [integer 2] = a.wrapping_shr(b);
+        Eq64(a: u64, b: u64) -> bool [integer 2] = a == b;
+        Ne64(a: u64, b: u64) -> bool [integer 2] = a != b;
+        ULess64(a: u64, b: u64) -> bool [integer 2] = a < b;
+        ULessEq64(a: u64, b: u64) -> bool [integer 2] = a <= b;
+        SLess64(a: i64, b: i64) -> bool [integer 2] = a < b;
+        SLessEq64(a: i64, b: i64) -> bool [integer 2] = a <= b;
 
-        DAdd(a: f64, b: f64) -> f64 = a + b;
-        DSub(a: f64, b: f64) -> f64 = a - b;
-        DMul(a: f64, b: f64) -> f64 = a * b;
-        DDiv(a: f64, b: f64) -> f64 = a / b;
-        DFma(a: f64, b: f64, c: f64) -> f64 = a.mul_add(b, c);
-        DMin(a: f64, b: f64) -> f64 = if (b < a) | a.is_nan() { b } else { a };
-        DMax(a: f64, b: f64) -> f64 = if (b > a) | a.is_nan() { b } else { a };
-        DFloor(a: f64) -> f64 = a.floor();
-        DCeil(a: f64) -> f64 = a.ceil();
-        DTrunc(a: f64) -> f64 = a.trunc();
-        DRoundEven(a: f64) -> f64 = a.round_ties_even();
-        DSqrt(a: f64) -> f64 = a.sqrt();
-        DInverseSqrt(a: f64) -> f64 = 1.0 / a.sqrt();
-        DEq(a: f64, b: f64) -> bool = a == b;
-        DNe(a: f64, b: f64) -> bool = a != b;
-        DLess(a: f64, b: f64) -> bool = a < b;
-        DLessEq(a: f64, b: f64) -> bool = a <= b;
+        DAdd(a: f64, b: f64) -> f64 [double 1] = a + b;
+        DSub(a: f64, b: f64) -> f64 [double 1] = a - b;
+        DMul(a: f64, b: f64) -> f64 [double 1] = a * b;
+        DDiv(a: f64, b: f64) -> f64 [integer 4, special 1, double 8] = a / b;
+        DFma(a: f64, b: f64, c: f64) -> f64 [double 1] = a.mul_add(b, c);
+        DMin(a: f64, b: f64) -> f64 [double 1] = if (b < a) | a.is_nan() { b } else { a };
+        DMax(a: f64, b: f64) -> f64 [double 1] = if (b > a) | a.is_nan() { b } else { a };
+        DFloor(a: f64) -> f64 [double 1] = a.floor();
+        DCeil(a: f64) -> f64 [double 1] = a.ceil();
+        DTrunc(a: f64) -> f64 [double 1] = a.trunc();
+        DRoundEven(a: f64) -> f64 [double 1] = a.round_ties_even();
+        DSqrt(a: f64) -> f64 [integer 4, special 1, double 8] = a.sqrt();
+        DInverseSqrt(a: f64) -> f64 [integer 4, special 1, double 8] = 1.0 / a.sqrt();
+        DEq(a: f64, b: f64) -> bool [double 1] = a == b;
+        DNe(a: f64, b: f64) -> bool [double 1] = a != b;
+        DLess(a: f64, b: f64) -> bool [double 1] = a < b;
+        DLessEq(a: f64, b: f64) -> bool [double 1] = a <= b;
     }
     vectorises = false {
-        FSinh(a: f32) -> f32 = libm::sinhf(a);
-        FCosh(a: f32) -> f32 = libm::coshf(a);
-        FAsinh(a: f32) -> f32 = libm::asinhf(a);
-        FAcosh(a: f32) -> f32 = libm::acoshf(a);
-        FAtanh(a: f32) -> f32 = libm::atanhf(a);
-        FRem(a: f32, b: f32) -> f32 = libm::fmodf(a, b);
-        FLdexp(a: f32, b: i32) -> f32 = libm::ldexpf(a, b);
-        FSignificand(a: f32) -> f32 = libm::frexpf(a).0;
-        FExponent(a: f32) -> i32 = libm::frexpf(a).1;
+        FSinh(a: f32) -> f32 [float 2, special 2] = libm::sinhf(a);
+        FCosh(a: f32) -> f32 [float 2, special 2] = libm::coshf(a);
+        FAsinh(a: f32) -> f32 [float 2, special 2] = libm::asinhf(a);
+        FAcosh(a: f32) -> f32 [float 2, special 2] = libm::acoshf(a);
+        FAtanh(a: f32) -> f32 [float 2, special 2] = libm::atanhf(a);
+        FRem(a: f32, b: f32) -> f32 [float 2, special 2] = libm::fmodf(a, b);
+        FLdexp(a: f32, b: i32) -> f32 [integer 2] = libm::ldexpf(a, b);
+        FSignificand(a: f32) -> f32 [integer 2] = libm::frexpf(a).0;
+        FExponent(a: f32) -> i32 [integer 2] = libm::frexpf(a).1;
         // For atomics, which cannot be split into conversions.
-        HAdd(a: u32, b: u32) -> u32 = convert::f32_to_f16(convert::f16_to_f32(a) + convert::f16_to_f32(b));
-        HMin(a: u32, b: u32) -> u32 = convert::f32_to_f16(FMin::apply(convert::f16_to_f32(a), convert::f16_to_f32(b), ()));
-        HMax(a: u32, b: u32) -> u32 = convert::f32_to_f16(FMax::apply(convert::f16_to_f32(a), convert::f16_to_f32(b), ()));
+        HAdd(a: u32, b: u32) -> u32 [float 1] = convert::f32_to_f16(convert::f16_to_f32(a) + convert::f16_to_f32(b));
+        HMin(a: u32, b: u32) -> u32 [integer 1] = convert::f32_to_f16(FMin::apply(convert::f16_to_f32(a), convert::f16_to_f32(b), ()));
+        HMax(a: u32, b: u32) -> u32 [integer 1] = convert::f32_to_f16(FMax::apply(convert::f16_to_f32(a), convert::f16_to_f32(b), ()));
 
-        UMulHigh64(a: u64, b: u64) -> u64 = ((u128::from(a) * u128::from(b)) >> 64) as u64;
-        SMulHigh64(a: i64, b: i64) -> i64 = ((i128::from(a) * i128::from(b)) >> 64) as i64;
-        UDiv64(a: u64, b: u64) -> u64 = a.checked_div(b).unwrap_or(!0);
-        URem64(a: u64, b: u64) -> u64 = a.checked_rem(b).unwrap_or(!0);
-        SDiv64(a: i64, b: i64) -> i64 = if b == 0 { !0 } else { a.wrapping_div(b) };
-        SRem64(a: i64, b: i64) -> i64 = if b == 0 { !0 } else { a.wrapping_rem(b) };
-        SMod64(a: i64, b: i64) -> i64 = { let r = SRem64::apply(a, b, ()); if r != 0 && (r ^ b) < 0 { r.wrapping_add(b) } else { r } };
-        SShr64(a: i64, b: u32) -> i64 = a.wrapping_shr(b);
-        UMin64(a: u64, b: u64) -> u64 = a.min(b);
-        UMax64(a: u64, b: u64) -> u64 = a.max(b);
-        SMin64(a: i64, b: i64) -> i64 = a.min(b);
-        SMax64(a: i64, b: i64) -> i64 = a.max(b);
-        SAbs64(a: i64) -> i64 = a.wrapping_abs();
-        BitCount64(a: u64) -> u64 = a.count_ones().into();
-        BitReverse64(a: u64) -> u64 = a.reverse_bits();
-        LowestBit64(a: u64) -> u64 = if a == 0 { !0 } else { a.trailing_zeros().into() };
-        HighestBit64(a: u64) -> u64 = 63u64.wrapping_sub(a.leading_zeros().into());
+        UMulHigh64(a: u64, b: u64) -> u64 [float 5] = ((u128::from(a) * u128::from(b)) >> 64) as u64;
+        SMulHigh64(a: i64, b: i64) -> i64 [float 5] = ((i128::from(a) * i128::from(b)) >> 64) as i64;
+        UDiv64(a: u64, b: u64) -> u64 [float 40, integer 30, special 3] = a.checked_div(b).unwrap_or(!0);
+        URem64(a: u64, b: u64) -> u64 [float 40, integer 30, special 3] = a.checked_rem(b).unwrap_or(!0);
+        SDiv64(a: i64, b: i64) -> i64 [float 40, integer 30, special 3] = if b == 0 { !0 } else { a.wrapping_div(b) };
+        SRem64(a: i64, b: i64) -> i64 [float 40, integer 30, special 3] = if b == 0 { !0 } else { a.wrapping_rem(b) };
+        SMod64(a: i64, b: i64) -> i64 [float 40, integer 30, special 3] = { let r = SRem64::apply(a, b, ()); if r != 0 && (r ^ b) < 0 { r.wrapping_add(b) } else { r } };
+        SShr64(a: i64, b: u32) -> i64 [integer 2] = a.wrapping_shr(b);
+        UMin64(a: u64, b: u64) -> u64 [integer 4] = a.min(b);
+        UMax64(a: u64, b: u64) -> u64 [integer 4] = a.max(b);
+        SMin64(a: i64, b: i64) -> i64 [integer 4] = a.min(b);
+        SMax64(a: i64, b: i64) -> i64 [integer 4] = a.max(b);
+        SAbs64(a: i64) -> i64 [integer 4] = a.wrapping_abs();
+        BitCount64(a: u64) -> u64 [integer 1, special 2] = a.count_ones().into();
+        BitReverse64(a: u64) -> u64 [integer 1, special 2] = a.reverse_bits();
+        LowestBit64(a: u64) -> u64 [integer 1, special 2] = if a == 0 { !0 } else { a.trailing_zeros().into() };
+        HighestBit64(a: u64) -> u64 [integer 1, special 2] = 63u64.wrapping_sub(a.leading_zeros().into());
 
-        DRem(a: f64, b: f64) -> f64 = libm::fmod(a, b);
-        DLdexp(a: f64, b: i32) -> f64 = libm::ldexp(a, b);
-        DSignificand(a: f64) -> f64 = libm::frexp(a).0;
-        DExponent(a: f64) -> i32 = libm::frexp(a).1;
+        DRem(a: f64, b: f64) -> f64 [integer 4, special 1, double 8] = libm::fmod(a, b);
+        DLdexp(a: f64, b: i32) -> f64 [integer 4] = libm::ldexp(a, b);
+        DSignificand(a: f64) -> f64 [integer 4] = libm::frexp(a).0;
+        DExponent(a: f64) -> i32 [integer 4] = libm::frexp(a).1;
 
-        U64ToF(a: u64) -> f32 = a as f32;
-        S64ToF(a: i64) -> f32 = a as f32;
-        U64ToD(a: u64) -> f64 = a as f64;
-        S64ToD(a: i64) -> f64 = a as f64;
-        DToU(a: f64) -> u32 = a as u32;
-        DToS(a: f64) -> i32 = a as i32;
-        DToU64(a: f64) -> u64 = a as u64;
-        DToS64(a: f64) -> i64 = a as i64;
+        U64ToF(a: u64) -> f32 [special 1] = a as f32;
+        S64ToF(a: i64) -> f32 [special 1] = a as f32;
+        U64ToD(a: u64) -> f64 [special 1] = a as f64;
+        S64ToD(a: i64) -> f64 [special 1] = a as f64;
+        DToU(a: f64) -> u32 [special 1] = a as u32;
+        DToS(a: f64) -> i32 [special 1] = a as i32;
+        DToU64(a: f64) -> u64 [special 1] = a as u64;
+        DToS64(a: f64) -> i64 [special 1] = a as i64;
 
         // `mode` is an `FPRoundingMode`.
-        DToFRounded(a: f64, mode: u32) -> f32 = rounding::to_f32(a, mode);
-        DToHRounded(a: f64, mode: u32) -> u32 = rounding::to_f16(a, mode);
-        U64ToDRounded(a: u64, mode: u32) -> f64 = rounding::integer_to_f64(a.into(), mode);
-        S64ToDRounded(a: i64, mode: u32) -> f64 = rounding::integer_to_f64(a.into(), mode);
-        FAddToZero(a: f32, b: f32) -> f32 = rounding::single(rounding::add_towards_zero, a, b);
-        FSubToZero(a: f32, b: f32) -> f32 = rounding::single(rounding::add_towards_zero, a, -b);
-        FMulToZero(a: f32, b: f32) -> f32 = rounding::single(rounding::multiply_towards_zero, a, b);
-        DAddToZero(a: f64, b: f64) -> f64 = rounding::add_towards_zero(a, b);
-        DSubToZero(a: f64, b: f64) -> f64 = rounding::add_towards_zero(a, -b);
-        DMulToZero(a: f64, b: f64) -> f64 = rounding::multiply_towards_zero(a, b);
+        DToFRounded(a: f64, mode: u32) -> f32 [special 1] = rounding::to_f32(a, mode);
+        DToHRounded(a: f64, mode: u32) -> u32 [special 1] = rounding::to_f16(a, mode);
+        U64ToDRounded(a: u64, mode: u32) -> f64 [special 1] = rounding::integer_to_f64(a.into(), mode);
+        S64ToDRounded(a: i64, mode: u32) -> f64 [special 1] = rounding::integer_to_f64(a.into(), mode);
+        FAddToZero(a: f32, b: f32) -> f32 [float 1] = rounding::single(rounding::add_towards_zero, a, b);
+        FSubToZero(a: f32, b: f32) -> f32 [float 1] = rounding::single(rounding::add_towards_zero, a, -b);
+        FMulToZero(a: f32, b: f32) -> f32 [float 1] = rounding::single(rounding::multiply_towards_zero, a, b);
+        DAddToZero(a: f64, b: f64) -> f64 [double 1] = rounding::add_towards_zero(a, b);
+        DSubToZero(a: f64, b: f64) -> f64 [double 1] = rounding::add_towards_zero(a, -b);
+        DMulToZero(a: f64, b: f64) -> f64 [double 1] = rounding::multiply_towards_zero(a, b);
     }
 }

@@ -59,6 +59,9 @@ pub struct Shader {
     pub dialect: Dialect,
     pub sources: SourceMap,
     pub reflection: Reflection,
+    /// Where the source declares local variables that the module declares earlier. A store to one
+    /// of the keys marks the place where the variables listed under it begin their lives.
+    pub declarations: rustc_hash::FxHashMap<spirv::Id, Vec<spirv::Id>>,
     /// What was assumed in order to compile it, such as a missing `#version`.
     pub notes: Vec<String>,
 }

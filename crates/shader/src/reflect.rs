@@ -45,6 +45,7 @@ pub(crate) fn shader(
         dialect,
         sources,
         reflection,
+        declarations: Default::default(),
         notes: Vec::new(),
     })
 }

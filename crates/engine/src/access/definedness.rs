@@ -1,6 +1,6 @@
 //! Undefined values on their way to and from shared memory, buffers and images.
 
-use warpscope_kernel::{AccessKind, Atomic};
+use warpscope_kernel::{AccessKind, Atomic, Op};
 use warpscope_lanes::Window;
 use warpscope_memory::Allocation;
 
@@ -9,7 +9,7 @@ use super::locate::{Region, Spot};
 use crate::code::{AccessPlan, Piece};
 use crate::execute::Executor;
 use crate::shared::Elements;
-use crate::undefined::Stain;
+use crate::taint::Taint;
 use crate::{Undefined, Use};
 
 /// What records which bytes are defined.
@@ -32,9 +32,9 @@ impl Executor<'_, '_> {
         let record = match region.shared {
             Some(variable) => {
                 let stores_undefined = plan.kind == AccessKind::Store
-                    && self.batch.taint.is_active()
+                    && self.batch.taints.is_active()
                     && plan.data().iter().any(|&slot| {
-                        !self.batch.taint.of(slot).within(spot.active.lanes).lanes.is_empty()
+                        !(self.batch.taints.of(slot).lanes() & spot.active.lanes).is_empty()
                     });
                 let needs_lanes = stores_undefined
                     || self.shared.record.is_doubtful(variable)
@@ -82,29 +82,45 @@ impl Executor<'_, '_> {
         let (registers, shared) = (&self.batch.registers, &mut *self.shared.record);
         let address = |lane| spot.address(registers, lane) + piece.offset;
         let cell = |written, lane| Window::new(written, address(lane), 0, 0, piece.bytes).cell(0);
-        let mut found = Stain::NONE;
+        // `atomicAnd` and `atomicOr` set the bits that their operand settles, and keep the others.
+        // That is how a word of shared memory is filled a field at a time.
+        let keeps_where = match (plan.kind, record) {
+            (AccessKind::Atomic(Atomic::Update(op)), Record::Shared) => match op {
+                Op::And | Op::And64 => Some(!0),
+                Op::Or | Op::Or64 => Some(0),
+                _ => None,
+            },
+            _ => None,
+        };
+        let mut found = Taint::NONE;
         for lane in spot.active.lanes.lanes().take_while(|_| plan.kind.reads()) {
-            let origin = match record {
+            let undefined = match record {
                 Record::Shared => shared.load(address(lane), piece.bytes),
                 Record::Written(written) => {
                     let bytes = cell(written, lane).get().to_le_bytes();
-                    bytes[..piece.bytes as usize].contains(&0).then_some(Undefined::Unnamed)
+                    let unwritten =
+                        u64::from_le_bytes(bytes.map(|it| if it == 0 { !0 } else { 0 }));
+                    let bits = unwritten & u64::MAX >> (64 - 8 * piece.bytes);
+                    (bits != 0).then_some((bits, Undefined::Unnamed))
                 }
             };
-            if let Some(origin) = origin {
-                found.origin = if found.lanes.is_empty() { origin } else { found.origin };
-                found.lanes.insert(lane);
+            let Some((bits, origin)) = undefined else { continue };
+            let is_whole = piece.bytes >= 4 && bits.count_ones() == 8 * piece.bytes;
+            found.insert(lane, if is_whole { !0 } else { bits }, origin);
+            if let Some(neutral) = keeps_where {
+                let kept = bits & !(registers.get(plan.data()[0], lane) ^ neutral);
+                shared.store(address(lane), piece.bytes, (kept != 0).then_some((kept, origin)));
             }
         }
-        let stored = match piece.slot {
-            Some(slot) if plan.kind == AccessKind::Store => self.batch.taint.of(slot),
-            _ => Stain::NONE,
-        };
-        for lane in spot.active.lanes.lanes().take_while(|_| plan.kind.may_write()) {
+        let stored = piece.slot.filter(|_| plan.kind == AccessKind::Store);
+        let stored = stored.map(|slot| self.batch.taints.of(slot)).filter(|it| !it.is_empty());
+        let overwrites = plan.kind.may_write() && keeps_where.is_none();
+        for lane in spot.active.lanes.lanes().take_while(|_| overwrites) {
             match record {
                 Record::Shared => {
-                    let origin = stored.lanes.contains(lane).then_some(stored.origin);
-                    shared.store(address(lane), piece.bytes, origin);
+                    let undefined =
+                        stored.and_then(|it| Some((it.bits(lane), it.origin_of(lane)?)));
+                    shared.store(address(lane), piece.bytes, undefined);
                 }
                 // Storing an undefined value here is a finding already.
                 Record::Written(written) => cell(written, lane).set(u64::MAX),
@@ -112,10 +128,12 @@ impl Executor<'_, '_> {
         }
         let found = found.loaded_at(plan.site);
         match (plan.kind, piece.slot) {
-            (AccessKind::Atomic(Atomic::Update(_) | Atomic::CompareExchange), _) => {
-                self.report_use(found, plan.operands.word, Use::Atomic);
+            (AccessKind::Atomic(Atomic::Update(_) | Atomic::CompareExchange), _)
+                if keeps_where.is_none() =>
+            {
+                self.report_use(&found, plan.operands.word, Use::Atomic);
             }
-            (_, Some(result)) => self.stain(result, found),
+            (_, Some(result)) => self.taint(result, found),
             _ => {}
         }
     }

@@ -11,7 +11,6 @@ use super::locate::{Region, Spot};
 use super::texel::Raw;
 use crate::code::{AccessPlan, Address, Piece, Term};
 use crate::execute::Executor;
-use crate::undefined::Stain;
 use crate::{AccessEvent, Bound, Mask, Place, Use};
 
 impl Executor<'_, '_> {
@@ -36,7 +35,7 @@ impl Executor<'_, '_> {
                 .map(|level| self.access_level(plan, view.format, level, &lanes.into(), alone));
             let inside = inside.unwrap_or(Mask::NONE);
             // A store outside the image is dropped, so it does not use its value.
-            if plan.kind == AccessKind::Store && self.batch.taint.is_active() {
+            if plan.kind == AccessKind::Store && self.batch.taints.is_active() {
                 let stored = &plan.data()[..view.format.channels() as usize];
                 self.require_defined(stored, plan.operands.word, Use::Result, &inside);
             }
@@ -107,7 +106,7 @@ impl Executor<'_, '_> {
         let pieces = &pieces[..(span / bytes) as usize];
         let raw = Raw { format, slots: &scratch[..pieces.len()], bytes: bytes as usize };
         if !is_direct {
-            raw.slots.iter().for_each(|&slot| self.batch.taint.clear(slot));
+            raw.slots.iter().for_each(|&slot| self.batch.taints.clear(slot));
             if plan.kind == AccessKind::Store {
                 simd.within(
                     #[inline(always)]
@@ -136,9 +135,8 @@ impl Executor<'_, '_> {
                 #[inline(always)]
                 || raw.decode(registers, results, &lanes, alone),
             );
-            let stains = raw.slots.iter().map(|&slot| self.batch.taint.of(slot));
-            let stain = stains.fold(Stain::NONE, Stain::or);
-            plan.results().for_each(|result| self.stain(result, stain));
+            let taint = self.batch.taints.of_any(raw.slots, &lanes);
+            plan.results().for_each(|result| self.taint(result, taint.clone()));
         }
         lanes
     }

@@ -19,7 +19,7 @@ use warpscope_memory::{Allocation, Descriptor};
 use crate::code::{AccessPlan, Address, Piece, Term};
 use crate::execute::Executor;
 use crate::inputs::image_of;
-use crate::undefined::Stain;
+use crate::taint::Taint;
 use crate::{Bound, Mask, Overrun, Undefined, Use};
 
 /// What one address holds.
@@ -39,7 +39,7 @@ impl Executor<'_, '_> {
     #[inline(always)]
     pub fn access(&mut self, plan: &AccessPlan, active: &Active) {
         if let Some(quick) = &plan.quick
-            && !self.batch.taint.is_active()
+            && !self.batch.taints.is_active()
             && self.thread.watch.is_none()
             && self.access_quickly(plan, quick, active)
         {
@@ -53,7 +53,7 @@ impl Executor<'_, '_> {
 
     #[inline(always)]
     fn access_any(&mut self, plan: &AccessPlan, active: &Active) {
-        if self.batch.taint.is_active() {
+        if self.batch.taints.is_active() {
             self.check_operands(plan, &active.lanes);
         }
         match plan.target {
@@ -74,9 +74,9 @@ impl Executor<'_, '_> {
         if plan.kind.is_atomic() {
             self.require_defined(plan.data(), word, Use::Atomic, lanes);
         } else if !plan.is_texel && !matches!(plan.class, Class::Private | Class::Shared) {
-            self.require_defined(plan.data(), word, Use::Result, lanes);
+            self.require_defined(&plan.payload, word, Use::Result, lanes);
         }
-        plan.results().for_each(|result| self.batch.taint.clear(result));
+        plan.results().for_each(|result| self.batch.taints.clear(result));
     }
 
     /// Takes the lanes in groups that reach the same memory.
@@ -303,7 +303,7 @@ impl Executor<'_, '_> {
         });
         for result in plan.results() {
             self.batch.registers.fill_lanes(result, &lanes, 0);
-            self.stain(result, Stain { lanes, origin: Undefined::Overrun(plan.site) });
+            self.taint(result, Taint::whole(lanes, Undefined::Overrun(plan.site)));
         }
     }
 }

@@ -10,7 +10,7 @@ use crate::Mask;
 use crate::batch::BatchState;
 use crate::code::AccessPlan;
 use crate::execute::Executor;
-use crate::undefined::Stain;
+use crate::taint::Taint;
 
 impl Executor<'_, '_> {
     #[inline(never)]
@@ -85,48 +85,41 @@ impl Executor<'_, '_> {
     }
 
     fn follow_private(&mut self, plan: &AccessPlan, slot: Slot, first: usize, spot: &Spot) {
-        let BatchState { registers, taint, .. } = self.batch;
-        let (stored, lanes) = (taint.of(slot), spot.active.lanes);
-        let words = &mut taint.private[first..];
-        let (stores, step) = (plan.kind == AccessKind::Store, spot.scale as usize / 4);
+        let BatchState { registers, taints, .. } = self.batch;
+        let (lanes, stores) = (spot.active.lanes, plan.kind == AccessKind::Store);
+        let stored = if stores { taints.of(slot).within(lanes) } else { Taint::NONE };
+        let (words, step) = (&mut taints.private[first..], spot.scale as usize / 4);
         let Some(&index) = spot.index else {
             if stores {
-                return words[0] = words[0].overwritten(stored, lanes);
+                return words[0].overwrite(&stored, lanes);
             }
             let found = words[0].within(lanes);
-            return self.stain(slot, found.loaded_at(plan.site));
+            return self.taint(slot, found.loaded_at(plan.site));
         };
-        let reached = (0..=spot.limit as usize).map(|index| words[index * step].lanes);
+        let reached = (0..=spot.limit as usize).map(|index| words[index * step].lanes());
         let is_clean = spot.limit < lanes.count()
-            && (reached.fold(stored.lanes, |all, lanes| all | lanes) & lanes).is_empty();
+            && (reached.fold(stored.lanes(), |all, lanes| all | lanes) & lanes).is_empty();
         if is_clean {
             return;
         }
-        let (indices, mut found) = (registers.words(index), Stain::NONE);
-        for chunk in set_bits(lanes.chunks()) {
-            let (indices, undefined) = (&indices[chunk * CHUNK..][..CHUNK], stored.lanes.0[chunk]);
-            for lane in set_bits(lanes.0[chunk]) {
-                let (word, bit) = (&mut words[indices[lane % CHUNK] as usize * step], 1 << lane);
-                if stores {
-                    word.lanes.0[chunk] = word.lanes.0[chunk] & !bit | undefined & bit;
-                    if undefined & bit != 0 {
-                        word.origin = stored.origin;
-                    }
-                } else if word.lanes.0[chunk] & bit != 0 {
-                    found = found.or(word.within(Mask::from_iter([chunk * CHUNK + lane])));
-                }
+        let (indices, mut found) = (registers.words(index), Taint::NONE);
+        for lane in lanes.lanes() {
+            let word = &mut words[indices[lane] as usize * step];
+            match stores {
+                true => word.copy_lane(lane, &stored, lane),
+                false => found.copy_lane(lane, word, lane),
             }
         }
-        self.stain(slot, found.loaded_at(plan.site));
+        self.taint(slot, found.loaded_at(plan.site));
     }
 
     pub fn forget(&mut self, variable: VariableId, lanes: &Mask) {
         let start = self.thread.code.private_starts[variable.index()] as usize;
         if let Storage::Private { bytes } = self.thread.kernel.function.variable(variable).storage
-            && let Some(words) = self.batch.taint.private.get_mut(start..)
+            && let Some(words) = self.batch.taints.private.get_mut(start..)
         {
             for word in words.iter_mut().take(bytes.div_ceil(4) as usize) {
-                *word = word.overwritten(Stain::UNSET, *lanes);
+                word.overwrite(&Taint::UNSET, *lanes);
             }
         }
     }

@@ -73,6 +73,8 @@ pub(crate) struct AccessPlan {
     pub terms: Vec<Term>,
     pub pieces: Vec<Piece>,
     pub extents: Vec<Range<u32>>,
+    /// The data that is not padding, and so must be defined if it is stored to a buffer.
+    pub payload: Vec<Slot>,
     /// The offset and the terms again, with constant indices folded.
     pub address: Address,
     pub quick: Option<Quick>,
@@ -99,6 +101,7 @@ impl AccessPlan {
             terms: Vec::new(),
             pieces: Vec::new(),
             extents: Vec::new(),
+            payload: Vec::new(),
             address: Address::default(),
             quick: None,
         };
@@ -112,6 +115,10 @@ impl AccessPlan {
                     .map(|(i, p)| Piece { offset: p.offset, bytes: p.bytes, slot: plan.value(i) })
                     .collect();
                 plan.extents = extents(&plan.pieces);
+                plan.payload = (plan.data().iter().enumerate())
+                    .filter(|(position, _)| memory.padding.binary_search(position).is_err())
+                    .map(|(_, &slot)| slot)
+                    .collect();
                 let start = Address {
                     offset: memory.offset.into(),
                     span: memory.span(),

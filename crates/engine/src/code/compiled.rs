@@ -82,7 +82,7 @@ fn exit(compiler: &mut Compiler, exit: &Exit) -> Option<native::Exit> {
 }
 
 fn edge(compiler: &mut Compiler, jump: &Jump) -> Option<native::Edge> {
-    if jump.suspect || jump.moves.iter().any(|m| m.copy.result().ty() == Type::Double) {
+    if jump.reads_undefined || jump.moves.iter().any(|m| m.copy.result().ty() == Type::Double) {
         return None;
     }
     let (mut graph, mut written) = (compiler.graph(), FxHashMap::default());

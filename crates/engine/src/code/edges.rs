@@ -19,7 +19,7 @@ pub(crate) struct Jump {
     pub target: u32,
     pub moves: Vec<Move>,
     /// One of the moves reads an undefined value.
-    pub suspect: bool,
+    pub reads_undefined: bool,
     pub goes_back: bool,
     /// The index in `Facts::waiting_loops` of the loop that it closes.
     pub closes_wait: Option<usize>,
@@ -87,7 +87,10 @@ impl Edges<'_> {
             moves: moves
                 .map(|(to, from)| Move::new(self.simd, to, from, !goes_back && !is_first))
                 .collect(),
-            suspect: edge.args.iter().any(|&arg| function.values.source(arg) == Source::Undefined),
+            reads_undefined: edge
+                .args
+                .iter()
+                .any(|&arg| function.values.source(arg) == Source::Undefined),
             goes_back,
             closes_wait: waits.position(|wait| goes_back && *wait.blocks.start() == edge.target),
         }

@@ -78,7 +78,7 @@ pub(crate) enum Instruction {
     /// With the load that it stands for, if it is a `Recall`.
     Copy(Move, Option<SiteId>),
     /// What follows reads an `OpUndef` or a variable that may be unset.
-    Suspect,
+    StartTracking,
     /// Looks at an index once for all the accesses that use it.
     Survey(Slot, usize),
     ShiftSurvey {

@@ -118,7 +118,7 @@ impl<'k> Translator<'k> {
     pub fn instructions(&mut self, instructions: &[ir::Instruction]) {
         for instruction in instructions {
             if instruction.args.iter().any(|&arg| self.is_undefined(arg)) {
-                self.in_block.push(Instruction::Suspect);
+                self.in_block.push(Instruction::StartTracking);
             }
             let translated = self.instruction(instruction);
             self.in_block.extend(translated);
@@ -143,7 +143,7 @@ impl<'k> Translator<'k> {
 
     pub fn end_block(&mut self, block: &ir::Block) -> Vec<Instruction> {
         if block.terminator.condition().is_some_and(|condition| self.is_undefined(condition)) {
-            self.in_block.push(Instruction::Suspect);
+            self.in_block.push(Instruction::StartTracking);
         }
         self.surveys.start_block();
         std::mem::take(&mut self.in_block)

@@ -8,7 +8,7 @@ use warpscope_lanes::{CHUNK, CHUNKS, Registers, Slot, Transfers, set_bits};
 
 use crate::code::Operands;
 use crate::execute::Executor;
-use crate::undefined::Stain;
+use crate::taint::Taint;
 use crate::{Mask, Undefined};
 
 /// The active lanes of one subgroup, or of one cluster.
@@ -51,10 +51,11 @@ impl Executor<'_, '_> {
         } as usize;
         let groups = || groups_of(size, *lanes, geometry.lanes_per_batch as usize);
         let (registers, args) = (&mut self.batch.registers, &operands.args);
-        let given = args.first().map_or(Stain::NONE, |&a| self.batch.taint.of(a).within(*lanes));
-        let mut stain = Stain { lanes: Mask::NONE, ..given };
-        if !given.lanes.is_empty() {
-            stain.lanes = groups().flat_map(|members| spread(op, members, given.lanes)).collect();
+        let given = args.first().map_or(Taint::NONE, |&a| self.batch.taints.of(a).within(*lanes));
+        let mut taint = Taint::NONE;
+        for (origin, undefined) in given.origins() {
+            let reached = groups().flat_map(|members| spread(op, members, undefined));
+            taint = taint.or(&Taint::whole(reached.collect(), origin));
         }
         for (position, result) in operands.results.iter().enumerate() {
             let Some(result) = *result else { continue };
@@ -72,7 +73,7 @@ impl Executor<'_, '_> {
                     broadcast(registers, result, members, size, value);
                 }),
                 SubgroupOp::Shuffle
-                    if !self.batch.taint.is_active()
+                    if !self.batch.taints.is_active()
                         && self.thread.code.simd.within(
                             #[inline(always)]
                             || {
@@ -82,19 +83,20 @@ impl Executor<'_, '_> {
                             },
                         ) => {}
                 SubgroupOp::Shuffle => {
-                    let mut absent = Stain { lanes: Mask::NONE, origin: Undefined::Unset(site) };
+                    let mut absent = Mask::NONE;
                     for lane in lanes.lanes() {
                         let wanted = registers.word(args[1], lane) as usize;
                         let mut from = (lane & !(size - 1)).wrapping_add(wanted);
                         if wanted >= size || !lanes.contains(from) {
-                            absent.lanes.insert(lane);
+                            absent.insert(lane);
                             from = lane;
-                        } else if given.lanes.contains(from) {
-                            stain.lanes.insert(lane);
+                        } else {
+                            taint.copy_lane(lane, &given, from);
                         }
                         registers.set(result, lane, registers.get(args[0], from));
                     }
-                    stain = stain.or(self.batch.taint.of(args[1]).within(*lanes)).or(absent);
+                    let absent = Taint::whole(absent, Undefined::Unset(site));
+                    taint = taint.or(&self.batch.taints.of_any(&args[1..], lanes)).or(&absent);
                 }
                 SubgroupOp::Combine { op, scan, .. } => {
                     let combining =
@@ -106,9 +108,25 @@ impl Executor<'_, '_> {
                 }
             }
         }
-        for &result in operands.results.iter().flatten() {
-            self.batch.taint.clear(result);
-            self.stain(result, stain);
+        for (position, result) in operands.results.iter().enumerate() {
+            let Some(result) = *result else { continue };
+            self.batch.taints.clear(result);
+            if taint.is_empty() {
+                continue;
+            }
+            let first = |lane: usize| lane & !(size - 1);
+            let own = match op {
+                // Each vote is one bit of the result.
+                SubgroupOp::Ballot => taint.clone().with_bits(Type::Word, |lane| {
+                    (given.lanes().subgroup(first(lane), size) >> (32 * position)) as u64
+                }),
+                SubgroupOp::First => taint.clone().with_bits(result.ty(), |lane| {
+                    let bits = lanes.subgroup(first(lane), size);
+                    given.bits(Members { first: first(lane), bits }.leader())
+                }),
+                _ => taint.clone(),
+            };
+            self.taint(result, own);
         }
     }
 }

@@ -25,7 +25,8 @@ pub fn program(shader: &Shader, options: Options, simd: Simd) -> Program {
 }
 
 pub fn compiling(shader: &Shader, options: Options, simd: Simd, when: Compiling) -> Program {
-    Program::compiling(Arc::new(warpscope_kernel::compile(shader, options).unwrap()), simd, when)
+    let kernel = warpscope_kernel::compile_verified(shader, options, |_, _| {}).unwrap();
+    Program::compiling(Arc::new(kernel), simd, when)
 }
 
 /// Buffers by binding number.

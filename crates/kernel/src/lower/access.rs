@@ -46,10 +46,13 @@ impl Lowering<'_> {
             return self.load_handle(&pointer).map(Object::Handle);
         }
         let visibility = self.memory_operands(&mut i.rest(3))?;
-        self.load(&pointer, visibility).map(Object::from)
+        self.load_as_written(i.operand(1)?, &pointer, visibility)
     }
 
     pub(super) fn store_instruction(&mut self, i: &Spirv) -> Result<()> {
+        if self.declare_marked(i.operand(0)?)? {
+            return Ok(());
+        }
         let (pointer, values) = (self.pointer(i.operand(0)?)?, self.scalars(i.operand(1)?)?);
         let visibility = self.memory_operands(&mut i.rest(2))?;
         self.store(&pointer, &values, visibility)
@@ -86,10 +89,20 @@ impl Lowering<'_> {
 
     pub(super) fn load(&mut self, pointer: &Pointer, visibility: Visibility) -> Result<Vec<Value>> {
         let leaves = self.leaves(pointer.pointee, pointer.placement)?;
+        self.load_leaves(pointer, &leaves, visibility)
+    }
+
+    /// Loads these scalars, whose offsets count from the pointer.
+    pub(super) fn load_leaves(
+        &mut self,
+        pointer: &Pointer,
+        leaves: &[Leaf],
+        visibility: Visibility,
+    ) -> Result<Vec<Value>> {
         if leaves.is_empty() {
             return Ok(Vec::new());
         }
-        let (access, args) = self.memory_access(pointer, AccessKind::Load, visibility)?;
+        let (access, args) = self.access_to(pointer, leaves, AccessKind::Load, visibility)?;
         let types = leaves.iter().map(|leaf| match is_held_as_word(pointer, leaf) {
             true => Type::Word,
             false => register_type(leaf.scalar),
@@ -134,6 +147,17 @@ impl Lowering<'_> {
         kind: AccessKind,
         visibility: Visibility,
     ) -> Result<(Access, Vec<Value>)> {
+        let leaves = self.leaves(pointer.pointee, pointer.placement)?;
+        self.access_to(pointer, &leaves, kind, visibility)
+    }
+
+    fn access_to(
+        &mut self,
+        pointer: &Pointer,
+        leaves: &[Leaf],
+        kind: AccessKind,
+        visibility: Visibility,
+    ) -> Result<(Access, Vec<Value>)> {
         if matches!(pointer.class, Class::Image | Class::Texture) {
             return Err(mismatch());
         }
@@ -146,7 +170,10 @@ impl Lowering<'_> {
         let shape = MemoryShape {
             offset: pointer.offset,
             indices: pointer.indices.iter().map(|&(index, _)| index).collect(),
-            parts: self.leaves(pointer.pointee, pointer.placement)?.iter().map(part).collect(),
+            parts: leaves.iter().map(part).collect(),
+            padding: (0..leaves.len())
+                .filter(|&at| pointer.is_padding || leaves[at].is_padding)
+                .collect(),
             path: pointer.path.clone(),
             vector_bytes: pointer.vector_bytes.filter(|_| kind == AccessKind::Store),
         };

@@ -26,13 +26,7 @@ impl Lowering<'_> {
                     this.shift(Op::UShr, reversed, unused)
                 })
             }
-            S::BitFieldInsert => {
-                let result = i.operand(1)?;
-                self.map(i, 2, false, |this, [base, field, offset, count]| {
-                    let base = this.start_of(result, base);
-                    this.insert_field([base, field, offset, count])
-                })
-            }
+            S::BitFieldInsert => self.map(i, 2, false, Self::insert_field),
             S::BitFieldUExtract => self.map(i, 2, false, |this, [base, offset, count]| {
                 let offset = this.low_word(offset);
                 let (field, mask) = (this.op(Op::UShr, [base, offset]), this.low_bits(base, count));

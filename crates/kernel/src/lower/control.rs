@@ -27,6 +27,7 @@ struct Call<'b> {
 impl<'m> Lowering<'m> {
     pub(super) fn call(&mut self, i: &Spirv) -> Result<()> {
         self.grow(i.operands.len())?;
+        self.forget_out_arguments(i.rest(3))?;
         let arguments = i.rest(3).iter().map(|&id| self.get(id)).collect::<Result<_>>()?;
         let returns = self.inline(i.operand(2)?, arguments)?;
         self.word = i.word;
@@ -104,6 +105,23 @@ impl<'m> Lowering<'m> {
         }
         self.start_block(&edges);
         only.map_or_else(|| self.add_parameters(ty), Ok)
+    }
+
+    /// Runs `body` only where a condition holds. Gives its value of type `ty`, and elsewhere zero.
+    pub(super) fn only_if(
+        &mut self,
+        condition: Value,
+        ty: Id,
+        body: impl FnOnce(&mut Self) -> Result<Vec<Value>>,
+    ) -> Result<Object> {
+        let edges = [Vec::new(), self.zeros(ty)?].map(|args| Edge { target: PENDING, args });
+        self.branch(condition, edges)?;
+        let [taken, skipped] = [0, 1].map(|edge| Incoming { block: self.block, edge });
+        self.start_block(&[taken]);
+        let args = body(self)?;
+        self.terminate(Terminator::Jump(Edge { target: PENDING, args }));
+        self.start_block(&[skipped, Incoming { block: self.block, edge: 0 }]);
+        self.add_parameters(ty)
     }
 
     fn start_block(&mut self, edges: &[Incoming]) -> BlockId {
@@ -198,8 +216,7 @@ impl<'m> Lowering<'m> {
             self.grow(phi.operands.len() / 64)?;
             let pair = phi.rest(2).chunks_exact(2).find(|pair| pair[1] == from);
             let source = pair.ok_or_else(|| phi.malformed(format!("lacks block %{from}")))?[0];
-            let (result, values) = (phi.operand(1)?, self.concatenate(&[source], Self::scalars)?);
-            args.extend(values.into_iter().map(|value| self.start_of(result, value)));
+            args.extend(self.concatenate(&[source], Self::scalars)?);
         }
         if call.starts[position].is_none() {
             call.waiting[position].push(Incoming { block: self.block, edge });

@@ -169,12 +169,7 @@ impl Lowering<'_> {
     /// A constant of another value's type, made of as many of these bits as fit.
     pub(super) fn bits_like(&mut self, like: Value, bits: u64) -> Value {
         let ty = self.type_of(like);
-        let mask = match ty {
-            Type::Bool => 1,
-            Type::Word => u32::MAX.into(),
-            Type::Double => u64::MAX,
-        };
-        self.function.values.constant(ty, bits & mask)
+        self.function.values.constant(ty, bits & ty.mask())
     }
 
     pub(super) fn float_like(&mut self, like: Value, value: f64) -> Value {

@@ -6,8 +6,8 @@
 
 mod access;
 mod arithmetic;
+mod as_written;
 mod atomic;
-mod bit_fields;
 mod bits;
 mod builtin;
 mod composite;
@@ -22,6 +22,7 @@ mod number;
 mod object;
 mod order;
 mod packing;
+mod padding;
 mod pointer;
 mod subgroup;
 mod types;
@@ -29,7 +30,7 @@ mod variable;
 
 use std::rc::Rc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use warpscope_shader::Shader;
 use warpscope_shader::spirv::{Id, Instruction as Spirv, Malformed, Module};
 
@@ -73,7 +74,7 @@ struct Lowering<'m> {
     leaves: FxHashMap<(Id, types::Placement), Rc<[types::Leaf]>>,
     /// A pointer to coherent memory has become a value, so any variable pointer may be that one.
     coherent_pointer_escaped: bool,
-    filled_by_field: FxHashSet<Id>,
+    as_written: as_written::AsWritten,
 }
 
 pub(crate) fn lower(shader: &Shader, subgroup_size: u32) -> Result<Function> {
@@ -98,7 +99,7 @@ pub(crate) fn lower(shader: &Shader, subgroup_size: u32) -> Result<Function> {
         bodies: FxHashMap::default(),
         leaves: FxHashMap::default(),
         coherent_pointer_escaped: false,
-        filled_by_field: bit_fields::filled_by_field(&module),
+        as_written: as_written::AsWritten::of(&module, shader.dialect),
     };
     lowering.inline(entry.function, Vec::new())?;
     Ok(lowering.function)

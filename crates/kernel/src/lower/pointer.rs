@@ -50,6 +50,8 @@ pub(super) struct Pointer {
     pub descriptors: bool,
     /// It is a block with no name of its own, whose members stand alone in the source.
     pub anonymous: bool,
+    /// It is in a member that only pads a structure.
+    pub is_padding: bool,
 }
 
 impl Pointer {
@@ -66,16 +68,17 @@ impl Pointer {
             vector_bytes: None,
             descriptors: false,
             anonymous: false,
+            is_padding: false,
         }
     }
 
-    fn extend_path(&mut self, step: &str) {
+    pub fn extend_path(&mut self, step: &str) {
         if self.path.len() + step.len() < MAX_PATH {
             self.path.push_str(step);
         }
     }
 
-    fn advance(&mut self, bytes: u64) -> Result<()> {
+    pub fn advance(&mut self, bytes: u64) -> Result<()> {
         let offset = i32::try_from(u64::from(self.offset) + bytes);
         self.offset =
             offset.map_err(|_| invalid("a member lies over 2 GiB into its block"))? as u32;
@@ -127,6 +130,8 @@ impl Lowering<'_> {
         let has = |decoration| self.module.member_has(ty, index, decoration);
         pointer.coherent |= has(Decoration::Coherent) || has(Decoration::Volatile);
         let is_block = pointer.descriptors || self.module.has(ty, Decoration::Block);
+        // A block's own member is there to be written, whatever it is called.
+        pointer.is_padding |= !is_block && self.is_padding(ty, index);
         let alone = matches!(self.module.ty(ty)?, Type::Struct(fields) if fields.len() == 1);
         match self.module.member_name(ty, index) {
             Some(name) if is_block && pointer.anonymous => name.clone_into(&mut pointer.path),

@@ -22,6 +22,7 @@ pub(super) enum Placement {
 pub(super) struct Leaf {
     pub offset: u32,
     pub scalar: Scalar,
+    pub is_padding: bool,
 }
 
 /// The like parts of an array, a matrix or a vector.
@@ -75,6 +76,15 @@ impl Lowering<'_> {
     pub(super) fn register_types(&mut self, ty: Id) -> Result<Vec<crate::Type>> {
         let leaves = self.leaves(ty, Placement::Packed)?;
         Ok(leaves.iter().map(|leaf| register_type(leaf.scalar)).collect())
+    }
+
+    pub(super) fn zeros(&mut self, ty: Id) -> Result<Vec<crate::Value>> {
+        let types = self.register_types(ty)?;
+        Ok(types.into_iter().map(|ty| self.function.values.constant(ty, 0)).collect())
+    }
+
+    pub(super) fn is_padding(&self, structure: Id, member: u32) -> bool {
+        self.module.member_name(structure, member).is_some_and(super::padding::is_padding)
     }
 
     pub(super) fn packed_bytes(&self, ty: Id) -> Result<u32> {
@@ -135,23 +145,29 @@ impl Lowering<'_> {
         let count = self.scalar_count(ty)?;
         self.grow(count)?;
         let mut leaves = Vec::with_capacity(count);
-        let mut append = |inner: &[Leaf], start: u64| {
+        let mut append = |inner: &[Leaf], start: u64, in_padding: bool| {
             inner.iter().try_for_each(|leaf| {
                 let offset = i32::try_from(start + u64::from(leaf.offset))
                     .map_err(|_| invalid("a value spans over 2 GiB of memory"))?;
-                leaves.push(Leaf { offset: offset as u32, ..*leaf });
+                let is_padding = in_padding || leaf.is_padding;
+                leaves.push(Leaf { offset: offset as u32, is_padding, ..*leaf });
                 Result::Ok(())
             })
         };
         match self.module.ty(ty)? {
             Type::Void => {}
             Type::Scalar(_) | Type::Pointer { .. } | Type::Unsupported(_) => {
-                append(&[Leaf { offset: 0, scalar: self.scalar_of(ty)? }], 0)?;
+                append(
+                    &[Leaf { offset: 0, scalar: self.scalar_of(ty)?, is_padding: false }],
+                    0,
+                    false,
+                )?;
             }
             Type::Struct(fields) => {
                 for index in 0..fields.len() {
+                    let is_padding = self.is_padding(ty, index as u32);
                     let (ty, offset, placement) = self.member(ty, placement, index)?;
-                    append(&self.leaves(ty, placement)?, offset.into())?;
+                    append(&self.leaves(ty, placement)?, offset.into(), is_padding)?;
                 }
             }
             Type::Array { .. } | Type::Matrix { .. } | Type::Vector { .. } => {
@@ -159,7 +175,7 @@ impl Lowering<'_> {
                 let count = count.ok_or_else(|| invalid("an unsized array is used whole"))?;
                 let inner = self.leaves(ty, placement)?;
                 for index in (0..u64::from(count)).take_while(|_| !inner.is_empty()) {
-                    append(&inner, index * u64::from(stride))?;
+                    append(&inner, index * u64::from(stride), false)?;
                 }
             }
             _ => return Err(unsupported("an image or sampler that is held in a variable")),

@@ -7,7 +7,7 @@ use warpscope_shader::{Dialect, Layout, Member, ResourceId, ResourceKind};
 use super::access::Visibility;
 use super::pointer::{Pointer, Root};
 use super::types::{Placement, pack};
-use super::{Lowering, MAX_SCALARS, MAX_VARIABLE_BYTES, Result, Spirv, invalid, unsupported};
+use super::{Lowering, MAX_VARIABLE_BYTES, Result, Spirv, invalid, unsupported};
 use crate::{Class, Kind, Storage, Value, Variable, VariableId};
 
 impl Lowering<'_> {
@@ -55,13 +55,6 @@ impl Lowering<'_> {
         let pointer = self.declare(variable, Class::Private, name, storage, Some(layout));
         match initial {
             Some(values) => self.store(&pointer, values, Visibility::default())?,
-            None if self.filled_by_field.contains(&variable.id)
-                && u64::from(bytes) <= MAX_SCALARS =>
-            {
-                let types = self.register_types(variable.pointee)?.into_iter();
-                let zeros: Vec<_> = types.map(|ty| self.function.values.constant(ty, 0)).collect();
-                self.store(&pointer, &zeros, Visibility::default())?;
-            }
             None => {
                 let id = VariableId(self.function.variables.len() as u32 - 1);
                 self.emit(Kind::Forget(id), &[], []);

@@ -23,69 +23,100 @@ use crate::flow::Flow;
 use crate::{Action, Class, Shape, Storage, Target};
 use crate::{Batching, Builtin, Error, Function, Geometry, Instruction, Kernel, Kind, Options};
 use divergence::Divergence;
+pub(crate) use verify::verify;
 
 /// Each round unrolls one level of a loop nest.
 const UNROLL_ROUNDS: usize = 5;
 /// Each round flattens one level of nested conditions.
 const FLATTEN_ROUNDS: usize = 3;
 
+/// Told the name of each pass that has run, and its result.
+pub(crate) type Inspector<'a> = &'a mut dyn FnMut(&str, &Function);
+
+struct Pipeline<'a> {
+    function: Function,
+    /// The size of a workgroup, if passes may change the shape of the code to suit it.
+    invocations: Option<u32>,
+    inspect: Inspector<'a>,
+}
+
+impl Pipeline<'_> {
+    fn run<T>(&mut self, name: &str, pass: impl FnOnce(&mut Function) -> T) -> T {
+        let result = pass(&mut self.function);
+        (self.inspect)(name, &self.function);
+        result
+    }
+
+    fn simplify(&mut self) {
+        let invocations = self.invocations;
+        self.run("simplify", |function| simplify::simplify(function, invocations));
+    }
+
+    /// Simplifies until no more variables move to registers: one may hold another's index.
+    fn promote_and_simplify(&mut self) {
+        self.run("promote", promote::promote);
+        self.simplify();
+        while self.run("promote", promote::promote) {
+            self.simplify();
+        }
+    }
+}
+
 pub(crate) fn optimise(
     mut function: Function,
     workgroup_size: [u32; 3],
     options: Options,
+    inspect: Inspector<'_>,
 ) -> Result<Kernel, Error> {
-    verify::verify(&mut function)?;
+    verify(&mut function)?;
+    inspect("lower", &function);
     let reshapes = options.batching != Batching::WholeSubgroups;
     let invocations = reshapes.then(|| workgroup_size.into_iter().fold(1, u32::saturating_mul));
-    settle(&mut function, invocations);
+    let mut passes = Pipeline { function, invocations, inspect };
+    passes.promote_and_simplify();
     for _ in 0..UNROLL_ROUNDS {
-        if !reshapes || !unroll::unroll(&mut function, invocations) {
+        if !reshapes || !passes.run("unroll", |function| unroll::unroll(function, invocations)) {
             break;
         }
-        settle(&mut function, invocations);
+        passes.promote_and_simplify();
     }
-    promote::find_tables(&mut function);
+    passes.run("tables", promote::find_tables);
     if reshapes {
         for _ in 0..FLATTEN_ROUNDS {
-            if !flatten::flatten_conditions(&mut function) {
+            if !passes.run("flatten", flatten::flatten_conditions) {
                 break;
             }
-            simplify::simplify(&mut function, invocations);
+            passes.simplify();
         }
-        let differs = |i: &Instruction, _| differs_between_lanes(&function, false, i);
-        let varies = Divergence::analyse(&function, &Flow::of(&function), differs).varies;
-        affine::regroup(&mut function, &varies);
-        simplify::simplify(&mut function, invocations);
+        passes.run("regroup", |function| {
+            let differs = |i: &Instruction, _| differs_between_lanes(function, false, i);
+            let varies = Divergence::analyse(function, &Flow::of(function), differs).varies;
+            affine::regroup(function, &varies);
+        });
+        passes.simplify();
     }
-    hoist::hoist(&mut function, reshapes);
-    clean::remove_dead_code(&mut function);
+    passes.run("hoist", |function| {
+        hoist::hoist(function, reshapes);
+        clean::remove_dead_code(function);
+    });
 
-    let flow = Flow::of(&function);
-    let facts = facts::gather(&function, &flow);
-    let geometry = Geometry::choose(&function, &facts, workgroup_size, options);
+    let flow = Flow::of(&passes.function);
+    let facts = facts::gather(&passes.function, &flow);
+    let geometry = Geometry::choose(&passes.function, &facts, workgroup_size, options);
     let analyse = |function: &Function| {
         let packed = geometry.groups_per_batch > 1;
         Divergence::analyse(function, &flow, |i, _| differs_between_lanes(function, packed, i))
     };
-    let mut divergence = analyse(&function);
-    if exits::pass_along_exits(&mut function, &flow, &divergence.uneven) {
-        divergence = analyse(&function);
+    let mut divergence = analyse(&passes.function);
+    if passes.run("exits", |function| exits::pass_along_exits(function, &flow, &divergence.uneven))
+    {
+        divergence = analyse(&passes.function);
     }
-    fuse::fuse(&mut function, &divergence.varies);
-    divergence.keep_escaping_values(&mut function, &flow);
+    passes.run("fuse", |function| fuse::fuse(function, &divergence.varies));
+    passes.run("keep", |function| divergence.keep_escaping_values(function, &flow));
+    let function = passes.function;
     let registers = allocate::allocate(&function, &flow, &divergence.varies);
     Ok(Kernel { function, geometry, facts, registers })
-}
-
-/// Simplifies until no more variables move to registers: one may hold another's index.
-fn settle(function: &mut Function, invocations: Option<u32>) {
-    promote::promote(function);
-    loop {
-        simplify::simplify(function, invocations);
-        if !promote::promote(function) {
-            break;
-        }
-    }
 }
 
 /// Whether an instruction's results can differ between lanes although its arguments do not.

@@ -123,7 +123,8 @@ pub(super) fn drop_needless_recalls(function: &mut Function) {
     aliases.apply(function);
 }
 
-/// glslang copies a constant array to a variable each time that it is indexed.
+/// Turns each variable that is only ever read as one constant into a table. glslang copies a
+/// constant array to a variable each time that it is indexed.
 pub(super) fn find_tables(function: &mut Function) {
     // By variable: not yet stored to, stored only these words, or not a table.
     let mut contents: Vec<Option<Option<Vec<u32>>>> = vec![None; function.variables.len()];
@@ -136,6 +137,9 @@ pub(super) fn find_tables(function: &mut Function) {
                 *known = None;
             }
         }
+    }
+    for variable in read_before_stored(function) {
+        contents[variable.index()] = None;
     }
     let is_table = |variable: VariableId| matches!(contents[variable.index()], Some(Some(_)));
     let mut blocks = std::mem::take(&mut function.blocks);
@@ -152,6 +156,28 @@ pub(super) fn find_tables(function: &mut Function) {
             variable.storage = Storage::Table(words);
         }
     }
+}
+
+/// The private variables that have a load which no store since their declaration dominates. A table
+/// would hide that they are unset there.
+fn read_before_stored(function: &Function) -> Vec<VariableId> {
+    let flow = Flow::of(function);
+    let (mut stored_in, mut unset) = (vec![None; function.variables.len()], Vec::new());
+    for (index, block) in function.blocks.iter().enumerate() {
+        for instruction in &block.instructions {
+            if let Kind::Forget(variable) = instruction.kind {
+                stored_in[variable.index()] = None;
+            } else if let Some((variable, access)) = private_access(function, instruction)
+                && !stored_in[variable.index()].is_some_and(|at| flow.dominates(at, index))
+            {
+                match access.kind {
+                    AccessKind::Store => stored_in[variable.index()] = Some(index),
+                    _ => unset.push(variable),
+                }
+            }
+        }
+    }
+    unset
 }
 
 /// The words of a store that fills its whole variable with constants.

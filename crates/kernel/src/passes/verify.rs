@@ -9,7 +9,7 @@ fn invalid(cause: impl Into<String>, word: u32) -> Error {
 }
 
 /// Also drops unreachable blocks, which may break the rules.
-pub(super) fn verify(function: &mut Function) -> Result<(), Error> {
+pub(crate) fn verify(function: &mut Function) -> Result<(), Error> {
     check_edges(function)?;
     function.remove_unreachable_blocks();
     let flow = Flow::of(function);

@@ -3,6 +3,7 @@
 use std::ops::AddAssign;
 
 use warpscope_device::{Multiprocessor, Timing};
+use warpscope_kernel::ops::Cost;
 use warpscope_kernel::{
     Access, AccessKind, Action, Class, Instruction, Kernel, Kind, Op, Shape, SiteId, SubgroupOp,
 };
@@ -56,41 +57,20 @@ impl AddAssign for Mix {
     }
 }
 
-/// `divisor` is the second operand, where that is a constant.
+/// An operation's machine instructions. `divisor` is the second operand, where that is a constant,
+/// by which a compiler divides with a shift or a multiplication.
 fn expand(op: Op, divisor: Option<u64>) -> Mix {
     use Op::*;
-    match op {
-        // Negations fold into their users, and halves of a pair are registers already.
-        BoolNot | BoolAnd | BoolOr | Join | Low | High => Mix::default(),
-        // Integer sums and products can use the multiply-add pipe.
-        Add | Sub | Mul | MulAdd | FAdd | FSub | FMul | Fma | FMulAdd | FMulSub | FSubMul
-        | HAdd | HToF => mix(1, 0, 0, 0),
-        FMulMul | FAddAdd | UMulHigh | SMulHigh => mix(2, 0, 0, 0),
-        UDiv | URem | UDiv64 | URem64 if divisor.is_some_and(u64::is_power_of_two) => {
+    match (op, divisor) {
+        (UDiv | URem | UDiv64 | URem64, Some(divisor)) if divisor.is_power_of_two() => {
             mix(0, 1, 0, 0)
         }
-        UDiv | URem | SDiv | SRem | SMod if divisor.is_some() => mix(2, 2, 0, 0),
-        UDiv | URem | SDiv | SRem | SMod => mix(8, 8, 3, 0),
-        UDiv64 | URem64 | SDiv64 | SRem64 | SMod64 => mix(40, 30, 3, 0),
-        FDiv if divisor.is_some() => mix(1, 0, 0, 0),
-        FFloor | FCeil | FTrunc | FRoundEven | FToU | FToS | BitCount | BitReverse | LowestBit
-        | HighestBit | FSqrt | FInverseSqrt | FExp2 | FLog2 | FTanh => mix(0, 0, 1, 0),
-        FToD | DToF | U64ToF | S64ToF | U64ToD | S64ToD | DToU | DToS | DToU64 | DToS64 => {
-            mix(0, 0, 1, 0)
+        (UDiv | URem | SDiv | SRem | SMod, Some(_)) => mix(2, 2, 0, 0),
+        (FDiv, Some(_)) => expand(FMul, None),
+        _ => {
+            let Cost { float, integer, special, double } = op.cost();
+            mix(float, integer, special, double)
         }
-        FDiv | FExp | FLog | FSin | FCos => mix(1, 0, 1, 0),
-        FPow | FRem | FSinh | FCosh | FAsinh | FAcosh | FAtanh => mix(2, 0, 2, 0),
-        FTan => mix(2, 0, 3, 0),
-        FAsin | FAcos | FAtan | FAtan2 => mix(12, 4, 1, 0),
-        Select64 | Add64 | Sub64 | And64 | Or64 | Xor64 | Shl64 | UShr64 | SShr64 | Eq64
-        | ULess64 | SLess64 | FLdexp | FSignificand | FExponent => mix(0, 2, 0, 0),
-        UMin64 | UMax64 | SMin64 | SMax64 | DLdexp | DSignificand | DExponent => mix(0, 4, 0, 0),
-        Mul64 | UMulHigh64 | SMulHigh64 => mix(5, 0, 0, 0),
-        DAdd | DSub | DMul | DFma | DMin | DMax | DFloor | DCeil | DTrunc | DRoundEven | DEq
-        | DLess | DLessEq => mix(0, 0, 0, 1),
-        DDiv | DSqrt | DRem => mix(0, 4, 1, 8),
-        // Logic, shifts, comparisons, selects, minima and maxima.
-        _ => mix(0, 1, 0, 0),
     }
 }
 

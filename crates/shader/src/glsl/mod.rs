@@ -14,6 +14,7 @@ mod glslang;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod heap;
 mod lean;
+mod lifetimes;
 mod log;
 mod macros;
 mod preprocess;
@@ -106,6 +107,7 @@ impl Program {
         for unit in &mut self.units {
             dialect::adapt(unit, self.opengl, &self.files)?;
             lean::drop_empty_declarations(&mut unit.tokens);
+            lifetimes::add_markers(&mut unit.tokens);
         }
         let notes = self.notes(options);
         let tokens: Vec<Token> = self.units.iter().flat_map(|unit| &unit.tokens).cloned().collect();
@@ -120,6 +122,7 @@ impl Program {
         };
         let mut shader = finish(compiled, options)?;
         Declarations::new(&tokens).forget_invented_numbers(&mut shader.reflection);
+        shader.declarations = lifetimes::declarations(&tokens, &words)?;
         shader.notes = notes;
         Ok(shader)
     }
