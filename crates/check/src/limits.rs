@@ -20,6 +20,7 @@ impl LimitCheck {
             Api::OpenGl => Limits::opengl_minimum(),
             Api::Vulkan => Limits::vulkan_minimum(),
             Api::WebGpu => Limits::webgpu_minimum(),
+            Api::Direct3d | Api::Direct3d11 => Limits::direct3d(),
         };
         Self { api, device: device.name.clone(), available: device.limits, guaranteed }
     }
@@ -78,6 +79,7 @@ impl LimitCheck {
             Api::OpenGl => ("OpenGL", limit.opengl_name()),
             Api::Vulkan => ("Vulkan", limit.vulkan_name()),
             Api::WebGpu => ("WebGPU", limit.webgpu_name()),
+            Api::Direct3d | Api::Direct3d11 => ("Direct3D", limit.direct3d_name()),
         };
         if let Some((what, most)) = past(&self.available) {
             let message = format!("{what}, but `{}` allows {most}", self.device);
@@ -93,6 +95,7 @@ impl LimitCheck {
             Api::WebGpu => {
                 format!("ask for a higher `{name}` when the program requests its device")
             }
+            api if api.is_direct3d() => remedy(limit).to_owned(),
             _ => format!("have the program query `{name}` before it relies on more"),
         };
         Some(Finding { help: Some(help), ..finding(Kind::Limit, Severity::Note, message) })

@@ -9,9 +9,9 @@ macro_rules! models {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../models/", $name, ".toml")))),*] };
 }
 
-const MODELS: [(&str, &str); 16] = models![
+const MODELS: [(&str, &str); 17] = models![
     "h200", "h100", "sm_75", "sm_80", "sm_86", "sm_89", "sm_90", "sm_120", "gcn", "rdna2", "rdna3",
-    "xe", "m1", "opengl", "vulkan", "webgpu"
+    "xe", "m1", "opengl", "vulkan", "webgpu", "direct3d"
 ];
 
 /// The text of a built-in model.
@@ -81,5 +81,10 @@ impl Limits {
     /// WebGPU's default limits.
     pub fn webgpu_minimum() -> Self {
         shipped("webgpu").limits
+    }
+
+    /// What Direct3D allows on every device.
+    pub fn direct3d() -> Self {
+        shipped("direct3d").limits
     }
 }

@@ -186,6 +186,15 @@ impl Limit {
         }
     }
 
+    pub fn direct3d_name(self) -> &'static str {
+        match self {
+            Self::WorkgroupSize => "D3D12_CS_THREAD_GROUP_MAX_X/Y/Z",
+            Self::WorkgroupInvocations => "D3D12_CS_THREAD_GROUP_MAX_THREADS_PER_GROUP",
+            Self::WorkgroupCount => "D3D12_CS_DISPATCH_MAX_THREAD_GROUPS_PER_DIMENSION",
+            Self::SharedBytes => "D3D12_CS_TGSM_REGISTER_COUNT",
+        }
+    }
+
     pub fn webgpu_name(self) -> &'static str {
         match self {
             Self::WorkgroupSize => "maxComputeWorkgroupSizeX/Y/Z",

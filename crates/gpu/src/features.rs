@@ -62,7 +62,9 @@ pub(crate) fn create_device(
     let mut rotate = vk::PhysicalDeviceShaderSubgroupRotateFeaturesKHR::default();
     let mut converge = vk::PhysicalDeviceShaderMaximalReconvergenceFeaturesKHR::default();
     let mut uniform = vk::PhysicalDeviceShaderSubgroupUniformControlFlowFeaturesKHR::default();
-    let optional: [(&CStr, &mut dyn vk::ExtendsPhysicalDeviceFeatures2); 11] = [
+    let mut matrices = vk::PhysicalDeviceCooperativeMatrixFeaturesKHR::default();
+    let optional: [(&CStr, &mut dyn vk::ExtendsPhysicalDeviceFeatures2); 12] = [
+        (khr::cooperative_matrix::NAME, &mut matrices),
         (ext::shader_atomic_float::NAME, &mut float),
         (ext::shader_atomic_float2::NAME, &mut float2),
         (ext::shader_image_atomic_int64::NAME, &mut image64),
@@ -125,7 +127,8 @@ pub(crate) fn create_device(
         (Capability::ShaderSMBuiltinsNV, ids.shader_sm_builtins),
         (Capability::WorkgroupMemoryExplicitLayoutKHR, blocks.workgroup_memory_explicit_layout),
         (Capability::GroupNonUniformRotateKHR, rotate.shader_subgroup_rotate),
-        (Capability::CooperativeMatrixKHR, vk::FALSE),
+        (Capability::CooperativeMatrixKHR, matrices.cooperative_matrix),
+        (Capability::BFloat16TypeKHR, vk::FALSE),
         (Capability::CooperativeMatrixNV, vk::FALSE),
         (Capability::RayQueryKHR, vk::FALSE),
     ];

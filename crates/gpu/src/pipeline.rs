@@ -5,7 +5,7 @@ use ash::vk;
 use warpscope_commands::{Dispatch, Groups};
 use warpscope_device::Limit;
 use warpscope_memory::Dimension;
-use warpscope_shader::{Dialect, ResourceKind, spirv};
+use warpscope_shader::{ResourceKind, spirv};
 
 use crate::Gpu;
 use crate::error::{Error, Result};
@@ -121,7 +121,7 @@ impl Pipeline {
             .storage_buffers(guarded)
             .uniform_buffers(guarded);
         // WGSL promises that an overrun does no harm, and was compiled without its own guards.
-        if gpu.features.robustness && (dispatch.robust || shader.dialect == Dialect::Wgsl) {
+        if gpu.features.robustness && (dispatch.robust || shader.dialect.needs_robust_access()) {
             info = info.push_next(&mut robust);
         }
         // SAFETY: the layout declares every resource that the entry point uses.

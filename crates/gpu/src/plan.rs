@@ -7,7 +7,7 @@ use ash::vk;
 use rustc_hash::FxHashMap;
 use warpscope_commands::{Command, Dispatch, Groups, Step, Workload};
 use warpscope_memory::{BufferRange, Descriptor};
-use warpscope_shader::{Api, ResourceKind, Scalar, Shader, spirv};
+use warpscope_shader::{ResourceKind, Scalar, Shader, spirv};
 
 use crate::descriptors::{Resources, Use};
 use crate::error::{Error, Result};
@@ -50,7 +50,7 @@ impl<'a> Plan<'a> {
         let mut plan = Self { session, resources, actions, pipelines };
         for step in &workload.steps {
             plan.add(step).map_err(|error| error.within(&step.origin.label))?;
-            if workload.api == Api::WebGpu {
+            if workload.api.orders_commands() {
                 plan.actions.push(Action::Barrier);
             }
         }

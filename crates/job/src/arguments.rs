@@ -14,6 +14,7 @@ impl Inputs {
         self.api.iter().for_each(|api| add("api", format!("{api:?}").to_lowercase()));
         self.entry.iter().for_each(|entry| add("entry", entry.clone()));
         self.include.iter().for_each(|folder| add("include", folder.display().to_string()));
+        self.prepend.iter().for_each(|file| add("prepend", file.display().to_string()));
         self.defines.iter().for_each(|(name, value)| add("define", pair(name, value)));
         self.spec.iter().for_each(|(name, value)| add("spec", pair(name, value)));
         self.groups.iter().for_each(|groups| add("groups", axes(*groups)));

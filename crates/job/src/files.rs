@@ -16,15 +16,14 @@ const MAX_STREAM_BYTES: u64 = 512 << 20;
 /// Eight-byte elements in a file may become four-byte ones in the largest resource.
 const MAX_DATA_BYTES: u64 = 2 * MAX_ALLOCATION_BYTES;
 
-const SOURCE_EXTENSIONS: [&str; 9] =
-    ["comp", "cs", "glsl", "wgsl", "spv", "spvasm", "amber", "vkscript", "shader_test"];
+const SCRIPT_EXTENSIONS: [&str; 3] = ["amber", "vkscript", "shader_test"];
 const JOB_AND_DATA_EXTENSIONS: [&str; 6] = ["toml", "npy", "png", "bin", "raw", "dat"];
 
 pub(crate) fn read_data(path: &Path) -> Result<Vec<u8>> {
     read(path, MAX_DATA_BYTES)
 }
 
-/// UTF-8, or UTF-16 with a byte-order mark, or else Latin-1.
+/// UTF-8, or UTF-16 with a byte-order mark.
 pub fn read_text(path: &Path) -> Result<String> {
     Ok(warpscope_shader::decode_text(&read(path, MAX_TEXT_BYTES)?))
 }
@@ -51,7 +50,8 @@ pub fn check_writable(path: &Path) -> Result<()> {
         refuse!("cannot write {}: it is a folder", path.display());
     }
     // As in `check --html *.comp`, where the first shader is taken for the page.
-    if path.exists() && SOURCE_EXTENSIONS.contains(&extension(path).as_str()) {
+    let is_script = SCRIPT_EXTENSIONS.contains(&extension(path).as_str());
+    if path.exists() && (is_script || warpscope_shader::is_named_as_shader(path)) {
         refuse!("cannot write {}: that would replace a shader or a test script", path.display());
     }
     if !folder_of(path).is_dir() {

@@ -86,6 +86,10 @@ fn shader_table(shader: &Shader, path: &str, inputs: &Inputs) -> String {
         let folders: Vec<_> = inputs.include.iter().map(|folder| portable(folder)).collect();
         let _ = writeln!(table, "include = {}", toml::Value::from(folders));
     }
+    if !inputs.prepend.is_empty() {
+        let files: Vec<_> = inputs.prepend.iter().map(|file| portable(file)).collect();
+        let _ = writeln!(table, "prepend = {}", toml::Value::from(files));
+    }
     let defines = inputs.defines.iter().map(|(name, value)| (name.clone(), quoted(value)));
     let constants = shader.reflection.constants.iter().filter_map(|constant| {
         let name = Some(constant.name.clone()).filter(|name| !name.is_empty());
@@ -146,7 +150,8 @@ fn readback(api: Api, written: Vec<&DeclaredResource>) -> String {
         Api::Vulkan => {
             "\n[[steps]]\nbarrier = [\"all\"]\n\n[[steps]]\nsync = \"finish\"\n".to_owned()
         }
-        Api::WebGpu => String::new(),
+        Api::Direct3d => "\n[[steps]]\nsync = \"finish\"\n".to_owned(),
+        Api::WebGpu | Api::Direct3d11 => String::new(),
     };
     for name in written.into_iter().map(|resource| &resource.name) {
         let file = quoted(&format!("{name}.npy"));

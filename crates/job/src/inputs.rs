@@ -21,6 +21,8 @@ pub struct Inputs {
     pub defines: Vec<(String, String)>,
     pub spec: Vec<(String, String)>,
     pub include: Vec<PathBuf>,
+    /// Files that go before the shader's own.
+    pub prepend: Vec<PathBuf>,
     /// Replaces the shader's own.
     pub workgroup_size: Option<[u32; 3]>,
     /// A value is numbers with commas between them, or `&buffer` for a device address. A key

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-use warpscope_shader::{Api, ConstantValue, Dialect, Options, Shader, SourceFile, compile_file};
+use warpscope_shader::{Api, ConstantValue, Options, Shader, SourceFile, compile_file};
 
 use crate::error::{Context, Result, refuse, unknown};
 use crate::shape::DefaultGroups;
@@ -62,6 +62,8 @@ impl Recipe {
             ApiName::OpenGl => Api::OpenGl,
             ApiName::Vulkan => Api::Vulkan,
             ApiName::WebGpu => Api::WebGpu,
+            ApiName::Direct3d => Api::Direct3d,
+            ApiName::Direct3d11 => Api::Direct3d11,
         }));
         let api = api.or_else(|| api_of_barriers(&document.steps));
         let shaders = compile_all(&document, api, inputs)?;
@@ -135,6 +137,7 @@ impl Inputs {
             defines: self.defines.clone(),
             constants: self.spec.iter().map(constant).collect(),
             include_dirs: self.include.clone(),
+            prepend: self.prepend.clone(),
             workgroup_size: self.workgroup_size,
             defaults_size: true,
             ..Options::default()
@@ -181,22 +184,24 @@ fn compile_all(document: &Document, api: Option<Api>, inputs: &Inputs) -> Result
 }
 
 fn own_options(document: &Document, shader: &Declared<syntax::Shader>, inputs: &Inputs) -> Options {
-    let syntax::Shader { entry, defines, spec, include, .. } = &shader.keys;
+    let syntax::Shader { entry, defines, spec, include, prepend, .. } = &shader.keys;
     let as_text = |(key, value): (&String, &syntax::Literal)| (key.clone(), value.to_string());
     let mut options = inputs.shader_options();
     let overridden = |name: &String| inputs.defines.iter().any(|(flag, _)| flag == name);
     options.defines.extend(defines.iter().filter(|(name, _)| !overridden(name)).map(as_text));
     options.constants = spec.iter().map(|pair| constant(&as_text(pair))).collect();
     options.include_dirs.extend(include.iter().map(|folder| document.folder.join(folder)));
+    options.prepend.extend(prepend.iter().map(|file| document.folder.join(file)));
     options.entry = options.entry.or(entry.clone());
     options
 }
 
-/// Barrier bits are OpenGL's, and dependencies are Vulkan's.
+/// UAV barriers are Direct3D's, barrier bits OpenGL's, and dependencies Vulkan's.
 fn api_of_barriers(steps: &[Step]) -> Option<Api> {
     steps.iter().find_map(|step| match &step.action {
         Action::Repeat(repeat) => api_of_barriers(&repeat.steps),
         Action::Barrier(step) => step.barrier.0.iter().find_map(|part| match part {
+            NameOr::Name(name) if name.starts_with("uav") => Some(Api::Direct3d),
             NameOr::Name(name) => (name != "all").then_some(Api::OpenGl),
             NameOr::Table(_) => Some(Api::Vulkan),
         }),
@@ -206,10 +211,6 @@ fn api_of_barriers(steps: &[Step]) -> Option<Api> {
 
 /// OpenGL's GLSL mostly suits Vulkan too, so any other shader decides.
 fn infer_api(shaders: &Shaders) -> Api {
-    let mut apis = shaders.0.iter().filter_map(|(_, shader)| match shader.dialect {
-        Dialect::OpenGlGlsl => None,
-        Dialect::Wgsl => Some(Api::WebGpu),
-        Dialect::VulkanGlsl | Dialect::Spirv | Dialect::NagaSpirv => Some(Api::Vulkan),
-    });
-    apis.next().unwrap_or(Api::OpenGl)
+    let mut apis = shaders.0.iter().map(|(_, shader)| shader.dialect.api());
+    apis.find(|&api| api != Api::OpenGl).unwrap_or(Api::OpenGl)
 }

@@ -10,7 +10,6 @@ use warpscope_findings::Incomplete;
 use warpscope_kernel::Batching;
 use warpscope_memory::AllocationId;
 use warpscope_queue::{DispatchRun, Finished, Halt, Programs, Settings};
-use warpscope_shader::Api;
 
 use crate::commands::{self, Uses};
 use crate::estimate::estimate;
@@ -105,7 +104,7 @@ impl<'a> Profiler<'a> {
             subjects: Vec::new(),
             dispatched: Vec::new(),
             last_uses: commands::last_uses(&workload.steps),
-            unordered: (workload.api == Api::WebGpu).then(Uses::default),
+            unordered: workload.api.orders_commands().then(Uses::default),
             remarks: Vec::new(),
         })
     }

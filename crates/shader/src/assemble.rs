@@ -3,13 +3,38 @@
 use std::io::Write;
 use std::process::{Command, Output, Stdio};
 
-use crate::binary;
 use crate::error::{Error, Result};
+use crate::language::SourceText;
+use crate::{Options, Shader, binary};
 
-/// Assembles text for a version of SPIR-V, by default 1.3. Numeric ids are kept.
-pub(crate) fn assemble(text: &str, version: Option<(u8, u8)>) -> Result<Vec<u32>> {
-    let (major, minor) = version.unwrap_or((1, 3));
-    match run(text, &format!("spv{major}.{minor}")) {
+const DEFAULT_VERSION: (u8, u8) = (1, 3);
+const NEWEST_VERSION: (u8, u8) = (1, 6);
+
+pub(crate) fn entry_points(source: SourceText, options: &Options) -> Result<Vec<String>> {
+    binary::entry_points(&assemble(source.text, options)?)
+}
+
+pub(crate) fn compile(source: SourceText, options: &Options) -> Result<Shader> {
+    binary::load(source.name, &assemble(source.text, options)?, options)
+}
+
+/// For the version in the header that `spirv-dis` writes, or else 1.3, and failing that the newest.
+fn assemble(text: &str, options: &Options) -> Result<Vec<u32>> {
+    if let Some(version) = options.spirv_version {
+        return assemble_as(text, version);
+    }
+    let declared = text.lines().find_map(|line| line.trim().strip_prefix("; Version: 1."));
+    let declared = declared.and_then(|minor| Some((1, minor.parse().ok()?)));
+    assemble_as(text, declared.unwrap_or(DEFAULT_VERSION))
+        .or_else(|_| assemble_as(text, NEWEST_VERSION))
+}
+
+/// Numeric ids are kept.
+fn assemble_as(text: &str, (major, minor): (u8, u8)) -> Result<Vec<u32>> {
+    let mut command = Command::new("spirv-as");
+    let target = format!("spv{major}.{minor}");
+    command.args(["--preserve-numeric-ids", "--target-env", &target, "-o", "-", "-"]);
+    match run(&mut command, text) {
         Ok(output) if output.status.success() => binary::words(&output.stdout),
         Ok(output) => {
             let log = String::from_utf8_lossy(&output.stderr);
@@ -21,13 +46,10 @@ pub(crate) fn assemble(text: &str, version: Option<(u8, u8)>) -> Result<Vec<u32>
     }
 }
 
-fn run(text: &str, target: &str) -> std::io::Result<Output> {
-    let mut child = Command::new("spirv-as")
-        .args(["--preserve-numeric-ids", "--target-env", target, "-o", "-", "-"])
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()?;
+/// Runs a compiler that reads its standard input.
+pub(crate) fn run(command: &mut Command, text: &str) -> std::io::Result<Output> {
+    let mut child =
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
     // It reads all its input before it writes. If it stops early, its status and log say why.
     let _ = child.stdin.take().map(|mut input| input.write_all(text.as_bytes()));
     child.wait_with_output()

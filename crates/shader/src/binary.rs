@@ -1,6 +1,6 @@
 //! SPIR-V that another compiler made, and the source positions that it carries.
 
-use ::spirv::{MAGIC_NUMBER, Op};
+use ::spirv::{ExecutionModel, MAGIC_NUMBER, Op};
 use rustc_hash::FxHashMap;
 
 use crate::error::{Error, Result};
@@ -8,7 +8,7 @@ use crate::spirv::{Id, Instruction, Module, decode};
 use crate::text::Files;
 use crate::{Dialect, Options, Shader, SourceMap, limits, loop_guards, reflect, specialise};
 
-/// naga's number among generators. It writes it where the others write their version.
+/// naga's registered generator number, which it writes in the half-word meant for a version.
 const NAGA: u32 = 28;
 
 // Instructions of NonSemantic.Shader.DebugInfo.
@@ -39,6 +39,12 @@ pub(crate) fn words(bytes: &[u8]) -> Result<Vec<u32>> {
         .copied()
         .map(if little { u32::from_le_bytes } else { u32::from_be_bytes })
         .collect())
+}
+
+pub(crate) fn entry_points(words: &[u32]) -> Result<Vec<String>> {
+    let entries = Module::parse(words)?.entry_points.into_iter();
+    let computes = entries.filter(|entry| entry.model == Some(ExecutionModel::GLCompute));
+    Ok(computes.map(|entry| entry.name).collect())
 }
 
 pub(crate) fn load(name: &str, words: &[u32], options: &Options) -> Result<Shader> {

@@ -2,20 +2,22 @@
 
 use std::path::Path;
 
-use ::spirv::{ExecutionModel, Op};
+use ::spirv::Op;
 
 use crate::error::{Error, Result};
-use crate::spirv::{HEADER_WORDS, Instruction, Module, decode};
-use crate::text::{self, Files, Origin};
+use crate::language::{self, ForeignLanguage, SourceText};
+use crate::recognise::TokenScan;
+use crate::spirv::{HEADER_WORDS, Instruction, decode};
+use crate::text::{self, Files, SourceRange};
 use crate::{Dialect, Language, Options, Shader, SourceMap};
-use crate::{assemble, binary, glsl, limits, reflect, specialise, wgsl};
+use crate::{binary, glsl, limits, reflect, specialise};
 
-/// Compiles GLSL, WGSL, SPIR-V or SPIR-V assembly. The contents decide where the name does not.
+/// Compiles a file in any [`Language`], or reads SPIR-V. The contents decide where the name does not.
 pub fn compile_file(path: &Path, options: &Options) -> Result<Shader> {
     let name = path.display().to_string();
     let shader = read(path, options).and_then(|contents| match contents {
-        Contents::Source(language, text) => compile(&name, &text, language, options),
-        Contents::Binary(words) => binary::load(&name, &words, options),
+        FileContents::SourceText(language, text) => compile(&name, &text, language, options),
+        FileContents::Binary(words) => binary::load(&name, &words, options),
     });
     shader.map_err(|error| error.in_shader(&name))
 }
@@ -24,64 +26,54 @@ pub fn compile_file(path: &Path, options: &Options) -> Result<Shader> {
 pub fn entry_points(path: &Path, options: &Options) -> Result<Vec<String>> {
     let name = path.display().to_string();
     let names = read(path, options).and_then(|contents| match contents {
-        Contents::Source(Language::Glsl, _) => Ok(vec!["main".to_owned()]),
-        Contents::Source(Language::Wgsl, text) => {
-            limits::on_large_stack(|| wgsl::entry_points(&name, text::normalise(&text)?))
-        }
-        Contents::Binary(words) => {
-            let entries = Module::parse(&words)?.entry_points.into_iter();
-            let computes = entries.filter(|entry| entry.model == Some(ExecutionModel::GLCompute));
-            Ok(computes.map(|entry| entry.name).collect())
-        }
+        FileContents::SourceText(language, text) => with_source(&name, &text, language, |source| {
+            (language.front_end().entry_points)(source, options)
+        }),
+        FileContents::Binary(words) => binary::entry_points(&words),
     });
     names.map_err(|error| error.in_shader(&name))
 }
 
-enum Contents {
-    Source(Language, String),
+enum FileContents {
+    SourceText(Language, String),
     Binary(Vec<u32>),
 }
 
-fn read(path: &Path, options: &Options) -> Result<Contents> {
+fn read(path: &Path, options: &Options) -> Result<FileContents> {
     let bytes = text::read(path).map_err(|why| Error::bad(format!("cannot read it: {why}")))?;
-    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-    if extension == "spv" || binary::has_magic(&bytes) {
-        return binary::words(&bytes).map(Contents::Binary);
+    if language::is_named_as_binary(path) || binary::has_magic(&bytes) {
+        return binary::words(&bytes).map(FileContents::Binary);
     }
-    let text = text::decode_text(&bytes);
-    let opens_a_line = |word: &str| text.lines().any(|line| line.trim_start().starts_with(word));
-    let language = match extension.as_str() {
-        "wgsl" => Language::Wgsl,
-        _ if opens_a_line("#version") => Language::Glsl,
-        "hlsl" | "slang" | "metal" | "cl" | "cu" => {
-            let message = "warpscope reads GLSL, WGSL and SPIR-V; compile this to SPIR-V first";
-            return Err(Error::bad(message));
-        }
-        _ if extension == "spvasm" || opens_a_line("OpCapability ") => {
-            return assemble::assemble(&text, options.spirv_version).map(Contents::Binary);
-        }
-        _ if opens_a_line("@compute") || opens_a_line("@workgroup_size") => Language::Wgsl,
-        _ => Language::Glsl,
-    };
-    Ok(Contents::Source(language, text))
+    if let Some(ForeignLanguage { name, .. }) = language::foreign(path) {
+        let message = format!("warpscope cannot read {name}; compile this to SPIR-V first");
+        return Err(Error::bad(message));
+    }
+    let text = text::normalise(&text::decode_text(&bytes))?;
+    Ok(FileContents::SourceText(Language::of(path, &TokenScan::new(&text), options), text))
+}
+
+fn with_source<T: Send>(
+    name: &str,
+    text: &str,
+    language: Language,
+    work: impl FnOnce(SourceText) -> Result<T> + Send,
+) -> Result<T> {
+    limits::on_large_stack(|| work(SourceText { name, text: &text::normalise(text)?, language }))
 }
 
 /// Compiles text. `name` is what reports call it, and the path that includes are relative to.
 pub fn compile(name: &str, text: &str, language: Language, options: &Options) -> Result<Shader> {
-    match language {
-        Language::Glsl => link_glsl(name, &[(name, text)], options),
-        Language::Wgsl => {
-            limits::on_large_stack(|| wgsl::compile(name, text::normalise(text)?, options))
-                .map_err(|error| error.in_shader(name))
-        }
-    }
+    with_source(name, text, language, |source| (language.front_end().compile)(source, options))
+        .map_err(|error| error.in_shader(name))
 }
 
 /// Compiles and links the shader objects of an OpenGL program, each a name and its text.
 pub fn link_glsl(name: &str, sources: &[(&str, &str)], options: &Options) -> Result<Shader> {
     let link = || {
-        let sources = sources.iter().map(|&(path, text)| Ok((path, text::normalise(text)?)));
-        glsl::compile(name, &sources.collect::<Result<Vec<_>>>()?, options)
+        let texts = sources.iter().map(|(_, text)| text::normalise(text));
+        let texts = texts.collect::<Result<Vec<_>>>()?;
+        let sources = sources.iter().zip(&texts).map(|(&(path, _), text)| (path, text.as_str()));
+        glsl::compile(name, &sources.collect::<Vec<_>>(), options)
     };
     limits::on_large_stack(link).map_err(|error| error.in_shader(name))
 }
@@ -92,23 +84,26 @@ pub fn from_spirv(name: &str, bytes: &[u8], options: &Options) -> Result<Shader>
     shader.map_err(|error| error.in_shader(name))
 }
 
+/// The operands of an `OpLine`: the id of a file's name, a line and a column.
+pub(crate) type DebugLine = [u32; 3];
+
 /// What a compiler made of source. Its `OpLine`s are keys that only `locate` understands.
-pub(crate) struct Compiled<'a> {
+pub(crate) struct CompilerOutput<'a> {
     pub name: &'a str,
     pub words: &'a [u32],
     pub dialect: Dialect,
     pub files: &'a Files,
-    pub locate: &'a mut dyn FnMut(&Instruction, [u32; 2]) -> Option<Origin>,
+    pub locate: &'a mut dyn FnMut(&Instruction, DebugLine) -> Option<SourceRange>,
 }
 
-/// Specialises a compiler's output, and trades its debug instructions for a source map.
-pub(crate) fn finish(compiled: Compiled, options: &Options) -> Result<Shader> {
+/// Specialises a compiler's output, and replaces its debug instructions with a source map.
+pub(crate) fn finish(compiled: CompilerOutput, options: &Options) -> Result<Shader> {
     let mut specialised = specialise::specialise(compiled.words, options)?;
     let mut words = specialised.words[..HEADER_WORDS].to_vec();
     let (mut spans, mut line, mut previous) = (Vec::new(), None, None);
     for instruction in decode(&specialised.words)? {
         match (instruction.op, instruction.operands) {
-            (Op::Line, &[_, number, column]) => line = Some([number, column]),
+            (Op::Line, &[file, number, column]) => line = Some([file, number, column]),
             (Op::NoLine, _) => line = None,
             (Op::Source | Op::SourceContinued | Op::ModuleProcessed, _) => {}
             (op, operands) => {

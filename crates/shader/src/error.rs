@@ -43,6 +43,11 @@ impl Error {
         Self { span: span.into(), ..self }
     }
 
+    /// Adds advice to the message.
+    pub(crate) fn and(self, advice: impl fmt::Display) -> Self {
+        Self { message: format!("{}; {advice}", self.message), ..self }
+    }
+
     pub(crate) fn in_shader(self, name: &str) -> Self {
         Self { shader: name.to_owned(), ..self }
     }

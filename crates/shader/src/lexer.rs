@@ -1,24 +1,24 @@
-//! Tokens of GLSL and WGSL, each with the place that it came from.
+//! Tokens of WGSL and of the languages like C, each with the place that it came from.
 
 use std::rc::Rc;
 
 use crate::error::{Error, Result};
-use crate::text::{FileId, Files, Origin};
+use crate::text::{FileId, Files, SourceRange};
 use crate::{Language, limits};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Token {
     text: Rc<str>,
-    pub origin: Origin,
+    pub origin: SourceRange,
     pub starts_line: bool,
 }
 
 impl Token {
-    pub fn new(text: &str, origin: Origin) -> Self {
+    pub fn new(text: &str, origin: SourceRange) -> Self {
         Self { text: text.into(), origin, starts_line: false }
     }
 
-    pub fn moved_to(&self, origin: Origin) -> Self {
+    pub fn moved_to(&self, origin: SourceRange) -> Self {
         Self { origin, ..self.clone() }
     }
 
@@ -28,6 +28,12 @@ impl Token {
 
     pub fn is(&self, text: &str) -> bool {
         *self.text == *text
+    }
+
+    /// Whether `next` follows it in the source with nothing between them.
+    pub fn touches(&self, next: &Self) -> bool {
+        let (own, next) = (self.origin, next.origin);
+        own.file == next.file && own.end == next.start && own.start < own.end
     }
 
     /// A name, a keyword or a number.
@@ -67,7 +73,8 @@ pub(crate) fn tokenize(files: &Files, file: FileId, language: Language) -> Resul
     let (mut at, mut starts_line) = (0, true);
     while let Some(first) = text[at..].chars().next() {
         let rest = &text[at..];
-        let origin = |length: usize| Origin { file, start: at as u32, end: (at + length) as u32 };
+        let origin =
+            |length: usize| SourceRange { file, start: at as u32, end: (at + length) as u32 };
         let refuse = |message: String| Error::bad(message).at(files.span(origin(first.len_utf8())));
         at += if first.is_whitespace() || matches!(first, '\u{feff}' | '\u{200b}') {
             starts_line |= first == '\n';
@@ -99,7 +106,7 @@ pub(crate) fn tokenize(files: &Files, file: FileId, language: Language) -> Resul
 
 /// The length of a backslash that joins two lines. Drivers allow spaces after it.
 fn continuation(rest: &str, language: Language) -> Option<usize> {
-    let after = rest.strip_prefix('\\').filter(|_| language == Language::Glsl)?;
+    let after = rest.strip_prefix('\\').filter(|_| language != Language::Wgsl)?;
     let next_line = after.trim_start_matches([' ', '\t']).strip_prefix('\n')?;
     Some(rest.len() - next_line.len())
 }
@@ -122,9 +129,9 @@ fn block_comment(rest: &str, language: Language) -> Option<usize> {
 }
 
 fn token_length(rest: &str, first: char) -> usize {
-    const OPERATORS: [&str; 22] = [
+    const OPERATORS: [&str; 24] = [
         "<<=", ">>=", "++", "--", "<<", ">>", "<=", ">=", "==", "!=", "&&", "||", "^^", "+=", "-=",
-        "*=", "/=", "%=", "&=", "|=", "^=", "##",
+        "*=", "/=", "%=", "&=", "|=", "^=", "##", "::", "->",
     ];
     let is_number = rest.trim_start_matches('.').starts_with(|c: char| c.is_ascii_digit());
     if is_word_character(first) || is_number && !rest.starts_with("..") {
@@ -133,7 +140,7 @@ fn token_length(rest: &str, first: char) -> usize {
         string_length(rest)
     } else if !matches!(
         rest.as_bytes().get(1),
-        Some(b'<' | b'>' | b'=' | b'+' | b'-' | b'&' | b'|' | b'^' | b'#')
+        Some(b'<' | b'>' | b'=' | b'+' | b'-' | b'&' | b'|' | b'^' | b'#' | b':')
     ) {
         first.len_utf8()
     } else {

@@ -3,15 +3,21 @@
 mod assemble;
 mod binary;
 mod compile;
+mod dialect;
 mod error;
 mod glsl;
+mod hlsl;
+mod language;
 mod layout;
 mod lexer;
 pub mod limits;
 mod loop_guards;
 mod options;
+mod preprocess;
+mod recognise;
 mod reflect;
 mod reflection;
+mod rendering;
 mod scalar;
 mod source_map;
 mod specialise;
@@ -20,32 +26,15 @@ mod text;
 mod wgsl;
 
 pub use compile::{compile, compile_file, entry_points, from_spirv, link_glsl};
+pub use dialect::{Api, Dialect, Vocabulary};
 pub use error::{Error, ErrorKind, nearest_name, reworded, suggestion};
+pub use language::{Language, is_named_as_shader};
 pub use layout::RuntimeArray;
-pub use options::{ConstantValue, Language, Options};
+pub use options::{ConstantValue, Options};
+pub use recognise::{Content, recognise};
 pub use reflection::*;
 pub use source_map::*;
 pub use text::decode_text;
-
-/// The API whose rules a shader or a queue follows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Api {
-    OpenGl,
-    Vulkan,
-    WebGpu,
-}
-
-/// The language that a module was written in. It decides some rules of the checker.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Dialect {
-    OpenGlGlsl,
-    VulkanGlsl,
-    Wgsl,
-    /// A binary from any compiler but naga.
-    Spirv,
-    /// A binary from naga, which follows WGSL's ordering rules.
-    NagaSpirv,
-}
 
 /// One entry point, compiled and specialised.
 #[derive(Clone, Debug)]

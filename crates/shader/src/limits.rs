@@ -23,6 +23,10 @@ pub const DECLARATIONS: usize = 1 << 14;
 /// Members of a structure, counting those of the structures within it.
 pub const MEMBERS: u64 = 1 << 16;
 
+pub(crate) fn too_many_tokens() -> String {
+    format!("the shader expands past the limit of {TOKENS} tokens")
+}
+
 /// Refuses source whose syntax tree would be too deep or whose types would be too large to walk.
 pub(crate) fn check_shape(tokens: &[Token], files: &Files) -> Result<()> {
     check_depth(tokens)
@@ -31,11 +35,11 @@ pub(crate) fn check_shape(tokens: &[Token], files: &Files) -> Result<()> {
         .map_err(|(token, message)| Error::bad(message).at(files.span(token.origin)))
 }
 
-type Refusal<'a> = std::result::Result<(), (&'a Token, String)>;
+type LimitResult<'a> = std::result::Result<(), (&'a Token, String)>;
 
 /// What is open at one level of brackets.
 #[derive(Default)]
-struct Level {
+struct BracketLevel {
     /// The depth of the tree outside these brackets.
     outer: usize,
     operators: usize,
@@ -45,9 +49,9 @@ struct Level {
     commas_chain: bool,
 }
 
-fn check_depth(tokens: &[Token]) -> Refusal<'_> {
-    let mut outer: Vec<Level> = Vec::new();
-    let mut level = Level::default();
+fn check_depth(tokens: &[Token]) -> LimitResult<'_> {
+    let mut outer: Vec<BracketLevel> = Vec::new();
+    let mut level = BracketLevel::default();
     let text = |index: usize| tokens.get(index).map_or("", Token::text);
     for (index, token) in tokens.iter().enumerate() {
         let before = index.wrapping_sub(1);
@@ -61,7 +65,11 @@ fn check_depth(tokens: &[Token]) -> Refusal<'_> {
                         || tokens.get(before).is_some_and(Token::is_callable)
                 };
                 let depth = level.outer + level.operators + level.branches;
-                let inner = Level { outer: depth, commas_chain: !is_list, ..Level::default() };
+                let inner = BracketLevel {
+                    outer: depth,
+                    commas_chain: !is_list,
+                    ..BracketLevel::default()
+                };
                 outer.push(std::mem::replace(&mut level, inner));
             }
             ")" | "]" | "}" => level = outer.pop().unwrap_or_default(),
@@ -91,7 +99,7 @@ fn check_depth(tokens: &[Token]) -> Refusal<'_> {
 
 /// glslang copies a constant wherever it is named, so arrays or structures that each list the one
 /// before twice have exponentially many elements.
-fn check_constants(tokens: &[Token]) -> Refusal<'_> {
+fn check_constants(tokens: &[Token]) -> LimitResult<'_> {
     let mut sizes = rustc_hash::FxHashMap::default();
     let declared = tokens.windows(2).filter(|pair| pair[0].is("struct"));
     let structures: rustc_hash::FxHashSet<_> = declared.map(|pair| pair[1].text()).collect();
@@ -128,7 +136,7 @@ pub(crate) fn check_declarations(tokens: &[Token], files: &Files) -> Result<()> 
 }
 
 /// Structures that each hold two of the next have exponentially many members.
-fn check_structures(tokens: &[Token]) -> Refusal<'_> {
+fn check_structures(tokens: &[Token]) -> LimitResult<'_> {
     let mut bodies = rustc_hash::FxHashMap::default();
     for (index, pair) in tokens.windows(2).enumerate() {
         if pair[0].is("struct") {

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use crate::spirv::{Id, Instruction};
 
 /// The first two operands of an instruction with a result are its type and its id.
-struct Definitions<'a>(FxHashMap<Id, &'a Instruction<'a>>);
+struct InstructionsById<'a>(FxHashMap<Id, &'a Instruction<'a>>);
 
 /// The words to change in a module from naga, each an offset and its new value.
 pub(crate) fn patches<'a>(instructions: &'a [Instruction<'a>]) -> Vec<(usize, u32)> {
@@ -19,7 +19,8 @@ pub(crate) fn patches<'a>(instructions: &'a [Instruction<'a>]) -> Vec<(usize, u3
             || matches!(i.op, CompositeConstruct | CompositeExtract | Select | IEqual)
     };
     let parts = instructions.iter().filter(is_part);
-    let definitions = Definitions(parts.filter_map(|i| Some((*i.operands.get(1)?, i))).collect());
+    let definitions =
+        InstructionsById(parts.filter_map(|i| Some((*i.operands.get(1)?, i))).collect());
     let patch = |store: &Instruction| {
         let (Store, &[counter, value]) = (store.op, store.operands) else { return None };
         let start = definitions.start_of(counter)?;
@@ -28,7 +29,7 @@ pub(crate) fn patches<'a>(instructions: &'a [Instruction<'a>]) -> Vec<(usize, u3
     instructions.iter().filter_map(patch).collect()
 }
 
-impl Definitions<'_> {
+impl InstructionsById<'_> {
     /// The operands after the result, if this is how the id is made.
     fn made_by<const N: usize>(&self, id: Id, op: Op) -> Option<[u32; N]> {
         self.0.get(&id).filter(|found| found.op == op)?.operands[2..].try_into().ok()

@@ -7,25 +7,20 @@ use crate::Api;
 use crate::error::{Error, Result, suggestion};
 use crate::{Constant, Scalar};
 
-/// A source language.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Language {
-    Glsl,
-    Wgsl,
-}
-
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Options {
     /// Inferred from the source when absent.
     pub api: Option<Api>,
     /// May be absent when there is one compute entry point, or one called `main`.
     pub entry: Option<String>,
-    /// GLSL macros. They win over a `#define` of the same name.
+    /// Macros, conditions and the host's values. They win over a `#define` of the same name.
     pub defines: Vec<(String, String)>,
     /// Specialisation constants and WGSL overrides, each by name or by decimal id.
     pub constants: Vec<(String, ConstantValue)>,
-    /// Searched by `#include` after the including file's folder.
+    /// Searched for includes and imports, after the folder of the file that names them.
     pub include_dirs: Vec<PathBuf>,
+    /// Files that the host puts before the source.
+    pub prepend: Vec<PathBuf>,
     /// The major and minor version to compile source to: by default 1.3, or as the shader needs.
     pub spirv_version: Option<(u8, u8)>,
     /// Replaces the shader's own size, and the macro or constant that it is written as.

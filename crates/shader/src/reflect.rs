@@ -6,7 +6,7 @@ use warpscope_memory::Format;
 
 use crate::error::{Error, Result};
 use crate::specialise::Specialised;
-use crate::spirv::{ConstantValue, Id, Image, Instruction, Module, Type, Variable};
+use crate::spirv::{ConstantKind, Id, Image, Instruction, Module, Type, Variable};
 use crate::{Dialect, ImageType, Layout, Reflection, Resource, ResourceKind, Shader, SourceMap};
 
 /// The largest loose uniform that may have an initialiser.
@@ -32,12 +32,18 @@ pub(crate) fn shader(
             resource => resources.extend(resource?),
         }
     }
-    if matches!(dialect, Dialect::Wgsl | Dialect::NagaSpirv) {
+    if dialect.wraps_types() {
         resources.iter_mut().for_each(|resource| unwrap_block(&mut resource.kind));
     }
     let shared_bytes = shared_bytes(&module, &used, dialect)?;
-    let reflection =
-        Reflection { workgroup_size, size_constants, shared_bytes, resources, constants };
+    let reflection = Reflection {
+        workgroup_size,
+        size_constants,
+        subgroup_size: None,
+        shared_bytes,
+        resources,
+        constants,
+    };
     Ok(Shader {
         name: name.to_owned(),
         words,
@@ -54,6 +60,8 @@ pub(crate) fn shader(
 fn pointer_operands<'a>(module: &Module, instruction: &Instruction<'a>) -> &'a [Id] {
     let range = match instruction.op {
         Op::Store | Op::CopyMemory => 0..2,
+        Op::CooperativeMatrixStoreKHR => 0..1,
+        Op::CooperativeMatrixMulAddKHR => 0..0,
         Op::Load | Op::ArrayLength | Op::CooperativeMatrixLoadKHR => 2..3,
         Op::ExtInst => {
             let set = instruction.operands.get(2).and_then(|&set| module.string(set));
@@ -206,16 +214,27 @@ fn names(
     (name.to_owned(), aliases.filter(|alias| *alias != name).map(str::to_owned).collect())
 }
 
-/// naga puts a variable's type in a nameless block of its own making.
+/// naga and slangc put a buffer's type in a block of their own making, and slangc its arrays too.
 fn unwrap_block(kind: &mut ResourceKind) {
     use ResourceKind::{PushConstants, StorageBuffer, UniformBuffer};
-    if let StorageBuffer(layout) | UniformBuffer(layout) | PushConstants(layout) = kind
-        && let Layout::Struct(members) = layout
-        && let [only] = &members[..]
-        && only.name == "_0"
-        && only.offset == 0
-    {
-        *layout = only.layout.clone();
+    if let StorageBuffer(layout) | UniformBuffer(layout) | PushConstants(layout) = kind {
+        unwrap(layout);
+    }
+}
+
+fn unwrap(layout: &mut Layout) {
+    match layout {
+        Layout::Array { element, .. } => unwrap(element),
+        Layout::Struct(members) => {
+            members.iter_mut().for_each(|member| unwrap(&mut member.layout));
+            if let [only] = &members[..]
+                && only.name == "_0"
+                && only.offset == 0
+            {
+                *layout = only.layout.clone();
+            }
+        }
+        _ => {}
     }
 }
 
@@ -251,11 +270,11 @@ fn loose_uniform(module: &Module, variable: &Variable) -> Result<ResourceKind> {
 
 fn write_constant(module: &Module, id: Id, layout: &Layout, bytes: &mut [u8]) {
     match (module.constant(id).map(|constant| constant.value), layout) {
-        (Some(ConstantValue::Scalar(bits)), Layout::Scalar(scalar)) => {
+        (Some(ConstantKind::Scalar(bits)), Layout::Scalar(scalar)) => {
             let value = bits.to_le_bytes().into_iter().take(scalar.bytes() as usize);
             bytes.iter_mut().zip(value).for_each(|(byte, value)| *byte = value);
         }
-        (Some(ConstantValue::Composite(parts)), _) => {
+        (Some(ConstantKind::Composite(parts)), _) => {
             for (&part, (offset, layout)) in parts.iter().zip((0..).map_while(|n| layout.part(n))) {
                 write_constant(
                     module,

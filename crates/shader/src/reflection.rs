@@ -6,6 +6,8 @@ pub struct Reflection {
     pub workgroup_size: [u32; 3],
     /// For each axis whose size is a constant that the caller did not set, its name or id.
     pub size_constants: [Option<String>; 3],
+    /// The subgroup size that the source demands, as HLSL's `[WaveSize]` does.
+    pub subgroup_size: Option<u32>,
     /// The shared memory that counts against the device's limit.
     pub shared_bytes: u64,
     pub resources: Vec<Resource>,
@@ -118,6 +120,8 @@ pub enum Scalar {
     I32,
     I64,
     F16,
+    /// bfloat16: the upper half of an `F32`.
+    BF16,
     F32,
     F64,
 }
@@ -126,7 +130,7 @@ impl Scalar {
     pub fn bytes(self) -> u32 {
         match self {
             Self::U8 | Self::I8 => 1,
-            Self::U16 | Self::I16 | Self::F16 => 2,
+            Self::U16 | Self::I16 | Self::F16 | Self::BF16 => 2,
             Self::Bool | Self::U32 | Self::I32 | Self::F32 => 4,
             Self::U64 | Self::I64 | Self::F64 => 8,
         }

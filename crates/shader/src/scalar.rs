@@ -1,6 +1,6 @@
 //! Scalars as text, as numbers and as bits. Bits are zero-extended to 64.
 
-use half::f16;
+use half::{bf16, f16};
 
 use crate::Scalar;
 
@@ -21,7 +21,7 @@ impl Scalar {
     }
 
     pub fn is_float(self) -> bool {
-        matches!(self, Self::F16 | Self::F32 | Self::F64)
+        matches!(self, Self::F16 | Self::BF16 | Self::F32 | Self::F64)
     }
 
     /// Whether it is a signed integer.
@@ -47,6 +47,7 @@ impl Scalar {
     pub fn to_f64(self, bits: u64) -> f64 {
         match self {
             Self::F16 => f16::from_bits(bits as u16).to_f64(),
+            Self::BF16 => bf16::from_bits(bits as u16).to_f64(),
             Self::F32 => f32::from_bits(bits as u32).into(),
             Self::F64 => f64::from_bits(bits),
             _ if self.is_signed() => self.sign_extend(bits) as f64,
@@ -58,6 +59,7 @@ impl Scalar {
     pub fn bits_of(self, value: f64) -> u64 {
         match self {
             Self::F16 => f16::from_f64(value).to_bits().into(),
+            Self::BF16 => bf16::from_f64(value).to_bits().into(),
             Self::F32 => (value as f32).to_bits().into(),
             Self::F64 => value.to_bits(),
             Self::Bool => u64::from(value != 0.0),

@@ -1,10 +1,8 @@
 //! Source files as people save them, and positions within them.
 
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
-
-use encoding_rs::{Encoding, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
 use crate::error::{Error, Result};
 use crate::{SourceFile, Span, limits};
@@ -16,18 +14,21 @@ pub(crate) fn read(path: &Path) -> std::io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Decodes UTF-8 or UTF-16, with or without a byte-order mark, and anything else as Latin-1.
+/// Decodes UTF-8, or UTF-16 after a byte-order mark. Bytes that are neither become U+FFFD.
 pub fn decode_text(bytes: &[u8]) -> String {
-    let (encoding, body) = match (Encoding::for_bom(bytes), bytes) {
-        (Some((encoding, mark)), _) => (encoding, &bytes[mark..]),
-        (None, [1..=255, 0, _, 0, ..]) => (UTF_16LE, bytes),
-        (None, [0, 1..=255, 0, ..]) => (UTF_16BE, bytes),
-        (None, _) => match std::str::from_utf8(bytes) {
-            Ok(text) => return text.to_owned(),
-            Err(_) => (WINDOWS_1252, bytes),
-        },
-    };
-    encoding.decode_without_bom_handling(body).0.into_owned()
+    encoding_rs::UTF_8.decode(bytes).0.into_owned()
+}
+
+/// Reads a source file that another one, or a flag, names.
+pub(crate) fn load(path: &Path) -> Result<String> {
+    let unreadable = |why: String| Error::bad(format!("cannot read {}: {why}", path.display()));
+    let bytes = read(path).map_err(|why| unreadable(why.to_string()))?;
+    normalise(&decode_text(&bytes)).map_err(|why| unreadable(why.message))
+}
+
+/// The canonical path, which is the same for all paths to one file.
+pub(crate) fn identity(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
 }
 
 /// Checks that text can be source, and gives it one kind of line ending.
@@ -49,13 +50,13 @@ pub(crate) struct FileId(u32);
 
 /// A range of bytes in one of the [`Files`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) struct Origin {
+pub(crate) struct SourceRange {
     pub file: FileId,
     pub start: u32,
     pub end: u32,
 }
 
-impl Origin {
+impl SourceRange {
     /// The smallest range that covers both, or `self` if they are in different files.
     pub fn through(self, other: Self) -> Self {
         if self.file != other.file {
@@ -67,12 +68,12 @@ impl Origin {
 
 /// The files of one shader.
 #[derive(Default)]
-pub(crate) struct Files(Vec<(Arc<SourceFile>, Offsets)>);
+pub(crate) struct Files(Vec<(Arc<SourceFile>, LineIndex)>);
 
-/// What finds a line and a column with no scan: minified source is one long line.
-struct Offsets {
+/// Finds a line and a column by binary search. Scanning the line would be slow in minified source.
+struct LineIndex {
     lines: Vec<u32>,
-    /// The bytes that continue a character.
+    /// The offsets of UTF-8 continuation bytes, which do not count as columns.
     continuations: Vec<u32>,
 }
 
@@ -82,8 +83,18 @@ impl Files {
         let lines = std::iter::once(0).chain(breaks.map(|(at, _)| at as u32 + 1)).collect();
         let bytes = (0..).zip(text.as_deref().unwrap_or_default().bytes());
         let continuations = bytes.filter(|(_, byte)| byte >> 6 == 0b10).map(|(at, _)| at).collect();
-        self.0.push((Arc::new(SourceFile { path, text }), Offsets { lines, continuations }));
+        self.0.push((Arc::new(SourceFile { path, text }), LineIndex { lines, continuations }));
         FileId(self.0.len() as u32 - 1)
+    }
+
+    pub fn load(&mut self, path: &Path) -> Result<FileId> {
+        Ok(self.add(path.display().to_string(), Some(load(path)?)))
+    }
+
+    /// The byte at a line and a column, both from 1, as a compiler reports them.
+    pub fn offset(&self, file: FileId, line: u32, column: u32) -> Option<usize> {
+        let start = *self.0[file.0 as usize].1.lines.get(line.checked_sub(1)? as usize)?;
+        Some(start as usize + column.saturating_sub(1) as usize)
     }
 
     pub fn path(&self, file: FileId) -> &str {
@@ -98,8 +109,8 @@ impl Files {
         self.0.iter().map(|(file, _)| Arc::clone(file)).collect()
     }
 
-    pub fn span(&self, origin: Origin) -> Span {
-        let (file, Offsets { lines, continuations }) = &self.0[origin.file.0 as usize];
+    pub fn span(&self, origin: SourceRange) -> Span {
+        let (file, LineIndex { lines, continuations }) = &self.0[origin.file.0 as usize];
         let line = lines.partition_point(|&start| start <= origin.start);
         let characters = |end: u32| end - continuations.partition_point(|&at| at < end) as u32;
         Span {
@@ -113,7 +124,7 @@ impl Files {
     /// From a column to the end of its line, as a binary's debug information gives it.
     /// Column 0 stands for the whole line.
     pub fn rest_of_line(&self, file: FileId, line: u32, column: u32) -> Option<Span> {
-        let (source, Offsets { lines, .. }) = &self.0[file.0 as usize];
+        let (source, LineIndex { lines, .. }) = &self.0[file.0 as usize];
         let Some(&start) =
             lines.get(line.checked_sub(1)? as usize).filter(|_| source.text.is_some())
         else {
@@ -129,7 +140,7 @@ impl Files {
         let whole = text[start as usize..end].trim_end();
         let rest = whole.get(column.saturating_sub(1) as usize..).unwrap_or(whole).trim_start();
         let end = start + whole.len() as u32;
-        Some(self.span(Origin { file, start: end - rest.len() as u32, end }))
+        Some(self.span(SourceRange { file, start: end - rest.len() as u32, end }))
     }
 }
 
@@ -146,13 +157,12 @@ mod tests {
             [b"\xef\xbb\xbf", text.as_bytes()].concat(),
             [b"\xff\xfe", &little[..]].concat(),
             [b"\xfe\xff", &big[..]].concat(),
-            little,
-            big,
-            b"// \xe9\r\nvoid\0".to_vec(),
-            b"// \xe9\rvoid".to_vec(),
+            b"// \xc3\xa9\r\nvoid\0".to_vec(),
+            b"// \xc3\xa9\rvoid".to_vec(),
         ];
         for bytes in encodings {
             assert_eq!(normalise(&decode_text(&bytes)).unwrap(), text);
         }
+        assert_eq!(decode_text(b"// \xe9\nvoid"), "// \u{fffd}\nvoid");
     }
 }

@@ -101,6 +101,7 @@ table! { of_instance:
 table! { of_physical_device:
     CreateDevice => device::create_device,
     EnumerateDeviceExtensionProperties => physical::extension_properties,
+    GetPhysicalDeviceCooperativeMatrixProperties => physical::matrices::properties,
     GetPhysicalDeviceFeatures => features::features,
     GetPhysicalDeviceFeatures2 => features::features2,
     GetPhysicalDeviceProperties => properties::properties,

@@ -98,6 +98,7 @@ impl Tracker {
             (_, Api::OpenGl) => {
                 (Kind::MissingBarrier, self.why_opengl(worst), opengl_help(origin, &conflicts))
             }
+            (_, Api::Direct3d) => (Kind::MissingBarrier, None, direct3d_help(origin, worst)),
             _ => (Kind::MissingBarrier, self.why_vulkan(worst), vulkan_help(origin, &conflicts)),
         };
         let commutes = worst
@@ -123,6 +124,8 @@ impl Tracker {
             return None;
         } else if self.api == Api::OpenGl {
             "`glFlush` starts the work, but does not wait for it"
+        } else if self.api.is_direct3d() {
+            "`ExecuteCommandLists` starts the work, but does not wait for it"
         } else {
             "`vkQueueSubmit` starts the work, but does not wait for it"
         };
@@ -132,6 +135,9 @@ impl Tracker {
     fn wait_help(&self, conflict: &Conflict<'_>) -> String {
         let (first, second) = (&conflict.earlier.manner, &conflict.later.manner);
         let step = &conflict.earlier.origin.label;
+        if self.api.is_direct3d() {
+            return format!("first wait for a fence that the queue signals after {step}");
+        }
         if self.api != Api::OpenGl {
             return format!(
                 "first wait for a fence that follows {step}, or call `vkQueueWaitIdle`"
@@ -215,6 +221,13 @@ fn place(origin: &Origin, conflict: &Conflict<'_>) -> String {
 fn opengl_help(origin: &Origin, conflicts: &[Conflict<'_>]) -> String {
     let bits = conflicts.iter().map(|conflict| conflict.later.manner.usage.barrier_bit()).collect();
     format!("call `glMemoryBarrier({})` {}", bit_names(bits), place(origin, &conflicts[0]))
+}
+
+fn direct3d_help(origin: &Origin, conflict: &Conflict<'_>) -> String {
+    let (place, name) = (place(origin, conflict), conflict.later.resource.name());
+    format!(
+        "{place}, call `ResourceBarrier` for `{name}`: a UAV barrier, or a transition if its state changes"
+    )
 }
 
 /// In the flags that every version of Vulkan has.

@@ -132,12 +132,12 @@ impl Tracker {
     pub fn watched(&self, dispatch: &Dispatch) -> Vec<AllocationId> {
         let all = crate::reach::declared(dispatch).map(|bound| bound.range.allocation.id());
         let is_contested = |id: &_| self.contested.as_ref().is_none_or(|set| set.contains(id));
-        all.filter(|id| self.api != Api::WebGpu && is_contested(id)).collect()
+        all.filter(|id| !self.api.orders_commands() && is_contested(id)).collect()
     }
 
     pub fn step(&mut self, step: &Step, footprint: &Footprint) -> Vec<Finding> {
-        // WebGPU orders all commands, and maps a buffer only once the device is done with it.
-        if self.api == Api::WebGpu {
+        // Such an API also maps a buffer only once the device is done with it.
+        if self.api.orders_commands() {
             return Vec::new();
         }
         self.time += 1;
@@ -238,7 +238,7 @@ impl Tracker {
                 }
             }
         }
-        if self.api == Api::Vulkan && matches!(later.manner.usage, Usage::Host(_, HostPath::Api)) {
+        if self.api != Api::OpenGl && matches!(later.manner.usage, Usage::Host(_, HostPath::Api)) {
             self.host.wait(Fence { time: awaited, published: 0 });
         }
         conflicts
@@ -256,7 +256,10 @@ impl Tracker {
             // Such a step stands for all that it takes: a barrier, a staging copy and a wait.
             Usage::Host(_, HostPath::Api) => return (Verdict::Ordered, None),
             Usage::Host(..) if !waited => return (Verdict::InFlight, None),
-            Usage::Host(..) if later.wrote => return (Verdict::Implicit, None),
+            // In Direct3D the wait alone makes writes visible to the host.
+            Usage::Host(..) if later.wrote || self.api.is_direct3d() => {
+                return (Verdict::Implicit, None);
+            }
             Usage::Host(..) => Verdict::Unpublished,
             _ if !waited => Verdict::Unordered,
             // A fence makes writes available, and the next submission makes them visible.

@@ -15,6 +15,7 @@ pub type Results = Vec<Vec<u8>>;
 fn tolerance(scalar: Scalar) -> f64 {
     match scalar {
         Scalar::F16 => 2e-2,
+        Scalar::BF16 => 1e-1,
         Scalar::F64 => 1e-9,
         _ => 1e-3,
     }
@@ -135,7 +136,7 @@ impl Field {
 
 fn show(scalar: Scalar, bits: u64) -> String {
     match scalar {
-        Scalar::F16 | Scalar::F32 => format!("{:?}", scalar.to_f64(bits) as f32),
+        Scalar::F16 | Scalar::BF16 | Scalar::F32 => format!("{:?}", scalar.to_f64(bits) as f32),
         Scalar::U64 => bits.to_string(),
         Scalar::I64 => bits.cast_signed().to_string(),
         _ => scalar.to_f64(bits).to_string(),

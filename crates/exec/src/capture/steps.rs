@@ -229,7 +229,7 @@ impl<'a> Writer<'a> {
 
 /// The source, if it alone gives this module. It does not if the driver chose other layouts.
 fn glsl_source(shader: &Shader) -> Option<&str> {
-    let file = shader.sources.files.first().filter(|_| shader.dialect == Dialect::OpenGlGlsl)?;
+    let file = shader.sources.files.first().filter(|_| shader.dialect.api() == Api::OpenGl)?;
     let text = file.text.as_deref()?;
     let options = Options { api: Some(Api::OpenGl), ..Options::default() };
     let again = warpscope_shader::compile(&shader.name, text, Language::Glsl, &options).ok()?;
@@ -238,7 +238,7 @@ fn glsl_source(shader: &Shader) -> Option<&str> {
 
 /// OpenGL numbers each kind of resource on its own, so there names tell them apart.
 fn key_of(resource: &Resource, dialect: Dialect) -> String {
-    let binding = resource.binding.filter(|_| dialect != Dialect::OpenGlGlsl);
+    let binding = resource.binding.filter(|_| !dialect.numbers_bindings_by_kind());
     binding.map_or(resource.display_name(), |binding| format!("{}.{binding}", resource.set))
 }
 

@@ -1,7 +1,7 @@
 //! Barrier steps.
 
 use bitflags::Flags;
-use warpscope_commands::{Barrier, Dependency, GlBarrierBits};
+use warpscope_commands::{Accesses, Barrier, Dependency, GlBarrierBits, Stages};
 use warpscope_shader::Api;
 
 use super::Builder;
@@ -26,12 +26,36 @@ impl Builder<'_> {
             Api::OpenGl if is_full => Barrier::OpenGl(GlBarrierBits::all()),
             Api::OpenGl => Barrier::OpenGl(flags("barrier bit", &names)?),
             _ if is_full => Barrier::Full,
+            Api::Direct3d | Api::Direct3d11 if dependencies.is_empty() => {
+                self.uav_barriers(&names)?
+            }
             _ if names.is_empty() => Barrier::Vulkan(dependencies),
             _ => refuse!(
                 "outside OpenGL a barrier is \"all\", or a table of `src_stage`, `src_access`, \
                  `dst_stage` and `dst_access`"
             ),
         })
+    }
+
+    /// One on a resource also stands for a transition, so it orders every kind of use.
+    fn uav_barriers(&self, names: &[String]) -> Result<Barrier> {
+        if names.iter().any(|name| name == "uav") {
+            return Ok(Barrier::Full);
+        }
+        let access = Accesses::MEMORY_READ | Accesses::MEMORY_WRITE;
+        let dependency = |name: &String| {
+            let Some(resource) = name.strip_prefix("uav:") else {
+                refuse!("in Direct3D a barrier is \"uav\", or \"uav:NAME\" for one resource")
+            };
+            Ok(Dependency {
+                source_stages: Stages::ALL_COMMANDS,
+                source_access: access,
+                destination_stages: Stages::ALL_COMMANDS,
+                destination_access: access,
+                range: Some(self.all_memory(&Target::Name(resource.to_owned()))?),
+            })
+        };
+        names.iter().map(dependency).collect::<Result<_>>().map(Barrier::Vulkan)
     }
 
     fn dependency(&self, keys: &syntax::Dependency) -> Result<Dependency> {

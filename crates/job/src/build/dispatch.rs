@@ -47,7 +47,8 @@ impl<'a> Builder<'a> {
         self.outline_dispatch((step, origin), shader, given);
         let mut dispatch = Dispatch::new(shader.clone(), groups, bindings);
         dispatch.base_group = step.base_group.unwrap_or_default();
-        dispatch.subgroup_size = step.subgroup_size.map(valid_subgroup_size).transpose()?;
+        let subgroup_size = step.subgroup_size.or(shader.reflection.subgroup_size);
+        dispatch.subgroup_size = subgroup_size.map(valid_subgroup_size).transpose()?;
         dispatch.robust = step.robust || step.robust2;
         (dispatch.robust2, dispatch.robust_images) = (step.robust2, step.robust_images);
         if shader.uses_device_addresses() {

@@ -24,7 +24,7 @@ pub(crate) fn of_scalar(scalar: Scalar) -> &'static Layout {
             match scalar { $(Scalar::$name => &Layout::Scalar(Scalar::$name),)* }
         };
     }
-    each!(Bool U8 U16 U32 U64 I8 I16 I32 I64 F16 F32 F64)
+    each!(Bool U8 U16 U32 U64 I8 I16 I32 I64 F16 BF16 F32 F64)
 }
 
 pub(crate) fn tail(layout: &Layout) -> Option<Tail<'_>> {

@@ -123,6 +123,16 @@ fn to_c_order(bytes: &[u8], shape: &[u64], width: usize) -> Vec<u8> {
 pub(super) fn encode(array: &Array) -> Result<Vec<u8>> {
     let scalar = match array.kind {
         ArrayKind::Numbers(Scalar::Bool) => Scalar::U32,
+        // NumPy has no such type, and each is the upper half of an `f32`.
+        ArrayKind::Numbers(Scalar::BF16) => {
+            let halves = array.bytes.as_chunks().0.iter();
+            let bytes = halves.flat_map(|&[low, high]| [0, 0, low, high]).collect();
+            return encode(&Array {
+                kind: ArrayKind::Numbers(Scalar::F32),
+                shape: array.shape.clone(),
+                bytes,
+            });
+        }
         ArrayKind::Numbers(scalar) | ArrayKind::Picture(scalar) => scalar,
         ArrayKind::Raw => Scalar::U8,
     };

@@ -8,7 +8,7 @@ use warpscope_shader::Scalar;
 
 use crate::error::{Error, Result, refuse, unknown};
 
-const SCALARS: [(&str, Scalar); 12] = [
+const SCALARS: [(&str, Scalar); 13] = [
     ("u8", Scalar::U8),
     ("u16", Scalar::U16),
     ("u32", Scalar::U32),
@@ -18,6 +18,7 @@ const SCALARS: [(&str, Scalar); 12] = [
     ("i32", Scalar::I32),
     ("i64", Scalar::I64),
     ("f16", Scalar::F16),
+    ("bf16", Scalar::BF16),
     ("f32", Scalar::F32),
     ("f64", Scalar::F64),
     ("bool", Scalar::Bool),
@@ -57,6 +58,7 @@ impl Number {
         let spare = 64 - 8 * scalar.bytes();
         match scalar {
             Scalar::F16 => Self::Float(f16::from_bits(bits as u16).into()),
+            Scalar::BF16 => Self::Float(scalar.to_f64(bits)),
             Scalar::F32 => Self::Float(f32::from_bits(bits as u32).into()),
             Scalar::F64 => Self::Float(f64::from_bits(bits)),
             _ if scalar.is_signed() => Self::Integer((((bits << spare) as i64) >> spare).into()),
@@ -82,6 +84,7 @@ impl Number {
     pub(crate) fn write_wrapping(self, scalar: Scalar, bytes: &mut [u8]) {
         let bits = match scalar {
             Scalar::F16 => f16::from_f64(self.to_f64()).to_bits().into(),
+            Scalar::BF16 => scalar.bits_of(self.to_f64()),
             Scalar::F32 => (self.to_f64() as f32).to_bits().into(),
             Scalar::F64 => self.to_f64().to_bits(),
             _ => self.whole().unwrap_or(0) as u64,
@@ -101,6 +104,7 @@ impl Number {
         let fraction = |digits: u32| (bits >> (64 - digits)) as f64 / (1u64 << digits) as f64;
         match scalar {
             Scalar::F16 => Self::Float(fraction(f16::MANTISSA_DIGITS)),
+            Scalar::BF16 => Self::Float(fraction(half::bf16::MANTISSA_DIGITS)),
             Scalar::F64 => Self::Float(fraction(f64::MANTISSA_DIGITS)),
             Scalar::Bool => Self::Integer((bits & 1).into()),
             _ => Self::Integer(bits.into()),

@@ -79,12 +79,14 @@ pub(crate) enum ApiName {
     OpenGl,
     Vulkan,
     WebGpu,
+    Direct3d,
+    Direct3d11,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Shader {
-    /// A GLSL, WGSL or SPIR-V file.
+    /// A file of source text or SPIR-V.
     pub path: PathBuf,
     /// The entry point, where there are several.
     pub entry: Option<String>,
@@ -94,9 +96,12 @@ pub(crate) struct Shader {
     /// Specialisation constants or overrides, by name or id.
     #[serde(default)]
     pub spec: Map<Literal>,
-    /// Folders that `#include` searches.
+    /// Folders to search for includes and imports.
     #[serde(default)]
     pub include: Vec<PathBuf>,
+    /// Files that the host puts before this one.
+    #[serde(default)]
+    pub prepend: Vec<PathBuf>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]

@@ -127,7 +127,8 @@ pub(crate) struct DispatchStep {
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct BarrierStep {
-    /// "all", OpenGL's barrier bits in lower case, or Vulkan dependencies.
+    /// "all", OpenGL's barrier bits in lower case, Vulkan dependencies, or Direct3D's "uav" or
+    /// "uav:NAME".
     pub barrier: OneOrMany<NameOr<Dependency>>,
 }
 

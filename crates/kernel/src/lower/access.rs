@@ -69,7 +69,7 @@ impl Lowering<'_> {
     }
 
     /// Takes one mask and its operands off the front.
-    fn memory_operands(&mut self, operands: &mut &[u32]) -> Result<Visibility> {
+    pub(super) fn memory_operands(&mut self, operands: &mut &[u32]) -> Result<Visibility> {
         let mask = MemoryAccess::from_bits_retain(operands.split_off_first().map_or(0, |m| *m));
         let mut visibility = Visibility {
             scope: mask.contains(MemoryAccess::VOLATILE).then_some(Scope::Device),

@@ -38,7 +38,7 @@ impl AsWritten {
     pub fn of(module: &Module, dialect: Dialect) -> Self {
         let mut this = Self::default();
         // WGSL says that a vector is read whole, and `select` evaluates both sides.
-        if matches!(dialect, Dialect::Wgsl | Dialect::NagaSpirv) {
+        if dialect.follows_wgsl() {
             return this;
         }
         let code = module.instructions.iter().skip_while(|i| i.op != Op::Function);

@@ -17,7 +17,11 @@ impl Lowering<'_> {
                 let types = self.register_types(i.operand(0)?)?;
                 types.into_iter().map(|ty| self.function.values.undefined(ty)).collect()
             }
-            CompositeConstruct => self.concatenate(i.rest(2), Self::scalars)?,
+            CompositeConstruct => {
+                let scalars = self.concatenate(i.rest(2), Self::scalars)?;
+                self.scalar_count(i.operand(0)?)?;
+                self.spread(i.operand(0)?, scalars)
+            }
             CompositeConstructReplicateEXT => {
                 let count = self.scalar_count(i.operand(0)?)?;
                 self.scalars(i.operand(2)?)?.iter().copied().cycle().take(count).collect()

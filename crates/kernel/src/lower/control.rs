@@ -29,10 +29,26 @@ impl<'m> Lowering<'m> {
         self.grow(i.operands.len())?;
         self.forget_out_arguments(i.rest(3))?;
         let arguments = i.rest(3).iter().map(|&id| self.get(id)).collect::<Result<_>>()?;
+        let outer = self.library_call;
+        if outer.is_none() && self.calls_library(i)? {
+            self.library_call = Some(i.word);
+        }
         let returns = self.inline(i.operand(2)?, arguments)?;
-        self.word = i.word;
+        self.library_call = outer;
+        self.move_to(i);
         let result = self.join_returns(i.operand(0)?, returns)?;
         self.define(i, result)
+    }
+
+    /// Whether source calls a function that has none, such as HLSL's `Append`.
+    fn calls_library(&self, call: &Spirv) -> Result<bool> {
+        let has_source = |i: &Spirv| self.shader.sources.span(i.word).is_some();
+        let body = self.module.body(self.module.function(call.operand(2)?)?);
+        Ok(has_source(call) && !body.last().is_some_and(has_source))
+    }
+
+    fn move_to(&mut self, i: &Spirv) {
+        self.word = self.library_call.unwrap_or(i.word);
     }
 
     /// Lowers a function after the current block. The blocks that return end the invocation,
@@ -148,19 +164,19 @@ impl<'m> Lowering<'m> {
 
     fn lower_block(&mut self, call: &mut Call, block: &SpirvBlock) -> Result<()> {
         for phi in &block.phis {
-            self.word = phi.word;
+            self.move_to(phi);
             let parameters = self.add_parameters(phi.operand(0)?)?;
             self.define(phi, parameters)?;
         }
         for i in block.instructions {
-            self.word = i.word;
+            self.move_to(i);
             self.grow(1)?;
             match i.op {
                 spirv::Op::FunctionCall => self.call(i)?,
                 _ => self.instruction(i)?,
             }
         }
-        self.word = block.terminator.word;
+        self.move_to(block.terminator);
         self.end_block(call, block.label, block.terminator)
     }
 

@@ -39,7 +39,7 @@ impl Lowering<'_> {
 
     fn integer_to_float(&mut self, value: Value, to: Scalar, signed: bool) -> Value {
         let by_sign = |unsigned_op, signed_op| if signed { signed_op } else { unsigned_op };
-        if self.rounding == FPRoundingMode::RTE && to != Scalar::F64 {
+        if self.rounding == FPRoundingMode::RTE && !matches!(to, Scalar::F64 | Scalar::BF16) {
             // Whatever an `f32` holds inexactly is too large for an `f16`, so this rounds once.
             let op = match self.is_double(value) {
                 true => by_sign(Op::U64ToF, Op::S64ToF),
@@ -61,13 +61,27 @@ impl Lowering<'_> {
             (_, Scalar::F64) => self.float_to_double(value),
             (false, _) => return self.narrow(value, to),
             (true, Scalar::F16) => self.round(Op::DToHRounded, value),
+            (true, Scalar::BF16) => {
+                let single = self.round_to_odd(value);
+                self.narrow(single, to)
+            }
             (true, _) if self.rounding == FPRoundingMode::RTE => self.op(Op::DToF, [value]),
             (true, _) => self.round(Op::DToFRounded, value),
         };
         self.flush(value, to)
     }
 
-    fn float_to_double(&mut self, value: Value) -> Value {
+    /// An `f32` whose last bit says whether it is inexact, so that rounding it again is right.
+    fn round_to_odd(&mut self, double: Value) -> Value {
+        let mode = self.word(FPRoundingMode::RTZ as u32);
+        let truncated = self.op(Op::DToFRounded, [double, mode]);
+        let widened = self.op(Op::FToD, [truncated]);
+        let is_inexact = self.op(Op::FNe, [widened, double]);
+        let last_bit = self.bool_to_word(is_inexact);
+        self.op(Op::Or, [truncated, last_bit])
+    }
+
+    pub(super) fn float_to_double(&mut self, value: Value) -> Value {
         if self.is_double(value) { value } else { self.op(Op::FToD, [value]) }
     }
 

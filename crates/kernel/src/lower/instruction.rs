@@ -14,6 +14,7 @@ impl Lowering<'_> {
             Op::Line | Op::NoLine | Op::Phi | Op::LoopMerge | Op::SelectionMerge => Ok(()),
             Op::AssumeTrueKHR | Op::LifetimeStart | Op::LifetimeStop => Ok(()),
             Op::Store => self.store_instruction(i),
+            Op::CooperativeMatrixStoreKHR => self.store_matrix(i),
             Op::CopyMemory => self.copy_memory(i),
             Op::AtomicStore => self.atomic_store(i),
             Op::ImageWrite => self.write_texel(i),
@@ -34,6 +35,7 @@ impl Lowering<'_> {
             Op::AccessChain | Op::InBoundsAccessChain => self.access_chain(i, false)?.into(),
             Op::PtrAccessChain | Op::InBoundsPtrAccessChain => self.access_chain(i, true)?.into(),
             Op::ArrayLength => self.array_length(i)?.into(),
+            Op::ReadClockKHR => self.read_clock(i)?.into(),
             Op::PtrDiff => self.pointer_difference(i)?.into(),
             Op::CopyObject | Op::CopyLogical | Op::ExpectKHR | Op::ArithmeticFenceEXT => {
                 self.get(i.operand(2)?)?.object
@@ -55,6 +57,7 @@ impl Lowering<'_> {
             Self::atomic_with_result,
             Self::image_operation,
             Self::subgroup_operation,
+            Self::cooperative_operation,
         ];
         for family in families {
             if let Some(values) = family(self, i)? {
@@ -68,14 +71,13 @@ impl Lowering<'_> {
         let name = i.name();
         let by_type = i.operands.first().and_then(|&ty| self.module.unsupported_part(ty));
         let features = [
-            ("OpCooperativeMatrix", "a cooperative matrix"),
+            ("OpCooperativeMatrix", "a vendor's operation on cooperative matrices"),
             ("OpRayQuery", "a ray query"),
             ("OpImageSparse", "a sparse image"),
             ("OpDPd", "a derivative"),
             ("OpFwidth", "a derivative"),
             ("ImplicitLod", "a derivative"),
             ("OpImageQueryLod", "a derivative"),
-            ("OpReadClock", "the shader clock"),
         ];
         let by_name = features.iter().find(|(part, _)| name.contains(part));
         match by_name.map(|&(_, feature)| feature).or(by_type) {

@@ -10,9 +10,11 @@ mod as_written;
 mod atomic;
 mod bits;
 mod builtin;
+mod clock;
 mod composite;
 mod control;
 mod convert;
+mod cooperative;
 mod emit;
 mod glsl;
 mod image;
@@ -61,6 +63,10 @@ struct Lowering<'m> {
     block: usize,
     /// The offset of the SPIR-V instruction being lowered.
     word: u32,
+    /// The call that stands for all instructions of a function that has no source.
+    library_call: Option<u32>,
+    /// The variable behind the shader clock, once it has been read.
+    clock: Option<crate::VariableId>,
     /// What counts against `MAX_SIZE` so far.
     size: usize,
     branches: usize,
@@ -78,7 +84,7 @@ struct Lowering<'m> {
 }
 
 pub(crate) fn lower(shader: &Shader, subgroup_size: u32) -> Result<Function> {
-    let module = Module::parse(&shader.words)?;
+    let module = Module::parse_for_subgroups_of(&shader.words, subgroup_size)?;
     let Some(entry) = module.entry_point(&shader.entry) else {
         return Err(invalid(format!("there is no compute entry point `{}`", shader.entry)));
     };
@@ -91,6 +97,8 @@ pub(crate) fn lower(shader: &Shader, subgroup_size: u32) -> Result<Function> {
         function: Function { blocks: vec![Block::default()], ..Function::default() },
         block: 0,
         word: 0,
+        library_call: None,
+        clock: None,
         size: 0,
         branches: 0,
         locals: FxHashMap::default(),

@@ -53,6 +53,7 @@ impl Lowering<'_> {
         let value = self.flush(value, scalar);
         match scalar {
             Scalar::F16 => self.op(Op::HToF, [value]),
+            Scalar::BF16 => self.shift(Op::Shl, value, 16),
             Scalar::U8 | Scalar::I8 if signed => self.op(Op::SignExtend8, [value]),
             Scalar::U16 | Scalar::I16 if signed => self.op(Op::SignExtend16, [value]),
             _ => value,
@@ -68,12 +69,33 @@ impl Lowering<'_> {
                 let exact = self.op(Op::FToD, [value]);
                 self.round(Op::DToHRounded, exact)
             }
+            Scalar::BF16 => self.round_to_bfloat(value),
             Scalar::U8 | Scalar::I8 => self.op_with(Op::And, value, 0xff),
             Scalar::U16 | Scalar::I16 => self.op_with(Op::And, value, 0xffff),
             Scalar::U64 | Scalar::I64 => self.zero_extend(value),
             _ => value,
         };
         self.flush(value, scalar)
+    }
+
+    /// Adds to an `f32`'s bits what carries into their upper half just when it must round up.
+    fn round_to_bfloat(&mut self, value: Value) -> Value {
+        let upper = self.shift(Op::UShr, value, 16);
+        let sign = self.shift(Op::SShr, value, 31);
+        let if_negative = self.op_with(Op::And, sign, 0xffff);
+        let bias = match self.rounding {
+            FPRoundingMode::RTE => {
+                let is_odd = self.op_with(Op::And, upper, 1);
+                self.op_with(Op::Add, is_odd, 0x7fff)
+            }
+            FPRoundingMode::RTZ => self.word(0),
+            FPRoundingMode::RTN => if_negative,
+            FPRoundingMode::RTP => self.op_with(Op::Xor, if_negative, 0xffff),
+        };
+        let biased = self.op(Op::Add, [value, bias]);
+        let rounded = self.shift(Op::UShr, biased, 16);
+        let (is_nan, quiet) = (self.op(Op::FNe, [value, value]), self.op_with(Op::Or, upper, 0x40));
+        self.select(is_nan, quiet, rounded)
     }
 
     /// A conversion that takes the rounding mode.

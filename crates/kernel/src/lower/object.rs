@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use warpscope_shader::spirv::{ConstantValue, Id};
+use warpscope_shader::spirv::{ConstantKind, Id};
 
 use super::image::Handle;
 use super::pointer::Pointer;
@@ -108,20 +108,21 @@ impl Lowering<'_> {
         let types = self.register_types(constant.ty)?;
         let values = &mut self.function.values;
         let scalars: Rc<[Value]> = match constant.value {
-            ConstantValue::Scalar(bits) => match types[..] {
+            ConstantKind::Scalar(bits) => match types[..] {
                 [crate::Type::Bool] => [values.constant(types[0], (bits != 0).into())].into(),
                 [ty] => [values.constant(ty, bits)].into(),
                 _ => return Err(mismatch()),
             },
-            ConstantValue::Null => types.iter().map(|&ty| values.constant(ty, 0)).collect(),
-            ConstantValue::Undefined => types.iter().map(|&ty| values.undefined(ty)).collect(),
-            ConstantValue::Replicated(part) => {
+            ConstantKind::Null => types.iter().map(|&ty| values.constant(ty, 0)).collect(),
+            ConstantKind::Undefined => types.iter().map(|&ty| values.undefined(ty)).collect(),
+            ConstantKind::Replicated(part) => {
                 self.constant(part, depth + 1)?.iter().copied().cycle().take(types.len()).collect()
             }
-            ConstantValue::Composite(parts) => {
-                self.concatenate(parts, |this, part| this.constant(part, depth + 1))?.into()
+            ConstantKind::Composite(parts) => {
+                let parts = self.concatenate(parts, |this, part| this.constant(part, depth + 1))?;
+                self.spread(constant.ty, parts).into()
             }
-            ConstantValue::Operation => {
+            ConstantKind::Operation => {
                 return Err(invalid(format!("the constant %{id} has not been specialised")));
             }
         };

@@ -135,8 +135,8 @@ impl Lowering<'_> {
         let alone = matches!(self.module.ty(ty)?, Type::Struct(fields) if fields.len() == 1);
         match self.module.member_name(ty, index) {
             Some(name) if is_block && pointer.anonymous => name.clone_into(&mut pointer.path),
-            // naga wraps a buffer's type in a struct that the source does not have.
-            None if is_block && alone => {}
+            // naga and slangc wrap types in structs that the source does not have.
+            None if alone => {}
             _ => pointer.extend_path(&format!(".{}", self.module.member_label(ty, index))),
         }
         (pointer.descriptors, pointer.anonymous) = (false, false);
@@ -208,7 +208,12 @@ impl Lowering<'_> {
     }
 
     /// Moves a pointer by a signed number of elements.
-    fn step(&mut self, pointer: &mut Pointer, elements: Value, stride: u32) -> Result<()> {
+    pub(super) fn step(
+        &mut self,
+        pointer: &mut Pointer,
+        elements: Value,
+        stride: u32,
+    ) -> Result<()> {
         if self.function.values.bits(elements) == Some(0) {
             return Ok(());
         }

@@ -107,7 +107,12 @@ impl Lowering<'_> {
     }
 
     /// An operation whose result has the type of its first argument, which may be a `Bool`.
-    fn exchange(&mut self, op: SubgroupOp, value: Value, second: Option<Value>) -> Value {
+    pub(super) fn exchange(
+        &mut self,
+        op: SubgroupOp,
+        value: Value,
+        second: Option<Value>,
+    ) -> Value {
         if self.type_of(value) == Type::Bool {
             let word = self.bool_to_word(value);
             let word = self.exchange(op, word, second);
@@ -152,7 +157,7 @@ impl Lowering<'_> {
         let scalar = self.get(id).and_then(|value| self.scalar_of(value.ty))?;
         let differs = match scalar {
             Scalar::Bool => Op::BoolXor,
-            Scalar::F16 | Scalar::F32 | Scalar::F64 => Op::FNe,
+            _ if scalar.is_float() => Op::FNe,
             _ => Op::Ne,
         };
         let values = self.numbers(id, false)?;

@@ -48,6 +48,7 @@ impl Lowering<'_> {
             Type::Scalar(scalar) | Type::Vector { scalar, .. } | Type::Matrix { scalar, .. } => {
                 Ok(*scalar)
             }
+            Type::CooperativeMatrix(matrix) => Ok(matrix.scalar),
             Type::Pointer { .. } => Ok(Scalar::U64),
             Type::Unsupported(name) => Err(unsupported(name)),
             _ => Err(mismatch()),
@@ -110,6 +111,9 @@ impl Lowering<'_> {
                 }
             }
             (&Type::Matrix { column, columns, .. }, _) => (column, Some(columns), 0, placement),
+            (Type::CooperativeMatrix(matrix), _) => {
+                (matrix.component, Some(matrix.length), matrix.scalar.bytes(), placement)
+            }
             (Type::Unsupported(name), _) => return Err(unsupported(name)),
             _ => return Err(invalid("an index is applied to something that has no parts")),
         };
@@ -170,7 +174,10 @@ impl Lowering<'_> {
                     append(&self.leaves(ty, placement)?, offset.into(), is_padding)?;
                 }
             }
-            Type::Array { .. } | Type::Matrix { .. } | Type::Vector { .. } => {
+            Type::Array { .. }
+            | Type::Matrix { .. }
+            | Type::Vector { .. }
+            | Type::CooperativeMatrix(_) => {
                 let Elements { ty, count, stride, placement } = self.elements(ty, placement)?;
                 let count = count.ok_or_else(|| invalid("an unsized array is used whole"))?;
                 let inner = self.leaves(ty, placement)?;
@@ -188,7 +195,7 @@ impl Lowering<'_> {
 pub(super) fn pack(layout: &mut Layout) -> u32 {
     let widen = |scalar: &mut Scalar| {
         *scalar = match *scalar {
-            Scalar::U8 | Scalar::U16 | Scalar::I8 | Scalar::I16 | Scalar::F16 => Scalar::U32,
+            narrow if narrow.bytes() < 4 => Scalar::U32,
             wide => wide,
         };
         scalar.bytes()

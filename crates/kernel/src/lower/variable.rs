@@ -2,7 +2,7 @@
 
 use spirv::{Decoration, StorageClass};
 use warpscope_shader::spirv::{Id, MatrixOrder, Variable as Declaration};
-use warpscope_shader::{Dialect, Layout, Member, ResourceId, ResourceKind};
+use warpscope_shader::{Layout, Member, ResourceId, ResourceKind};
 
 use super::access::Visibility;
 use super::pointer::{Pointer, Root};
@@ -73,7 +73,7 @@ impl Lowering<'_> {
             return Err(too_large("the shared variables take".to_owned()));
         }
         self.function.shared_bytes = used.max(end.next_multiple_of(4)) as u32;
-        let zeroed = variable.initializer.is_some() || self.shader.dialect == Dialect::Wgsl;
+        let zeroed = variable.initializer.is_some() || self.shader.dialect.zeroes_shared_memory();
         let storage = Storage::Shared { bytes: start as u32..end as u32, zeroed };
         Ok(self.declare(variable, Class::Shared, self.name_of(variable.id), storage, Some(layout)))
     }

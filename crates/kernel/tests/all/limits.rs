@@ -63,15 +63,18 @@ fn recursion_is_refused() {
 
 #[test]
 fn an_unsupported_instruction_is_named_with_its_place() {
-    let shader = shader("#extension GL_ARB_shader_clock : require", "n = clock2x32ARB().x;");
+    let shader = shader(
+        "#extension GL_NV_shader_subgroup_partitioned : require",
+        "n = subgroupPartitionNV(1u).x;",
+    );
     let Error::Unsupported { feature, word: Some(word) } = refusal(&shader) else { panic!() };
-    assert_eq!(feature, "the shader clock (OpReadClockKHR)");
+    assert!(feature.starts_with("OpGroupNonUniformPartition"), "{feature}");
     assert_eq!(shader.locate(word).span.unwrap().line, 5);
 }
 
 #[test]
 fn code_that_specialisation_switches_off_may_use_anything() {
-    let declarations = "#extension GL_ARB_shader_clock : require\nlayout(constant_id = 0) const bool TIMED = false;";
-    let shader = shader(declarations, "if (TIMED) n = clock2x32ARB().x; else n = 1;");
+    let declarations = "#extension GL_NV_shader_subgroup_partitioned : require\nlayout(constant_id = 0) const bool TIMED = false;";
+    let shader = shader(declarations, "if (TIMED) n = subgroupPartitionNV(1u).x; else n = 1;");
     assert_eq!(compile(&shader, Options::default()).unwrap().function.live_sites().count(), 1);
 }

@@ -57,7 +57,7 @@ fn leave_host_behind() {
         libc::sigprocmask(libc::SIG_BLOCK, &raw const all, ptr::null_mut());
         // `abort` unblocks its signal.
         libc::signal(libc::SIGABRT, libc::SIG_DFL);
-        // No core dump of the host's memory, and no life after the host's.
+        // The child dumps no core of the host's memory, and is killed if the host ends.
         libc::prctl(libc::PR_SET_DUMPABLE, 0 as libc::c_ulong);
         libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong);
     }

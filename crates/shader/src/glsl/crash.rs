@@ -30,7 +30,7 @@ fn blame(source: &str, attempt: impl Fn(&str) -> Option<Generated>) -> Option<St
     let ends_statement =
         |count: &usize| *count == 0 || matches!(tokens[count - 1], ";" | "{" | "}");
     let cuts: Vec<_> = (0..=tokens.len()).filter(ends_statement).collect();
-    // The stray sign makes an error, so that no part gets past the parser.
+    // The `@` is a syntax error, so glslang stops after parsing each prefix.
     let up_to = |cut: usize| {
         attempt(&format!("{header}\n#line {first_line}\n{}\n@\n", tokens[..cut].join("\n")))
     };

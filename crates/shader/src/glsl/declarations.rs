@@ -16,13 +16,13 @@ pub(super) fn layout_qualifiers(tokens: &[Token]) -> Vec<Range<usize>> {
 
 /// One global declaration, without what its brackets hold.
 #[derive(Default)]
-struct Declaration<'a> {
+struct GlobalDeclaration<'a> {
     words: Vec<&'a Token>,
     layout: Vec<&'a str>,
     is_block: bool,
 }
 
-impl Declaration<'_> {
+impl GlobalDeclaration<'_> {
     fn has(&self, word: &str) -> bool {
         self.words.iter().any(|token| token.is(word))
     }
@@ -36,19 +36,20 @@ impl Declaration<'_> {
             let kinds = ["sampler", "image", "texture"];
             let rest = kinds.iter().find_map(|kind| name.split_once(kind));
             rest.is_some_and(|(prefix, _)| ["", "i", "u", "i64", "u64", "f16"].contains(&prefix))
-                || name == "accelerationStructureEXT"
+                || ["accelerationStructureEXT", "accelerationStructureNV", "tensorARM"]
+                    .contains(&name)
         };
         // The last word is the variable's own name.
         self.words.iter().rev().skip(1).any(|token| is_opaque_type(token.text()))
     }
 }
 
-pub(super) struct Declarations<'a>(Vec<Declaration<'a>>);
+pub(super) struct Declarations<'a>(Vec<GlobalDeclaration<'a>>);
 
 impl<'a> Declarations<'a> {
     pub fn new(tokens: &'a [Token]) -> Self {
         let partners = pair_brackets(tokens);
-        let (mut all, mut current) = (Vec::new(), Declaration::default());
+        let (mut all, mut current) = (Vec::new(), GlobalDeclaration::default());
         let mut at = 0;
         while let Some(token) = tokens.get(at) {
             let previous = tokens.get(at.wrapping_sub(1)).map_or("", Token::text);
@@ -58,7 +59,7 @@ impl<'a> Declarations<'a> {
                     let items = list_items(tokens, &partners, at);
                     current.layout.extend(items.iter().map(|item| tokens[item.start].text()));
                 }
-                "{" if previous == ")" => current = Declaration::default(),
+                "{" if previous == ")" => current = GlobalDeclaration::default(),
                 "{" => current.is_block |= previous != "=" && !current.has("struct"),
                 _ if token.is_identifier() => current.words.push(token),
                 _ => {}

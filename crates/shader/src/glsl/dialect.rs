@@ -3,12 +3,12 @@
 use std::fmt::Write;
 
 use super::declarations::{Declarations, layout_qualifiers};
-use super::glslang::{self, Target};
-use super::lean;
-use super::preprocess::{Unit, Version};
+use super::glslang::{self, GlslangTarget};
+use super::version_440;
 use crate::Api;
 use crate::error::{Error, Result};
 use crate::lexer::Token;
+use crate::preprocess::{GlslVersion, TranslationUnit};
 use crate::text::Files;
 
 /// Extensions of OpenGL drivers, and those that give glslang the same functions.
@@ -27,11 +27,20 @@ const EQUIVALENTS: [(&str, &[&str]); 8] = [
 ];
 
 /// The two APIs, the more likely first.
-pub(super) fn likely_apis(units: &[Unit]) -> [Api; 2] {
+pub(super) fn likely_apis(units: &[TranslationUnit]) -> [Api; 2] {
     if is_opengl(units) { [Api::OpenGl, Api::Vulkan] } else { [Api::Vulkan, Api::OpenGl] }
 }
 
-fn is_opengl(units: &[Unit]) -> bool {
+/// Whether it has a qualifier that OpenGL refuses, and that nobody writes by mistake.
+pub(super) fn is_only_for_vulkan(units: &[TranslationUnit]) -> bool {
+    units.iter().any(|unit| {
+        let qualifiers = layout_qualifiers(&unit.tokens);
+        let mut names = qualifiers.iter().map(|qualifier| unit.tokens[qualifier.start].text());
+        names.any(|name| matches!(name, "push_constant" | "buffer_reference"))
+    })
+}
+
+fn is_opengl(units: &[TranslationUnit]) -> bool {
     const VULKAN_ONLY: [&str; 8] = [
         "set",
         "push_constant",
@@ -44,15 +53,15 @@ fn is_opengl(units: &[Unit]) -> bool {
     ];
     let declarations: Vec<_> = units.iter().map(|unit| Declarations::new(&unit.tokens)).collect();
     if declarations.iter().any(Declarations::has_loose_uniforms) {
-        return true;
+        return !is_only_for_vulkan(units);
     }
-    let is_vulkan = |unit: &Unit| {
+    let is_vulkan = |unit: &TranslationUnit| {
         let qualifiers = layout_qualifiers(&unit.tokens);
         qualifiers
             .iter()
             .any(|qualifier| VULKAN_ONLY.contains(&unit.tokens[qualifier.start].text()))
     };
-    let looks_like_opengl = |unit: &Unit| {
+    let looks_like_opengl = |unit: &TranslationUnit| {
         let vendors = ["GL_ARB_", "GL_NV_", "GL_OES_"];
         unit.version.is_none_or(|version| version.number < 450)
             || unit.extensions.iter().any(|name| vendors.iter().any(|v| name.text().starts_with(v)))
@@ -63,28 +72,30 @@ fn is_opengl(units: &[Unit]) -> bool {
 }
 
 /// Whether a macro such as `GL_ES` or an extension's name is defined from the start.
-pub(super) fn predefines(name: &str, version: Version, target: Target) -> bool {
+pub(super) fn predefines(name: &str, version: GlslVersion, target: GlslangTarget) -> bool {
     match name {
         "VULKAN" => !target.opengl,
         "GL_ES" => version.es,
-        // It would send a shader down a path that its driver, given source, does not take.
+        // A driver that compiles the source itself does not define it.
         "GL_SPIRV" => false,
         _ if target.opengl && EQUIVALENTS.iter().any(|(extension, _)| *extension == name) => true,
         _ => {
-            let probe =
-                format!("{}#ifndef {name}\n#error\n#endif\n", version_line(lean::version(version)));
+            let probe = format!(
+                "{}#ifndef {name}\n#error\n#endif\n",
+                version_line(version_440::version(version))
+            );
             glslang::preprocesses(&probe, target)
         }
     }
 }
 
-fn version_line(version: Version) -> String {
+fn version_line(version: GlslVersion) -> String {
     format!("#version {}{}\n", version.number, if version.es { " es" } else { "" })
 }
 
 /// The directives that go before a unit's tokens. No extension is required: one that glslang does
 /// not know is often part of the newest GLSL.
-pub(super) fn header(unit: &Unit, version: Version) -> String {
+pub(super) fn header(unit: &TranslationUnit, version: GlslVersion) -> String {
     let mut extensions = std::collections::BTreeSet::new();
     if !version.es {
         extensions.extend(["GL_EXT_shader_image_load_formatted", "GL_EXT_shader_integer_mix"]);
@@ -102,14 +113,14 @@ pub(super) fn header(unit: &Unit, version: Version) -> String {
     for name in extensions {
         let _ = writeln!(text, "#extension {name} : enable");
     }
-    for pragma in &unit.pragmas {
-        let _ = writeln!(text, "#pragma {}", pragma.text());
+    for pragma in unit.pragmas.iter().filter(|pragma| pragma.len() == 1) {
+        let _ = writeln!(text, "#pragma {}", pragma[0].text());
     }
     text
 }
 
 /// Rewrites what glslang refuses only because SPIR-V has no place for it.
-pub(super) fn adapt(unit: &mut Unit, opengl: bool, files: &Files) -> Result<()> {
+pub(super) fn adapt(unit: &mut TranslationUnit, opengl: bool, files: &Files) -> Result<()> {
     for qualifier in layout_qualifiers(&unit.tokens) {
         let token = &mut unit.tokens[qualifier.start];
         match token.text() {
@@ -172,7 +183,7 @@ fn is_glsl(token: &Token) -> bool {
 }
 
 /// Names the stage of a shader that is not a compute shader.
-pub(super) fn refuse_other_stages(units: &[Unit], files: &Files) -> Result<()> {
+pub(super) fn refuse_other_stages(units: &[TranslationUnit], files: &Files) -> Result<()> {
     let tokens = || units.iter().flat_map(|unit| &unit.tokens);
     if tokens().any(|token| token.text().starts_with("local_size_")) {
         return Ok(());
@@ -184,7 +195,7 @@ pub(super) fn refuse_other_stages(units: &[Unit], files: &Files) -> Result<()> {
         "gl_FragCoord" | "gl_FragColor" | "gl_FragDepth" | "discard" | "mainImage" => {
             Some("fragment shader")
         }
-        "numthreads" => Some("shader in HLSL; compile it to SPIR-V with DXC or Slang"),
+        "numthreads" => Some("shader in HLSL, whose name should end in `.hlsl`"),
         _ => None,
     };
     let varying = || units.iter().find_map(|unit| Declarations::new(&unit.tokens).first_output());
@@ -200,7 +211,7 @@ pub(super) fn refuse_other_stages(units: &[Unit], files: &Files) -> Result<()> {
 }
 
 /// glslang takes C's casts, and crashes on these.
-pub(super) fn refuse_casts_to_no_value(units: &[Unit], files: &Files) -> Result<()> {
+pub(super) fn refuse_casts_to_no_value(units: &[TranslationUnit], files: &Files) -> Result<()> {
     let is_cast = |four: &&[Token]| {
         four[1].is("(")
             && matches!(four[2].text(), "void" | "atomic_uint")

@@ -8,7 +8,7 @@ use glslang_sys as sys;
 
 /// What glslang is asked to compile for.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Target {
+pub(super) struct GlslangTarget {
     pub opengl: bool,
     /// The minor version of SPIR-V 1.
     pub minor: u8,
@@ -17,7 +17,7 @@ pub(super) struct Target {
 const STAGE: sys::glslang_stage_t = sys::glslang_stage_t::Compute;
 
 /// Compiles and links shader objects that need no more preprocessing. The error is glslang's log.
-pub(super) fn compile(sources: &[String], target: Target) -> Result<Vec<u32>, String> {
+pub(super) fn compile(sources: &[String], target: GlslangTarget) -> Result<Vec<u32>, String> {
     let _glslang = lock();
     sources.iter().for_each(|source| build_tables(source, target));
     #[cfg(target_os = "linux")]
@@ -28,8 +28,8 @@ pub(super) fn compile(sources: &[String], target: Target) -> Result<Vec<u32>, St
 
 /// Has glslang build its tables of built-in names for a source's `#version`. That takes longer
 /// than most compilations, so it is done once, here, and each child process inherits them.
-fn build_tables(source: &str, target: Target) {
-    static BUILT: Mutex<Vec<(String, Target)>> = Mutex::new(Vec::new());
+fn build_tables(source: &str, target: GlslangTarget) {
+    static BUILT: Mutex<Vec<(String, GlslangTarget)>> = Mutex::new(Vec::new());
     let key = (source.lines().next().unwrap_or_default().to_owned(), target);
     let mut built = BUILT.lock().unwrap_or_else(PoisonError::into_inner);
     if !built.contains(&key) {
@@ -39,23 +39,23 @@ fn build_tables(source: &str, target: Target) {
     }
 }
 
-fn compile_locked(sources: &[String], target: Target) -> Result<Vec<u32>, String> {
+fn compile_locked(sources: &[String], target: GlslangTarget) -> Result<Vec<u32>, String> {
     let resources = resources();
     let sources: Vec<CString> = sources.iter().map(|source| c_string(source)).collect();
     let inputs: Vec<_> = sources.iter().map(|source| input(source, target, &resources)).collect();
-    let shaders: Vec<Shader> = inputs.iter().map(Shader::new).collect();
-    shaders.iter().try_for_each(Shader::parse)?;
+    let shaders: Vec<ShaderHandle> = inputs.iter().map(ShaderHandle::new).collect();
+    shaders.iter().try_for_each(ShaderHandle::parse)?;
     // Declared last so that it is dropped first: it refers to the shaders.
-    let program = Program::link(&shaders, messages(target))?;
+    let program = ProgramHandle::link(&shaders, messages(target))?;
     program.generate()
 }
 
 /// Whether glslang's own preprocessor gets through a source without an error.
-pub(super) fn preprocesses(source: &str, target: Target) -> bool {
+pub(super) fn preprocesses(source: &str, target: GlslangTarget) -> bool {
     let _glslang = lock();
     let (source, resources) = (c_string(source), resources());
     let input = input(&source, target, &resources);
-    let shader = Shader::new(&input);
+    let shader = ShaderHandle::new(&input);
     // SAFETY: the shader is live, and so is all that its input points to.
     unsafe { sys::glslang_shader_preprocess(shader.raw, shader.input) != 0 }
 }
@@ -82,7 +82,7 @@ unsafe fn owned(text: *const c_char) -> String {
     unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned()
 }
 
-fn messages(target: Target) -> sys::glslang_messages_t {
+fn messages(target: GlslangTarget) -> sys::glslang_messages_t {
     use sys::glslang_messages_t as Messages;
     // OpenGL drivers forgive much, such as a missing `#extension`.
     let rules = if target.opengl { Messages::RELAXED_ERRORS } else { Messages::VULKAN_RULES };
@@ -91,7 +91,7 @@ fn messages(target: Target) -> sys::glslang_messages_t {
 
 fn input(
     source: &CStr,
-    target: Target,
+    target: GlslangTarget,
     resources: &sys::glslang_resource_t,
 ) -> sys::glslang_input_t {
     use sys::glslang_target_client_version_t as Client;
@@ -176,12 +176,12 @@ fn resources() -> sys::glslang_resource_t {
 }
 
 /// glslang keeps pointers into the input, so the shader borrows it.
-struct Shader<'a> {
+struct ShaderHandle<'a> {
     raw: *mut sys::glslang_shader_t,
     input: &'a sys::glslang_input_t,
 }
 
-impl<'a> Shader<'a> {
+impl<'a> ShaderHandle<'a> {
     fn new(input: &'a sys::glslang_input_t) -> Self {
         use sys::glslang_shader_options_t as Options;
         // SAFETY: the input and its code are not null, so the shader is not.
@@ -205,17 +205,17 @@ impl<'a> Shader<'a> {
     }
 }
 
-impl Drop for Shader<'_> {
+impl Drop for ShaderHandle<'_> {
     fn drop(&mut self) {
         // SAFETY: it is live, and any program that refers to it is gone.
         unsafe { sys::glslang_shader_delete(self.raw) }
     }
 }
 
-struct Program(*mut sys::glslang_program_t);
+struct ProgramHandle(*mut sys::glslang_program_t);
 
-impl Program {
-    fn link(shaders: &[Shader], messages: sys::glslang_messages_t) -> Result<Self, String> {
+impl ProgramHandle {
+    fn link(shaders: &[ShaderHandle], messages: sys::glslang_messages_t) -> Result<Self, String> {
         // SAFETY: the shaders have been parsed, and outlive the program.
         unsafe {
             let program = Self(sys::glslang_program_create());
@@ -255,7 +255,7 @@ impl Program {
     }
 }
 
-impl Drop for Program {
+impl Drop for ProgramHandle {
     fn drop(&mut self) {
         // SAFETY: it is live, and not used again.
         unsafe { sys::glslang_program_delete(self.0) }

@@ -1,7 +1,7 @@
 //! Room in the C heap for glslang's largest tables.
 //!
 //! They take 70 MB in pieces of 8 kB. glibc would grow a thread's heap by a system call for each
-//! piece and a page fault for each half, which is a quarter of their time.
+//! piece and a page fault for every 4 kB, which is a quarter of the time to build them.
 //!
 //! The blocks here are only allocated, advised on and freed, so no allocator can come to harm.
 #![allow(unsafe_code)]

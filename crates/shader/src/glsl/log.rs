@@ -5,19 +5,14 @@ use crate::error::{Error, nearest_name};
 use crate::lexer::Token;
 use crate::text::Files;
 
-pub(super) fn needs_newer_spirv(log: &str) -> bool {
-    let mut errors = log.lines().filter(|line| line.starts_with("ERROR"));
-    errors.any(|line| line.contains("SPIR-V 1.") || line.contains("targeted SPIR-V version"))
-}
-
 /// One line of the log, such as `ERROR: 0:12: 'x' : undeclared identifier`.
-struct Entry<'a> {
+struct Diagnostic<'a> {
     line: Option<usize>,
     subject: &'a str,
     message: &'a str,
 }
 
-impl<'a> Entry<'a> {
+impl<'a> Diagnostic<'a> {
     fn parse(text: &'a str) -> Self {
         let located = text.strip_prefix("0:").and_then(|rest| rest.split_once(": "));
         let (line, text) = located.map_or((None, text), |(line, rest)| (line.parse().ok(), rest));
@@ -32,25 +27,30 @@ impl<'a> Entry<'a> {
 }
 
 /// Only the first error is reported: glslang's later ones mostly follow from it.
-pub(super) fn error(log: &str, tokens: &[Token], files: &Files) -> Error {
+pub(super) fn error(log: &str, tokens: &[Token], opengl: bool, files: &Files) -> Error {
     let Some(first) = log.lines().find_map(|line| line.strip_prefix("ERROR: ")) else {
         return Error::unsupported(format!("glslang cannot translate it: {}", log.trim()));
     };
-    let entry = Entry::parse(first);
-    let index = entry.line.and_then(|line| culprit(&entry, line.checked_sub(FIRST_LINE)?, tokens));
-    let message = match entry.message {
+    let diagnostic = Diagnostic::parse(first);
+    let index = diagnostic
+        .line
+        .and_then(|line| culprit(&diagnostic, line.checked_sub(FIRST_LINE)?, tokens));
+    let message = match diagnostic.message {
         // glslang's parser says this when its stack is full.
         "memory exhausted" => "statements nest deeper than glslang's limit".to_owned(),
         "Recursion detected:" => recursion(log),
-        _ => describe(&entry, tokens),
+        _ => describe(&diagnostic, tokens),
     };
     let unknown_extension =
         log.lines().find_map(|line| line.split_once("extension not supported:"));
     let error = match unknown_extension {
-        Some((_, name)) if names_something_unknown(&entry) => {
+        Some((_, name)) if names_something_unknown(&diagnostic) => {
             Error::unsupported(format!("{message}; the extension {} is not supported", name.trim()))
         }
-        _ if entry.message.contains("when generating SPIR-V") => Error::unsupported(message),
+        // OpenGL has features that SPIR-V lacks. For Vulkan they are simply invalid.
+        _ if opengl && diagnostic.message.contains("when generating SPIR-V") => {
+            Error::unsupported(message)
+        }
         _ => Error::bad(message),
     };
     error.at(index.map(|index| files.span(tokens[index].origin)))
@@ -63,28 +63,30 @@ fn recursion(log: &str) -> String {
     format!("`{name}` calls itself, and no shader may use recursion")
 }
 
-fn names_something_unknown(entry: &Entry) -> bool {
-    ["undeclared", "no matching", "unrecognized"].iter().any(|words| entry.message.contains(words))
+fn names_something_unknown(diagnostic: &Diagnostic) -> bool {
+    ["undeclared", "no matching", "unrecognized"]
+        .iter()
+        .any(|words| diagnostic.message.contains(words))
 }
 
 /// glslang has often read a little past the token that it complains of.
-fn culprit(entry: &Entry, reached: usize, tokens: &[Token]) -> Option<usize> {
+fn culprit(diagnostic: &Diagnostic, reached: usize, tokens: &[Token]) -> Option<usize> {
     const LOOK_BACK: usize = 200;
     let reached = reached.min(tokens.len().checked_sub(1)?);
-    if entry.message.contains("expecting") && entry.message.contains("SEMICOLON") {
+    if diagnostic.message.contains("expecting") && diagnostic.message.contains("SEMICOLON") {
         return Some(reached.saturating_sub(1));
     }
-    if tokens.get(reached + 1).is_some_and(|next| next.is(entry.subject))
-        && !tokens[reached].is(entry.subject)
+    if tokens.get(reached + 1).is_some_and(|next| next.is(diagnostic.subject))
+        && !tokens[reached].is(diagnostic.subject)
     {
         return Some(reached + 1);
     }
     let recent = (reached.saturating_sub(LOOK_BACK)..=reached).rev();
     let mut statement = recent.take_while(|&index| index == reached || !tokens[index].is(";"));
-    Some(statement.find(|&index| tokens[index].is(entry.subject)).unwrap_or(reached))
+    Some(statement.find(|&index| tokens[index].is(diagnostic.subject)).unwrap_or(reached))
 }
 
-fn describe(entry: &Entry, tokens: &[Token]) -> String {
+fn describe(diagnostic: &Diagnostic, tokens: &[Token]) -> String {
     const SYMBOLS: [(&str, &str); 12] = [
         ("SEMICOLON", "`;`"),
         ("COMMA", "`,`"),
@@ -104,15 +106,19 @@ fn describe(entry: &Entry, tokens: &[Token]) -> String {
         let symbol = SYMBOLS.iter().find(|(name, _)| *name == word);
         format!("{}{comma}", symbol.map_or(word, |(_, symbol)| symbol))
     };
-    let mut message = entry.message.split_whitespace().map(spell).collect::<Vec<_>>().join(" ");
+    let mut message =
+        diagnostic.message.split_whitespace().map(spell).collect::<Vec<_>>().join(" ");
     if message.starts_with("cannot convert") {
         message = message.split('\'').map(without_qualifiers).collect::<Vec<_>>().join("'");
     }
-    if !entry.subject.is_empty() {
-        message = format!("`{}`: {message}", entry.subject);
+    if !diagnostic.subject.is_empty() {
+        message = format!("`{}`: {message}", diagnostic.subject);
     }
     let names = tokens.iter().filter(|token| token.is_identifier()).map(Token::text);
-    match names_something_unknown(entry).then(|| nearest_name(entry.subject, names)).flatten() {
+    match names_something_unknown(diagnostic)
+        .then(|| nearest_name(diagnostic.subject, names))
+        .flatten()
+    {
         Some(name) => format!("{message}; did you mean `{name}`?"),
         None => message,
     }

@@ -6,10 +6,10 @@
 use std::ops::Range;
 
 use super::declarations::layout_qualifiers;
-use super::preprocess::Unit;
 use crate::error::Result;
 use crate::lexer::Token;
 use crate::options::tie_to_size;
+use crate::preprocess::TranslationUnit;
 use crate::text::Files;
 
 const AXES: [&str; 3] = ["local_size_x", "local_size_y", "local_size_z"];
@@ -27,7 +27,7 @@ fn sizes(tokens: &[Token]) -> Vec<(usize, Range<usize>)> {
 
 /// New definitions for the macros that sizes are written as.
 pub(super) fn macros(
-    units: &[Unit],
+    units: &[TranslationUnit],
     files: &Files,
     size: [u32; 3],
 ) -> Result<Vec<(String, String)>> {

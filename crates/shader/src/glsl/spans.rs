@@ -14,29 +14,29 @@ use super::FIRST_LINE;
 use crate::error::Result;
 use crate::lexer::{Token, list_items, pair_brackets};
 use crate::spirv::{Instruction, decode};
-use crate::text::Origin;
+use crate::text::SourceRange;
 
 /// Indices of tokens.
-type Extent = RangeInclusive<usize>;
+type TokenRange = RangeInclusive<usize>;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Use {
+enum TokenRole {
     Load,
     Store,
     Call,
 }
 
-pub(super) struct Locator<'a> {
+pub(super) struct ExpressionLocator<'a> {
     tokens: &'a [Token],
     partners: Vec<usize>,
     /// For each token, the `(` or `[` around it.
     parents: Vec<Option<usize>>,
     /// For each pointer, the name that its expression starts with.
     roots: FxHashMap<u32, String>,
-    claimed: FxHashSet<(usize, Use)>,
+    claimed: FxHashSet<(usize, TokenRole)>,
 }
 
-impl<'a> Locator<'a> {
+impl<'a> ExpressionLocator<'a> {
     pub fn new(tokens: &'a [Token], words: &[u32]) -> Result<Self> {
         let partners = pair_brackets(tokens);
         let mut open: Vec<usize> = Vec::new();
@@ -52,16 +52,16 @@ impl<'a> Locator<'a> {
         Ok(Self { tokens, partners, parents, roots: roots(words)?, claimed: FxHashSet::default() })
     }
 
-    pub fn locate(&mut self, instruction: &Instruction, line: usize) -> Option<Origin> {
+    pub fn locate(&mut self, instruction: &Instruction, line: usize) -> Option<SourceRange> {
         let hint = line.checked_sub(FIRST_LINE).filter(|&hint| hint < self.tokens.len())?;
         let operand = |index: usize| instruction.operands.get(index).copied().unwrap_or(0);
-        let extent = match instruction.op {
-            Op::Load => self.access(hint, operand(2), Use::Load),
-            Op::Store => self.access(hint, operand(0), Use::Store),
+        let range = match instruction.op {
+            Op::Load => self.access(hint, operand(2), TokenRole::Load),
+            Op::Store => self.access(hint, operand(0), TokenRole::Store),
             opcode => built_ins(opcode).and_then(|prefixes| self.call(hint, prefixes)),
         };
-        let extent = extent.or_else(|| self.call_ending_at(hint)).unwrap_or(hint..=hint);
-        Some(self.tokens[*extent.start()].origin.through(self.tokens[*extent.end()].origin))
+        let range = range.or_else(|| self.call_ending_at(hint)).unwrap_or(hint..=hint);
+        Some(self.tokens[*range.start()].origin.through(self.tokens[*range.end()].origin))
     }
 
     fn is(&self, index: usize, text: &str) -> bool {
@@ -69,7 +69,7 @@ impl<'a> Locator<'a> {
     }
 
     /// The whole of `a.b[c].d` or `f(x).y`, given any token of its outermost level.
-    fn path_at(&self, index: usize) -> Option<Extent> {
+    fn path_at(&self, index: usize) -> Option<TokenRange> {
         let mut start = index;
         loop {
             let token = self.tokens.get(start)?;
@@ -100,13 +100,13 @@ impl<'a> Locator<'a> {
         std::iter::successors(Some(hint), |&index| self.parents[index])
     }
 
-    fn call_ending_at(&self, hint: usize) -> Option<Extent> {
+    fn call_ending_at(&self, hint: usize) -> Option<TokenRange> {
         let name = self.partners[hint].checked_sub(1).filter(|_| self.is(hint, ")"))?;
         self.tokens[name].is_callable().then_some(name..=hint)
     }
 
     /// The arguments of the call that ends here, where they are accesses and nothing more.
-    fn arguments(&self, closing: usize) -> Vec<Extent> {
+    fn arguments(&self, closing: usize) -> Vec<TokenRange> {
         const MOST: usize = 1024;
         let opening = self.partners[closing];
         if !self.is(closing, ")") || closing.abs_diff(opening) > MOST {
@@ -118,25 +118,25 @@ impl<'a> Locator<'a> {
             .collect()
     }
 
-    fn access(&mut self, hint: usize, pointer: u32, usage: Use) -> Option<Extent> {
+    fn access(&mut self, hint: usize, pointer: u32, usage: TokenRole) -> Option<TokenRange> {
         let root = self.roots.get(&pointer).map_or("", String::as_str);
-        let starts_at_root = |path: &Extent| {
+        let starts_at_root = |path: &TokenRange| {
             let first = self.tokens[path.clone()].iter().find(|token| !token.is("("));
             first.is_some_and(|token| token.is(root))
         };
-        let around: Vec<Extent> =
+        let around: Vec<TokenRange> =
             self.outwards(hint).filter_map(|index| self.path_at(index)).collect();
         if self.tokens[hint].is_assignment() {
             return self.path_at(hint.checked_sub(1)?);
         }
-        let is_stepped = |path: &&Extent| {
+        let is_stepped = |path: &&TokenRange| {
             let neighbours = [path.start().wrapping_sub(1), path.end() + 1];
             neighbours.iter().any(|&index| self.tokens.get(index).is_some_and(Token::is_step))
         };
         let mut candidates = self.arguments(hint);
-        if usage == Use::Store {
+        if usage == TokenRole::Store {
             // An argument that is stored and was not loaded is an `out` parameter.
-            candidates.sort_by_key(|path| self.claimed.contains(&(*path.start(), Use::Load)));
+            candidates.sort_by_key(|path| self.claimed.contains(&(*path.start(), TokenRole::Load)));
             candidates.extend(around.iter().filter(is_stepped).cloned());
         } else {
             candidates.extend(around.iter().cloned());
@@ -145,9 +145,9 @@ impl<'a> Locator<'a> {
         let unclaimed =
             candidates.iter().find(|path| !self.claimed.contains(&(*path.start(), usage)));
         let Some(found) = unclaimed.or(candidates.first()).cloned() else {
-            // A cast of an address has no variable to go by.
+            // An access through a cast address starts with no variable's name.
             let is_cast =
-                |path: &Extent| self.is(path.start() + 1, "(") && !self.is(*path.end(), ")");
+                |path: &TokenRange| self.is(path.start() + 1, "(") && !self.is(*path.end(), ")");
             return around.into_iter().find(is_cast);
         };
         self.claimed.insert((*found.start(), usage));
@@ -155,18 +155,18 @@ impl<'a> Locator<'a> {
     }
 
     /// The innermost unclaimed call around a token whose name has one of the prefixes.
-    fn call(&mut self, hint: usize, prefixes: &[&str]) -> Option<Extent> {
+    fn call(&mut self, hint: usize, prefixes: &[&str]) -> Option<TokenRange> {
         let calls = self
             .outwards(hint)
             .filter_map(|index| self.call_ending_at(self.partners[index].max(index)));
-        let named = |call: &Extent| {
+        let named = |call: &TokenRange| {
             prefixes.iter().any(|p| self.tokens[*call.start()].text().starts_with(p))
         };
-        let calls: Vec<Extent> = calls.filter(named).collect();
+        let calls: Vec<TokenRange> = calls.filter(named).collect();
         let unclaimed =
-            calls.iter().find(|call| !self.claimed.contains(&(*call.start(), Use::Call)));
+            calls.iter().find(|call| !self.claimed.contains(&(*call.start(), TokenRole::Call)));
         let found = unclaimed.or(calls.first())?.clone();
-        self.claimed.insert((*found.start(), Use::Call));
+        self.claimed.insert((*found.start(), TokenRole::Call));
         Some(found)
     }
 }
@@ -185,7 +185,8 @@ fn built_ins(opcode: Op) -> Option<&'static [&'static str]> {
     })
 }
 
-/// The members of a block with no instance name are written without the block.
+/// For each pointer, the name that its expression starts with: a variable's, or in a block with no
+/// instance name, a member's.
 fn roots(words: &[u32]) -> Result<FxHashMap<u32, String>> {
     let mut roots: FxHashMap<u32, String> = FxHashMap::default();
     let mut members = FxHashMap::default();

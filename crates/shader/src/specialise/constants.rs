@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 
 use super::operations;
 use crate::error::{Error, Result};
-use crate::spirv::{ConstantValue, Id, Instruction, Module, Type};
+use crate::spirv::{ConstantKind, Id, Instruction, Module, Type};
 use crate::{Scalar, limits};
 
 /// Where the header holds the first id that is not in use.
@@ -14,17 +14,17 @@ const BOUND: usize = 3;
 const MOST_PARTS: u64 = 65_532;
 
 #[derive(Clone)]
-pub(super) enum Value {
+pub(super) enum EvaluatedConstant {
     Scalar(u64),
     Composite(Vec<Id>),
     Null,
 }
 
-pub(super) struct Writer<'a> {
+pub(super) struct ModuleWriter<'a> {
     module: &'a Module<'a>,
     pub words: Vec<u32>,
     /// The type and value of each constant so far.
-    values: FxHashMap<Id, (Id, Value)>,
+    values: FxHashMap<Id, (Id, EvaluatedConstant)>,
 }
 
 /// The type of a scalar, or of a vector's components.
@@ -40,7 +40,7 @@ fn malformed(why: &str) -> Error {
     Error::bad(format!("malformed SPIR-V: in a constant, {why}"))
 }
 
-impl<'a> Writer<'a> {
+impl<'a> ModuleWriter<'a> {
     pub fn new(module: &'a Module<'a>, header: &[u32]) -> Self {
         Self { module, words: header.to_vec(), values: FxHashMap::default() }
     }
@@ -58,14 +58,16 @@ impl<'a> Writer<'a> {
     pub fn constant(&mut self, instruction: &Instruction) -> Result<()> {
         let (ty, id) = (instruction.operand(0)?, instruction.operand(1)?);
         let value = match self.module.constant(id).map(|constant| constant.value) {
-            Some(ConstantValue::Scalar(bits)) => Value::Scalar(bits),
-            Some(ConstantValue::Composite(parts)) => Value::Composite(parts.to_vec()),
-            Some(ConstantValue::Replicated(part)) => match self.module.ty(ty)? {
-                Type::Vector { count, .. } => Value::Composite(vec![part; *count as usize]),
-                _ => Value::Null,
+            Some(ConstantKind::Scalar(bits)) => EvaluatedConstant::Scalar(bits),
+            Some(ConstantKind::Composite(parts)) => EvaluatedConstant::Composite(parts.to_vec()),
+            Some(ConstantKind::Replicated(part)) => match self.module.ty(ty)? {
+                Type::Vector { count, .. } => {
+                    EvaluatedConstant::Composite(vec![part; *count as usize])
+                }
+                _ => EvaluatedConstant::Null,
             },
-            Some(ConstantValue::Operation) => return self.operation(ty, id, instruction),
-            _ => Value::Null,
+            Some(ConstantKind::Operation) => return self.operation(ty, id, instruction),
+            _ => EvaluatedConstant::Null,
         };
         self.values.insert(id, (ty, value));
         let plain = match instruction.op {
@@ -80,19 +82,21 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    pub fn define(&mut self, ty: Id, id: Id, value: Value) -> Result<()> {
+    pub fn define(&mut self, ty: Id, id: Id, value: EvaluatedConstant) -> Result<()> {
         if self.words.len() > limits::BINARY_BYTES / 4 {
             return Err(Error::bad("its constants expand past the limit on a module's size"));
         }
         let value = match value {
-            Value::Scalar(bits) => Value::Scalar(self.emit_scalar(ty, id, bits)?),
-            Value::Composite(parts) => {
-                self.emit(Op::ConstantComposite, &[&[ty, id], &parts[..]].concat());
-                Value::Composite(parts)
+            EvaluatedConstant::Scalar(bits) => {
+                EvaluatedConstant::Scalar(self.emit_scalar(ty, id, bits)?)
             }
-            Value::Null => {
+            EvaluatedConstant::Composite(parts) => {
+                self.emit(Op::ConstantComposite, &[&[ty, id], &parts[..]].concat());
+                EvaluatedConstant::Composite(parts)
+            }
+            EvaluatedConstant::Null => {
                 self.emit(Op::ConstantNull, &[ty, id]);
-                Value::Null
+                EvaluatedConstant::Null
             }
         };
         self.values.insert(id, (ty, value));
@@ -113,7 +117,7 @@ impl<'a> Writer<'a> {
         Ok(bits)
     }
 
-    fn define_new(&mut self, ty: Id, value: Value) -> Result<Id> {
+    fn define_new(&mut self, ty: Id, value: EvaluatedConstant) -> Result<Id> {
         let id = self.words[BOUND];
         self.words[BOUND] = id.checked_add(1).ok_or_else(|| malformed("the ids run out"))?;
         self.define(ty, id, value).map(|()| id)
@@ -123,32 +127,37 @@ impl<'a> Writer<'a> {
     pub fn define_vector(&mut self, ty: Id, id: Id, components: &[u64]) -> Result<()> {
         let value = match (self.module.ty(ty)?, components) {
             (&Type::Vector { component, count, .. }, _) if components.len() == count as usize => {
-                let parts =
-                    components.iter().map(|&bits| self.define_new(component, Value::Scalar(bits)));
-                Value::Composite(parts.collect::<Result<_>>()?)
+                let parts = components
+                    .iter()
+                    .map(|&bits| self.define_new(component, EvaluatedConstant::Scalar(bits)));
+                EvaluatedConstant::Composite(parts.collect::<Result<_>>()?)
             }
-            (Type::Scalar(_), &[bits]) => Value::Scalar(bits),
+            (Type::Scalar(_), &[bits]) => EvaluatedConstant::Scalar(bits),
             _ => return Err(malformed("the operands do not match the result's type")),
         };
         self.define(ty, id, value)
     }
 
-    fn value(&self, id: Id) -> Result<&(Id, Value)> {
+    fn value(&self, id: Id) -> Result<&(Id, EvaluatedConstant)> {
         self.values.get(&id).ok_or_else(|| malformed("an operand is not a constant"))
     }
 
     pub fn bits(&self, id: Id) -> Result<u64> {
         match self.value(id)?.1 {
-            Value::Scalar(bits) => Ok(bits),
-            Value::Null => Ok(0),
-            Value::Composite(_) => Err(malformed("a composite stands where a scalar must")),
+            EvaluatedConstant::Scalar(bits) => Ok(bits),
+            EvaluatedConstant::Null => Ok(0),
+            EvaluatedConstant::Composite(_) => {
+                Err(malformed("a composite stands where a scalar must"))
+            }
         }
     }
 
     pub fn components(&self, id: Id) -> Result<Vec<u64>> {
         let (ty, value) = self.value(id)?;
         match (value, self.module.ty(*ty)?) {
-            (Value::Composite(parts), _) => parts.iter().map(|&part| self.bits(part)).collect(),
+            (EvaluatedConstant::Composite(parts), _) => {
+                parts.iter().map(|&part| self.bits(part)).collect()
+            }
             (_, Type::Vector { count, .. }) => Ok(vec![0; *count as usize]),
             _ => Ok(vec![self.bits(id)?]),
         }
@@ -158,9 +167,12 @@ impl<'a> Writer<'a> {
     fn parts(&mut self, id: Id) -> Result<Vec<Id>> {
         let (ty, value) = self.value(id)?.clone();
         let (element, count) = match (value, self.module.ty(ty)?) {
-            (Value::Composite(parts), _) => return Ok(parts),
+            (EvaluatedConstant::Composite(parts), _) => return Ok(parts),
             (_, Type::Struct(fields)) => {
-                return fields.iter().map(|field| self.define_new(field.ty, Value::Null)).collect();
+                return fields
+                    .iter()
+                    .map(|field| self.define_new(field.ty, EvaluatedConstant::Null))
+                    .collect();
             }
             (_, &Type::Vector { component, count, .. }) => (component, count.into()),
             (_, &Type::Matrix { column, columns, .. }) => (column, columns.into()),
@@ -170,8 +182,8 @@ impl<'a> Writer<'a> {
             _ => return Err(malformed("a scalar stands where a composite must")),
         };
         let part = match self.module.constant(id).map(|constant| constant.value) {
-            Some(ConstantValue::Replicated(part)) => part,
-            _ => self.define_new(element, Value::Null)?,
+            Some(ConstantKind::Replicated(part)) => part,
+            _ => self.define_new(element, EvaluatedConstant::Null)?,
         };
         if count > MOST_PARTS {
             return Err(Error::unsupported("a constant operation on so long an array"));
@@ -187,7 +199,7 @@ impl<'a> Writer<'a> {
         let Some((&index, rest)) = indices.split_first() else { return Ok(object) };
         let mut parts = self.parts(composite)?;
         parts[index as usize] = self.insert(object, Self::part(&parts, index)?, rest)?;
-        self.define_new(self.value(composite)?.0, Value::Composite(parts))
+        self.define_new(self.value(composite)?.0, EvaluatedConstant::Composite(parts))
     }
 
     fn operation(&mut self, ty: Id, id: Id, instruction: &Instruction) -> Result<()> {
@@ -208,6 +220,10 @@ impl<'a> Writer<'a> {
                 let all = [self.components(first)?, self.components(second)?].concat();
                 let pick = |&index: &u32| all.get(index as usize).copied().unwrap_or(0);
                 return self.define_vector(ty, id, &picks.iter().map(pick).collect::<Vec<_>>());
+            }
+            (Op::CooperativeMatrixLengthKHR, _) => {
+                let feature = "the length of a cooperative matrix in a constant expression";
+                return Err(Error::unsupported(format!("{feature} is not supported")));
             }
             (_, operands) => return self.componentwise(ty, id, op, operands),
         };

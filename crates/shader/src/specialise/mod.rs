@@ -5,10 +5,10 @@ mod operations;
 
 use ::spirv::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, Op};
 
-use self::constants::{Value, Writer};
+use self::constants::{EvaluatedConstant, ModuleWriter};
 use crate::error::{Error, Result};
 use crate::options::tie_to_size;
-use crate::spirv::{ConstantValue, EntryPoint, HEADER_WORDS, Id, Instruction, Module};
+use crate::spirv::{ConstantKind, EntryPoint, HEADER_WORDS, Id, Instruction, Module};
 use crate::{Constant, Options};
 
 pub(crate) struct Specialised {
@@ -22,7 +22,7 @@ pub(crate) struct Specialised {
 pub(crate) fn specialise(words: &[u32], options: &Options) -> Result<Specialised> {
     let module = Module::parse(words)?;
     let entry = choose_entry(&module, options)?;
-    let size = Size::find(&module, entry.function)?;
+    let size = DeclaredSize::find(&module, entry.function)?;
     let (constants, mut given) = assign(&module, &size, options)?;
     let unset = [0, 1, 2].map(|axis| {
         let id = module.decoration(*size.axes.get(axis)?, Decoration::SpecId)?;
@@ -35,7 +35,7 @@ pub(crate) fn specialise(words: &[u32], options: &Options) -> Result<Specialised
     });
     let meant = unset.into_iter().flatten().filter(|(_, it)| options.defaults_size && it.bits > 0);
     given.extend(meant.map(|(id, constant)| (id, constant.bits)));
-    let mut writer = Writer::new(&module, &words[..HEADER_WORDS]);
+    let mut writer = ModuleWriter::new(&module, &words[..HEADER_WORDS]);
     let mut size_mode = None;
     for instruction in &module.instructions {
         match (instruction.op, instruction.operands) {
@@ -51,7 +51,9 @@ pub(crate) fn specialise(words: &[u32], options: &Options) -> Result<Specialised
                 let number = module.decoration(id, Decoration::SpecId);
                 let given = given.iter().find(|(known, _)| Some(*known) == number);
                 match (given, options.workgroup_size) {
-                    (Some(&(_, bits)), _) => writer.define(ty, id, Value::Scalar(bits))?,
+                    (Some(&(_, bits)), _) => {
+                        writer.define(ty, id, EvaluatedConstant::Scalar(bits))?
+                    }
                     (_, Some(wanted)) if size.vector == Some(id) => {
                         writer.define_vector(ty, id, &wanted.map(u64::from))?;
                     }
@@ -94,14 +96,14 @@ fn choose_entry<'a>(module: &'a Module, options: &Options) -> Result<&'a EntryPo
 }
 
 /// How a module gives its workgroup size. The built-in vector wins over the execution mode.
-struct Size<'a> {
+struct DeclaredSize<'a> {
     vector: Option<Id>,
     /// The constant of each axis, unless the size is in literals.
     axes: &'a [Id],
     literals: &'a [u32],
 }
 
-impl<'a> Size<'a> {
+impl<'a> DeclaredSize<'a> {
     fn find(module: &Module<'a>, function: Id) -> Result<Self> {
         let mode = |wanted| module.modes(function).find(|mode| mode.0 == wanted).map(|mode| mode.1);
         let is_vector = |&id: &Id| {
@@ -109,7 +111,7 @@ impl<'a> Size<'a> {
         };
         let vector = constant_ids(module).find(is_vector);
         let axes = match vector.and_then(|id| module.constant(id)).map(|constant| constant.value) {
-            Some(ConstantValue::Composite(parts)) => parts,
+            Some(ConstantKind::Composite(parts)) => parts,
             _ => mode(ExecutionMode::LocalSizeId).unwrap_or_default(),
         };
         let literals = mode(ExecutionMode::LocalSize).unwrap_or_default();
@@ -119,7 +121,7 @@ impl<'a> Size<'a> {
         Ok(Self { vector, axes, literals })
     }
 
-    fn evaluate(&self, writer: &Writer) -> Result<[u32; 3]> {
+    fn evaluate(&self, writer: &ModuleWriter) -> Result<[u32; 3]> {
         let size: Vec<u64> = match self.vector {
             Some(vector) => writer.components(vector)?,
             None if self.axes.is_empty() => self.literals.iter().map(|&n| n.into()).collect(),
@@ -143,7 +145,7 @@ fn constant_ids(module: &Module) -> impl Iterator<Item = Id> {
 #[expect(clippy::type_complexity)]
 fn assign(
     module: &Module,
-    size: &Size,
+    size: &DeclaredSize,
     options: &Options,
 ) -> Result<(Vec<Constant>, Vec<(u32, u64)>)> {
     const MOST: usize = 4096;

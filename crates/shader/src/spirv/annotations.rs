@@ -6,16 +6,16 @@ use rustc_hash::FxHashMap;
 use super::{Id, Instruction, Module, Result};
 
 /// An id, or a member of a struct type.
-type Subject = (Id, Option<u32>);
+type Annotated = (Id, Option<u32>);
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Annotations<'a> {
-    names: FxHashMap<Subject, String>,
-    decorations: FxHashMap<(Subject, Decoration), &'a [u32]>,
-    groups: FxHashMap<Subject, Vec<Id>>,
+    names: FxHashMap<Annotated, String>,
+    decorations: FxHashMap<(Annotated, Decoration), &'a [u32]>,
+    groups: FxHashMap<Annotated, Vec<Id>>,
 }
 
-/// A subject is in more groups than this only in a module built to be slow.
+/// A limit on the decoration groups of one id, which bounds the time of a lookup.
 const MAX_GROUPS: usize = 64;
 
 impl<'a> Annotations<'a> {
@@ -43,20 +43,20 @@ impl<'a> Annotations<'a> {
         Ok(())
     }
 
-    fn name(&mut self, subject: Subject, name: String) {
+    fn name(&mut self, subject: Annotated, name: String) {
         if !name.is_empty() {
             self.names.insert(subject, name);
         }
     }
 
-    fn decorate(&mut self, subject: Subject, from: &Instruction<'a>, at: usize) -> Result<()> {
+    fn decorate(&mut self, subject: Annotated, from: &Instruction<'a>, at: usize) -> Result<()> {
         if let Some(decoration) = Decoration::from_u32(from.operand(at)?) {
             self.decorations.insert((subject, decoration), from.rest(at + 1));
         }
         Ok(())
     }
 
-    fn join(&mut self, subject: Subject, instruction: &Instruction) -> Result<()> {
+    fn join(&mut self, subject: Annotated, instruction: &Instruction) -> Result<()> {
         let groups = self.groups.entry(subject).or_default();
         groups.push(instruction.operand(0)?);
         if groups.len() > MAX_GROUPS {
@@ -65,7 +65,7 @@ impl<'a> Annotations<'a> {
         Ok(())
     }
 
-    fn find(&self, subject: Subject, decoration: Decoration) -> Option<&'a [u32]> {
+    fn find(&self, subject: Annotated, decoration: Decoration) -> Option<&'a [u32]> {
         let groups = self.groups.get(&subject).into_iter().flatten().map(|&group| (group, None));
         let mut subjects = std::iter::once(subject).chain(groups);
         subjects.find_map(|subject| self.decorations.get(&(subject, decoration)).copied())
@@ -73,7 +73,7 @@ impl<'a> Annotations<'a> {
 }
 
 impl Module<'_> {
-    /// Never an empty one.
+    /// An id's name, unless it is absent or empty.
     pub fn name(&self, id: Id) -> Option<&str> {
         self.annotations.names.get(&(id, None)).map(String::as_str)
     }

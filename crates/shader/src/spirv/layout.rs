@@ -4,7 +4,7 @@ use super::{Field, Id, Malformed, MatrixOrder, Module, Result, Type};
 use crate::{Layout, Member, Scalar};
 
 impl Module<'_> {
-    /// As decorated, and by the rules of std430 where it is not.
+    /// A type's layout: as it is decorated, and by the rules of std430 where it is not.
     pub fn layout(&self, ty: Id) -> Result<Layout> {
         self.ordered_layout(ty, MatrixOrder::default())
     }
@@ -23,6 +23,11 @@ impl Module<'_> {
                 let stride = order.stride(scalar, columns, rows);
                 Layout::Matrix { scalar, columns, rows, stride, row_major: order.row_major }
             }
+            Type::CooperativeMatrix(matrix) => Layout::Array {
+                element: Box::new(Layout::Scalar(matrix.scalar)),
+                count: Some(matrix.length),
+                stride: matrix.scalar.bytes(),
+            },
             Type::Array { element, length, stride } => {
                 let element = Box::new(self.ordered_layout(element, order)?);
                 Layout::Array { element, count: self.length(length)?, stride }
@@ -38,7 +43,7 @@ impl Module<'_> {
         })
     }
 
-    /// The name of the first thing in a type that cannot be run, such as `bfloat16`.
+    /// The name of the first thing in a type that cannot be run, such as `a ray query`.
     /// It does not look through pointers.
     pub fn unsupported_part(&self, ty: Id) -> Option<&str> {
         match self.ty(ty).ok()? {

@@ -15,7 +15,7 @@ use ::spirv::{Capability, ExecutionMode, ExecutionModel, StorageClass};
 use rustc_hash::FxHashMap;
 
 pub use instruction::{HEADER_WORDS, Instruction, decode};
-pub use types::{Extent, Field, Image, MatrixOrder, Type};
+pub use types::{CooperativeMatrix, Extent, Field, Image, MatrixOrder, Type};
 
 /// A result id.
 pub type Id = u32;
@@ -46,14 +46,14 @@ pub struct EntryPoint<'a> {
 
 /// A specialisation constant counts as its default.
 #[derive(Clone, Copy, Debug)]
-pub struct Constant<'a> {
+pub struct DeclaredConstant<'a> {
     pub ty: Id,
-    pub value: ConstantValue<'a>,
+    pub value: ConstantKind<'a>,
 }
 
 /// A composite's parts are defined before it.
 #[derive(Clone, Copy, Debug)]
-pub enum ConstantValue<'a> {
+pub enum ConstantKind<'a> {
     /// The bits above the type's width are zero.
     Scalar(u64),
     Composite(&'a [Id]),
@@ -88,17 +88,19 @@ pub struct Module<'a> {
     pub instructions: Vec<Instruction<'a>>,
     /// The tool that wrote it, by its number in Khronos's registry.
     pub generator: u16,
-    /// Those that are known.
+    /// The declared capabilities that warpscope knows.
     pub capabilities: Vec<Capability>,
     pub entry_points: Vec<EntryPoint<'a>>,
-    /// Those outside functions, in order.
+    /// The global variables, in order.
     pub variables: Vec<Variable>,
+    /// How many invocations share a cooperative matrix.
+    subgroup_size: u32,
     modes: Vec<(Id, ExecutionMode, &'a [u32])>,
     annotations: annotations::Annotations<'a>,
-    /// Of `OpString` and `OpExtInstImport`.
+    /// The text of each `OpString` and `OpExtInstImport`.
     strings: FxHashMap<Id, String>,
     types: FxHashMap<Id, (Type, Extent)>,
-    constants: FxHashMap<Id, Constant<'a>>,
+    constants: FxHashMap<Id, DeclaredConstant<'a>>,
     functions: FxHashMap<Id, Function>,
 }
 
@@ -119,15 +121,15 @@ impl<'a> Module<'a> {
         self.strings.get(&id).map(String::as_str)
     }
 
-    pub fn constant(&self, id: Id) -> Option<Constant<'a>> {
+    pub fn constant(&self, id: Id) -> Option<DeclaredConstant<'a>> {
         self.constants.get(&id).copied()
     }
 
     /// The bits of a scalar constant.
     pub fn bits(&self, id: Id) -> Result<u64> {
         match self.constant(id).map(|constant| constant.value) {
-            Some(ConstantValue::Scalar(bits)) => Ok(bits),
-            Some(ConstantValue::Null) => Ok(0),
+            Some(ConstantKind::Scalar(bits)) => Ok(bits),
+            Some(ConstantKind::Null) => Ok(0),
             _ => Err(Malformed::new(format!("%{id} is not a scalar constant"))),
         }
     }

@@ -2,13 +2,21 @@
 
 use ::spirv::{Capability, ExecutionMode, ExecutionModel, Op};
 
-use super::{Constant, ConstantValue, EntryPoint, Function, Instruction, Module, Result, decode};
+use super::{
+    ConstantKind, DeclaredConstant, EntryPoint, Function, Instruction, Module, Result, decode,
+};
 
 impl<'a> Module<'a> {
     /// Reads words in native byte order.
     pub fn parse(words: &'a [u32]) -> Result<Self> {
+        Self::parse_for_subgroups_of(words, 1)
+    }
+
+    /// As `parse`. The subgroup size decides each invocation's share of a cooperative matrix.
+    pub fn parse_for_subgroups_of(words: &'a [u32], subgroup_size: u32) -> Result<Self> {
         let instructions = decode(words)?;
-        let mut module = Self { generator: (words[2] >> 16) as u16, ..Self::default() };
+        let mut module =
+            Self { generator: (words[2] >> 16) as u16, subgroup_size, ..Self::default() };
         for instruction in &instructions {
             module.annotations.read(instruction)?;
         }
@@ -64,28 +72,28 @@ impl<'a> Module<'a> {
 
     fn read_constant(&mut self, instruction: &Instruction<'a>) -> Result<()> {
         let value = match instruction.op {
-            Op::ConstantTrue | Op::SpecConstantTrue => ConstantValue::Scalar(1),
-            Op::ConstantFalse | Op::SpecConstantFalse => ConstantValue::Scalar(0),
-            Op::Constant | Op::SpecConstant => ConstantValue::Scalar(self.literal(instruction)?),
+            Op::ConstantTrue | Op::SpecConstantTrue => ConstantKind::Scalar(1),
+            Op::ConstantFalse | Op::SpecConstantFalse => ConstantKind::Scalar(0),
+            Op::Constant | Op::SpecConstant => ConstantKind::Scalar(self.literal(instruction)?),
             Op::ConstantComposite | Op::SpecConstantComposite => {
-                ConstantValue::Composite(instruction.rest(2))
+                ConstantKind::Composite(instruction.rest(2))
             }
             Op::ConstantCompositeReplicateEXT | Op::SpecConstantCompositeReplicateEXT => {
-                ConstantValue::Replicated(instruction.operand(2)?)
+                ConstantKind::Replicated(instruction.operand(2)?)
             }
-            Op::ConstantNull => ConstantValue::Null,
-            Op::Undef => ConstantValue::Undefined,
-            Op::SpecConstantOp => ConstantValue::Operation,
+            Op::ConstantNull => ConstantKind::Null,
+            Op::Undef => ConstantKind::Undefined,
+            Op::SpecConstantOp => ConstantKind::Operation,
             _ => return Ok(()),
         };
-        if matches!(value, ConstantValue::Composite(_) | ConstantValue::Replicated(_))
+        if matches!(value, ConstantKind::Composite(_) | ConstantKind::Replicated(_))
             && let Some(part) = instruction.rest(2).iter().find(|p| !self.constants.contains_key(p))
         {
             return Err(instruction.malformed(format!("uses %{part}, which is not a constant")));
         }
         let (ty, id) = (instruction.operand(0)?, instruction.operand(1)?);
         self.ty(ty)?;
-        match self.constants.insert(id, Constant { ty, value }) {
+        match self.constants.insert(id, DeclaredConstant { ty, value }) {
             Some(_) => Err(instruction.malformed(format!("defines %{id} a second time"))),
             None => Ok(()),
         }

@@ -8,9 +8,11 @@ use warpscope_memory::Dimension;
 use super::{Id, Instruction, Malformed, Module, Result};
 use crate::Scalar;
 
-/// These bound every walk over a type.
+/// Limits that bound the time of any walk over a type.
 const MAX_DEPTH: u32 = 64;
 const MAX_NODES: u32 = 1 << 16;
+/// The rows or columns of a cooperative matrix.
+const MAX_SIDE: u64 = 1024;
 
 /// Every type that it names is defined before it, except a pointer's and a function's.
 #[derive(Clone, Debug, PartialEq)]
@@ -28,6 +30,7 @@ pub enum Type {
         columns: u32,
         rows: u32,
     },
+    CooperativeMatrix(CooperativeMatrix),
     /// `length` is a constant's id, or `None` if the array is sized at run time.
     Array {
         element: Id,
@@ -45,6 +48,22 @@ pub enum Type {
     Function,
     /// One that cannot be run, in words for people.
     Unsupported(String),
+}
+
+/// A matrix that a subgroup holds together. To one invocation it is an array of `length`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct CooperativeMatrix {
+    pub component: Id,
+    pub scalar: Scalar,
+    pub rows: u32,
+    pub columns: u32,
+    pub length: u32,
+}
+
+impl CooperativeMatrix {
+    pub fn elements(self) -> u32 {
+        self.rows * self.columns
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -84,7 +103,7 @@ pub struct Image {
 }
 
 impl Image {
-    /// An attachment has none.
+    /// `None` for an input attachment.
     pub fn dimension(&self) -> Option<Dimension> {
         match self.dim {
             Dim::Dim1D => Some(Dimension::D1),
@@ -214,8 +233,9 @@ impl Module<'_> {
                 _ => return Err(instruction.malformed("is not made of an image")),
             },
             Op::TypeFunction => Type::Function,
-            Op::TypeCooperativeMatrixKHR | Op::TypeCooperativeMatrixNV => {
-                unsupported("a cooperative matrix")
+            Op::TypeCooperativeMatrixKHR => self.decode_cooperative_matrix(instruction)?,
+            Op::TypeCooperativeMatrixNV => {
+                unsupported("a cooperative matrix of NVIDIA's extension")
             }
             Op::TypeTensorLayoutNV | Op::TypeTensorViewNV => {
                 unsupported("a tensor of cooperative matrices")
@@ -242,6 +262,27 @@ impl Module<'_> {
             }
             _ => return Err(instruction.malformed("has the wrong type or number of parts")),
         })
+    }
+
+    fn decode_cooperative_matrix(&self, instruction: &Instruction) -> Result<Type> {
+        let component = instruction.operand(1)?;
+        // As with an array's length, one that is not evaluated yet does not matter yet.
+        let number = |at| instruction.operand(at).map(|id| self.bits(id).unwrap_or(1));
+        let (scope, rows, columns) = (number(2)?, number(3)?, number(4)?);
+        let scalar = match self.ty(component)? {
+            Type::Unsupported(name) => return Ok(Type::Unsupported(name.clone())),
+            &Type::Scalar(scalar) if scalar != Scalar::Bool => scalar,
+            _ => return Err(instruction.malformed("is not made of numbers")),
+        };
+        if scope != ::spirv::Scope::Subgroup as u64 {
+            return Ok(Type::Unsupported("a cooperative matrix of workgroup scope".to_owned()));
+        }
+        if ![rows, columns].iter().all(|side| (1..=MAX_SIDE).contains(side)) {
+            return Ok(Type::Unsupported(format!("a cooperative matrix of {rows} by {columns}")));
+        }
+        let (rows, columns) = (rows as u32, columns as u32);
+        let length = (rows * columns).div_ceil(self.subgroup_size.max(1));
+        Ok(Type::CooperativeMatrix(CooperativeMatrix { component, scalar, rows, columns, length }))
     }
 
     fn decode_array(&self, instruction: &Instruction, length: Option<Id>) -> Result<Type> {
@@ -310,6 +351,9 @@ impl Module<'_> {
                 let column = self.extent(column)?;
                 column.repeated(columns.into(), column.alignment)
             }
+            Type::CooperativeMatrix(CooperativeMatrix { scalar, length, .. }) => {
+                Extent::leaf(scalar.bytes()).repeated(length.into(), scalar.bytes().into())
+            }
             Type::Array { element, length, stride } => {
                 // A length that is not evaluated yet is an error only when a layout is asked for.
                 let count = self.length(length).unwrap_or(Some(1)).unwrap_or(0);
@@ -343,7 +387,7 @@ fn decode_number(instruction: &Instruction) -> Result<Type> {
         (Op::TypeFloat, 16, None) => Scalar::F16,
         (Op::TypeFloat, 32, None) => Scalar::F32,
         (Op::TypeFloat, 64, None) => Scalar::F64,
-        (Op::TypeFloat, 16, Some(0)) => return Ok(Type::Unsupported("bfloat16".to_owned())),
+        (Op::TypeFloat, 16, Some(0)) => Scalar::BF16,
         (Op::TypeFloat, ..=8, Some(_)) => {
             return Ok(Type::Unsupported("a float of 8 bits or fewer".to_owned()));
         }

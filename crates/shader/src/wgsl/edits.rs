@@ -1,51 +1,46 @@
-//! Changes to WGSL text before naga reads it. Every line keeps its number.
+//! Changes to WGSL's tokens before naga reads them.
 
 use std::ops::Range;
 
 use crate::error::{Error, Result};
 use crate::lexer::{Token, list_items, pair_brackets};
 use crate::options::tie_to_size;
-
-fn bytes(tokens: &[Token], range: Range<usize>) -> Range<usize> {
-    tokens[range.start].origin.start as usize..tokens[range.end - 1].origin.end as usize
-}
+use crate::text::SourceRange;
 
 /// naga has subgroup operations but refuses the directive that turns them on. It also refuses to
 /// be told of language features, and a missing one shows where it is used.
-pub(super) fn without_needless_directives(text: &str, tokens: &[Token]) -> String {
-    let mut text = text.to_owned();
+pub(super) fn drop_needless_directives(tokens: &mut Vec<Token>) {
     let is_directive =
         |tokens: &&[Token]| matches!(tokens[0].text(), "enable" | "requires" | "diagnostic");
+    let (mut kept, mut length) = (Vec::new(), 0);
     for directive in tokens.split_inclusive(|token| token.is(";")).take_while(is_directive) {
+        length += directive.len();
         let names: Vec<&str> =
             directive[1..].iter().filter(|t| t.is_word()).map(Token::text).collect();
-        let needless = if directive[0].is("requires") || names == ["subgroups"] {
-            directive
-        } else if let Some(at) = directive.iter().position(|token| token.is("subgroups")) {
-            let comma_follows = directive.get(at + 1).is_some_and(|next| next.is(","));
-            if comma_follows { &directive[at..at + 2] } else { &directive[at - 1..=at] }
-        } else {
+        if directive[0].is("requires") || names == ["subgroups"] {
             continue;
-        };
-        for at in 0..needless.len() {
-            let range = bytes(needless, at..at + 1);
-            text.replace_range(range.clone(), &" ".repeat(range.len()));
         }
+        let mut directive = directive.to_vec();
+        if let Some(at) = directive.iter().position(|token| token.is("subgroups")) {
+            let comma_follows = directive.get(at + 1).is_some_and(|next| next.is(","));
+            directive.drain(if comma_follows { at..at + 2 } else { at - 1..at + 1 });
+        }
+        kept.extend(directive);
     }
-    text
+    tokens.splice(..length, kept);
 }
 
-/// Definitions of the built-in functions that naga lacks, to go after the source.
-pub(super) fn missing_functions(tokens: &[Token]) -> &'static str {
+/// Defines the built-in functions that naga lacks.
+pub(super) fn add_missing_functions(tokens: &mut Vec<Token>) {
     let mentions = || tokens.windows(2).filter(|pair| pair[1].is("subgroupElect"));
-    if mentions().next().is_none() || mentions().any(|pair| pair[0].is("fn")) {
-        return "";
+    if mentions().next().is_some() && !mentions().any(|pair| pair[0].is("fn")) {
+        let text = "fn subgroupElect() -> bool { return subgroupExclusiveAdd(1u) == 0u; }";
+        tokens.push(Token::new(text, SourceRange::default()));
     }
-    "\nfn subgroupElect() -> bool { return subgroupExclusiveAdd(1u) == 0u; }"
 }
 
 /// Gives an entry point another size, and so too any constant that its size is written as.
-pub(super) fn resized(text: &str, tokens: &[Token], entry: &str, size: [u32; 3]) -> Result<String> {
+pub(super) fn resize(tokens: &mut Vec<Token>, entry: &str, size: [u32; 3]) -> Result<()> {
     let partners = pair_brackets(tokens);
     let function = tokens.windows(2).position(|pair| pair[0].is("fn") && pair[1].is(entry));
     let attribute = tokens[..function.unwrap_or(0)].iter().rposition(|t| t.is("workgroup_size"));
@@ -59,16 +54,14 @@ pub(super) fn resized(text: &str, tokens: &[Token], entry: &str, size: [u32; 3])
         }
     }
     let [x, y, z] = size;
-    let mut edits =
-        vec![(bytes(tokens, opening..partners[opening] + 1), format!("({x}, {y}, {z})"))];
+    let mut edits = vec![(opening..partners[opening] + 1, format!("({x}, {y}, {z})"))];
     edits.extend(tied.into_iter().filter_map(|(name, value)| redefinition(tokens, name, value)));
     edits.sort_by_key(|(range, _)| std::cmp::Reverse(range.start));
-    let mut text = text.to_owned();
     for (range, replacement) in edits {
-        let lines = "\n".repeat(text[range.clone()].matches('\n').count());
-        text.replace_range(range, &(replacement + &lines));
+        let origin = tokens[range.start].origin.through(tokens[range.end - 1].origin);
+        tokens.splice(range, [Token::new(&replacement, origin)]);
     }
-    Ok(text)
+    Ok(())
 }
 
 fn redefinition(tokens: &[Token], name: &str, value: u32) -> Option<(Range<usize>, String)> {
@@ -80,5 +73,5 @@ fn redefinition(tokens: &[Token], name: &str, value: u32) -> Option<(Range<usize
     let is_unsigned =
         |token: &Token| token.is("u32") || !token.is_identifier() && token.text().ends_with('u');
     let suffix = if tokens[start..end].iter().any(is_unsigned) { "u" } else { "" };
-    Some((bytes(tokens, equals..end + 1), format!("= {value}{suffix};")))
+    Some((equals..end + 1, format!(" = {value}{suffix};")))
 }

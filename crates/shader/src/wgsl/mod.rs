@@ -1,5 +1,6 @@
 //! WGSL to SPIR-V, through naga.
 
+mod compose;
 mod edits;
 mod overrides;
 mod spans;
@@ -10,39 +11,62 @@ use naga::proc::{BoundsCheckPolicies, BoundsCheckPolicy};
 use naga::valid::{Capabilities, ModuleInfo, ValidationError, ValidationFlags, Validator};
 use naga::{Expression, Module, ResourceBinding, ShaderStage, WithSpan};
 
-use crate::compile::{Compiled, finish};
+use self::compose::{Composed, Composer, Conditions};
+use crate::compile::{CompilerOutput, finish};
 use crate::error::{Error, Result};
-use crate::lexer::{Token, tokenize};
-use crate::text::{FileId, Files, Origin};
-use crate::{Dialect, Language, Options, Resource, Shader, Span, limits};
+use crate::language::SourceText;
+use crate::lexer::Token;
+use crate::rendering::Rendering;
+use crate::text::{Files, SourceRange};
+use crate::{Dialect, Options, Resource, Shader, Span};
 
-pub(crate) fn entry_points(name: &str, text: String) -> Result<Vec<String>> {
-    let mut files = Files::default();
-    let file = files.add(name.to_owned(), Some(text));
-    let (_, module) = Source { files: &files, file, options: &Options::default() }.parse()?;
-    Ok(compute_entries(&module).into_iter().map(str::to_owned).collect())
+pub(crate) fn entry_points(source: SourceText, options: &Options) -> Result<Vec<String>> {
+    Composer::new(source, options)?.entry_points()
 }
 
-pub(crate) fn compile(name: &str, text: String, options: &Options) -> Result<Shader> {
-    let mut files = Files::default();
-    let file = files.add(name.to_owned(), Some(text));
-    let source = Source { files: &files, file, options };
-    let (tokens, module) = source.parse()?;
+pub(crate) fn compile(source: SourceText, options: &Options) -> Result<Shader> {
+    let mut composer = Composer::new(source, options)?;
+    let names = composer.entry_points()?;
+    let names: Vec<&str> = names.iter().map(String::as_str).collect();
+    // An unknown entry point is no error yet, since the search for conditions may bring it in.
+    let entry = options.entry.as_deref().or(options.choose_entry(&names).ok().map(|at| names[at]));
+    let (mut shader, notes) = Conditions::search(options, |conditions| {
+        let Composed { mut tokens, notes } = composer.compose(entry, conditions)?;
+        edits::drop_needless_directives(&mut tokens);
+        edits::add_missing_functions(&mut tokens);
+        let shader = compile_tokens(source.name, tokens, &composer.files, options);
+        shader.map(|shader| Shader { notes, ..shader })
+    })
+    .or_else(|error| match names.is_empty() {
+        true => Err(error),
+        false => options.choose_entry(&names).and(Err(error)),
+    })?;
+    shader.notes.extend(notes);
+    Ok(shader)
+}
+
+fn compile_tokens(
+    name: &str,
+    mut tokens: Vec<Token>,
+    files: &Files,
+    options: &Options,
+) -> Result<Shader> {
+    let rendering = Rendering::new(&tokens);
+    let translation = Translation { name, files, tokens: &tokens, rendering, options };
+    let module = translation.parse()?;
     let entry = choose_entry(&module, options)?;
     if let Some(size) = options.workgroup_size {
-        let text = edits::resized(files.text(file), &tokens, &entry, size)?;
-        return compile(name, text, &Options { workgroup_size: None, ..options.clone() });
+        edits::resize(&mut tokens, &entry, size)?;
+        let options = Options { workgroup_size: None, ..options.clone() };
+        return compile_tokens(name, tokens, files, &options);
     }
     let (constants, mut values) = overrides::assign(&module, options)?;
     let size_constants = overrides::of_size(&module, &entry, options, &mut values);
-    let mut shader = source.translate(&module, &entry, &values)?;
+    let mut shader = translation.translate(&module, &entry, &values)?;
     shader.reflection.size_constants = size_constants;
     shader.reflection.constants = constants;
-    let unused = source.unused_resources(&module, &shader, &values).unwrap_or_default();
+    let unused = translation.unused_resources(&module, &shader, &values).unwrap_or_default();
     shader.reflection.resources.extend(unused);
-    if !options.defines.is_empty() {
-        shader.notes.push("WGSL has no macros, so those given were ignored; use overrides".into());
-    }
     Ok(shader)
 }
 
@@ -63,36 +87,39 @@ fn choose_entry(module: &Module, options: &Options) -> Result<String> {
     }
 }
 
-struct Source<'a> {
+/// The text that naga reads, and where it came from.
+struct Translation<'a> {
+    name: &'a str,
     files: &'a Files,
-    file: FileId,
+    tokens: &'a [Token],
+    rendering: Rendering,
     options: &'a Options,
 }
 
-impl Source<'_> {
-    fn origin(&self, span: naga::Span) -> Option<Origin> {
+impl Translation<'_> {
+    fn origin(&self, span: naga::Span) -> Option<SourceRange> {
         let range = span.to_range()?;
-        let end = spans::end_of_call(self.files.text(self.file), range.clone())?;
-        Some(Origin { file: self.file, start: range.start as u32, end: end as u32 })
+        let range = range.start..spans::end_of_call(&self.rendering.text, range)?;
+        let [first, last] = self.rendering.tokens_in(range)?.map(|at| self.tokens[at].origin);
+        Some(first.through(last)).filter(|_| first != SourceRange::default())
     }
 
     fn span(&self, span: naga::Span) -> Option<Span> {
         self.origin(span).map(|origin| self.files.span(origin))
     }
 
-    fn parse(&self) -> Result<(Vec<Token>, Module)> {
-        let tokens = tokenize(self.files, self.file, Language::Wgsl)?;
-        limits::check_shape(&tokens, self.files)?;
-        limits::check_declarations(&tokens, self.files)?;
-        let text = edits::without_needless_directives(self.files.text(self.file), &tokens)
-            + edits::missing_functions(&tokens);
-        naga::front::wgsl::parse_str(&text).map(|module| (tokens, module)).map_err(|error| {
+    fn parse(&self) -> Result<Module> {
+        naga::front::wgsl::parse_str(&self.rendering.text).map_err(|error| {
             let parts: Vec<&str> = [error.message()].into_iter().chain(error.notes()).collect();
             let message = parts.join("; ");
             let is_missing =
                 ["not yet supported", "not yet implemented"].iter().any(|m| message.contains(m));
-            let refusal =
-                if is_missing { Error::unsupported(message) } else { Error::bad(message) };
+            let refusal = match is_missing {
+                true => Error::unsupported(message),
+                false if message.starts_with("no definition in scope") => Error::bad(message)
+                    .and("if the host adds it, name its file with --prepend or its value with -D"),
+                false => Error::bad(message),
+            };
             refusal.at(error.labels().find_map(|(span, _)| self.span(span)))
         })
     }
@@ -129,12 +156,12 @@ impl Source<'_> {
         let mut module = module.into_owned();
         let places = spans::number_statements(&mut module);
         let words = self.write(&module, &info, entry, places.len())?;
-        let compiled = Compiled {
-            name: self.files.path(self.file),
+        let compiled = CompilerOutput {
+            name: self.name,
             words: &words,
             dialect: Dialect::Wgsl,
             files: self.files,
-            locate: &mut |_, [_, column]| {
+            locate: &mut |_, [_, _, column]| {
                 self.origin(*places.get(column.checked_sub(1)? as usize)?)
             },
         };
@@ -163,7 +190,7 @@ impl Source<'_> {
             force_loop_bounding: false,
             debug_info: Some(spv::DebugInfo {
                 source_code: &" ".repeat(places),
-                file_name: self.files.path(self.file),
+                file_name: self.name,
                 language: spv::SourceLanguage::WGSL,
             }),
             ..spv::Options::default()
@@ -191,7 +218,7 @@ impl Source<'_> {
         for (handle, global) in module.global_variables.iter_mut() {
             let name = global.name.clone().filter(|name| !is_known(name));
             let (Some(name), Some(binding)) = (name, &mut global.binding) else { continue };
-            // Those of different entry points may share a binding, which one entry point may not.
+            // Resources of different entry points may share a binding. In one they need their own.
             let unique = ResourceBinding { group: 0, binding: bindings.len() as u32 };
             bindings.push(std::mem::replace(binding, unique));
             let mention = function

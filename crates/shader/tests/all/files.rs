@@ -1,20 +1,8 @@
 use std::path::Path;
 
-use tempfile::TempDir;
-use warpscope_shader::{Dialect, Error, Options, Shader, compile_file, entry_points};
+use warpscope_shader::{Dialect, Options, compile_file, entry_points};
 
-use crate::{HEADER, assert_refused, places};
-
-/// Compiles the first of these files.
-fn saved(files: &[(&str, &[u8])]) -> Result<Shader, Error> {
-    let folder = TempDir::new().unwrap();
-    for (name, bytes) in files {
-        let path = folder.path().join(name);
-        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
-        std::fs::write(path, bytes).unwrap();
-    }
-    compile_file(&folder.path().join(files[0].0), &Options::default())
-}
+use crate::{HEADER, assert_refused, places, saved};
 
 #[test]
 fn files_as_people_save_them_give_the_same_places() {
@@ -78,10 +66,7 @@ fn what_is_no_shader_is_named() {
     );
     assert_refused(saved(&[("a.comp", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR")]), "binary file");
     assert_refused(saved(&[("a.spv", b"#version 450")]), "not SPIR-V");
-    assert_refused(
-        saved(&[("a.hlsl", b"[numthreads(1, 1, 1)] void main() {}")]),
-        "compile this to SPIR-V",
-    );
+    assert_refused(saved(&[("a.metal", b"kernel void add() {}")]), "compile this to SPIR-V");
     assert_refused(saved(&[("a.comp", b"#include \"b.h\"")]), "cannot find `b.h`");
     assert_refused(
         saved(&[("a.comp", b"#include \"b.h\""), ("b.h", b"#include \"a.comp\"")]),
@@ -113,4 +98,27 @@ fn assembly_is_assembled() {
     let shader = saved(&[("a.spvasm", text)]).unwrap();
     assert_eq!(shader.reflection.workgroup_size, [6, 2, 2]);
     assert_eq!(places(&shader, "OpReturn"), ["2:3 second"]);
+}
+
+#[test]
+#[ignore = "needs spirv-as"]
+fn assembly_may_use_any_version() {
+    let text = br#"OpCapability Shader
+        OpMemoryModel Logical GLSL450
+        OpEntryPoint GLCompute %main "main"
+        OpExecutionMode %main LocalSize 1 1 1
+        %void = OpTypeVoid
+        %type = OpTypeFunction %void
+        %uint = OpTypeInt 32 0
+        %One = OpTypeStruct %uint
+        %Other = OpTypeStruct %uint
+        %one = OpConstantNull %One
+        %main = OpFunction %void None %type
+        %start = OpLabel
+        %other = OpCopyLogical %Other %one
+        OpReturn
+        OpFunctionEnd"#;
+    let version = |text: &[u8]| saved(&[("a.spvasm", text)]).unwrap().words[1];
+    assert_eq!(version(text), 0x0001_0600);
+    assert_eq!(version(&[b"; SPIR-V\n; Version: 1.5\n", &text[..]].concat()), 0x0001_0500);
 }

@@ -180,3 +180,31 @@ fn shader_objects_link() {
     let shader = link_glsl("program", &[("main", main), ("library", library)], &Options::default());
     assert_eq!(places(&shader.unwrap(), "OpStore"), ["3:14 n"]);
 }
+
+#[test]
+fn a_shader_gets_the_version_of_spirv_that_it_needs() {
+    let text = "#extension GL_KHR_shader_subgroup_ballot : require
+        void main() { data[0] = subgroupBroadcast(data[1], gl_WorkGroupID.x); }";
+    assert!(glsl(text).unwrap().words[1] >= 0x0001_0500);
+}
+
+#[test]
+fn the_error_is_that_of_the_api_which_the_source_is_for() {
+    let vulkan =
+        "uniform float loose;\nlayout(push_constant) uniform P { uint n; };\nvoid main() {}";
+    assert_refused(glsl(vulkan), "a.comp:4:");
+    let opengl = "layout(set = 0, binding = 1) buffer B { uint b; };
+        layout(shared, binding = 2) uniform U { uint n; };\nvoid main() { b = typo; }";
+    assert_refused(glsl(opengl), "`typo`");
+}
+
+#[test]
+fn only_the_compute_section_of_godot_s_files_is_read() {
+    let text = format!(
+        "#[versions]\nplain = \"#define A\";\n#[compute]\n{HEADER}#VERSION_DEFINES\nvoid main() {{ data[0] = 1; }}"
+    );
+    assert_eq!(
+        places(&glsl_with(&text, &Options::default()).unwrap(), "OpStore"),
+        ["8:15 data[0]"]
+    );
+}

@@ -1,7 +1,9 @@
 mod binaries;
+mod composition;
 mod files;
 mod glsl;
 mod limits;
+mod slangc;
 mod wgsl;
 
 use warpscope_shader::{ConstantValue, Error, Language, Options, Resource, Shader, compile, spirv};
@@ -16,6 +18,23 @@ fn glsl_with(text: &str, options: &Options) -> Result<Shader, Error> {
 /// Compiles what follows [`HEADER`], which starts on line 4.
 fn glsl(rest: &str) -> Result<Shader, Error> {
     glsl_with(&format!("{HEADER}{rest}"), &Options::default())
+}
+
+fn saved(files: &[(&str, &[u8])]) -> Result<Shader, Error> {
+    saved_with(files, &Options::default())
+}
+
+/// Compiles the first of these files.
+fn saved_with(files: &[(&str, &[u8])], options: &Options) -> Result<Shader, Error> {
+    let folder = tempfile::TempDir::new().unwrap();
+    for (name, bytes) in files {
+        let path = folder.path().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, bytes).unwrap();
+    }
+    // The root of a repository ends the search for imports.
+    std::fs::create_dir(folder.path().join(".git")).unwrap();
+    warpscope_shader::compile_file(&folder.path().join(files[0].0), options)
 }
 
 fn constants(values: &[(&str, &str)]) -> Options {

@@ -71,7 +71,12 @@ pub unsafe extern "system" fn features2(_: &PhysicalDevice, out: &mut vk::Physic
     if let Some(out) = find_mut::<vk::PhysicalDeviceVulkan12Features>(out.p_next) {
         *out = out.sampler_mirror_clamp_to_edge(true).subgroup_broadcast_dynamic_id(true);
     }
+    if let Some(out) = find_mut::<super::matrices::Bfloat16Features>(out.p_next) {
+        out.features = [vk::TRUE; 3];
+    }
     enable! { out.p_next;
+        PhysicalDeviceCooperativeMatrixFeaturesKHR { cooperative_matrix }
+        PhysicalDeviceShaderClockFeaturesKHR { shader_subgroup_clock, shader_device_clock }
         PhysicalDeviceRobustness2FeaturesEXT { robust_buffer_access2, robust_image_access2 }
         PhysicalDeviceShaderAtomicFloatFeaturesEXT {
             shader_buffer_float32_atomics, shader_buffer_float32_atomic_add,

@@ -3,6 +3,7 @@
 pub mod features;
 pub mod formats;
 mod limits;
+pub mod matrices;
 pub mod properties;
 
 use std::ffi::c_char;
@@ -33,6 +34,7 @@ const EXTENSIONS: &[Extension] = extensions![
     khr::_8bit_storage,
     khr::bind_memory2,
     khr::buffer_device_address,
+    khr::cooperative_matrix,
     khr::dedicated_allocation,
     khr::descriptor_update_template,
     khr::driver_properties,
@@ -45,6 +47,7 @@ const EXTENSIONS: &[Extension] = extensions![
     khr::relaxed_block_layout,
     khr::sampler_mirror_clamp_to_edge,
     khr::shader_atomic_int64,
+    khr::shader_clock,
     khr::shader_float16_int8,
     khr::shader_non_semantic_info,
     khr::shader_subgroup_extended_types,
@@ -68,7 +71,10 @@ impl PhysicalDevice {
     pub fn extensions(&self) -> impl Iterator<Item = &'static Extension> {
         let states_conformance = self.version >= vk::API_VERSION_1_2;
         let is_offered = move |name| states_conformance || name != khr::driver_properties::NAME;
-        EXTENSIONS.iter().filter(move |(name, _)| is_offered(*name))
+        EXTENSIONS
+            .iter()
+            .filter(move |(name, _)| is_offered(*name))
+            .chain([&(matrices::BFLOAT16_EXTENSION, 1)])
     }
 }
 

@@ -111,6 +111,9 @@ pub unsafe extern "system" fn properties2(
             max_compute_workgroup_subgroups: device.options.device.limits.workgroup_invocations.div_ceil(size),
             required_subgroup_size_stages: vk::ShaderStageFlags::COMPUTE,
         }
+        PhysicalDeviceCooperativeMatrixPropertiesKHR {
+            cooperative_matrix_supported_stages: vk::ShaderStageFlags::COMPUTE,
+        }
         PhysicalDeviceDepthStencilResolveProperties {}
         PhysicalDeviceDescriptorIndexingProperties {}
         PhysicalDeviceFloatControlsProperties {}

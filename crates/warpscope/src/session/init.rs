@@ -17,8 +17,9 @@ pub fn starting_job(path: &Path, inputs: &Inputs, folder: &Path) -> Result<Strin
     }
     let recipe = Recipe::open(path, inputs)?;
     let (chosen, outline) = warpscope_search::starting_inputs(&recipe, &Options::default())?;
-    let include = inputs.include.iter().map(|path| seen_from(folder, path)).collect();
-    let inputs = Inputs { include, ..inputs.clone() };
+    let [include, prepend] = [&inputs.include, &inputs.prepend]
+        .map(|paths| paths.iter().map(|path| seen_from(folder, path)).collect());
+    let inputs = Inputs { include, prepend, ..inputs.clone() };
     let path = seen_from(folder, path);
     Ok(warpscope_job::starting_job(&recipe, (&path, &inputs), (&chosen, &outline)))
 }

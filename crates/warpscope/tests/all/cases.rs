@@ -94,11 +94,21 @@ fn failures(folder: &Path) -> Vec<String> {
     failed.map(|(file, why)| format!("{}: {why}", file.display())).collect()
 }
 
-#[test]
-fn each_fault_is_found_and_each_fix_is_clean() {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/cases");
+fn run_cases(root: &str, least: usize) {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(root);
     let folders: Vec<_> = entries(&root).into_iter().filter(|path| path.is_dir()).collect();
-    assert!(folders.len() > 30);
+    assert!(folders.len() >= least);
     let failed: Vec<_> = folders.iter().flat_map(|folder| failures(folder)).collect();
     assert!(failed.is_empty(), "\n{}", failed.join("\n"));
+}
+
+#[test]
+fn each_fault_is_found_and_each_fix_is_clean() {
+    run_cases("tests/cases", 30);
+}
+
+#[test]
+#[ignore = "needs slangc"]
+fn so_are_those_that_need_slangc() {
+    run_cases("tests/slangc", 12);
 }

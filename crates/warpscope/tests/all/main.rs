@@ -15,6 +15,7 @@ mod fuzzed;
 mod gpu;
 mod happens_before;
 mod jobs;
+mod languages;
 mod large_dispatch;
 mod library;
 mod limits;

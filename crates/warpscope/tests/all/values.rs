@@ -33,6 +33,7 @@ fn the_checker_computes_them_too_and_finds_no_error() {
 fn subgroup_operations_hold_at_every_size() {
     for size in [4, 16, 64, 128] {
         test("tests/values/glsl/subgroups.vkscript", &format!("--subgroup-size {size}"));
+        test("tests/values/glsl/matrices.vkscript", &format!("--subgroup-size {size}"));
     }
 }
 

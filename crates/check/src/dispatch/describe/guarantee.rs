@@ -2,7 +2,8 @@
 //!
 //! The sources are Vulkan's "Shader Out-of-Bounds Memory Access" and "Image Writes", WGSL's
 //! "Out-of-Bounds Access", `textureLoad` and `textureStore`, and OpenGL's "Texel Fetches",
-//! "Texture Image Loads and Stores" and `KHR_robust_buffer_access_behavior`.
+//! "Texture Image Loads and Stores" and `KHR_robust_buffer_access_behavior`, and the pages of
+//! Direct3D's shader instructions, such as `ld_structured` and `store_uav_typed`.
 
 use warpscope_kernel::{AccessKind, Class, SiteId};
 use warpscope_memory::Dimension;
@@ -28,6 +29,9 @@ impl Describer<'_> {
         let access = self.access(site);
         match limit {
             _ if matches!(access.class, Class::Private | Class::Shared) => None,
+            Limit::Image { .. } | Limit::End { .. } if self.api.is_direct3d() => Some(Defined(
+                "Direct3D defines this, except through a root descriptor: a read gives zero, and a write does nothing",
+            )),
             Limit::Image { .. } => self.for_texel(site),
             // An overrun in WGSL is a dynamic error, which may end the invocation.
             Limit::End { .. } if !self.is_wgsl() => self.for_buffer(),

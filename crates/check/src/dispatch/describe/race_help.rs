@@ -1,21 +1,11 @@
 //! Why a race's accesses are unordered, and a fix that would work, in the shader's own language.
 
 use warpscope_kernel::{AccessKind, Class, Scope, SiteId};
-use warpscope_shader::{Dialect, Span};
+use warpscope_shader::Span;
 
 use super::Describer;
 use crate::dispatch::race::rules::{AccessRule, Domain};
 use crate::dispatch::race::tally::{Cause, Witness};
-
-fn noun(domain: Domain, wgsl: bool) -> &'static str {
-    match (domain, wgsl) {
-        (Domain::Shared, false) => "shared memory",
-        (Domain::Shared, true) => "workgroup memory",
-        (Domain::Buffer, _) => "buffers",
-        (Domain::Image, false) => "images",
-        (Domain::Image, true) => "textures",
-    }
-}
 
 impl Describer<'_> {
     fn rule(&self, site: SiteId) -> &AccessRule {
@@ -24,19 +14,13 @@ impl Describer<'_> {
 
     /// The statements that order a domain for a workgroup.
     fn barrier_for(&self, domain: Domain) -> &'static str {
-        match (domain, self.is_wgsl()) {
-            (Domain::Shared, true) => "`workgroupBarrier();`",
-            (Domain::Buffer, true) => "`storageBarrier();`",
-            (Domain::Image, true) => "`textureBarrier();`",
-            (Domain::Shared, false) => "`barrier();`",
-            (Domain::Buffer, false) => "`memoryBarrierBuffer(); barrier();`",
-            (Domain::Image, false) => "`memoryBarrierImage(); barrier();`",
-        }
+        self.dialect().vocabulary().barriers[domain as usize]
     }
 
     pub(super) fn race_reasons(&self, witness: &Witness) -> Vec<String> {
         let (earlier, later) = (witness.earlier.site, witness.later.site);
-        let memory = noun(self.rule(earlier).domain, self.is_wgsl());
+        let words = self.dialect().vocabulary();
+        let memory = words.memories[self.rule(earlier).domain as usize];
         let mut notes = Vec::new();
         if self.access(earlier).target != self.access(later).target {
             let (a, b) = (self.variable(earlier), self.variable(later));
@@ -49,11 +33,11 @@ impl Describer<'_> {
             (Cause::SameValue, _) => {
                 "GPUs store the value correctly, but the memory model leaves it undefined".into()
             }
-            (Cause::NotCoherent, _) => {
-                "the accesses are ordered, but without `coherent` a write may stay in a cache, and \
-                 a read may use a stale one"
-                    .into()
-            }
+            (Cause::NotCoherent, _) => format!(
+                "the accesses are ordered, but without `{}` a write may stay in a cache, and a read \
+                 may use a stale one",
+                words.coherent
+            ),
             (Cause::NarrowAtomic, _) => "an atomic is atomic only within its scope".into(),
             (_, Scope::Device) => {
                 "no barrier can order two workgroups: they run in any order, or at once".into()
@@ -115,11 +99,7 @@ impl Describer<'_> {
                 format!(
                     "update it with an atomic such as `{}`, or give each invocation an element of its \
                  own",
-                    match (domain, self.is_wgsl()) {
-                        (Domain::Image, false) => "imageAtomicAdd",
-                        (Domain::Image, true) => "textureAtomicAdd",
-                        _ => "atomicAdd",
-                    }
+                    self.dialect().vocabulary().atomic_adds[domain as usize]
                 )
             }
             Cause::Unordered if self.is_one_store(witness) && witness.distance == Scope::Device => {
@@ -185,9 +165,9 @@ impl Describer<'_> {
         let mut help = format!("put {barrier} {place}, where the whole workgroup reaches it");
         if witness.distance == Scope::Subgroup
             && self.kernel.function.sees_subgroups
-            && self.dialect() != Dialect::OpenGlGlsl
+            && let Some(barrier) = self.dialect().subgroup_barrier()
         {
-            help += "; `subgroupBarrier();` is enough if they share a subgroup at every size";
+            help += &format!("; {barrier} is enough if they share a subgroup at every size");
         }
         help
     }
@@ -203,18 +183,17 @@ impl Describer<'_> {
         if !self.may_be_locked(witness) {
             return help;
         }
-        if self.is_wgsl() {
+        let words = self.dialect().vocabulary();
+        let Some(fences) = words.fences else {
             return format!(
                 "{help}; WGSL's atomics cannot hand off other memory between workgroups"
             );
-        }
-        let fence = match self.rule(sites[0]).domain {
-            Domain::Image => "`memoryBarrierImage();`",
-            _ => "`memoryBarrierBuffer();`",
         };
+        let fence = fences[self.rule(sites[0]).domain as usize];
+        let barrier = words.barriers[Domain::Shared as usize];
         format!(
             "{help}\nto hand off through an atomic instead, put {fence} both before the atomic that \
-             announces the data\nand after the one that learns of it, with `barrier();` between those \
+             announces the data\nand after the one that learns of it, with {barrier} between those \
              and the workgroup's other invocations"
         )
     }
@@ -228,6 +207,6 @@ impl Describer<'_> {
         let lacking = lacking.into_iter().filter(|(_, lacks)| *lacks);
         let mut names: Vec<_> = lacking.map(|(site, _)| self.variable(site)).collect();
         names.dedup();
-        format!("declare {} `coherent`", names.join(" and "))
+        format!("declare {} `{}`", names.join(" and "), self.dialect().vocabulary().coherent)
     }
 }

@@ -114,7 +114,9 @@ impl Rules {
             let (mode, declared) = (Mode::of(access.kind), access.coherence);
             let implied = match domain {
                 Domain::Shared => Scope::Workgroup,
-                _ if wgsl && access.class != Class::Texture => Scope::Workgroup,
+                _ if dialect.is_coherent_within_workgroup() && access.class != Class::Texture => {
+                    Scope::Workgroup
+                }
                 _ => Scope::Invocation,
             };
             let [available, visible] = flushes[domain as usize].map(|flushed| {

@@ -32,12 +32,15 @@ pub struct ShaderFlags {
     /// The entry point
     #[arg(long, value_name = "NAME")]
     entry: Option<String>,
-    /// Define a macro
+    /// Define a macro, a condition, or a value that the host supplies
     #[arg(short = 'D', long = "define", value_name = "NAME[=VALUE]", value_parser = parse_define)]
     defines: Vec<(String, String)>,
-    /// A folder for `#include` to search
+    /// A folder to search for includes and imports
     #[arg(short = 'I', long, value_name = "FOLDER")]
     include: Vec<PathBuf>,
+    /// A file that the host puts before the shader's own
+    #[arg(long, value_name = "FILE")]
+    prepend: Vec<PathBuf>,
     /// Set a specialisation constant or WGSL override, by name or id
     #[arg(long, value_name = "NAME=VALUE", value_parser = parse_pair::<String>)]
     spec: Vec<(String, String)>,
@@ -131,6 +134,8 @@ enum ApiName {
     OpenGl,
     Vulkan,
     WebGpu,
+    Direct3d,
+    Direct3d11,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
@@ -140,15 +145,27 @@ enum Denied {
 
 impl ShaderFlags {
     pub fn to_inputs(&self) -> Inputs {
-        let Self { groups, entry, defines, include, spec, api } = self.clone();
+        let Self { groups, entry, defines, include, prepend, spec, api } = self.clone();
         let api = api.map(|name| match name {
             ApiName::OpenGl => Api::OpenGl,
             ApiName::Vulkan => Api::Vulkan,
             ApiName::WebGpu => Api::WebGpu,
+            ApiName::Direct3d => Api::Direct3d,
+            ApiName::Direct3d11 => Api::Direct3d11,
         });
         let step_groups = groups.iter().filter_map(|&(step, it)| Some((step?, it))).collect();
         let groups = groups.iter().rfind(|(step, _)| step.is_none()).map(|(_, groups)| *groups);
-        Inputs { groups, step_groups, entry, defines, include, spec, api, ..Inputs::default() }
+        Inputs {
+            groups,
+            step_groups,
+            entry,
+            defines,
+            include,
+            prepend,
+            spec,
+            api,
+            ..Inputs::default()
+        }
     }
 }
 

@@ -1,7 +1,5 @@
 //! From the paths that `check` and `test` are given to the things that they run.
 
-mod recognise;
-mod source;
 mod walk;
 
 use std::collections::HashSet;
@@ -9,11 +7,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use warpscope_commands::Command;
-use warpscope_job::{Inputs, Recipe};
+use warpscope_job::{Inputs, Recipe, read_text};
 use warpscope_script::is_script;
-use warpscope_shader::entry_points;
+use warpscope_shader::{Content, entry_points, recognise};
 
-use self::recognise::{Content, is_test, recognise};
 use self::walk::{identity, walk};
 use super::{Result, Session, Setup, isolated};
 use crate::Error;
@@ -87,6 +84,16 @@ pub fn find_tests(path: &Path) -> Result<Vec<PathBuf>> {
     }
 }
 
+fn is_test(path: &Path) -> bool {
+    // Most TOML files are something else. A job with a syntax error must still show it.
+    let is_job = |text: String| match text.parse::<toml::Table>() {
+        _ if !text.contains("steps") => false,
+        Ok(table) => table.get("shaders").is_some_and(toml::Value::is_table),
+        Err(_) => text.contains("[shaders") || text.contains("shaders."),
+    };
+    is_script(path) || Recipe::is_job(path) && read_text(path).is_ok_and(is_job)
+}
+
 struct Finder<'a> {
     inputs: &'a Inputs,
     setup: &'a Setup,
@@ -109,7 +116,7 @@ impl Finder<'_> {
         for path in tests {
             self.add_test(&path);
         }
-        for (path, content) in recognise(others, self.inputs) {
+        for (path, content) in recognise(others, &self.inputs.shader_options()) {
             is_empty &= content == Content::Other;
             match content {
                 Content::Compute => self.add_shader(&path),

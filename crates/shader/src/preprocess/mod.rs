@@ -1,27 +1,29 @@
-//! The GLSL preprocessor.
+//! The preprocessor of GLSL, HLSL and Slang.
 //!
-//! glslang has one, but its output no longer says where each token was written, and nothing
-//! bounds the memory that its macros take.
+//! Their compilers have their own, but the output no longer says where each token was written,
+//! and nothing bounds the memory that macros take.
+
+pub(crate) mod condition;
+mod macros;
 
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::condition;
-use super::macros::{Macro, Macros};
+use self::macros::{Macro, Macros};
 use crate::error::{Error, Result};
 use crate::lexer::{Token, tokenize};
 use crate::text::{self, FileId, Files};
 use crate::{Language, limits};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Version {
+pub(crate) struct GlslVersion {
     pub number: u32,
     pub es: bool,
 }
 
-impl Version {
+impl GlslVersion {
     pub const DEFAULT: Self = Self { number: 460, es: false };
 
     pub fn newest(self) -> Self {
@@ -36,34 +38,51 @@ impl Version {
 
 /// One shader object with its directives carried out.
 #[derive(Default)]
-pub(super) struct Unit {
-    pub version: Option<Version>,
+pub(crate) struct TranslationUnit {
+    pub version: Option<GlslVersion>,
     /// The names of the extensions that it turns on.
     pub extensions: Vec<Token>,
-    pub pragmas: Vec<Token>,
+    /// What follows each `#pragma`.
+    pub pragmas: Vec<Vec<Token>>,
+    /// What follows Slang's `#language`.
+    pub language: Option<String>,
     pub tokens: Vec<Token>,
     /// The caller's macros that the source also defines.
     pub overridden: Vec<String>,
 }
 
-/// What the preprocessor knows besides the source.
-pub(super) struct Environment<'a> {
-    pub defines: &'a [(String, String)],
-    pub include_dirs: &'a [PathBuf],
-    /// Whether the implementation defines a name such as `GL_ES` or an extension's.
-    pub predefines: &'a dyn Fn(&str, Version) -> bool,
+impl TranslationUnit {
+    pub fn notes_on_overridden(&self, defines: &[(String, String)]) -> Vec<String> {
+        let overridden = defines.iter().filter(|(name, _)| self.overridden.contains(name));
+        let note = |(name, value): &(_, _)| {
+            format!("`{name}` is {value} as given, not what the source defines")
+        };
+        overridden.map(note).collect()
+    }
 }
 
-pub(super) fn preprocess(
+/// What the preprocessor knows besides the source.
+pub(crate) struct Environment<'a> {
+    pub defines: &'a [(String, String)],
+    pub include_dirs: &'a [PathBuf],
+    /// Files to read before the shader's own.
+    pub prepend: &'a [PathBuf],
+    /// The file that an include's name means, seen from a folder, if it is not simply there.
+    pub locate: &'a dyn Fn(&Path, &str) -> Option<PathBuf>,
+    /// Whether the implementation defines a name such as `GL_ES` or an extension's.
+    pub predefines: &'a dyn Fn(&str, GlslVersion) -> bool,
+}
+
+pub(crate) fn preprocess(
     files: &mut Files,
     file: FileId,
     environment: &Environment,
-) -> Result<Unit> {
+) -> Result<TranslationUnit> {
     let mut preprocessor = Preprocessor {
         files,
         environment,
         macros: Macros::default(),
-        unit: Unit::default(),
+        unit: TranslationUnit::default(),
         unexpanded: Vec::new(),
         included: FxHashMap::default(),
         open: Vec::new(),
@@ -72,10 +91,16 @@ pub(super) fn preprocess(
         includes: 0,
     };
     preprocessor.define_number("__FILE__", 0);
-    preprocessor.define_number("__VERSION__", Version::DEFAULT.number);
+    preprocessor.define_number("__VERSION__", GlslVersion::DEFAULT.number);
     preprocessor.define_callers_macros()?;
     if let Ok(path) = Path::new(preprocessor.files.path(file)).canonicalize() {
         preprocessor.included.insert(path, file);
+    }
+    for path in environment.prepend {
+        let prepended = preprocessor.open_file(path)?;
+        if prepended != file {
+            preprocessor.file(prepended)?;
+        }
     }
     preprocessor.file(file)?;
     preprocessor.flush()?;
@@ -86,8 +111,9 @@ struct Preprocessor<'a> {
     files: &'a mut Files,
     environment: &'a Environment<'a>,
     macros: Macros,
-    unit: Unit,
-    /// Text since the macros last changed. A macro's arguments may span an `#if`.
+    unit: TranslationUnit,
+    /// Tokens that await expansion until the next directive other than a conditional, because a
+    /// macro's arguments may span an `#if`.
     unexpanded: Vec<Token>,
     included: FxHashMap<PathBuf, FileId>,
     /// The files being read, outermost first.
@@ -98,10 +124,10 @@ struct Preprocessor<'a> {
 }
 
 /// An `#if` whose `#endif` is yet to come.
-struct Conditional {
+struct OpenIf {
     directive: Token,
     active: bool,
-    /// Whether no later branch may be taken.
+    /// A branch has been taken, or the whole `#if` is inactive, so later branches are skipped.
     decided: bool,
 }
 
@@ -111,7 +137,7 @@ impl Preprocessor<'_> {
     }
 
     fn define_number(&mut self, name: &str, value: u32) {
-        let body = vec![Token::new(&value.to_string(), text::Origin::default())];
+        let body = vec![Token::new(&value.to_string(), text::SourceRange::default())];
         self.macros.defined.insert(name.to_owned(), Rc::new(Macro { parameters: None, body }));
     }
 
@@ -144,17 +170,23 @@ impl Preprocessor<'_> {
     }
 
     fn too_long(&self, token: &Token) -> Error {
-        self.error(token, format!("the shader expands past the limit of {} tokens", limits::TOKENS))
+        self.error(token, limits::too_many_tokens())
     }
 
     fn file(&mut self, file: FileId) -> Result<()> {
         let tokens = tokenize(self.files, file, Language::Glsl)?;
         self.tokens_read += tokens.len();
         self.open.push(file);
-        let mut conditionals: Vec<Conditional> = Vec::new();
+        let mut conditionals: Vec<OpenIf> = Vec::new();
+        let mut is_other_section = false;
         for line in tokens.chunk_by(|_, next| !next.starts_line) {
             let active = conditionals.last().is_none_or(|innermost| innermost.active);
             match line {
+                // Godot's files have sections, such as `#[versions]` and `#[compute]`.
+                [hash, open, section, _] if hash.is("#") && open.is("[") => {
+                    is_other_section = !section.is("compute");
+                }
+                _ if is_other_section => {}
                 [hash] if hash.is("#") => {}
                 [hash, name, rest @ ..] if hash.is("#") => {
                     let is_conditional = self.conditional(name, rest, &mut conditionals)?;
@@ -179,7 +211,7 @@ impl Preprocessor<'_> {
         &mut self,
         name: &Token,
         rest: &[Token],
-        open: &mut Vec<Conditional>,
+        open: &mut Vec<OpenIf>,
     ) -> Result<bool> {
         let decided = match name.text() {
             "if" | "ifdef" | "ifndef" => open.last().is_some_and(|outer| !outer.active),
@@ -191,7 +223,7 @@ impl Preprocessor<'_> {
         };
         if !name.is("endif") {
             let active = !decided && self.holds(name, rest)?;
-            open.push(Conditional { directive: name.clone(), active, decided: decided || active });
+            open.push(OpenIf { directive: name.clone(), active, decided: decided || active });
         }
         Ok(true)
     }
@@ -216,7 +248,7 @@ impl Preprocessor<'_> {
     }
 
     fn is_predefined(&self, name: &Token) -> bool {
-        let version = self.unit.version.unwrap_or(Version::DEFAULT);
+        let version = self.unit.version.unwrap_or(GlslVersion::DEFAULT);
         (name.text().starts_with("GL_") || name.is("VULKAN"))
             && (self.environment.predefines)(name.text(), version)
     }
@@ -270,11 +302,12 @@ impl Preprocessor<'_> {
                 }
             }
             ("pragma", [once]) if once.is("once") => self.once.extend(self.open.last()),
-            ("pragma", [pragma]) => self.unit.pragmas.push(pragma.clone()),
+            ("pragma", _) => self.unit.pragmas.push(rest.to_vec()),
+            ("language" | "lang", _) => self.unit.language = Some(self.written(rest).to_owned()),
             // Findings name the lines that an editor shows, whatever `#line` says.
-            ("pragma" | "line", _) => {}
-            // Godot's shader files open with `#[compute]`.
-            ("[", [stage, _]) if stage.is("compute") => {}
+            ("line" | "warning", _) => {}
+            // Godot writes the macros of one of the file's versions here.
+            ("VERSION_DEFINES", []) => {}
             ("error", _) => {
                 return Err(self.error(name, format!("#error {}", self.written(rest))));
             }
@@ -309,7 +342,7 @@ impl Preprocessor<'_> {
             return Err(self.error(number, message));
         };
         if self.unit.version.is_none() {
-            self.unit.version = Some(Version { number: version, es });
+            self.unit.version = Some(GlslVersion { number: version, es });
             self.define_number("__VERSION__", version);
         }
         Ok(())
@@ -356,7 +389,8 @@ impl Preprocessor<'_> {
         // `GL_ARB_shading_language_include` names start with a slash that stands for no real root.
         let found = folders.find_map(|folder| {
             let names = [name, name.trim_start_matches('/')];
-            names.into_iter().map(|name| folder.join(name)).find(|path| path.is_file())
+            let found = names.into_iter().map(|name| folder.join(name)).find(|path| path.is_file());
+            found.or_else(|| (self.environment.locate)(folder, name))
         });
         let path = found.ok_or_else(|| {
             self.error(
@@ -364,16 +398,15 @@ impl Preprocessor<'_> {
                 format!("cannot find `{name}` beside this file or in an include folder"),
             )
         })?;
-        let identity = path.canonicalize().unwrap_or_else(|_| path.clone());
+        self.open_file(&path).map_err(|error| self.error(directive, error.message))
+    }
+
+    fn open_file(&mut self, path: &Path) -> Result<FileId> {
+        let identity = text::identity(path);
         if let Some(&file) = self.included.get(&identity) {
             return Ok(file);
         }
-        let unreadable =
-            |why: String| self.error(directive, format!("cannot read `{name}`: {why}"));
-        let bytes = text::read(&path).map_err(|why| unreadable(why.to_string()))?;
-        let text =
-            text::normalise(&text::decode_text(&bytes)).map_err(|why| unreadable(why.message))?;
-        let file = self.files.add(path.display().to_string(), Some(text));
+        let file = self.files.load(path)?;
         self.included.insert(identity, file);
         Ok(file)
     }

@@ -7,8 +7,8 @@
 
 use ::spirv::{Capability, Op};
 
-use super::preprocess::{Unit, Version};
 use crate::lexer::Token;
+use crate::preprocess::{GlslVersion, TranslationUnit};
 use crate::spirv::decode;
 
 /// Prefixes of common extensions that bring no new types of numbers.
@@ -40,12 +40,12 @@ const NEWER_FUNCTIONS: [&str; 3] = ["anyInvocation", "allInvocations", "atomicCo
 const SIZED_NUMBERS: [Capability; 4] =
     [Capability::Int8, Capability::Int16, Capability::Int64, Capability::Float16];
 
-/// ES has nothing leaner than its newest version.
-pub(super) fn version(declared: Version) -> Version {
-    if declared.es { declared.newest() } else { Version { number: 440, es: false } }
+/// ES has no such saving, and keeps its newest version.
+pub(super) fn version(declared: GlslVersion) -> GlslVersion {
+    if declared.es { declared.newest() } else { GlslVersion { number: 440, es: false } }
 }
 
-pub(super) fn is_worth_trying(unit: &Unit) -> bool {
+pub(super) fn is_worth_trying(unit: &TranslationUnit) -> bool {
     let is_listed = |name: &str| EXTENSIONS.iter().any(|prefix| name.starts_with(prefix));
     let is_newer = |name: &str| NEWER_FUNCTIONS.iter().any(|prefix| name.starts_with(prefix));
     !unit.version.is_some_and(|version| version.es)
@@ -73,8 +73,8 @@ pub(super) fn drop_empty_declarations(tokens: &mut Vec<Token>) {
     });
 }
 
-/// Whether the newest version would have given the same module. An OpenGL shader can have such
-/// numbers with no extension.
+/// Whether the newest version would have given the same module: it has no 8-, 16- or 64-bit
+/// numbers, which an OpenGL shader can use with no extension.
 pub(super) fn is_exact(words: &[u32]) -> bool {
     decode(words).is_ok_and(|instructions| {
         let mut declared = instructions.iter().filter(|each| each.op == Op::Capability);
@@ -87,7 +87,7 @@ mod tests {
     use std::fs;
     use std::path::Path;
 
-    use super::super::Program;
+    use super::super::PreprocessedProgram;
     use super::*;
     use crate::{Api, Options};
 
@@ -97,19 +97,20 @@ mod tests {
         instructions.map(|each| (each.opcode, each.operands.to_vec())).collect()
     }
 
-    /// Whether the lean version is used, in which case it must agree with the newest.
-    fn is_lean(path: &str, source: String, api: Api) -> bool {
+    /// Whether 4.40 is used, in which case it must agree with the newest.
+    fn uses_440(path: &str, source: String, api: Api) -> bool {
         let options = Options::default();
-        let mut program = Program::read(&[(path, source)], Some(api), &options).unwrap();
+        let mut program =
+            PreprocessedProgram::read(&[(path, &source)], Some(api), &options).unwrap();
         drop_empty_declarations(&mut program.units[0].tokens);
-        let Some(lean) = program.generate_lean(&options) else { return false };
-        let newest = program.generate_as(Version::newest, &options).unwrap();
-        assert!(code(&lean) == code(&newest), "{path}");
+        let Some(older) = program.generate_as_440(&options) else { return false };
+        let newest = program.generate_as(GlslVersion::newest, &options).unwrap();
+        assert!(code(&older) == code(&newest), "{path}");
         true
     }
 
     #[test]
-    fn the_benchmarks_are_lean_and_compile_as_in_the_newest_version() {
+    fn the_benchmarks_use_440_and_compile_as_in_the_newest_version() {
         let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../benchmarks");
         let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
         let paths: Vec<_> =
@@ -118,16 +119,16 @@ mod tests {
         for (path, api) in paths.iter().flat_map(|path| [(path, Api::Vulkan), (path, Api::OpenGl)])
         {
             let source = fs::read_to_string(path).unwrap();
-            assert!(is_lean(path.to_str().unwrap(), source, api), "{path:?} for {api:?}");
+            assert!(uses_440(path.to_str().unwrap(), source, api), "{path:?} for {api:?}");
         }
     }
 
     #[test]
-    fn stray_semicolons_and_integer_mix_stay_lean() {
+    fn stray_semicolons_and_integer_mix_still_use_440() {
         let source = "#version 460\n;layout(local_size_x = 1) in;;\nstruct S { uint n; };\n\
             layout(binding = 0) buffer Data { S s; };\nconst uint pair[] = {1, 2};\n\
             void main() { for (;;) { s.n = mix(pair[0], 7u, s.n > 0); break; }; };;";
-        assert!(is_lean("a.comp", source.to_owned(), Api::Vulkan));
+        assert!(uses_440("a.comp", source.to_owned(), Api::Vulkan));
     }
 
     #[test]
@@ -142,7 +143,7 @@ mod tests {
                 "#version 460\n{extension}\nlayout(local_size_x = 1) in;\n\
                  buffer Data {{ uint n; }};\nvoid main() {{ n = {value}; }}"
             );
-            assert!(!is_lean("a.comp", source, Api::OpenGl), "{value}");
+            assert!(!uses_440("a.comp", source, Api::OpenGl), "{value}");
         }
     }
 }

@@ -7,9 +7,11 @@ use rustc_hash::FxHashMap;
 use crate::error::{Error, Result};
 use crate::lexer::Token;
 use crate::limits;
-use crate::text::{Files, Origin};
+use crate::text::{Files, SourceRange};
 
 const LONGEST_TOKEN: usize = 1024;
+/// The name of a last parameter that is written `...`, and takes all further arguments.
+const VARIADIC: &str = "__VA_ARGS__";
 
 pub(super) struct Macro {
     /// `None` for a macro that takes no brackets.
@@ -24,7 +26,13 @@ impl Macro {
             return Ok(Self { parameters: None, body: rest.to_vec() });
         }
         let end = rest.iter().position(|token| token.is(")")).ok_or("the parameters lack a `)`")?;
-        let parameters: Vec<Token> = rest[1..end].iter().filter(|t| !t.is(",")).cloned().collect();
+        let mut parameters: Vec<Token> =
+            rest[1..end].iter().filter(|t| !t.is(",")).cloned().collect();
+        if let Some(dots) = parameters.len().checked_sub(3)
+            && parameters[dots..].iter().all(|token| token.is("."))
+        {
+            parameters.splice(dots.., [Token::new(VARIADIC, name.origin)]);
+        }
         if !parameters.iter().all(Token::is_identifier) {
             return Err("a macro's parameters must be names");
         }
@@ -37,7 +45,7 @@ impl Macro {
 }
 
 #[derive(Clone)]
-enum Item {
+enum PendingToken {
     Token(Token),
     /// The name of a macro met within its own expansion, which never expands again.
     Inert(Token),
@@ -45,7 +53,7 @@ enum Item {
     End,
 }
 
-impl Item {
+impl PendingToken {
     fn token(&self) -> Option<&Token> {
         match self {
             Self::Token(token) | Self::Inert(token) => Some(token),
@@ -64,39 +72,48 @@ pub(super) struct Macros {
 }
 
 impl Macros {
-    /// Tokens from a macro's body take the place of its use; those of arguments keep their own.
+    /// Tokens from a macro's body get the source range of its use. Arguments keep their own.
     pub fn expand(&mut self, tokens: Vec<Token>, files: &Files) -> Result<Vec<Token>> {
-        let items = self.expand_items(tokens.into_iter().map(Item::Token).collect(), 0, files);
+        let items =
+            self.expand_items(tokens.into_iter().map(PendingToken::Token).collect(), 0, files);
         let items = items.map_err(|(origin, why)| Error::bad(why).at(files.span(origin)))?;
-        Ok(items.iter().filter_map(Item::token).cloned().collect())
+        Ok(items.iter().filter_map(PendingToken::token).cloned().collect())
     }
 
-    fn expand_items(&mut self, mut pending: Vec<Item>, depth: usize, files: &Files) -> Expansion {
+    fn expand_items(
+        &mut self,
+        mut pending: Vec<PendingToken>,
+        depth: usize,
+        files: &Files,
+    ) -> Expanded {
         pending.reverse();
         let mut output = Vec::with_capacity(pending.len());
         while let Some(item) = self.next(&mut pending) {
-            let Item::Token(name) = &item else {
+            let PendingToken::Token(name) = &item else {
                 output.push(item);
                 continue;
             };
             let Some(definition) = self.defined.get(name.text()).cloned() else {
                 output.push(if name.is("__LINE__") {
-                    Item::Token(Token::new(&files.span(name.origin).line.to_string(), name.origin))
+                    PendingToken::Token(Token::new(
+                        &files.span(name.origin).line.to_string(),
+                        name.origin,
+                    ))
                 } else {
                     item
                 });
                 continue;
             };
             if self.active.iter().any(|active| Rc::ptr_eq(active, &definition)) {
-                output.push(Item::Inert(name.clone()));
+                output.push(PendingToken::Inert(name.clone()));
                 continue;
             }
             let is_called =
-                || pending.iter().rev().find_map(Item::token).is_some_and(|t| t.is("("));
+                || pending.iter().rev().find_map(PendingToken::token).is_some_and(|t| t.is("("));
             let (arguments, origin) = match &definition.parameters {
                 None => (Vec::new(), name.origin),
                 Some(parameters) if is_called() => {
-                    self.arguments(name, parameters.len(), &mut pending)?
+                    self.arguments(name, parameters, &mut pending)?
                 }
                 Some(_) => {
                     output.push(item);
@@ -110,16 +127,16 @@ impl Macros {
             let body = self.substitute(&definition, &arguments, origin, depth, files)?;
             self.spend(1, output.len() + pending.len() + body.len(), origin)?;
             self.active.push(definition);
-            pending.push(Item::End);
+            pending.push(PendingToken::End);
             pending.extend(body.into_iter().rev());
         }
         Ok(output)
     }
 
-    fn next(&mut self, pending: &mut Vec<Item>) -> Option<Item> {
+    fn next(&mut self, pending: &mut Vec<PendingToken>) -> Option<PendingToken> {
         loop {
             match pending.pop()? {
-                Item::End => drop(self.active.pop()),
+                PendingToken::End => drop(self.active.pop()),
                 item => return Some(item),
             }
         }
@@ -129,8 +146,8 @@ impl Macros {
         &mut self,
         work: usize,
         held: usize,
-        origin: Origin,
-    ) -> std::result::Result<(), Refusal> {
+        origin: SourceRange,
+    ) -> std::result::Result<(), MacroError> {
         self.work += work;
         if held > limits::TOKENS || self.work > 4 * limits::TOKENS {
             let limit = limits::TOKENS;
@@ -139,14 +156,16 @@ impl Macros {
         Ok(())
     }
 
-    /// Takes a bracketed list from the input, and gives the place of the whole use.
+    /// Reads a macro's arguments. Also returns the source range from its name to the last bracket.
     fn arguments(
         &mut self,
         name: &Token,
-        wanted: usize,
-        pending: &mut Vec<Item>,
-    ) -> std::result::Result<(Vec<Vec<Item>>, Origin), Refusal> {
+        parameters: &[Token],
+        pending: &mut Vec<PendingToken>,
+    ) -> std::result::Result<(Vec<Vec<PendingToken>>, SourceRange), MacroError> {
         self.next(pending);
+        let wanted = parameters.len();
+        let is_variadic = parameters.last().is_some_and(|last| last.is(VARIADIC));
         let (mut arguments, mut argument, mut depth) = (Vec::new(), Vec::new(), 0);
         let end = loop {
             let item = self.next(pending);
@@ -157,7 +176,7 @@ impl Macros {
             self.spend(1, 0, name.origin)?;
             match token.text() {
                 ")" if depth == 0 => break token.origin,
-                "," if depth == 0 => {
+                "," if depth == 0 && !(is_variadic && arguments.len() + 1 == wanted) => {
                     arguments.push(std::mem::take(&mut argument));
                     continue;
                 }
@@ -169,6 +188,9 @@ impl Macros {
         };
         if wanted > 0 || !argument.is_empty() {
             arguments.push(argument);
+        }
+        if is_variadic && arguments.len() + 1 == wanted {
+            arguments.push(Vec::new());
         }
         if arguments.len() != wanted {
             let (name_text, given) = (name.text(), arguments.len());
@@ -183,19 +205,25 @@ impl Macros {
     fn substitute(
         &mut self,
         definition: &Macro,
-        arguments: &[Vec<Item>],
-        origin: Origin,
+        arguments: &[Vec<PendingToken>],
+        origin: SourceRange,
         depth: usize,
         files: &Files,
-    ) -> Expansion {
+    ) -> Expanded {
         let body = &definition.body;
         let is_paste = |index: usize| body.get(index).is_some_and(|token| token.is("##"));
-        let mut output: Vec<Item> = Vec::new();
+        let mut output: Vec<PendingToken> = Vec::new();
         // Where the left operand of a `##` would start: an empty argument leaves none.
         let mut operand = 0;
         for (index, token) in body.iter().enumerate().filter(|(index, _)| !is_paste(*index)) {
             let pasted = is_paste(index.wrapping_sub(1));
+            let is_quoted = |at: usize| {
+                let parameter = body.get(at).and_then(|token| definition.parameter(token));
+                parameter.is_some() && at > 0 && body[at - 1].is("#")
+            };
             let mut items = match definition.parameter(token) {
+                _ if is_quoted(index + 1) => continue,
+                Some(parameter) if is_quoted(index) => vec![quote(&arguments[parameter], origin)],
                 Some(parameter) => {
                     let written = arguments[parameter].clone();
                     if pasted || is_paste(index + 1) {
@@ -204,7 +232,7 @@ impl Macros {
                         self.expand_items(written, depth + 1, files)?
                     }
                 }
-                None => vec![Item::Token(token.moved_to(origin))],
+                None => vec![PendingToken::Token(token.moved_to(origin))],
             };
             self.spend(items.len(), output.len() + items.len(), origin)?;
             if !pasted {
@@ -218,14 +246,26 @@ impl Macros {
     }
 }
 
-type Refusal = (Origin, String);
-type Expansion = std::result::Result<Vec<Item>, Refusal>;
+type MacroError = (SourceRange, String);
+type Expanded = std::result::Result<Vec<PendingToken>, MacroError>;
 
-fn paste(left: Option<&Item>, right: &Item, origin: Origin) -> std::result::Result<Item, Refusal> {
-    let halves = [left.and_then(Item::token), right.token()];
+/// What `#parameter` makes of an argument. Shaders use strings only in attributes and messages.
+fn quote(argument: &[PendingToken], origin: SourceRange) -> PendingToken {
+    let words =
+        argument.iter().filter_map(PendingToken::token).flat_map(|token| token.text().chars());
+    let text: String = words.take(LONGEST_TOKEN).collect();
+    PendingToken::Token(Token::new(&format!("{text:?}"), origin))
+}
+
+fn paste(
+    left: Option<&PendingToken>,
+    right: &PendingToken,
+    origin: SourceRange,
+) -> std::result::Result<PendingToken, MacroError> {
+    let halves = [left.and_then(PendingToken::token), right.token()];
     let text: String = halves.into_iter().flatten().map(Token::text).collect();
     if text.len() > LONGEST_TOKEN {
         return Err((origin, format!("`##` makes a name past the limit of {LONGEST_TOKEN} bytes")));
     }
-    Ok(Item::Token(Token::new(&text, origin)))
+    Ok(PendingToken::Token(Token::new(&text, origin)))
 }

@@ -3,7 +3,7 @@
 use crate::lexer::Token;
 use crate::limits;
 
-type Value = Result<i64, String>;
+type Evaluation = Result<i64, String>;
 
 /// Binary operators, loosest first.
 const LEVELS: [&[&str]; 10] = [
@@ -20,8 +20,8 @@ const LEVELS: [&[&str]; 10] = [
 ];
 
 /// Names count as 0, as they do in C and on desktop drivers.
-pub(super) fn evaluate(tokens: &[Token]) -> Value {
-    let mut parser = Parser { rest: tokens, depth: 0 };
+pub(crate) fn evaluate(tokens: &[Token]) -> Evaluation {
+    let mut parser = ConditionParser { rest: tokens, depth: 0 };
     let value = parser.binary(0, true)?;
     match parser.rest.first() {
         Some(extra) => Err(format!("unexpected `{}` in a condition", extra.text())),
@@ -29,14 +29,14 @@ pub(super) fn evaluate(tokens: &[Token]) -> Value {
     }
 }
 
-struct Parser<'a> {
+struct ConditionParser<'a> {
     rest: &'a [Token],
     depth: usize,
 }
 
-impl<'a> Parser<'a> {
+impl<'a> ConditionParser<'a> {
     /// `live` is false in the skipped operand of `&&` or `||`, where division by zero is no fault.
-    fn binary(&mut self, loosest: usize, live: bool) -> Value {
+    fn binary(&mut self, loosest: usize, live: bool) -> Evaluation {
         let mut left = self.unary(live)?;
         while let Some(operator) = self.rest.first().map(Token::text) {
             let level = LEVELS.iter().position(|level| level.contains(&operator));
@@ -56,7 +56,7 @@ impl<'a> Parser<'a> {
         self.rest.split_off_first().ok_or_else(|| "the condition is incomplete".to_owned())
     }
 
-    fn unary(&mut self, live: bool) -> Value {
+    fn unary(&mut self, live: bool) -> Evaluation {
         self.depth += 1;
         if self.depth > limits::NESTING {
             return Err(format!(
@@ -86,7 +86,7 @@ impl<'a> Parser<'a> {
 }
 
 /// A GLSL integer literal.
-pub(super) fn integer(text: &str) -> Option<i64> {
+pub(crate) fn integer(text: &str) -> Option<i64> {
     let digits = text.trim_end_matches(['u', 'U', 'l', 'L']);
     let (digits, radix) = match digits.strip_prefix("0x").or(digits.strip_prefix("0X")) {
         Some(digits) => (digits, 16),

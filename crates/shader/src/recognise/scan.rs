@@ -1,14 +1,12 @@
-//! A glance at source text in any C-like language, with no preprocessor.
+//! A quick look at source text in any C-like language, with no preprocessor.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use warpscope_job::read_text;
-
-use super::walk::identity;
+use crate::text::{self, identity};
 
 /// A file's code as words and signs, without its comments and strings.
-pub(super) struct Source {
+pub(crate) struct TokenScan {
     /// Each token, with a space on either side.
     tokens: String,
     /// The names in its `#include` lines.
@@ -17,29 +15,29 @@ pub(super) struct Source {
 
 /// The files that a source includes, at any depth and under any `#if`.
 #[derive(Default)]
-pub(super) struct Included {
-    /// By their identities.
-    pub files: Vec<(PathBuf, Source)>,
+pub(crate) struct Included {
+    /// Each file's canonical path, and its scan.
+    pub files: Vec<(PathBuf, TokenScan)>,
     /// Some file was not found, so anything may be in it.
     pub is_partial: bool,
 }
 
-impl Source {
+impl TokenScan {
     pub fn new(mut text: &str) -> Self {
-        let mut source = Self { tokens: " ".to_owned(), includes: Vec::new() };
+        let mut scan = Self { tokens: " ".to_owned(), includes: Vec::new() };
         while !text.is_empty() {
             let (piece, rest) = text.split_at(piece_length(text));
-            if source.tokens.ends_with(" # include ") && piece.starts_with(['"', '<']) {
+            if scan.tokens.ends_with(" # include ") && piece.starts_with(['"', '<']) {
                 let name = text[1..].split(['"', '>', '\n']).next().unwrap_or_default();
-                source.includes.push(name.to_owned());
+                scan.includes.push(name.to_owned());
             }
             let is_code = !["//", "/*", "\""].iter().any(|opener| piece.starts_with(opener));
             if is_code && !piece.trim().is_empty() {
-                source.tokens.extend([piece, " "]);
+                scan.tokens.extend([piece, " "]);
             }
             text = rest;
         }
-        source
+        scan
     }
 
     /// Whether the code has one of these runs of tokens, each written with spaces between its
@@ -53,9 +51,9 @@ impl Source {
 
     /// `path` is this source's own. `folders` are searched after the including file's.
     pub fn included(&self, path: &Path, folders: &[PathBuf]) -> Included {
-        let wanted_by = |source: &Self, path: &Path| -> Vec<(PathBuf, String)> {
+        let wanted_by = |scan: &Self, path: &Path| -> Vec<(PathBuf, String)> {
             let folder = path.parent().unwrap_or(path);
-            source.includes.iter().map(|name| (folder.to_owned(), name.clone())).collect()
+            scan.includes.iter().map(|name| (folder.to_owned(), name.clone())).collect()
         };
         let (mut included, mut seen) = (Included::default(), HashSet::from([identity(path)]));
         let mut wanted = wanted_by(self, path);
@@ -63,9 +61,9 @@ impl Source {
             let mut places = [&beside].into_iter().chain(folders).map(|folder| folder.join(&name));
             match places.find(|place| place.is_file()) {
                 Some(place) if seen.insert(identity(&place)) => {
-                    let source = Self::new(&read_text(&place).unwrap_or_default());
-                    wanted.extend(wanted_by(&source, &place));
-                    included.files.push((identity(&place), source));
+                    let scan = Self::new(&text::load(&place).unwrap_or_default());
+                    wanted.extend(wanted_by(&scan, &place));
+                    included.files.push((identity(&place), scan));
                 }
                 Some(_) => {}
                 None => included.is_partial = true,

@@ -1,0 +1,2 @@
+const SIDE = 64u;
+var<workgroup> tile: array<f32, SIDE>;

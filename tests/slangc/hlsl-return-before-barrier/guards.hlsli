@@ -1,0 +1,1 @@
+#define SKIP_PAST(index, ...) if (index >= __VA_ARGS__) return

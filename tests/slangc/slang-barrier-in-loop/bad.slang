@@ -1,0 +1,10 @@
+import lanes;
+RWStructuredBuffer<float> values;
+[shader("compute")]
+[numthreads(64, 1, 1)]
+void computeMain(uint3 id : SV_DispatchThreadID, uint t : SV_GroupIndex) {
+    put(t, values[id.x]);
+    for (uint pass = 0; pass < t / 32 + 1; pass++)
+        GroupMemoryBarrierWithGroupSync();
+    values[id.x] = get(t);
+}

@@ -1,0 +1,8 @@
+import lanes;
+RWStructuredBuffer<float> values;
+[shader("compute")]
+[numthreads(64, 1, 1)]
+void computeMain(uint3 id : SV_DispatchThreadID, uint t : SV_GroupIndex) {
+    put(t, values[id.x]);
+    values[id.x] = get(63 - t);
+}
