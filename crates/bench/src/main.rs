@@ -2,6 +2,7 @@
 
 mod kernel;
 mod peer;
+mod shortcuts;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -38,6 +39,12 @@ struct Arguments {
     /// Leave out `check`
     #[arg(long)]
     no_check: bool,
+    /// Instead, time `check` without each of the race checker's shortcuts
+    #[arg(long)]
+    shortcuts: bool,
+    /// With --shortcuts: in place of kernels, these folders of jobs from `warpscope exec --capture`
+    #[arg(long, num_args = 1.., requires = "shortcuts")]
+    captures: Vec<PathBuf>,
     #[arg(long, hide = true)]
     as_peer: bool,
 }
@@ -60,6 +67,9 @@ fn main() -> ExitCode {
 }
 
 fn benchmark(arguments: &Arguments) -> Result<bool> {
+    if !arguments.captures.is_empty() {
+        return shortcuts::of_captures(arguments).map(|()| true);
+    }
     let mut rows = kernel::read_table(&arguments.folder)?;
     if let Some(unknown) =
         arguments.kernel.iter().find(|name| !rows.iter().any(|row| row.name == **name))
@@ -70,6 +80,9 @@ fn benchmark(arguments: &Arguments) -> Result<bool> {
     if let (true, [row]) = (arguments.as_peer, &rows[..]) {
         return peer::serve(&Kernel::load(&arguments.folder, row)?, arguments.repeats)
             .map(|()| true);
+    }
+    if arguments.shortcuts {
+        return shortcuts::of_kernels(arguments, &rows).map(|()| true);
     }
     let peer = if arguments.no_peer { "no peer".to_owned() } else { peer::version()? };
     println!("{:?}, {} threads; {peer}\n", Settings::default().simd, arguments.threads);
@@ -105,15 +118,16 @@ fn print_row(name: &str, [a, b, c, d, e]: [String; 5], remark: &str) {
     println!("{}", format!("{name:<14} {a:>11} {b:>9} {c:>9} {d:>7} {e:>7}  {remark}").trim_end());
 }
 
+fn options(arguments: &Arguments) -> warpscope_check::Options {
+    let Arguments { threads, subgroup_size, .. } = *arguments;
+    let settings = Settings { threads, subgroup_size, ..Settings::default() };
+    warpscope_check::Options { settings, sweep: Vec::new(), ..Default::default() }
+}
+
 fn measure(arguments: &Arguments, row: &Row) -> Result<(Times, String)> {
     let kernel = Kernel::load(&arguments.folder, row)?;
     let peer = (!arguments.no_peer).then(|| peer::measure(arguments, &row.name)).transpose()?;
-    let settings = Settings {
-        threads: arguments.threads,
-        subgroup_size: arguments.subgroup_size,
-        ..Settings::default()
-    };
-    let options = warpscope_check::Options { settings, sweep: Vec::new(), ..Default::default() };
+    let options = options(arguments);
     let run = time(&kernel, arguments.repeats, || {
         warpscope_queue::run(&kernel.workload, &options.settings)
     })?;
@@ -142,21 +156,21 @@ fn time(
     repeats: u32,
     execute: impl Fn() -> std::result::Result<Finished, warpscope_queue::Error>,
 ) -> Result<f64> {
-    let mut seconds = Vec::new();
-    for _ in 0..=repeats {
-        kernel.clear_result();
-        let outcome = execute()?.outcome;
-        let faults = outcome
-            .findings
-            .iter()
-            .filter(|finding| finding.severity > Severity::Note)
-            .map(|finding| &finding.message);
-        if let Some(message) =
-            faults.chain(outcome.incomplete.iter().map(|cause| &cause.message)).next()
-        {
-            return Err(message.as_str().into());
-        }
-        seconds.push(outcome.execute_seconds);
+    let seconds: Result<Vec<_>> = (0..=repeats).map(|_| time_once(kernel, &execute)).collect();
+    Ok(warpscope_gpu::median(seconds?.into_iter().skip(1)))
+}
+
+/// It is an error if the run is not clean.
+fn time_once(
+    kernel: &Kernel,
+    execute: impl Fn() -> std::result::Result<Finished, warpscope_queue::Error>,
+) -> Result<f64> {
+    kernel.clear_result();
+    let outcome = execute()?.outcome;
+    let faults = outcome.findings.iter().filter(|finding| finding.severity > Severity::Note);
+    let gaps = outcome.incomplete.iter().map(|cause| &cause.message);
+    match faults.map(|finding| &finding.message).chain(gaps).next() {
+        Some(message) => Err(message.as_str().into()),
+        None => Ok(outcome.execute_seconds),
     }
-    Ok(warpscope_gpu::median(seconds.into_iter().skip(1)))
 }

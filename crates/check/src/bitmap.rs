@@ -1,12 +1,12 @@
-//! Numbered words of bits, in blocks that are made on first use.
+//! A sparse bitmap, addressed by 64-bit word. Its blocks are allocated on first use.
 
 pub const BLOCK_WORDS: usize = 256;
 
-type Block = [u64; BLOCK_WORDS];
+type WordBlock = [u64; BLOCK_WORDS];
 
 #[derive(Clone, Debug, Default)]
 pub struct Bitmap {
-    blocks: Vec<Option<Box<Block>>>,
+    blocks: Vec<Option<Box<WordBlock>>>,
 }
 
 impl Bitmap {
@@ -14,6 +14,22 @@ impl Bitmap {
     pub fn word(&self, word: u32) -> u64 {
         let block = self.blocks.get(word as usize / BLOCK_WORDS).and_then(Option::as_deref);
         block.map_or(0, |block| block[word as usize % BLOCK_WORDS])
+    }
+
+    #[inline(always)]
+    pub fn contains(&self, bit: u32) -> bool {
+        self.word(bit / u64::BITS) >> (bit % u64::BITS) & 1 != 0
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.blocks().all(|(_, block)| block.iter().all(|&word| word == 0))
+    }
+
+    /// Whether some bit is set in both.
+    pub fn meets(&self, other: &Self) -> bool {
+        let both = self.blocks.iter().zip(&other.blocks);
+        let mut both = both.filter_map(|(own, other)| own.as_deref().zip(other.as_deref()));
+        both.any(|(own, other)| own.iter().zip(other).fold(0, |any, (a, b)| any | a & b) != 0)
     }
 
     /// Returns those of the bits that were set already.
@@ -33,31 +49,30 @@ impl Bitmap {
 
     /// Empties the block, if there was one.
     #[cold]
-    pub fn make_block(&mut self, number: usize) -> &mut Block {
+    pub fn make_block(&mut self, number: usize) -> &mut WordBlock {
         self.blocks.resize(self.blocks.len().max(number + 1), None);
         self.blocks[number].insert(Box::new([0; BLOCK_WORDS]))
     }
 
-    /// Adds another's bits, and says if any were set already.
-    pub fn absorb(&mut self, other: Self) -> bool {
+    /// Adds another's bits, and returns those that were set already.
+    pub fn absorb(&mut self, mut other: Self) -> Self {
         self.blocks.resize(self.blocks.len().max(other.blocks.len()), None);
-        let mut common = 0;
-        for (own, other) in self.blocks.iter_mut().zip(other.blocks) {
-            match (own.as_deref_mut(), other) {
+        for (own, other) in self.blocks.iter_mut().zip(&mut other.blocks) {
+            match (own.as_deref_mut(), other.as_deref_mut()) {
                 (Some(own), Some(other)) => {
-                    for (own, other) in own.iter_mut().zip(&*other) {
-                        common |= std::mem::replace(own, *own | other) & other;
+                    for (own, other) in own.iter_mut().zip(other) {
+                        (*own, *other) = (*own | *other, *own & *other);
                     }
                 }
-                (None, other) => *own = other,
+                (None, _) => *own = other.take(),
                 (Some(_), None) => {}
             }
         }
-        common != 0
+        other
     }
 
     /// Ascending, with their numbers.
-    pub fn blocks(&self) -> impl Iterator<Item = (usize, &Block)> {
+    pub fn blocks(&self) -> impl Iterator<Item = (usize, &WordBlock)> {
         let blocks = self.blocks.iter().enumerate();
         blocks.filter_map(|(number, block)| Some((number, block.as_deref()?)))
     }

@@ -9,15 +9,17 @@ use warpscope_memory::AllocationId;
 use warpscope_queue::{Halt, Programs, Queue, group_counts};
 use warpscope_shader::Api;
 
-use crate::Options;
 use crate::between::{Footprint, Tracker};
-use crate::coverage::Coverage;
-use crate::dispatch::{self, Overruns, Request};
+use crate::coverage::SiteCoverage;
+use crate::dispatch::{self, CheckRequest, Overruns};
 use crate::limits::LimitCheck;
 use crate::merge::Findings;
-use crate::waits::{self, Waits};
+use crate::trials::{CheckedRun, Trials};
+use crate::vary::invalidates_results;
+use crate::{Options, Shortcuts};
 
-/// Every check that needs only one run. It ignores the options' sweep and schedules.
+/// Makes every check but those that run the whole workload again: other subgroup sizes, and
+/// shuffled schedules.
 pub struct Checker {
     api: Api,
     queue: Queue,
@@ -25,8 +27,9 @@ pub struct Checker {
     findings: Findings,
     overruns: Overruns,
     incomplete: Vec<Incomplete>,
-    coverage: Coverage,
-    waits: Waits,
+    coverage: SiteCoverage,
+    shortcuts: Shortcuts,
+    trials: Trials,
     between: Tracker,
     footprint: Footprint,
     /// Spent between commands, which the queue does not time.
@@ -46,8 +49,9 @@ impl Checker {
             findings: Findings::default(),
             overruns: Overruns::default(),
             incomplete: Vec::new(),
-            coverage: Coverage::default(),
-            waits: Waits::default(),
+            coverage: SiteCoverage::default(),
+            shortcuts: options.shortcuts.clone(),
+            trials: Trials::new(options.schedules > 0),
             between: Tracker::new(api),
             footprint: Footprint::default(),
             seconds: 0.0,
@@ -63,19 +67,26 @@ impl Checker {
         }
         self.footprint = Footprint::default();
         let result = self.queue.execute(step, |run| {
-            let start = self.waits.prepare(run);
+            let prepared = self.trials.prepare(run);
             let footprint_of = &self.between.watched(run.dispatch);
-            let dispatch::Checked { ran, findings, overruns, incomplete, footprint } =
-                dispatch::check(run, Request { footprint_of, ..Request::new(self.api, run) });
-            self.footprint = Footprint::new(run.dispatch, run.kernel(), &footprint);
-            self.findings.extend(findings);
-            self.overruns.extend(overruns);
-            self.incomplete.extend(incomplete.filter(|new| !self.incomplete.contains(new)));
+            let request =
+                CheckRequest { footprint_of, ..CheckRequest::new(self.api, &self.shortcuts, run) };
+            let checked = dispatch::check(run, request);
+            let has_valid_results = !checked.findings.iter().any(invalidates_results);
+            let (ran, relied_on_handoff) = (checked.ran, checked.relied_on_handoff);
+            self.footprint = Footprint::new(run.dispatch, run.kernel(), &checked.footprint);
+            self.findings.extend(checked.findings);
+            self.overruns.extend(checked.overruns);
             self.coverage.record(run, &ran.reached);
-            let wait = waits::check(run, &ran, start);
-            let is_explained = wait.is_some() && ran.stop.is_some();
-            self.findings.extend(wait);
-            if is_explained { Err(Halt::Explained) } else { Ok(ran) }
+
+            let first = CheckedRun { ran, has_valid_results, relied_on_handoff };
+            let (tried, result) = self.trials.check(run, request, first, prepared);
+            tried.races.into_iter().for_each(|race| self.findings.add_unless_known(race));
+            self.findings.extend(tried.findings);
+            for new in checked.incomplete.into_iter().chain(tried.incomplete) {
+                self.incomplete.extend(Some(new).filter(|new| !self.incomplete.contains(new)));
+            }
+            result
         });
         let start = Instant::now();
         self.findings.extend(self.between.step(step, &self.footprint));
@@ -131,6 +142,7 @@ impl Checker {
         outcome.execute_seconds += self.seconds;
         outcome.findings.extend(self.between.idle_barriers());
         outcome.incomplete.extend_from_slice(&self.incomplete);
+        outcome.remarks.extend(self.trials.remarks());
         self.overruns.settle(defaults, &mut outcome);
         outcome
     }

@@ -11,23 +11,23 @@ use warpscope_shader::Location;
 
 /// The file or shader, line, column and description. Inlined copies, entry points and
 /// specialisations of one line share it. Without source the word offset stands for the line.
-type Key = (String, u32, u32, String);
+type PlaceKey = (String, u32, u32, String);
 
 /// The SPIR-V instructions of the sites that ran, by the label and line of their step.
 type ByStep = BTreeMap<(String, Option<u32>), BTreeSet<u32>>;
 
 #[derive(Clone, Default)]
-pub struct Coverage {
+pub struct SiteCoverage {
     /// Kept only for a workload: a running program has no end of steps.
     pub by_step: Option<ByStep>,
     /// `None` once it has run.
-    places: BTreeMap<Key, Option<Location>>,
+    places: BTreeMap<PlaceKey, Option<Location>>,
     /// By the kernel's address, which the weak handle keeps from being reused: the sites that it
     /// has yet to reach. Repeats of a dispatch look only at those.
     pending: FxHashMap<usize, (Weak<Kernel>, Vec<usize>)>,
 }
 
-impl Coverage {
+impl SiteCoverage {
     pub fn record(&mut self, run: &DispatchRun<'_>, reached: &[bool]) {
         let (shader, kernel) = (&run.dispatch.shader, run.program.kernel());
         let function = &kernel.function;

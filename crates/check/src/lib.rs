@@ -10,14 +10,15 @@ mod limits;
 mod merge;
 mod reach;
 mod snapshot;
+mod trials;
 mod vary;
-mod waits;
 
 pub use between::Footprint;
 pub use checker::Checker;
 pub use coverage::describe_site;
+pub use dispatch::{Shortcut, Shortcuts};
 pub use merge::{Identity, causes};
-use vary::Repeats;
+use vary::Reruns;
 use warpscope_commands::Workload;
 use warpscope_device::Device;
 use warpscope_findings::Outcome;
@@ -37,6 +38,8 @@ pub struct Options {
     pub schedules: u32,
     /// The seed of the first of them. The others count up from it.
     pub seed: u64,
+    /// They change only how fast races are found.
+    pub shortcuts: Shortcuts,
 }
 
 impl Default for Options {
@@ -47,6 +50,7 @@ impl Default for Options {
             sweep: DEFAULT_SWEEP.to_vec(),
             schedules: 0,
             seed: 0,
+            shortcuts: Shortcuts::from_environment(),
         }
     }
 }
@@ -64,11 +68,15 @@ pub fn check_with(
     programs: &Programs,
 ) -> Result<Finished, Error> {
     let (finished, execute_seconds) = programs.timed(|| {
-        let repeats = Repeats::prepare(workload, options, programs);
+        let reruns = Reruns::prepare(workload, options, programs);
         let (mut finished, ended) = check_once(workload, options, programs)?;
         // A run that outgrew a guessed size will be made again.
-        if let Some(repeats) = repeats.filter(|_| ended && finished.outcome.outgrown.is_empty()) {
-            repeats.check(&mut finished)?;
+        if let Some(reruns) = reruns.filter(|_| ended && finished.outcome.outgrown.is_empty()) {
+            reruns.check(&mut finished)?;
+        }
+        if !ended && options.schedules > 0 {
+            let remark = "no other schedule was tried, since the first did not reach its end";
+            finished.outcome.remarks.push(remark.into());
         }
         Ok(finished)
     });

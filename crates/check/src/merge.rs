@@ -63,6 +63,17 @@ impl Findings {
         known.count = count;
     }
 
+    /// For a finding of another run of the same work, which must not count twice. It is added if it
+    /// is new or more severe.
+    pub fn add_unless_known(&mut self, finding: Finding) {
+        let known = self.positions.get(&Identity::of(&finding)).map(|&at| &mut self.list[at]);
+        match known {
+            Some(known) if finding.severity > known.severity => *known = finding,
+            Some(_) => {}
+            None => self.add(finding),
+        }
+    }
+
     pub fn list(&self) -> &[Finding] {
         &self.list
     }

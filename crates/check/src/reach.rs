@@ -5,7 +5,7 @@ use warpscope_kernel::{Kernel, Storage, Target};
 use warpscope_memory::{BufferRange, Descriptor};
 use warpscope_shader::{Resource, ResourceKind};
 
-pub struct Bound<'a> {
+pub struct BoundRange<'a> {
     /// `None` for memory behind device addresses.
     pub binding: Option<(&'a Resource, &'a Descriptor)>,
     /// Of an image, the first level.
@@ -14,12 +14,15 @@ pub struct Bound<'a> {
 }
 
 /// What the dispatch shares with other commands: push constants and loose uniforms travel with it.
-pub fn declared(dispatch: &Dispatch) -> impl Iterator<Item = Bound<'_>> {
+pub fn declared(dispatch: &Dispatch) -> impl Iterator<Item = BoundRange<'_>> {
     bound(dispatch, |_| true, true)
 }
 
 /// As `declared`, but memory is writable only if the kernel has code that writes it.
-pub fn compiled<'a>(dispatch: &'a Dispatch, kernel: &Kernel) -> impl Iterator<Item = Bound<'a>> {
+pub fn compiled<'a>(
+    dispatch: &'a Dispatch,
+    kernel: &Kernel,
+) -> impl Iterator<Item = BoundRange<'a>> {
     let function = &kernel.function;
     let (mut written, mut by_address) = (vec![false; dispatch.bindings.len()], false);
     let accesses = function.sites.iter().filter_map(|site| site.access());
@@ -43,7 +46,7 @@ fn bound(
     dispatch: &Dispatch,
     is_written: impl Fn(usize) -> bool,
     by_address: bool,
-) -> impl Iterator<Item = Bound<'_>> {
+) -> impl Iterator<Item = BoundRange<'_>> {
     let resources = dispatch.shader.reflection.resources.iter().zip(&dispatch.bindings);
     let shared = resources.enumerate().filter(|(_, (resource, _))| {
         !matches!(resource.kind, ResourceKind::PushConstants(_) | ResourceKind::LooseUniform { .. })
@@ -58,9 +61,9 @@ fn bound(
                 }
                 Descriptor::Sampler(_) => return None,
             };
-            Some(Bound { binding: Some((resource, descriptor)), range, writable })
+            Some(BoundRange { binding: Some((resource, descriptor)), range, writable })
         })
     });
-    let addressed = move |range| Bound { binding: None, range, writable: by_address };
+    let addressed = move |range| BoundRange { binding: None, range, writable: by_address };
     bound.chain(dispatch.addressable.iter().map(addressed))
 }

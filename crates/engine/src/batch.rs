@@ -14,9 +14,9 @@ pub(crate) enum Pause {
     /// It can go on.
     Ready,
     Barrier(SiteId),
-    /// It went round a waiting loop and nothing changed.
+    /// It is going round in circles in a waiting loop, and will until memory changes.
     Spinning,
-    /// It has gone round a waiting loop many times and changed no memory.
+    /// It has gone round a waiting loop many times, so others should have a turn.
     Idle,
     Ended,
     /// The dispatch must stop. It was at the SPIR-V instruction at this offset.
@@ -30,8 +30,18 @@ pub(crate) struct Lap {
     pub wait: usize,
     pub state: u64,
     pub lanes: Mask,
-    /// The thread's count of changes to memory.
-    pub changes: u64,
+    /// The fingerprint of memory.
+    pub memory: u64,
+}
+
+/// What a batch has done in a waiting loop since it entered it.
+#[derive(Clone, Copy)]
+pub(crate) struct Laps {
+    /// The lap with which later ones are compared.
+    pub checkpoint: Lap,
+    /// How many have ended since memory last changed, and in all.
+    pub idle: u32,
+    pub count: u32,
 }
 
 #[derive(Clone)]
@@ -53,10 +63,9 @@ pub(crate) struct BatchState {
     /// The other lanes.
     pub parked: Paths,
     /// By waiting loop.
-    pub laps: Vec<Option<Lap>>,
-    /// The lap that repeated, until one does not.
+    pub laps: Vec<Option<Laps>>,
+    /// A lap that came round again. The batch spins for as long as memory is as it was then.
     pub spun: Option<Lap>,
-    pub idle_laps: u32,
 }
 
 impl BatchState {
@@ -75,7 +84,6 @@ impl BatchState {
             parked: Paths::default(),
             laps: vec![None; waiting_loops],
             spun: None,
-            idle_laps: 0,
         }
     }
 
@@ -91,6 +99,15 @@ impl BatchState {
             let starts = (0..groups).map(|group| group * stride);
             starts.fold(Mask::NONE, |all, start| all | range(start, start + invocations))
         }
+    }
+
+    /// Moves the lanes that wait behind the running ones to a batch of their own, if there are any.
+    pub fn split_off_parked(&mut self) -> Option<Self> {
+        let current = self.parked.take_up_to(u32::MAX)?;
+        let parked = std::mem::take(&mut self.parked);
+        let all = std::mem::replace(&mut self.all, self.current.lanes) & !self.current.lanes;
+        let (pause, laps) = (Pause::Ready, vec![None; self.laps.len()]);
+        Some(Self { all, current, parked, pause, laps, next: None, spun: None, ..self.clone() })
     }
 
     /// The path to run next, given one that was parked and is no later than `own`.

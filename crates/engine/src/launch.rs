@@ -131,7 +131,10 @@ pub struct Stall {
     /// The offset of the SPIR-V instruction that closes the loop.
     pub word: u32,
     /// It waits for lanes of its own subgroup, which lockstep holds back until it leaves the loop.
+    /// Those were then let go on by themselves, and so the dispatch reached its end.
     pub lanes_parked: bool,
+    /// The observer saw that end. It does not where the shader could notice its subgroups split.
+    pub was_observed_to_end: bool,
     pub waiting_groups: u64,
     /// Workgroups that the schedule did not let start.
     pub unstarted_groups: u64,

@@ -79,9 +79,6 @@ pub trait PendingStore {
     fn matches_memory(&self, lane: usize) -> bool;
     /// Whether two lanes store the same values.
     fn lanes_agree(&self, a: usize, b: usize) -> bool;
-    /// Stores for these lanes now rather than after the event, so that an observer can hold a
-    /// lock over both its own record and the store.
-    fn commit(&self, lanes: &Mask);
 }
 
 /// Lanes that were out of bounds. They read zero or wrote nothing, and have no access event.
@@ -163,14 +160,24 @@ pub trait Observer: Send {
         false
     }
 
+    /// Whether it has no use for the rest of the dispatch. It is asked every few thousand steps,
+    /// and the run then stops as if its budget were spent.
+    fn cancels(&self) -> bool {
+        false
+    }
+
     /// A workgroup starts in a slot, or `count` workgroups that share a batch do.
     fn start(&mut self, batch: &Batch, count: u32) {}
 
     /// The workgroups of a slot have ended.
     fn end(&mut self, batch: &Batch) {}
 
-    /// A load has happened, a store is about to, or an atomic has, lane by lane.
+    /// A load has happened, a store is about to, or an atomic has, lane by lane from the lowest.
+    /// Where a schedule takes an atomic's lanes in another order, each is an event of its own.
     fn access(&mut self, batch: &Batch, event: &AccessEvent<'_>) {}
+
+    /// An atomic is about to happen, so memory still holds the old values.
+    fn before_atomic(&mut self, event: &AccessEvent<'_>) {}
 
     fn overrun(&mut self, batch: &Batch, overrun: &Overrun<'_>) {}
 

@@ -22,7 +22,7 @@ pub(crate) fn run(
     let units = launch.groups_to_run().div_ceil(unit.into());
     let keys = [random.u64(..) | 1, random.u64(..), random.u64(..) | 1];
     thread.watch =
-        Some(Watch { changes: 0, writes_until_held: None, interrupt: false, order, random });
+        Some(Watch { fingerprint: 0, writes_until_held: None, interrupt: false, order, random });
     let mut scheduler = Scheduler {
         thread,
         schedule: launch.schedule,
@@ -34,6 +34,8 @@ pub(crate) fn run(
         spare: Vec::new(),
         waited: false,
         held: false,
+        lockstep_stall: None,
+        retried_at: None,
     };
     let stop = scheduler.run().err();
     let Scheduler { thread, waited, held, .. } = scheduler;
@@ -77,6 +79,10 @@ struct Scheduler<'a> {
     spare: Vec<Workgroup>,
     waited: bool,
     held: bool,
+    /// The stall since which lanes no longer wait for the spinning ones of their subgroup.
+    lockstep_stall: Option<Stall>,
+    /// The fingerprint of memory with which all loops were last given another try.
+    retried_at: Option<u64>,
 }
 
 impl Scheduler<'_> {
@@ -90,11 +96,14 @@ impl Scheduler<'_> {
             let running = self.alive.iter().filter(|resident| !resident.is_held()).count();
             self.admit(if is_shuffled { SHUFFLED_ALIVE } else { 1usize }.saturating_sub(running))?;
             if self.alive.is_empty() {
-                return Ok(());
+                let was_observed_to_end = self.thread.observer.is_some();
+                return self.lockstep_stall.take().map_or(Ok(()), |stall| {
+                    Err(Stop::Stall(Stall { lanes_parked: true, was_observed_to_end, ..stall }))
+                });
             }
-            let changes = self.watch().changes;
+            let memory = self.watch().fingerprint;
             let (best, others_wait) = self.round()?;
-            if best > Turn::Idle || self.watch().changes != changes {
+            if best > Turn::Idle || best == Turn::Blocked && self.watch().fingerprint != memory {
                 continue;
             }
             self.waited |= others_wait;
@@ -103,11 +112,9 @@ impl Scheduler<'_> {
                 Ok(true) => {}
                 _ if best == Turn::Idle => {}
                 _ if others_wait => {
-                    let stall = self.stall();
-                    return Err(admitted
-                        .err()
-                        .filter(|_| !stall.lanes_parked)
-                        .unwrap_or(Stop::Stall(stall)));
+                    if !self.retry() && !self.leave_lockstep() {
+                        return Err(admitted.err().unwrap_or_else(|| Stop::Stall(self.stall())));
+                    }
                 }
                 _ => self.alive.iter_mut().for_each(|resident| resident.writes_until_held = None),
             }
@@ -188,6 +195,9 @@ impl Scheduler<'_> {
                 (best, any_waits) = (best.max(turn), any_waits || turn <= Turn::Idle);
                 if turn == Turn::Ended {
                     self.thread.count_ended(resident.count);
+                    self.retried_at = None;
+                    let batches = self.thread.kernel.geometry.batches_per_group;
+                    resident.workgroup.batches.truncate(batches as usize);
                     self.spare.push(resident.workgroup);
                     continue;
                 }
@@ -199,8 +209,9 @@ impl Scheduler<'_> {
     }
 
     fn turn(&mut self, workgroup: &mut Workgroup) -> Result<Turn, Stop> {
-        let mut order: Vec<_> = (0..workgroup.batches.len()).collect();
+        let mut order = Vec::new();
         loop {
+            order.extend(order.len()..workgroup.batches.len());
             match self.schedule.order {
                 Order::Forward => {}
                 Order::Reverse => order.sort_by(|a, b| b.cmp(a)),
@@ -208,10 +219,10 @@ impl Scheduler<'_> {
             }
             let mut turn = None;
             for &index in &order {
-                let changes = self.watch().changes;
+                let memory = self.watch().fingerprint;
                 let mut pause = workgroup.batches[index].pause;
                 if !matches!(pause, Pause::Barrier(_) | Pause::Ended)
-                    && !is_blocked(&workgroup.batches[index], changes)
+                    && !is_blocked(&workgroup.batches[index], memory)
                 {
                     pause = workgroup.run_batch(&mut self.thread, index);
                 }
@@ -232,14 +243,17 @@ impl Scheduler<'_> {
                     }
                 });
             }
+            if self.lockstep_stall.is_some() && split_spinning_batches(workgroup) {
+                continue;
+            }
             if let Some(turn) = turn {
                 self.waited |= turn == Turn::Blocked;
                 return Ok(turn);
             }
-            let changes = self.watch().changes;
+            let memory = self.watch().fingerprint;
             let mut waiting =
                 workgroup.batches.iter().filter(|b| b.pause != Pause::Ended).peekable();
-            if waiting.peek().is_some() && waiting.all(|batch| spins(batch, changes).is_some()) {
+            if waiting.peek().is_some() && waiting.all(|batch| spins(batch, memory).is_some()) {
                 return Ok(Turn::Blocked);
             }
             if !workgroup.release(&mut self.thread) {
@@ -249,10 +263,11 @@ impl Scheduler<'_> {
     }
 
     fn stall(&mut self) -> Stall {
-        let changes = self.watch().changes;
+        let memory = self.watch().fingerprint;
         let mut batches = self.alive.iter().flat_map(|resident| &resident.workgroup.batches);
-        let (batch, lap) =
-            batches.find_map(|b| Some((b, spins(b, changes)?))).expect("some batch spins");
+        let lap_of =
+            |b: &BatchState| if b.pause == Pause::Spinning { b.spun } else { spins(b, memory) };
+        let (batch, lap) = batches.find_map(|b| Some((b, lap_of(b)?))).expect("some batch spins");
         let (kernel, lane) = (self.thread.kernel, lap.lanes.first().unwrap_or(0));
         let wait = &kernel.facts.waiting_loops[lap.wait];
         let (group, local_index) = batch.identity.invocation(&kernel.geometry, lane);
@@ -265,52 +280,54 @@ impl Scheduler<'_> {
             waiting_groups: (self.alive.len() - usize::from(held.is_some())) as u64,
             unstarted_groups: self.units - self.started,
             held_group: held.map(|resident| resident.workgroup.identity().first_group),
-            lanes_parked: self.parked_lanes_would_help(),
+            lanes_parked: false,
+            was_observed_to_end: false,
         }
     }
 
-    /// Tries, unobserved, what lockstep forbids: runs the lanes that wait behind spinning ones,
-    /// and sees whether that frees any spinner.
-    fn parked_lanes_would_help(&mut self) -> bool {
-        self.thread.observer = None;
-        self.watch().writes_until_held = None;
-        let thread = &mut self.thread;
-        let mut spinners = Vec::new();
-        for (place, Resident { workgroup, .. }) in self.alive.iter_mut().enumerate() {
-            for index in 0..workgroup.batches.len() {
-                if workgroup.batches[index].pause != Pause::Spinning {
-                    continue;
-                }
-                spinners.push((place, index));
-                let mut fork = workgroup.batches[index].clone();
-                if let Some(path) = fork.parked.take_up_to(u32::MAX) {
-                    fork.current = path;
-                    let spinner = std::mem::replace(&mut workgroup.batches[index], fork);
-                    while workgroup.run_batch(thread, index) == Pause::Ready {}
-                    workgroup.batches[index] = spinner;
-                }
-            }
+    /// Lets every loop go round again, unless memory is as it was after the last such try. The
+    /// fingerprint misses a write that reaches polled memory through another binding.
+    fn retry(&mut self) -> bool {
+        let is_new = Some(self.watch().fingerprint) != self.retried_at;
+        if is_new {
+            self.watch().note_change();
+            self.retried_at = Some(self.watch().fingerprint);
         }
-        spinners.into_iter().any(|(place, index)| {
-            let workgroup = &mut self.alive[place].workgroup;
-            let spinning = |workgroup: &Workgroup| {
-                workgroup.batches[index].spun.map(|lap| (lap.wait, lap.lanes))
-            };
-            let before = spinning(workgroup);
-            while workgroup.run_batch(thread, index) == Pause::Ready {}
-            match workgroup.batches[index].pause {
-                Pause::Spinning => spinning(workgroup) != before,
-                pause => matches!(pause, Pause::Barrier(_) | Pause::Ended),
-            }
-        })
+        is_new
     }
+
+    /// From now on does what lockstep forbids: runs the lanes that wait behind spinning ones.
+    /// Returns whether that is new, and there are any.
+    fn leave_lockstep(&mut self) -> bool {
+        let holds_lanes_back = |b: &BatchState| b.pause == Pause::Spinning && !b.parked.is_empty();
+        let has_any =
+            self.alive.iter().flat_map(|one| &one.workgroup.batches).any(holds_lanes_back);
+        if self.lockstep_stall.is_some() || !has_any {
+            return false;
+        }
+        self.lockstep_stall = Some(self.stall());
+        if self.thread.kernel.function.sees_subgroups {
+            // The lanes never reconverge, so subgroup operations would seem to be at fault.
+            self.thread.observer = None;
+        }
+        true
+    }
+}
+
+/// Returns whether any batch was split.
+fn split_spinning_batches(workgroup: &mut Workgroup) -> bool {
+    let spinning = workgroup.batches.iter_mut().filter(|batch| batch.pause == Pause::Spinning);
+    let parts: Vec<_> = spinning.filter_map(BatchState::split_off_parked).collect();
+    let is_split = !parts.is_empty();
+    workgroup.batches.extend(parts);
+    is_split
 }
 
 /// The lap that a batch repeats, unless memory has changed since.
-fn spins(batch: &BatchState, changes: u64) -> Option<Lap> {
-    batch.spun.filter(|lap| lap.changes == changes && batch.pause != Pause::Ended)
+fn spins(batch: &BatchState, memory: u64) -> Option<Lap> {
+    batch.spun.filter(|lap| lap.memory == memory && batch.pause != Pause::Ended)
 }
 
-fn is_blocked(batch: &BatchState, changes: u64) -> bool {
-    batch.pause == Pause::Spinning && spins(batch, changes).is_some()
+fn is_blocked(batch: &BatchState, memory: u64) -> bool {
+    batch.pause == Pause::Spinning && spins(batch, memory).is_some()
 }

@@ -35,14 +35,34 @@ impl Budget {
 
 /// What a scheduler watches and steers. Dispatches that need none do without.
 pub(crate) struct Watch {
-    /// Counts the writes that changed memory.
-    pub changes: u64,
+    /// Stands for the contents of memory: a sum over the writes so far, in which one that puts an
+    /// old value back cancels the one that changed it. Writes that no loop waits for are left out.
+    pub fingerprint: u64,
     /// The running workgroup is held after this many more writes to buffers and images.
     pub writes_until_held: Option<u32>,
     /// The running batch is to give way after this instruction.
     pub interrupt: bool,
     pub order: Order,
     pub random: fastrand::Rng,
+}
+
+impl Watch {
+    /// Adds a write to the fingerprint. `location` tells it apart from all other memory.
+    pub fn note_write(&mut self, location: u64, old: u64, new: u64) {
+        // The finaliser of SplitMix64.
+        let mix = |x: u64| {
+            let x = (x ^ x >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+            let x = (x ^ x >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+            x ^ x >> 31
+        };
+        let hash = |value: u64| mix(mix(location) ^ value);
+        self.fingerprint = self.fingerprint.wrapping_add(hash(new)).wrapping_sub(hash(old));
+    }
+
+    /// Makes memory count as changed, so that every waiting loop has to repeat itself anew.
+    pub fn note_change(&mut self) {
+        self.fingerprint = self.fingerprint.wrapping_add(1);
+    }
 }
 
 pub(crate) struct Thread<'a> {
@@ -106,6 +126,9 @@ impl<'a> Thread<'a> {
     #[cold]
     fn renew(&mut self) -> bool {
         self.show_progress();
+        if self.observer.as_ref().is_some_and(|observer| observer.cancels()) {
+            return false;
+        }
         if self.awaits_heat {
             self.warm_up();
         }

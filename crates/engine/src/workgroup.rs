@@ -83,7 +83,7 @@ impl Workgroup {
             batch.identity.first_group = first_group;
             batch.all = batch.invocations(&thread.kernel.geometry, count);
             batch.current = Path { block: 0, lanes: batch.all };
-            (batch.pause, batch.next, batch.spun, batch.idle_laps) = (Pause::Ready, None, None, 0);
+            (batch.pause, batch.next, batch.spun) = (Pause::Ready, None, None);
             batch.laps.fill(None);
         }
         thread.tell(|observer| observer.start(self.identity(), count));

@@ -11,7 +11,7 @@ pub const MAX_INVOCATIONS: u32 = 16_384;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Options {
-    /// A power of two from 4 to 128.
+    /// A power of two from 4 to 128, or down to 1 for a shader that does not see subgroups.
     pub subgroup_size: u32,
     pub batching: Batching,
 }
@@ -94,7 +94,7 @@ pub struct WaitingLoop {
     pub blocks: RangeInclusive<BlockId>,
     /// The atomics and coherent loads in it.
     pub polls: Vec<SiteId>,
-    /// The header's parameters that steer it. While they and memory stay the same, it spins.
+    /// The header's parameters that steer it. If they and memory come round again, it spins.
     pub state: Vec<Value>,
 }
 
@@ -104,12 +104,14 @@ pub struct Facts {
     /// Within a dispatch, every workgroup makes the same shared-memory accesses and barriers, at
     /// the same addresses and in the same order. If one is free of races there, all are.
     pub shared_pattern_repeats: bool,
-    /// By site: a load of or an atomic on shared memory, from which every path to or from an access
-    /// that could race with it passes a workgroup barrier that orders shared memory.
-    pub isolated: Vec<bool>,
     /// By site: an atomic whose result is used.
     pub result_used: Vec<bool>,
     pub waiting_loops: Vec<WaitingLoop>,
+    /// By site: a write inside a waiting loop to memory on which no such loop acts.
+    pub unpolled_writes: Vec<bool>,
+    /// Atomics whose order could change the results: a load or a reset, and then one that writes
+    /// the same memory. Appends, tickets, compare-and-swap loops and polls are left out.
+    pub non_commuting: Vec<[SiteId; 2]>,
 }
 
 /// A kernel that exists is well formed.

@@ -2,6 +2,7 @@
 
 pub mod dependence;
 pub mod flow;
+mod intervals;
 mod ir;
 mod kernel;
 mod lower;

@@ -7,7 +7,7 @@ use warpscope_engine::{Launch, Program, Ran, Stall, Stop};
 use warpscope_findings::Incomplete;
 use warpscope_kernel::{Class, Kernel};
 
-use crate::printing::{self, Lines, Printer};
+use crate::printing::{self, PrintedLines, Printer};
 use crate::{PrintFilter, Programs, Settings};
 
 /// What a queue hands to the hook that runs each dispatch.
@@ -20,7 +20,7 @@ pub struct DispatchRun<'a> {
     /// For a hook that needs the shader compiled in another way too.
     pub programs: &'a Programs,
     pub settings: &'a Settings,
-    pub(crate) lines: Mutex<Lines>,
+    pub(crate) lines: Mutex<PrintedLines>,
 }
 
 impl DispatchRun<'_> {

@@ -17,7 +17,7 @@ use std::sync::Arc;
 pub use dispatch::DispatchRun;
 pub use printing::{PrintFilter, Printer};
 pub use programs::Programs;
-pub use progress::{Position, Progress};
+pub use progress::{Progress, ProgressReading};
 pub use queue::{Queue, group_counts};
 use warpscope_commands::{Readbacks, Workload};
 pub use warpscope_engine::Simd;
@@ -69,8 +69,6 @@ pub struct Error {
 pub enum Halt {
     Invalid(Error),
     Incomplete(Box<Incomplete>),
-    /// The hook that ran the dispatch has its own account of why it stopped.
-    Explained,
 }
 
 impl From<Incomplete> for Halt {

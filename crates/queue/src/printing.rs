@@ -22,9 +22,9 @@ pub enum PrintFilter {
     Invocation([u32; 3]),
 }
 
-/// Lines in order of workgroup, invocation and time, so that threads do not change the output.
+/// In order of workgroup, invocation and time, so that threads do not change the output.
 #[derive(Default)]
-pub struct Lines {
+pub struct PrintedLines {
     pub kept: BTreeMap<(u64, u32, u64), Printed>,
     pub count: u64,
 }
@@ -32,16 +32,17 @@ pub struct Lines {
 /// An observer that formats printed lines. Hand it back with [`DispatchRun::keep_lines`].
 pub struct Printer<'a> {
     run: &'a DispatchRun<'a>,
-    pub(crate) lines: Lines,
+    pub(crate) lines: PrintedLines,
 }
 
 impl<'a> Printer<'a> {
     pub fn new(run: &'a DispatchRun<'a>) -> Self {
-        Self { run, lines: Lines::default() }
+        Self { run, lines: PrintedLines::default() }
     }
 }
 
-pub fn prints(kernel: &Kernel) -> bool {
+/// Whether the kernel calls `debugPrintfEXT`.
+pub(crate) fn prints(kernel: &Kernel) -> bool {
     kernel.function.sites.iter().any(|site| matches!(site.action, Action::Print { .. }))
 }
 
@@ -62,7 +63,7 @@ impl Observer for Printer<'_> {
         };
         let site = kernel.function.site(site);
         let (true, Action::Print { format, types }) = (wanted, &site.action) else { return };
-        let Lines { kept, count } = &mut self.lines;
+        let PrintedLines { kept, count } = &mut self.lines;
         *count += 1;
         let key = (group, local_index, *count);
         if kept.len() == MAX_LINES {

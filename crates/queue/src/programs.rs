@@ -24,12 +24,12 @@ pub struct Programs {
 #[derive(Default)]
 struct Cache {
     /// By the shader's address, which its entry keeps from being reused.
-    entries: FxHashMap<(usize, Options), Entry>,
+    entries: FxHashMap<(usize, Options), CachedProgram>,
     clock: u64,
     compiling: Duration,
 }
 
-struct Entry {
+struct CachedProgram {
     _shader: Arc<Shader>,
     program: Result<Arc<Program>, Halt>,
     used: u64,
@@ -50,7 +50,7 @@ impl Programs {
                 let start = Instant::now();
                 let program = compile(shader, options, self.simd);
                 cache.compiling += start.elapsed();
-                Entry { _shader: shader.clone(), program, used: 0 }
+                CachedProgram { _shader: shader.clone(), program, used: 0 }
             });
         cache.clock += 1;
         entry.used = cache.clock;

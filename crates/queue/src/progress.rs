@@ -5,12 +5,12 @@ use std::sync::{Mutex, PoisonError};
 
 #[derive(Debug, Default)]
 pub struct Progress {
-    position: Mutex<Position>,
+    position: Mutex<ProgressReading>,
     groups_ended: AtomicU64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Position {
+pub struct ProgressReading {
     /// The running dispatch's step.
     pub label: String,
     /// Counted from 1, over all the runs of a check.
@@ -20,9 +20,12 @@ pub struct Position {
 }
 
 impl Progress {
-    pub fn position(&self) -> Position {
+    pub fn position(&self) -> ProgressReading {
         let position = self.position.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        Position { groups_ended: self.groups_ended.load(Relaxed).min(position.groups), ..position }
+        ProgressReading {
+            groups_ended: self.groups_ended.load(Relaxed).min(position.groups),
+            ..position
+        }
     }
 
     /// Returns the counter of the workgroups that have ended.

@@ -9,17 +9,17 @@ use warpscope_kernel::{Batching, Kernel, Options};
 use warpscope_memory::OutOfMemory;
 
 use crate::printing::MAX_LINES;
-use crate::transfer::{self, Written};
+use crate::transfer::{self, Definedness};
 use crate::{DispatchRun, Error, Finished, Halt, Programs, Settings};
 
-/// A dispatch that cannot end within its budget gets this share of it, to show its first faults.
-const HOPELESS_SHARE: u64 = 1000;
+/// The budget of a dispatch that cannot end within it is divided by this: enough for first faults.
+const OVERSIZED_DIVISOR: u64 = 1000;
 
 pub struct Queue {
     settings: Settings,
     batching: Batching,
     programs: Programs,
-    written: Written,
+    definedness: Definedness,
     outcome: Outcome,
     lines_printed: u64,
     /// Some dispatch wrote to a buffer or an image.
@@ -40,7 +40,7 @@ impl Queue {
             settings,
             batching,
             programs,
-            written: Written::default(),
+            definedness: Definedness::default(),
             outcome: Outcome::default(),
             lines_printed: 0,
             stored: false,
@@ -112,7 +112,7 @@ impl Queue {
                     return Err(invalid(&step.origin, "the two ranges differ in length"));
                 }
                 transfer::copy(from, to);
-                self.written.copy(from, to).map_err(refused)
+                self.definedness.copy(from, to).map_err(refused)
             }),
             Command::Fill { range, pattern: bytes, .. }
             | Command::HostWrite { range, bytes, .. }
@@ -122,7 +122,7 @@ impl Queue {
                     return Err(invalid(&step.origin, "there are no bytes to write"));
                 }
                 transfer::fill(range, bytes);
-                self.written.define(range).map_err(refused)
+                self.definedness.define(range).map_err(refused)
             }
             _ => Ok(()),
         }
@@ -137,7 +137,7 @@ impl Queue {
         let subgroup_size = dispatch.subgroup_size.unwrap_or(self.settings.subgroup_size);
         let options = Options { subgroup_size, batching: self.batching };
         let program = self.programs.get(&dispatch.shader, options)?;
-        let written = self.written.of_dispatch(dispatch).map_err(|e| invalid(origin, e))?;
+        let written = self.definedness.of_dispatch(dispatch).map_err(|e| invalid(origin, e))?;
         let groups = group_counts(&dispatch.groups)
             .ok_or_else(|| invalid(origin, "an indirect dispatch needs 12 bytes of arguments"))?;
         let mut launch = Launch {
@@ -194,7 +194,7 @@ fn budget(allowed: u64, groups: u64, kernel: &Kernel) -> u64 {
     let geometry = kernel.geometry;
     let batches = (groups / u64::from(geometry.groups_per_batch))
         .saturating_mul(geometry.batches_per_group.into());
-    if batches > allowed { allowed.div_ceil(HOPELESS_SHARE) } else { allowed }
+    if batches > allowed { allowed.div_ceil(OVERSIZED_DIVISOR) } else { allowed }
 }
 
 fn can_store(kernel: &Kernel) -> bool {

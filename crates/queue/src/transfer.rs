@@ -9,13 +9,14 @@ use warpscope_memory::{Allocation, AllocationId, BufferRange, OutOfMemory};
 /// Transfers go through a buffer of this size, so that a large one allocates little.
 const PIECE_BYTES: usize = 64 << 10;
 
-/// For each allocation that started undefined or got a copy from one, one whose bytes are not zero where it is written.
+/// Which bytes have been written. Each allocation that started undefined, or got a copy from one
+/// that did, has a shadow of its size, whose bytes are not zero where it is written.
 #[derive(Default)]
-pub struct Written {
+pub struct Definedness {
     shadows: FxHashMap<AllocationId, (Weak<Allocation>, Arc<Allocation>)>,
 }
 
-impl Written {
+impl Definedness {
     fn shadow(&mut self, of: &Arc<Allocation>) -> Result<Option<Arc<Allocation>>, OutOfMemory> {
         let has_one = of.starts_undefined() || self.shadows.contains_key(&of.id());
         has_one.then(|| self.make_shadow(of)).transpose()
@@ -127,7 +128,7 @@ mod tests {
     #[test]
     fn a_copy_carries_definedness() {
         let [from, to] = ["a", "b"].map(|n| buffer(Allocation::zeroed(n, 4).unwrap().undefined()));
-        let mut written = Written::default();
+        let mut written = Definedness::default();
         written.define(&to).unwrap();
         written.define(&from.slice(1, 2).unwrap()).unwrap();
         written.copy(&from, &to).unwrap();

@@ -4,16 +4,16 @@ use warpscope_commands::{Accesses, DrawUse, GlBarrierBits, HostPath, Origin, Sta
 use warpscope_findings::{Finding, Kind, Severity, Site};
 use warpscope_shader::Api;
 
-use super::history::Manner;
+use super::history::AccessInfo;
 use super::usage::Usage;
-use super::vulkan::Gap;
+use super::vulkan::BarrierGap;
 use super::{Conflict, Tracker, Verdict};
 use crate::merge::{finding, step_site};
 
 impl Conflict<'_> {
     /// Both only add to the same total, or the like, so their order does not show.
     fn commutes(&self) -> bool {
-        let (first, second) = (&self.earlier.manner, &self.later.manner);
+        let (first, second) = (&self.earlier.info, &self.later.info);
         first.accumulates.is_some() && first.accumulates == second.accumulates
     }
 
@@ -21,27 +21,27 @@ impl Conflict<'_> {
         match (self.verdict, api) {
             (Verdict::OnlyWaited, _) => Severity::Note,
             (Verdict::Unpublished, Api::Vulkan) => Severity::Warning,
-            (Verdict::Unordered, Api::OpenGl) if !self.earlier.manner.wrote => Severity::Warning,
+            (Verdict::Unordered, Api::OpenGl) if !self.earlier.info.wrote => Severity::Warning,
             _ if self.commutes() => Severity::Warning,
             _ => Severity::Error,
         }
     }
 
-    fn label(&self, manner: &Manner) -> String {
-        let (verb, _) = verbs(manner);
+    fn label(&self, info: &AccessInfo) -> String {
+        let (verb, _) = verbs(info);
         let resource = &self.later.resource;
         let what = match self.later.is_image {
             true => format!("texels of `{}`", resource.name()),
             false => format!("bytes {:?} of `{}`", self.bytes, resource.allocation.name()),
         };
-        format!("{verb} {what} {}", manner.usage.manner())
+        format!("{verb} {what} {}", info.usage.phrase())
     }
 
     fn message(&self, api: Api) -> String {
-        let (first, second) = (&self.earlier.manner, &self.later.manner);
+        let (first, second) = (&self.earlier.info, &self.later.info);
         let name = self.later.resource.name();
         let (_, done) = verbs(second);
-        let used = format!("`{name}` is {done} {}", second.usage.manner());
+        let used = format!("`{name}` is {done} {}", second.usage.phrase());
         let who = match first.usage {
             Usage::Shader(_) | Usage::Arguments => "a dispatch",
             Usage::Draw(_) => "a draw",
@@ -71,7 +71,7 @@ impl Tracker {
     ) -> Option<Finding> {
         let api = self.api;
         let rank = |c: &Conflict<'_>| {
-            std::cmp::Reverse((c.severity(api), !c.later.manner.wrote, c.earlier.time))
+            std::cmp::Reverse((c.severity(api), !c.later.info.wrote, c.earlier.time))
         };
         conflicts.sort_by_key(rank);
         let verdict = conflicts.first()?.verdict;
@@ -82,11 +82,11 @@ impl Tracker {
         {
             return None;
         }
-        let (first, second) = (&worst.earlier.manner, &worst.later.manner);
-        let site = |manner: &Manner, step: &Origin, primary| {
-            let (shader, word) = manner.site.as_ref()?;
+        let (first, second) = (&worst.earlier.info, &worst.later.info);
+        let site = |info: &AccessInfo, step: &Origin, primary| {
+            let (shader, word) = info.site.as_ref()?;
             let label =
-                format!("{} by {}", if manner.wrote { "written" } else { "read" }, step.label);
+                format!("{} by {}", if info.wrote { "written" } else { "read" }, step.label);
             Some(Site { location: shader.locate(*word), label, primary })
         };
         let sites =
@@ -133,7 +133,7 @@ impl Tracker {
     }
 
     fn wait_help(&self, conflict: &Conflict<'_>) -> String {
-        let (first, second) = (&conflict.earlier.manner, &conflict.later.manner);
+        let (first, second) = (&conflict.earlier.info, &conflict.later.info);
         let step = &conflict.earlier.origin.label;
         if self.api.is_direct3d() {
             return format!("first wait for a fence that the queue signals after {step}");
@@ -179,11 +179,13 @@ impl Tracker {
                 "a fence does not make writes visible to the host; this is reported only once"
             }
             _ if self.vulkan.last < conflict.earlier.time => return None,
-            (_, Gap::Execution) => "the stages of the barriers between them do not link the two",
-            (_, Gap::Availability) => {
+            (_, BarrierGap::Execution) => {
+                "the stages of the barriers between them do not link the two"
+            }
+            (_, BarrierGap::Availability) => {
                 "no barrier between them has the write in both its source access and its range"
             }
-            (_, Gap::Visibility) => {
+            (_, BarrierGap::Visibility) => {
                 "no barrier between them has the read in both its destination access and its range"
             }
         };
@@ -192,8 +194,8 @@ impl Tracker {
 }
 
 /// As in `writes` and `written`.
-fn verbs(manner: &Manner) -> (&'static str, &'static str) {
-    match (manner.usage, manner.wrote) {
+fn verbs(info: &AccessInfo) -> (&'static str, &'static str) {
+    match (info.usage, info.wrote) {
         // An attachment counts as written, but a blit may only read it.
         (Usage::Draw(DrawUse::Framebuffer), _) => ("uses", "used"),
         (_, true) => ("writes", "written"),
@@ -219,7 +221,7 @@ fn place(origin: &Origin, conflict: &Conflict<'_>) -> String {
 }
 
 fn opengl_help(origin: &Origin, conflicts: &[Conflict<'_>]) -> String {
-    let bits = conflicts.iter().map(|conflict| conflict.later.manner.usage.barrier_bit()).collect();
+    let bits = conflicts.iter().map(|conflict| conflict.later.info.usage.barrier_bit()).collect();
     format!("call `glMemoryBarrier({})` {}", bit_names(bits), place(origin, &conflicts[0]))
 }
 
@@ -232,33 +234,33 @@ fn direct3d_help(origin: &Origin, conflict: &Conflict<'_>) -> String {
 
 /// In the flags that every version of Vulkan has.
 fn vulkan_help(origin: &Origin, conflicts: &[Conflict<'_>]) -> String {
-    let (mut source, mut destination) = (Scope::default(), Scope::default());
+    let (mut source, mut destination) = (BarrierScope::default(), BarrierScope::default());
     for conflict in conflicts {
-        let needs_memory = conflict.earlier.manner.wrote;
-        source.add(&conflict.earlier.manner, needs_memory);
-        destination.add(&conflict.later.manner, needs_memory);
+        let needs_memory = conflict.earlier.info.wrote;
+        source.add(&conflict.earlier.info, needs_memory);
+        destination.add(&conflict.later.info, needs_memory);
     }
     let place = place(origin, &conflicts[0]);
     format!("{place}, add a barrier\nfrom {}\nto {}", source.spell(), destination.spell())
 }
 
-struct Scope(Stages, Accesses);
+struct BarrierScope(Stages, Accesses);
 
-impl Default for Scope {
+impl Default for BarrierScope {
     fn default() -> Self {
         Self(Stages::empty(), Accesses::empty())
     }
 }
 
-impl Scope {
-    fn add(&mut self, manner: &Manner, with_access: bool) {
-        self.0 |= match manner.usage.stage() {
+impl BarrierScope {
+    fn add(&mut self, info: &AccessInfo, with_access: bool) {
+        self.0 |= match info.usage.stage() {
             Stages::COPY | Stages::CLEAR => Stages::TRANSFER,
             Stages::INDEX_INPUT | Stages::VERTEX_ATTRIBUTE_INPUT => Stages::VERTEX_INPUT,
             Stages::FRAGMENT_SHADER => Stages::VERTEX_SHADER | Stages::FRAGMENT_SHADER,
             stage => stage,
         };
-        self.1 |= match manner.usage.access(manner.wrote) {
+        self.1 |= match info.usage.access(info.wrote) {
             _ if !with_access => Accesses::empty(),
             Accesses::SHADER_STORAGE_READ | Accesses::SHADER_SAMPLED_READ => Accesses::SHADER_READ,
             Accesses::SHADER_STORAGE_WRITE => Accesses::SHADER_WRITE,

@@ -14,13 +14,13 @@ use warpscope_kernel::Op;
 use warpscope_memory::{Allocation, AllocationId};
 use warpscope_shader::Shader;
 
-use super::Time;
+use super::StepNumber;
 use super::bits::Bits;
 use super::usage::Usage;
 
 /// How a command, or one site of its shader, uses memory.
 #[derive(Clone)]
-pub struct Manner {
+pub struct AccessInfo {
     pub usage: Usage,
     pub wrote: bool,
     /// The shader, and the offset of the SPIR-V instruction.
@@ -29,36 +29,36 @@ pub struct Manner {
     pub accumulates: Option<Op>,
 }
 
-pub struct Access {
-    pub time: Time,
+pub struct PastAccess {
+    pub time: StepNumber,
     pub origin: Arc<Origin>,
-    pub manner: Manner,
+    pub info: AccessInfo,
     /// The later usages that have already been found ordered after it, as the API numbers them.
     pub settled: AtomicU32,
 }
 
-pub struct Entry {
-    pub access: Arc<Access>,
+pub struct PageEntry {
+    pub access: Arc<PastAccess>,
     pub bits: Bits,
 }
 
-pub struct Record<Extra> {
+pub struct AllocationHistory<Extra> {
     owner: Weak<Allocation>,
-    pages: FxHashMap<u32, SmallVec<[Entry; 2]>>,
+    pages: FxHashMap<u32, SmallVec<[PageEntry; 2]>>,
     /// What the API's rules keep for each allocation.
     pub extra: Extra,
 }
 
-impl<Extra> Record<Extra> {
-    pub fn entries(&self, page: u32) -> &[Entry] {
+impl<Extra> AllocationHistory<Extra> {
+    pub fn entries(&self, page: u32) -> &[PageEntry] {
         self.pages.get(&page).map_or(&[], |entries| entries)
     }
 
-    pub fn add(&mut self, access: &Arc<Access>, page: u32, bits: &Bits) {
-        let Manner { usage, wrote, .. } = access.manner;
+    pub fn add(&mut self, access: &Arc<PastAccess>, page: u32, bits: &Bits) {
+        let AccessInfo { usage, wrote, .. } = access.info;
         let entries = self.pages.entry(page).or_default();
         entries.retain(|entry| {
-            let old = &entry.access.manner;
+            let old = &entry.access.info;
             let replaced = match (usage.is_host(), old.wrote) {
                 (_, true) => wrote,
                 (true, false) => false,
@@ -71,24 +71,24 @@ impl<Extra> Record<Extra> {
         });
         // What the host has done is over before any later command starts.
         if !usage.is_host() {
-            entries.push(Entry { access: access.clone(), bits: bits.clone() });
+            entries.push(PageEntry { access: access.clone(), bits: bits.clone() });
         }
     }
 }
 
 #[derive(Default)]
-pub struct History<Extra> {
-    records: FxHashMap<AllocationId, Record<Extra>>,
+pub struct AccessHistory<Extra> {
+    records: FxHashMap<AllocationId, AllocationHistory<Extra>>,
     /// At this many records, those of freed allocations are dropped.
     next_sweep: usize,
 }
 
-impl<Extra: Default> History<Extra> {
-    pub fn get(&self, allocation: AllocationId) -> Option<&Record<Extra>> {
+impl<Extra: Default> AccessHistory<Extra> {
+    pub fn get(&self, allocation: AllocationId) -> Option<&AllocationHistory<Extra>> {
         self.records.get(&allocation)
     }
 
-    pub fn get_mut(&mut self, allocation: AllocationId) -> Option<&mut Record<Extra>> {
+    pub fn get_mut(&mut self, allocation: AllocationId) -> Option<&mut AllocationHistory<Extra>> {
         self.records.get_mut(&allocation)
     }
 
@@ -96,12 +96,12 @@ impl<Extra: Default> History<Extra> {
         self.records.remove(&allocation);
     }
 
-    pub fn open(&mut self, allocation: &Arc<Allocation>) -> &mut Record<Extra> {
+    pub fn open(&mut self, allocation: &Arc<Allocation>) -> &mut AllocationHistory<Extra> {
         if self.records.len() >= self.next_sweep {
             self.records.retain(|_, record| record.owner.strong_count() > 0);
             self.next_sweep = 2 * self.records.len() + 8;
         }
-        self.records.entry(allocation.id()).or_insert_with(|| Record {
+        self.records.entry(allocation.id()).or_insert_with(|| AllocationHistory {
             owner: Arc::downgrade(allocation),
             pages: FxHashMap::default(),
             extra: Extra::default(),

@@ -7,10 +7,10 @@
 //! same bytes until it is fixed. In Vulkan, a write's availability and its execution dependency
 //! may come from barriers that form no chain with each other.
 
-mod advice;
 mod bits;
 mod describe;
 mod history;
+mod idle;
 mod opengl;
 #[cfg(test)]
 mod tests;
@@ -21,21 +21,21 @@ mod vulkan;
 use std::ops::Range;
 use std::sync::Arc;
 
-use advice::Advice;
 use bits::Bits;
-use history::{Access, Entry, History, Manner};
+use history::{AccessHistory, AccessInfo, PageEntry, PastAccess};
+use idle::IdleBarriers;
 use rustc_hash::{FxHashMap, FxHashSet};
 use usage::Usage;
 pub use uses::Footprint;
-use uses::Use;
-use vulkan::{Gap, RangeMarks};
+use uses::MemoryUse;
+use vulkan::{BarrierGap, RangeStatus};
 use warpscope_commands::{Barrier, Command, Dispatch, GlBarrierBits, HostPath, Step};
 use warpscope_findings::Finding;
 use warpscope_memory::AllocationId;
 use warpscope_shader::Api;
 
 /// A step's number, from 1.
-type Time = u64;
+type StepNumber = u64;
 
 /// How a later access stands to an earlier one that it conflicts with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,25 +53,25 @@ enum Verdict {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Fence {
-    time: Time,
+struct HostFence {
+    time: StepNumber,
     /// OpenGL's last client-mapped-buffer barrier before it.
-    published: Time,
+    published: StepNumber,
 }
 
 #[derive(Default)]
 struct Host {
     /// The latest fence that it has waited for.
-    waited: Fence,
-    pending: FxHashMap<String, Fence>,
-    flushed: Time,
+    waited: HostFence,
+    pending: FxHashMap<String, HostFence>,
+    flushed: StepNumber,
     /// When it last used memory.
-    accessed: Time,
+    accessed: StepNumber,
     told_of_host_barrier: bool,
 }
 
 impl Host {
-    fn wait(&mut self, fence: Fence) {
+    fn wait(&mut self, fence: HostFence) {
         if fence.time > self.waited.time {
             self.waited = fence;
         }
@@ -80,24 +80,24 @@ impl Host {
 
 /// Two accesses that are not properly ordered, with their first bytes in common.
 struct Conflict<'a> {
-    earlier: Arc<Access>,
-    later: &'a Use,
+    earlier: Arc<PastAccess>,
+    later: &'a MemoryUse,
     verdict: Verdict,
-    gap: Option<Gap>,
+    gap: Option<BarrierGap>,
     bytes: Range<u32>,
 }
 
 pub struct Tracker {
     api: Api,
-    time: Time,
-    history: History<RangeMarks>,
-    opengl: opengl::Barriers,
-    vulkan: vulkan::Barriers,
+    time: StepNumber,
+    history: AccessHistory<RangeStatus>,
+    opengl: opengl::GlBarriers,
+    vulkan: vulkan::VulkanBarriers,
     host: Host,
     /// With the whole queue known: the allocations that one step may write and another use.
     contested: Option<FxHashSet<AllocationId>>,
     /// Only with the whole queue known can a barrier be called idle.
-    advice: Option<Advice>,
+    idle: Option<IdleBarriers>,
 }
 
 impl Tracker {
@@ -105,12 +105,12 @@ impl Tracker {
         Self {
             api,
             time: 0,
-            history: History::default(),
+            history: AccessHistory::default(),
             opengl: Default::default(),
             vulkan: Default::default(),
             host: Host::default(),
             contested: None,
-            advice: None,
+            idle: None,
         }
     }
 
@@ -125,7 +125,7 @@ impl Tracker {
         }
         users.retain(|_, (span, written)| *written && span.start < span.end);
         self.contested = Some(users.into_keys().collect());
-        self.advice = Some(Advice::new(steps.len()));
+        self.idle = Some(IdleBarriers::new(steps.len()));
     }
 
     /// The allocations for which the dispatch's footprint is needed.
@@ -144,18 +144,19 @@ impl Tracker {
         self.synchronise(step);
         let direct = uses::of_command(&step.command);
         let mut uses: Vec<_> = direct.iter().chain(&footprint.0).collect();
-        uses.sort_by_key(|one| (one.resource.allocation.id(), one.manner.wrote));
+        uses.sort_by_key(|one| (one.resource.allocation.id(), one.info.wrote));
         let mut findings = Vec::new();
         let origin = Arc::new(step.origin.clone());
-        let same_memory =
-            |a: &&Use, b: &&Use| a.resource.allocation.id() == b.resource.allocation.id();
+        let same_memory = |a: &&MemoryUse, b: &&MemoryUse| {
+            a.resource.allocation.id() == b.resource.allocation.id()
+        };
         for uses in uses.chunk_by(same_memory) {
             let conflicts: Vec<_> = uses.iter().flat_map(|one| self.check(one)).collect();
             findings.extend(self.describe(&step.origin, conflicts));
             for one in uses {
-                let (time, origin, manner) = (self.time, origin.clone(), one.manner.clone());
-                let access = Arc::new(Access { time, origin, manner, settled: 0.into() });
-                if one.manner.usage.is_host() {
+                let (time, origin, info) = (self.time, origin.clone(), one.info.clone());
+                let access = Arc::new(PastAccess { time, origin, info, settled: 0.into() });
+                if one.info.usage.is_host() {
                     self.host.accessed = time;
                 }
                 let record = self.history.open(&one.resource.allocation);
@@ -171,12 +172,13 @@ impl Tracker {
 
     /// Notes on the barriers that ordered nothing, once all foreseen steps have come.
     pub fn idle_barriers(&self) -> Vec<Finding> {
-        self.advice.as_ref().map(|advice| advice.idle_barriers(self.time)).unwrap_or_default()
+        self.idle.as_ref().map(|idle| idle.idle_barriers(self.time)).unwrap_or_default()
     }
 
     fn synchronise(&mut self, step: &Step) {
         let time = self.time;
-        let here = Fence { time, published: self.opengl.last(GlBarrierBits::CLIENT_MAPPED_BUFFER) };
+        let here =
+            HostFence { time, published: self.opengl.last(GlBarrierBits::CLIENT_MAPPED_BUFFER) };
         match &step.command {
             Command::Barrier(Barrier::Full) => {
                 self.opengl.add(time, GlBarrierBits::all());
@@ -200,13 +202,13 @@ impl Tracker {
             }
             _ => {}
         }
-        if let (Some(advice), Command::Barrier(barrier)) = (&mut self.advice, &step.command) {
-            advice.barrier(time, &step.origin, barrier);
+        if let (Some(idle), Command::Barrier(barrier)) = (&mut self.idle, &step.command) {
+            idle.barrier(time, &step.origin, barrier);
         }
     }
 
     /// For each kind of earlier access, the first conflict with the latest of them.
-    fn check<'a>(&mut self, later: &'a Use) -> Vec<Conflict<'a>> {
+    fn check<'a>(&mut self, later: &'a MemoryUse) -> Vec<Conflict<'a>> {
         let Some(record) = self.history.get(later.resource.allocation.id()) else {
             return Vec::new();
         };
@@ -214,21 +216,20 @@ impl Tracker {
         for (page, bits) in &later.pages {
             for entry in record.entries(*page) {
                 let earlier = &entry.access;
-                if !(earlier.manner.wrote || later.manner.wrote) || !entry.bits.meets(bits) {
+                if !(earlier.info.wrote || later.info.wrote) || !entry.bits.meets(bits) {
                     continue;
                 }
                 awaited = awaited.max(earlier.time + 1);
                 let (verdict, missing) = match self.api {
-                    Api::OpenGl => (self.opengl.judge(&self.host, earlier, &later.manner), None),
-                    _ => self.judge_vulkan(entry, &later.manner, (*page, bits), &record.extra),
+                    Api::OpenGl => (self.opengl.judge(&self.host, earlier, &later.info), None),
+                    _ => self.judge_vulkan(entry, &later.info, (*page, bits), &record.extra),
                 };
-                if let Some(advice) = self.advice.as_mut().filter(|_| verdict != Verdict::Implicit)
-                {
+                if let Some(idle) = self.idle.as_mut().filter(|_| verdict != Verdict::Implicit) {
                     let usage = match self.api {
-                        Api::OpenGl => later.manner.usage.barrier_bit().bits(),
-                        _ => 1 << vulkan::usage_number(&later.manner),
+                        Api::OpenGl => later.info.usage.barrier_bit().bits(),
+                        _ => 1 << vulkan::usage_number(&later.info),
                     };
-                    advice.dependency(earlier, usage, verdict == Verdict::Ordered);
+                    idle.dependency(earlier, usage, verdict == Verdict::Ordered);
                 }
                 if !matches!(verdict, Verdict::Implicit | Verdict::Ordered) {
                     let (gap, bytes) = missing.unzip();
@@ -238,19 +239,19 @@ impl Tracker {
                 }
             }
         }
-        if self.api != Api::OpenGl && matches!(later.manner.usage, Usage::Host(_, HostPath::Api)) {
-            self.host.wait(Fence { time: awaited, published: 0 });
+        if self.api != Api::OpenGl && matches!(later.info.usage, Usage::Host(_, HostPath::Api)) {
+            self.host.wait(HostFence { time: awaited, published: 0 });
         }
         conflicts
     }
 
     fn judge_vulkan(
         &self,
-        Entry { access: earlier, bits: earlier_bits }: &Entry,
-        later: &Manner,
+        PageEntry { access: earlier, bits: earlier_bits }: &PageEntry,
+        later: &AccessInfo,
         (page, bits): (u32, &Bits),
-        marks: &RangeMarks,
-    ) -> (Verdict, Option<(Gap, Range<u32>)>) {
+        ranges: &RangeStatus,
+    ) -> (Verdict, Option<(BarrierGap, Range<u32>)>) {
         let waited = self.host.waited.time > earlier.time;
         let unordered = match later.usage {
             // Such a step stands for all that it takes: a barrier, a staging copy and a wait.
@@ -263,11 +264,11 @@ impl Tracker {
             Usage::Host(..) => Verdict::Unpublished,
             _ if !waited => Verdict::Unordered,
             // A fence makes writes available, and the next submission makes them visible.
-            _ if self.advice.is_none() => return (Verdict::Implicit, None),
+            _ if self.idle.is_none() => return (Verdict::Implicit, None),
             _ if self.host.accessed > earlier.time => Verdict::Ordered,
             _ => Verdict::OnlyWaited,
         };
-        let gap = |bytes| self.vulkan.gap(earlier, later, marks, bytes);
+        let gap = |bytes| self.vulkan.gap(earlier, later, ranges, bytes);
         // A strided access has many runs in a page, and one barrier mostly covers them all.
         let missing = gap(bits::bytes_of(page)).and_then(|_| {
             earlier_bits.common(bits, page).find_map(|bytes| Some((gap(bytes.clone())?, bytes)))
@@ -278,7 +279,7 @@ impl Tracker {
 
 fn keep<'a>(conflicts: &mut Vec<Conflict<'a>>, new: Conflict<'a>) {
     let kind = |c: &Conflict<'_>| {
-        let Manner { usage, wrote, accumulates, .. } = c.earlier.manner;
+        let AccessInfo { usage, wrote, accumulates, .. } = c.earlier.info;
         (c.verdict, usage, wrote, accumulates)
     };
     match conflicts.iter_mut().find(|known| kind(known) == kind(&new)) {

@@ -2,37 +2,37 @@
 
 use warpscope_commands::{GlBarrierBits, HostPath};
 
-use super::history::{Access, Manner};
+use super::history::{AccessInfo, PastAccess};
 use super::usage::Usage;
-use super::{Host, Time, Verdict};
+use super::{Host, StepNumber, Verdict};
 
 #[derive(Default)]
-pub struct Barriers {
+pub struct GlBarriers {
     /// By bit: when it was last given.
-    given: [Time; u16::BITS as usize],
+    given: [StepNumber; u16::BITS as usize],
 }
 
 fn position(bit: GlBarrierBits) -> usize {
     bit.bits().trailing_zeros() as usize
 }
 
-impl Barriers {
-    pub fn add(&mut self, time: Time, bits: GlBarrierBits) {
+impl GlBarriers {
+    pub fn add(&mut self, time: StepNumber, bits: GlBarrierBits) {
         let known = bits & GlBarrierBits::all();
         known.iter().for_each(|bit| self.given[position(bit)] = time);
     }
 
-    pub fn last(&self, bit: GlBarrierBits) -> Time {
+    pub fn last(&self, bit: GlBarrierBits) -> StepNumber {
         self.given[position(bit)]
     }
 
-    pub fn given_since(&self, time: Time) -> GlBarrierBits {
+    pub fn given_since(&self, time: StepNumber) -> GlBarrierBits {
         GlBarrierBits::all().iter().filter(|&bit| self.last(bit) > time).collect()
     }
 
     /// At least one of the two writes.
-    pub fn judge(&self, host: &Host, earlier: &Access, later: &Manner) -> Verdict {
-        let (first, waited) = (&earlier.manner, host.waited.time > earlier.time);
+    pub fn judge(&self, host: &Host, earlier: &PastAccess, later: &AccessInfo) -> Verdict {
+        let (first, waited) = (&earlier.info, host.waited.time > earlier.time);
         if let Usage::Host(_, HostPath::Mapped { coherent }) = later.usage {
             return match (waited, first.wrote && !coherent) {
                 (false, _) => Verdict::InFlight,

@@ -83,7 +83,7 @@ impl Usage {
     }
 
     /// Such as `as vertices`.
-    pub fn manner(self) -> &'static str {
+    pub fn phrase(self) -> &'static str {
         match self {
             Self::Shader(Class::Uniform) | Self::Draw(DrawUse::Uniforms) => "as uniforms",
             Self::Shader(Class::Texture) | Self::Draw(DrawUse::Texture) => "as a texture",

@@ -7,37 +7,37 @@ use warpscope_kernel::{AccessKind, Atomic, Class, Kernel, SiteId};
 use warpscope_memory::{AllocationId, BufferRange};
 
 use super::bits::{Pages, find_page, pages_of_range, pages_of_set};
-use super::history::Manner;
+use super::history::AccessInfo;
 use super::usage::Usage;
 use crate::dispatch::Touched;
 use crate::reach::declared;
 
 #[derive(Clone)]
-pub struct Use {
+pub struct MemoryUse {
     /// Gives the allocation and the name. The pages need not lie within it.
     pub resource: BufferRange,
     site: Option<SiteId>,
     pub is_image: bool,
-    pub manner: Manner,
+    pub info: AccessInfo,
     pub pages: Pages,
 }
 
 /// The bytes that one run of a dispatch read and wrote.
 #[derive(Clone, Default)]
-pub struct Footprint(pub(super) Vec<Use>);
+pub struct Footprint(pub(super) Vec<MemoryUse>);
 
-fn whole(range: &BufferRange, holder: Holder, usage: Usage, wrote: bool) -> Use {
-    Use {
+fn whole(range: &BufferRange, holder: Holder, usage: Usage, wrote: bool) -> MemoryUse {
+    MemoryUse {
         resource: range.clone(),
         site: None,
         is_image: holder == Holder::Image,
-        manner: Manner { usage, wrote, site: None, accumulates: None },
+        info: AccessInfo { usage, wrote, site: None, accumulates: None },
         pages: pages_of_range(range.offset..range.offset + range.len),
     }
 }
 
 /// All but what a shader does.
-pub fn of_command(command: &Command) -> Vec<Use> {
+pub fn of_command(command: &Command) -> Vec<MemoryUse> {
     match *command {
         Command::Dispatch(Dispatch { groups: Groups::Indirect(ref range), .. }) => {
             let counts = range.slice(0, 12);
@@ -76,7 +76,7 @@ pub fn of_command(command: &Command) -> Vec<Use> {
 /// The allocations that a command may use, and whether it may write each.
 pub fn reach(command: &Command) -> Vec<(AllocationId, bool)> {
     let direct = of_command(command).into_iter();
-    let mut all: Vec<_> = direct.map(|u| (u.resource.allocation.id(), u.manner.wrote)).collect();
+    let mut all: Vec<_> = direct.map(|u| (u.resource.allocation.id(), u.info.wrote)).collect();
     if let Command::Dispatch(dispatch) = command {
         all.extend(declared(dispatch).map(|bound| (bound.range.allocation.id(), bound.writable)));
     }
@@ -86,15 +86,15 @@ pub fn reach(command: &Command) -> Vec<(AllocationId, bool)> {
 impl Footprint {
     pub fn writes(&self, range: &BufferRange) -> bool {
         let wanted = pages_of_range(range.offset..range.offset + range.len);
-        let is_here = |one: &&Use| one.resource.allocation.id() == range.allocation.id();
-        let stores = self.0.iter().filter(|one| one.manner.wrote).filter(is_here);
+        let is_here = |one: &&MemoryUse| one.resource.allocation.id() == range.allocation.id();
+        let stores = self.0.iter().filter(|one| one.info.wrote).filter(is_here);
         let mut pages = stores.flat_map(|one| &one.pages);
         pages.any(|(page, bits)| find_page(&wanted, *page).is_some_and(|other| bits.meets(other)))
     }
 
     /// Keeps only what another run of the same shader touched in the same way.
     pub fn intersect(&mut self, other: &Self) {
-        let key = |one: &Use| (one.site, one.resource.allocation.id(), one.manner.wrote);
+        let key = |one: &MemoryUse| (one.site, one.resource.allocation.id(), one.info.wrote);
         self.0.retain_mut(|one| {
             let Some(twin) = other.0.iter().find(|twin| key(twin) == key(one)) else {
                 return false;
@@ -126,11 +126,11 @@ impl Footprint {
                 }
                 _ => None,
             };
-            Some(Use {
+            Some(MemoryUse {
                 resource: resource.clone(),
                 site: Some(touched.site),
                 is_image: matches!(access.class, Class::Image | Class::Texture),
-                manner: Manner {
+                info: AccessInfo {
                     usage: Usage::Shader(access.class),
                     wrote: touched.wrote,
                     site: Some((Arc::clone(&dispatch.shader), site.word)),

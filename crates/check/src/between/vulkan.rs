@@ -8,8 +8,8 @@ use std::ops::Range;
 
 use warpscope_commands::{Accesses, Dependency, Stages};
 
-use super::Time;
-use super::history::{Access, History, Manner};
+use super::StepNumber;
+use super::history::{AccessHistory, AccessInfo, PastAccess};
 
 /// The stages that are told apart, in logical order. The graphics shaders count as one.
 const STAGES: [Stages; 11] = [
@@ -54,8 +54,8 @@ fn stage_position(stage: Stages) -> usize {
     STAGES.iter().position(|&known| known == stage).expect("usages have single stages")
 }
 
-fn position(table: &[(Stages, Accesses)], manner: &Manner) -> usize {
-    let key = (manner.usage.stage(), manner.usage.access(manner.wrote));
+fn position(table: &[(Stages, Accesses)], info: &AccessInfo) -> usize {
+    let key = (info.usage.stage(), info.usage.access(info.wrote));
     table.iter().position(|&known| known == key).expect("every usage is in its table")
 }
 
@@ -99,29 +99,29 @@ fn covers(stages: Stages, mask: Accesses, (stage, access): (Stages, Accesses)) -
 }
 
 /// By kind of write and kind of read.
-type Pairs = [[Time; READS.len()]; WRITES.len()];
+type Pairs = [[StepNumber; READS.len()]; WRITES.len()];
 
 /// The times before which writes to some bytes are available, and visible.
 #[derive(Clone, Default, PartialEq)]
-struct Marks {
-    available: [Time; WRITES.len()],
+struct WriteStatus {
+    available: [StepNumber; WRITES.len()],
     visible: Pairs,
 }
 
-/// What barriers with a range did to an allocation. Each mark holds up to the next one's offset.
+/// What barriers with a range did to an allocation. Each status holds up to the next one's offset.
 #[derive(Default)]
-pub struct RangeMarks(BTreeMap<u32, Marks>);
+pub struct RangeStatus(BTreeMap<u32, WriteStatus>);
 
-impl RangeMarks {
-    fn update(&mut self, range: Range<u32>, change: impl Fn(&mut Marks)) {
+impl RangeStatus {
+    fn update(&mut self, range: Range<u32>, change: impl Fn(&mut WriteStatus)) {
         for edge in [range.start, range.end] {
-            let before = self.0.range(..=edge).next_back().map(|(_, marks)| marks.clone());
+            let before = self.0.range(..=edge).next_back().map(|(_, status)| status.clone());
             self.0.insert(edge, before.unwrap_or_default());
         }
         let (mut previous, mut repeats) = (None, Vec::new());
-        for (&start, marks) in self.0.range_mut(range) {
-            change(marks);
-            if previous.replace(&*marks) == Some(marks) {
+        for (&start, status) in self.0.range_mut(range) {
+            change(status);
+            if previous.replace(&*status) == Some(status) {
                 repeats.push(start);
             }
         }
@@ -130,46 +130,52 @@ impl RangeMarks {
         }
     }
 
-    fn all(&self, range: Range<u32>, holds: impl Fn(&Marks) -> bool) -> bool {
+    fn all(&self, range: Range<u32>, holds: impl Fn(&WriteStatus) -> bool) -> bool {
         let Some((&first, _)) = self.0.range(..=range.start).next_back() else { return false };
-        self.0.range(first..range.end).all(|(_, marks)| holds(marks))
+        self.0.range(first..range.end).all(|(_, status)| holds(status))
     }
 }
 
 /// What the barriers between two accesses fail to do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Gap {
+pub enum BarrierGap {
     Execution,
     Availability,
     Visibility,
 }
 
 #[derive(Default)]
-pub struct Barriers {
+pub struct VulkanBarriers {
     /// By stage, then by a stage of later commands that waits for it.
-    finished: [[Time; STAGES.len()]; STAGES.len()],
-    global: Marks,
+    finished: [[StepNumber; STAGES.len()]; STAGES.len()],
+    global: WriteStatus,
     /// The writes that global barriers would have made visible, had they been available, and the
     /// time of the last such barrier. This joins them to barriers with a range.
     exposed: Pairs,
     exposed_at: Pairs,
-    pub last: Time,
+    pub last: StepNumber,
 }
 
-impl Barriers {
-    pub fn add_full(&mut self, time: Time) {
+impl VulkanBarriers {
+    pub fn add_full(&mut self, time: StepNumber) {
         self.finished = [[time; STAGES.len()]; STAGES.len()];
-        self.global = Marks { available: [time; WRITES.len()], visible: [[time; READS.len()]; _] };
+        self.global =
+            WriteStatus { available: [time; WRITES.len()], visible: [[time; READS.len()]; _] };
         self.last = time;
     }
 
-    pub fn add(&mut self, time: Time, parts: &[Dependency], history: &mut History<RangeMarks>) {
+    pub fn add(
+        &mut self,
+        time: StepNumber,
+        parts: &[Dependency],
+        history: &mut AccessHistory<RangeStatus>,
+    ) {
         // The parts of one barrier form no chain with each other.
         let before = self.finished;
         for part in parts {
             let (source, destination) =
                 (scope(part.source_stages, false), scope(part.destination_stages, true));
-            let awaited: [Time; STAGES.len()] = std::array::from_fn(|first| {
+            let awaited: [StepNumber; STAGES.len()] = std::array::from_fn(|first| {
                 let links = (0..STAGES.len()).filter(|&link| source.intersects(STAGES[link]));
                 let chained = links.map(|link| before[first][link]).max().unwrap_or(0);
                 if source.intersects(STAGES[first]) { time } else { chained }
@@ -187,10 +193,10 @@ impl Barriers {
 
     fn add_memory_dependency(
         &mut self,
-        time: Time,
+        time: StepNumber,
         part: &Dependency,
-        awaited: &[Time],
-        history: &mut History<RangeMarks>,
+        awaited: &[StepNumber],
+        history: &mut AccessHistory<RangeStatus>,
     ) {
         let (source, destination) = (named(part.source_stages), named(part.destination_stages));
         let flushed = WRITES.map(|write| covers(source, part.source_access, write));
@@ -199,13 +205,13 @@ impl Barriers {
             READS.map(|read| if reaches(read) { awaited[stage_position(stage)] } else { 0 })
         });
         let globally = self.global.available;
-        let apply = |marks: &mut Marks| {
+        let apply = |status: &mut WriteStatus| {
             for write in 0..WRITES.len() {
                 if flushed[write] {
-                    marks.available[write] = time;
+                    status.available[write] = time;
                 }
-                let available = marks.available[write].max(globally[write]);
-                for (visible, &exposed) in marks.visible[write].iter_mut().zip(&exposed[write]) {
+                let available = status.available[write].max(globally[write]);
+                for (visible, &exposed) in status.visible[write].iter_mut().zip(&exposed[write]) {
                     *visible = exposed.min(available).max(*visible);
                 }
             }
@@ -220,54 +226,54 @@ impl Barriers {
             return;
         };
         if let Some(record) = history.get_mut(range.allocation.id()).filter(|_| range.len > 0) {
-            record.extra.update(range.offset..range.offset + range.len, |marks| {
-                pairs().for_each(|(w, r)| marks.visible[w][r] = self.visible(marks, w, r));
-                apply(marks);
+            record.extra.update(range.offset..range.offset + range.len, |status| {
+                pairs().for_each(|(w, r)| status.visible[w][r] = self.visible(status, w, r));
+                apply(status);
             });
         }
     }
 
-    fn visible(&self, marks: &Marks, write: usize, read: usize) -> Time {
-        let available = marks.available[write];
+    fn visible(&self, status: &WriteStatus, write: usize, read: usize) -> StepNumber {
+        let available = status.available[write];
         let since = self.exposed_at[write][read] > available;
         let joined = if since { available.min(self.exposed[write][read]) } else { 0 };
-        marks.visible[write][read].max(joined)
+        status.visible[write][read].max(joined)
     }
 
     /// What is missing between two accesses to these bytes, of which at least one writes.
     pub fn gap(
         &self,
-        earlier: &Access,
-        later: &Manner,
-        ranged: &RangeMarks,
+        earlier: &PastAccess,
+        later: &AccessInfo,
+        ranged: &RangeStatus,
         bytes: Range<u32>,
-    ) -> Option<Gap> {
-        let stages = [&earlier.manner, later].map(|manner| stage_position(manner.usage.stage()));
+    ) -> Option<BarrierGap> {
+        let stages = [&earlier.info, later].map(|info| stage_position(info.usage.stage()));
         if self.finished[stages[0]][stages[1]] <= earlier.time {
-            return Some(Gap::Execution);
+            return Some(BarrierGap::Execution);
         }
-        if !earlier.manner.wrote {
+        if !earlier.info.wrote {
             return None;
         }
-        let write = position(&WRITES, &earlier.manner);
-        let passed = |mark: &dyn Fn(&Marks) -> Time| {
-            let holds = |marks: &Marks| mark(marks) > earlier.time;
+        let write = position(&WRITES, &earlier.info);
+        let passed = |before: &dyn Fn(&WriteStatus) -> StepNumber| {
+            let holds = |status: &WriteStatus| before(status) > earlier.time;
             holds(&self.global) || ranged.all(bytes.clone(), holds)
         };
-        if !passed(&|marks| marks.available[write]) {
-            return Some(Gap::Availability);
+        if !passed(&|status| status.available[write]) {
+            return Some(BarrierGap::Availability);
         }
         // By the memory model's location order, a later write needs no visibility.
         let read = (!later.wrote).then(|| position(&READS, later))?;
-        (!passed(&|marks| self.visible(marks, write, read))).then_some(Gap::Visibility)
+        (!passed(&|status| self.visible(status, write, read))).then_some(BarrierGap::Visibility)
     }
 }
 
 /// A small number for each way of using memory that barriers tell apart.
-pub fn usage_number(manner: &Manner) -> usize {
-    if manner.wrote {
-        READS.len() + stage_position(manner.usage.stage())
+pub fn usage_number(info: &AccessInfo) -> usize {
+    if info.wrote {
+        READS.len() + stage_position(info.usage.stage())
     } else {
-        position(&READS, manner)
+        position(&READS, info)
     }
 }

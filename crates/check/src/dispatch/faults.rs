@@ -18,15 +18,15 @@ pub struct Counted<T> {
 }
 
 /// Faults of one kind, by what makes them the same.
-pub struct Counts<K, T>(pub BTreeMap<K, Counted<T>>);
+pub struct FaultCounts<K, T>(pub BTreeMap<K, Counted<T>>);
 
-impl<K, T> Default for Counts<K, T> {
+impl<K, T> Default for FaultCounts<K, T> {
     fn default() -> Self {
         Self(BTreeMap::new())
     }
 }
 
-impl<K: Ord, T> Counts<K, T> {
+impl<K: Ord, T> FaultCounts<K, T> {
     fn add(&mut self, key: K, count: u64, by: Invocation, witness: impl FnOnce() -> T) {
         let Some(known) = self.0.get_mut(&key) else {
             self.0.insert(key, Counted { count, by, witness: witness() });
@@ -82,13 +82,13 @@ pub enum Source {
 #[derive(Default)]
 pub struct Faults {
     /// By the first two barriers. The count is of workgroups' stops.
-    pub splits: Counts<(SiteId, Option<SiteId>), Split>,
+    pub splits: FaultCounts<(SiteId, Option<SiteId>), Split>,
     /// By site, and by the allocation if a larger one would hold the access.
-    pub overruns: Counts<(SiteId, Option<AllocationId>), Outside>,
+    pub overruns: FaultCounts<(SiteId, Option<AllocationId>), Outside>,
     /// The furthest offset of an overrun, by site and allocation.
     pub reach: BTreeMap<(SiteId, AllocationId), u64>,
     /// The witness is the instruction that used the value.
-    pub undefined: Counts<Source, (u32, Use)>,
+    pub undefined: FaultCounts<Source, (u32, Use)>,
 }
 
 fn first_of(batch: &Batch, geometry: &Geometry, lanes: &Mask) -> Invocation {
@@ -104,13 +104,13 @@ impl Faults {
                 places[arrival.first_lane as usize + lane] = Some(arrival.site);
             }
         }
-        let mut parties: BTreeMap<Option<SiteId>, (u32, u32)> = BTreeMap::new();
+        let mut by_place: BTreeMap<Option<SiteId>, (u32, u32)> = BTreeMap::new();
         for (index, place) in (0..).zip(places) {
-            parties.entry(place).or_insert((0, index)).0 += 1;
+            by_place.entry(place).or_insert((0, index)).0 += 1;
         }
-        let absent = parties.remove(&None);
+        let absent = by_place.remove(&None);
         let waiting =
-            parties.into_iter().filter_map(|(at, (count, first))| Some((at?, count, first)));
+            by_place.into_iter().filter_map(|(at, (count, first))| Some((at?, count, first)));
         let waiting: Vec<_> = waiting.collect();
         if let Some(&(site, ..)) = waiting.first() {
             let key = (site, waiting.get(1).map(|other| other.0));

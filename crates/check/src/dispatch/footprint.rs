@@ -5,12 +5,12 @@ use warpscope_engine::{AccessEvent, Mask};
 use warpscope_kernel::{AccessKind, SiteId};
 use warpscope_memory::AllocationId;
 
-use super::shapes::{Placed, Shapes, windows};
+use super::shapes::{PlacedShape, Shapes, windows};
 use crate::byte_set::ByteSet;
 
 /// Past this the shapes are forgotten, so that those which never come again stay in the cache.
 const MOST_SHAPE_BYTES: usize = 256 << 10;
-const MOST_SWEEPS: usize = 32;
+const MOST_PENDING: usize = 32;
 
 /// An atomic update has two: what it read, and what it wrote.
 #[derive(Clone, Debug)]
@@ -29,20 +29,20 @@ enum Side {
 }
 
 #[derive(Default)]
-struct Record {
+struct SiteRecord {
     bytes: ByteSet,
     /// Events whose lanes are far apart wait here, each with the cells that its lanes have had so
     /// far. Those that follow mostly go on along the same rows, and only add to the cells.
-    sweeps: Vec<(Placed, u64)>,
+    pending: Vec<(PlacedShape, u64)>,
 }
 
 #[derive(Default)]
-pub struct Footprint {
-    records: FxHashMap<(SiteId, AllocationId, Side), Record>,
+pub struct FootprintRecorder {
+    records: FxHashMap<(SiteId, AllocationId, Side), SiteRecord>,
     shapes: Shapes,
 }
 
-impl Footprint {
+impl FootprintRecorder {
     #[inline(always)]
     pub fn add(&mut self, allocation: AllocationId, kind: AccessKind, event: &AccessEvent<'_>) {
         if self.shapes.bytes() > MOST_SHAPE_BYTES {
@@ -64,7 +64,7 @@ impl Footprint {
 
     #[cold]
     fn forget_shapes(&mut self) {
-        self.records.values_mut().for_each(|record| record.end_sweeps(&mut self.shapes));
+        self.records.values_mut().for_each(|record| record.flush(&mut self.shapes));
         self.shapes.clear();
     }
 
@@ -78,7 +78,7 @@ impl Footprint {
     pub fn into_list(mut self) -> Vec<Touched> {
         self.forget_shapes();
         let mut sets = FxHashMap::<_, ByteSet>::default();
-        for ((site, allocation, side), Record { bytes, .. }) in self.records {
+        for ((site, allocation, side), SiteRecord { bytes, .. }) in self.records {
             if side == Side::Both {
                 sets.entry((site, allocation, false)).or_default().absorb(bytes.clone());
             }
@@ -92,13 +92,13 @@ impl Footprint {
     }
 }
 
-impl Record {
+impl SiteRecord {
     #[inline(always)]
     fn add(&mut self, shapes: &mut Shapes, event: &AccessEvent<'_>, lanes: &Mask) {
         let edges = event.extents.iter().fold(0, |edges, extent| edges | extent.start | extent.end);
         let alignment = event.base | event.scale | edges;
         if !self.bytes.fits(alignment) {
-            self.end_sweeps(shapes);
+            self.flush(shapes);
             self.bytes.refine();
         }
         let shift = self.bytes.shift();
@@ -106,14 +106,14 @@ impl Record {
         for window in windows(event.extents, shift) {
             let at = shapes.place(event, lanes, window, shift);
             match shapes.is_sparse(at) {
-                true => self.sweep(shapes, at),
+                true => self.defer(shapes, at),
                 false => self.insert(shapes, at),
             }
         }
     }
 
     #[inline(always)]
-    fn insert(&mut self, shapes: &mut Shapes, at: Placed) {
+    fn insert(&mut self, shapes: &mut Shapes, at: PlacedShape) {
         let bytes = &mut self.bytes;
         warpscope_engine::widest(
             #[inline(always)]
@@ -122,25 +122,25 @@ impl Record {
     }
 
     #[inline(never)]
-    fn sweep(&mut self, shapes: &mut Shapes, at: Placed) {
+    fn defer(&mut self, shapes: &mut Shapes, at: PlacedShape) {
         let cells = shapes.shape(at).cells;
-        for (start, so_far) in self.sweeps.iter_mut().rev() {
+        for (start, so_far) in self.pending.iter_mut().rev() {
             let distance = at.base.wrapping_sub(start.base);
             if start.shape == at.shape && distance <= cells.leading_zeros() {
                 return *so_far |= cells << distance;
             }
         }
-        if self.sweeps.len() == MOST_SWEEPS {
-            self.end_sweeps(shapes);
+        if self.pending.len() == MOST_PENDING {
+            self.flush(shapes);
         }
-        self.sweeps.push((at, cells));
+        self.pending.push((at, cells));
     }
 
-    fn end_sweeps(&mut self, shapes: &mut Shapes) {
-        while let Some((start, cells)) = self.sweeps.pop() {
+    fn flush(&mut self, shapes: &mut Shapes) {
+        while let Some((start, cells)) = self.pending.pop() {
             let mut shape = *shapes.shape(start);
             shape.cells = cells;
-            let at = Placed { shape: shapes.intern(&shape), ..start };
+            let at = PlacedShape { shape: shapes.intern(&shape), ..start };
             self.insert(shapes, at);
         }
     }
@@ -163,7 +163,7 @@ mod tests {
         let index: Vec<_> = (0..128).map(|lane| lane * 500).collect();
         let (lanes, some) = (Mask::range(0..128), Mask::range(3..100));
         let (mut footprint, mut expected) =
-            (Footprint::default(), [(); 2].map(|()| BTreeSet::new()));
+            (FootprintRecorder::default(), [(); 2].map(|()| BTreeSet::new()));
         for step in (0..480).filter(|step| step % 7 != 3) {
             // The last few are single bytes.
             let extent = 0..if step < 470 { 4 } else { 1 };

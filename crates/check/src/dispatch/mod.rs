@@ -1,29 +1,36 @@
 //! The checks inside one dispatch: races, divergent barriers, overruns and undefined values.
 
+pub(crate) mod atomic_order;
+mod attempts;
 mod describe;
 mod faults;
 mod footprint;
+mod observer;
 mod overruns;
 mod race;
 mod runs;
 mod shapes;
-mod watcher;
+mod undo;
 
 use describe::Describer;
 pub use footprint::Touched;
-pub use overruns::{Overrun, Overruns};
-use race::{Detector, Plan};
+use observer::ThreadObserver;
+pub use overruns::{Overruns, ResourceOverrun};
+use race::RacePlan;
+use race::model::channels::Channels;
+use race::model::rules::{Domain, Rules};
+pub use race::{Shortcut, Shortcuts};
 use warpscope_engine::{Launch, Program, Ran};
 use warpscope_findings::{Finding, Incomplete};
 use warpscope_memory::AllocationId;
-use warpscope_queue::{DispatchRun, Printer};
+use warpscope_queue::DispatchRun;
 use warpscope_shader::Api;
-use watcher::Watcher;
 
 /// How to run a dispatch while checking it.
 #[derive(Clone, Copy)]
-pub struct Request<'a> {
+pub struct CheckRequest<'a> {
     pub api: Api,
+    pub shortcuts: &'a Shortcuts,
     pub program: &'a Program,
     pub launch: &'a Launch<'a>,
     /// The allocations whose touched bytes are wanted.
@@ -32,64 +39,60 @@ pub struct Request<'a> {
     pub prints: bool,
 }
 
-impl<'a> Request<'a> {
-    pub fn new(api: Api, run: &'a DispatchRun<'a>) -> Self {
-        Self { api, program: &run.program, launch: &run.launch, footprint_of: &[], prints: true }
+impl<'a> CheckRequest<'a> {
+    pub fn new(api: Api, shortcuts: &'a Shortcuts, run: &'a DispatchRun<'a>) -> Self {
+        let (program, launch) = (&*run.program, &run.launch);
+        Self { api, shortcuts, program, launch, footprint_of: &[], prints: true }
     }
 }
 
-pub struct Checked {
+pub struct CheckedDispatch {
     pub ran: Ran,
     pub findings: Vec<Finding>,
     /// The overruns that a larger resource would cure. They are not among the findings.
-    pub overruns: Vec<Overrun>,
+    pub overruns: Vec<ResourceOverrun>,
     /// Why the checks stopped although the dispatch went on.
     pub incomplete: Option<Incomplete>,
     pub footprint: Vec<Touched>,
+    /// Only a hand-off ordered some two accesses, so in another order they might race.
+    pub relied_on_handoff: bool,
 }
 
 /// Runs a dispatch, and says what it did wrong.
-pub fn check<'a>(run: &'a DispatchRun<'a>, request: Request<'a>) -> Checked {
-    attempt(run, request, true).unwrap_or_else(|| {
-        let launch = &Launch { progress: None, ..*request.launch };
-        attempt(run, Request { launch, ..request }, false).expect("only a hopeful run is spoiled")
-    })
+pub fn check<'a>(run: &'a DispatchRun<'a>, request: CheckRequest<'a>) -> CheckedDispatch {
+    let (kernel, dialect) = (request.program.kernel(), run.dispatch.shader.dialect);
+    attempts::run(run, request, &RacePlan::new(kernel, dialect, request.launch, request.shortcuts))
 }
 
-/// `None` if the race checker needs the dispatch to be run again.
-fn attempt<'a>(
-    run: &'a DispatchRun<'a>,
-    request: Request<'a>,
-    may_repeat: bool,
-) -> Option<Checked> {
-    let kernel = &**request.program.kernel();
-    let plan = Plan::new(kernel, run.dispatch.shader.dialect, request.launch, may_repeat);
-    let mut footprint_of = request.footprint_of.to_vec();
-    footprint_of.sort();
-    let watcher = |thread| Watcher {
-        kernel,
-        detector: Detector::new(&plan, thread),
-        faults: Default::default(),
-        footprint_of: &footprint_of,
-        footprint: Default::default(),
-        printer: request.prints.then(|| Printer::new(run)),
-    };
-    let mut watchers: Vec<_> = (0..plan.threads()).map(watcher).collect();
-    let ran = request.program.observe(request.launch, &mut watchers);
-    if !plan.stand_in.conclude() {
-        return None;
+/// Whether the kernel has the atomics and memory barriers that a hand-off takes.
+pub fn can_hand_off(run: &DispatchRun<'_>) -> bool {
+    let kernel = run.kernel();
+    kernel.facts.result_used.contains(&true) && {
+        let rules = Rules::new(kernel, run.dispatch.shader.dialect);
+        let channels = Channels::new(kernel, &rules, &Domain::ALL, &run.launch);
+        Domain::ALL.into_iter().any(|domain| channels.exist(domain))
     }
+}
 
-    let (mut faults, mut footprint) = (faults::Faults::default(), footprint::Footprint::default());
-    let (mut races, mut gave_up) = (Vec::new(), false);
-    for watcher in watchers {
-        faults.merge(watcher.faults);
-        footprint.merge(watcher.footprint);
-        races.extend(watcher.detector.tally.races.into_values());
-        gave_up |= watcher.detector.gave_up;
-        watcher.printer.into_iter().for_each(|printer| run.keep_lines(printer));
+/// Puts together what the threads of one run have seen.
+fn conclude(
+    run: &DispatchRun<'_>,
+    request: CheckRequest<'_>,
+    plan: &RacePlan<'_>,
+    ran: Ran,
+    observers: Vec<ThreadObserver<'_>>,
+) -> CheckedDispatch {
+    let (mut faults, mut footprint) =
+        (faults::Faults::default(), footprint::FootprintRecorder::default());
+    let (mut races, mut gave_up, mut relied_on_handoff) = (Vec::new(), false, false);
+    for observer in observers {
+        faults.merge(observer.faults);
+        footprint.merge(observer.footprint);
+        gave_up |= observer.races.detector.is_incomplete();
+        relied_on_handoff |= observer.races.detector.tally.relied_on_handoff;
+        races.extend(observer.races.detector.tally.races.into_values());
     }
-    let describer = Describer { run, kernel, api: request.api, rules: &plan.rules };
+    let describer = Describer { run, kernel: plan.kernel, api: request.api, rules: &plan.rules };
     let mut findings = describer.divergent_barriers(&faults);
     findings.extend(describer.races(races));
     let (certain, overruns) = describer.overruns(&faults);
@@ -97,12 +100,13 @@ fn attempt<'a>(
     findings.extend(describer.undefined_values(&faults));
     let incomplete = gave_up.then(|| Incomplete {
         message: format!(
-            "{} made more accesses and hand-offs than the race checker can keep apart, so the \
-             rest of it was not checked for races",
+            "{} made more accesses and hand-offs than the race checker can keep apart, so not \
+             all of it was checked for races",
             run.origin.label
         ),
         location: None,
         help: Some("check a smaller dispatch, or fewer iterations".into()),
     });
-    Some(Checked { ran, findings, overruns, incomplete, footprint: footprint.into_list() })
+    let footprint = footprint.into_list();
+    CheckedDispatch { ran, findings, overruns, incomplete, footprint, relied_on_handoff }
 }

@@ -9,7 +9,7 @@ use warpscope_memory::AllocationId;
 use crate::merge::Findings;
 
 #[derive(Clone, Debug)]
-pub struct Overrun {
+pub struct ResourceOverrun {
     pub allocation: AllocationId,
     /// At least this many bytes would hold it. 0 for an image.
     pub needs: u64,
@@ -23,8 +23,8 @@ pub struct Overruns {
 }
 
 impl Overruns {
-    pub fn extend(&mut self, overruns: Vec<Overrun>) {
-        for Overrun { allocation, needs, finding } in overruns {
+    pub fn extend(&mut self, overruns: Vec<ResourceOverrun>) {
+        for ResourceOverrun { allocation, needs, finding } in overruns {
             let (most, findings) = self.by_allocation.entry(allocation).or_default();
             *most = needs.max(*most);
             findings.add(finding);

@@ -1,40 +1,41 @@
-//! Vector loops over an event's indices.
+//! Questions about the indices of an event's lanes, answered by loops that compile to SIMD.
 
 use std::ops::Range;
 
-use warpscope_engine::{CHUNK, CHUNKS, Mask, set_bits};
+use warpscope_engine::{AccessEvent, CHUNK, CHUNKS, Mask, set_bits};
 
 pub const LANES: usize = CHUNKS * CHUNK;
 
-/// The lanes whose index is `step` past that of the lane below, in the chunks that have `lanes`.
+/// The lanes whose index is one past that of the lane below, in the chunks that have `lanes`.
 #[inline(always)]
-fn even_lanes(lanes: &Mask, index: &[u32], step: u32) -> Mask {
-    let (mut even, chunks) = (Mask::NONE, index.as_chunks::<CHUNK>().0);
+fn successors(lanes: &Mask, index: &[u32]) -> Mask {
+    let (mut found, chunks) = (Mask::NONE, index.as_chunks::<CHUNK>().0);
     for chunk in set_bits(lanes.chunks()) {
         let values = &chunks[chunk];
         let mut below = [chunks[chunk.saturating_sub(1)][CHUNK - 1]; CHUNK];
         below[1..].copy_from_slice(&values[..CHUNK - 1]);
         for lane in 0..CHUNK {
-            even.0[chunk] |= u32::from(values[lane] == below[lane].wrapping_add(step)) << lane;
+            found.0[chunk] |= u32::from(values[lane] == below[lane].wrapping_add(1)) << lane;
         }
     }
-    even
+    found
 }
 
 /// Runs of neighbouring lanes.
-pub struct Runs {
+pub struct LaneRuns {
     firsts: Mask,
     lasts: Mask,
 }
 
-impl Runs {
-    /// A lane continues the run of the lane below if it is `even`.
+impl LaneRuns {
+    /// A lane continues the run of the lane below if it is in `may_continue`.
     #[inline(always)]
-    pub fn new(lanes: &Mask, even: &Mask) -> Self {
+    pub fn new(lanes: &Mask, may_continue: &Mask) -> Self {
         let (mut follows, mut is_followed) = (Mask::NONE, Mask::NONE);
         for chunk in 0..CHUNKS {
             let below = if chunk == 0 { 0 } else { lanes.0[chunk - 1] >> (CHUNK - 1) };
-            follows.0[chunk] = even.0[chunk] & lanes.0[chunk] & (lanes.0[chunk] << 1 | below);
+            follows.0[chunk] =
+                may_continue.0[chunk] & lanes.0[chunk] & (lanes.0[chunk] << 1 | below);
         }
         for chunk in 0..CHUNKS {
             let above = if chunk + 1 == CHUNKS { 0 } else { follows.0[chunk + 1] << (CHUNK - 1) };
@@ -43,10 +44,10 @@ impl Runs {
         Self { firsts: *lanes & !follows, lasts: *lanes & !is_followed }
     }
 
-    /// Those in which each index is `step` past the one before.
+    /// Those in which each index is one past the one before.
     #[inline(always)]
-    pub fn stepping(lanes: &Mask, index: &[u32], step: u32) -> Self {
-        Self::new(lanes, &even_lanes(lanes, index, step))
+    pub fn consecutive(lanes: &Mask, index: &[u32]) -> Self {
+        Self::new(lanes, &successors(lanes, index))
     }
 
     #[inline(always)]
@@ -64,6 +65,23 @@ impl Runs {
 pub fn last_lane(lanes: &Mask) -> Option<usize> {
     let chunk = lanes.chunks().checked_ilog2()? as usize;
     Some(chunk * CHUNK + lanes.0[chunk].ilog2() as usize)
+}
+
+/// The lowest and the highest address of an event's lanes.
+#[inline(always)]
+pub fn address_range(event: &AccessEvent<'_>) -> (u32, u32) {
+    let Some(index) = event.index else { return (event.base, event.base) };
+    let (mut lowest, mut highest) = ([u32::MAX; CHUNK], [0; CHUNK]);
+    for chunk in set_bits(event.lanes.chunks()) {
+        let index = &index.as_chunks::<CHUNK>().0[chunk];
+        for lane in 0..CHUNK {
+            let address = event.base.wrapping_add(index[lane].wrapping_mul(event.scale));
+            let is_active = u32::from(event.lanes.0[chunk] & 1 << lane != 0).wrapping_neg();
+            lowest[lane] = lowest[lane].min(address | !is_active);
+            highest[lane] = highest[lane].max(address & is_active);
+        }
+    }
+    (lowest.into_iter().fold(u32::MAX, u32::min), highest.into_iter().fold(0, u32::max))
 }
 
 /// Whether `a` is `offset` past `b` in each of the lanes.
@@ -99,9 +117,9 @@ mod tests {
     #[test]
     fn runs_cross_chunks_and_end_at_gaps_and_jumps() {
         let lanes = Mask::range(3..40) | Mask::range(41..42) | Mask::range(64..96);
-        let runs = Runs::stepping(&lanes, &index(), 1);
+        let runs = LaneRuns::consecutive(&lanes, &index());
         assert_eq!(runs.iter().collect::<Vec<_>>(), [3..40, 41..42, 64..70, 70..96]);
-        assert_eq!(Runs::stepping(&lanes, &index(), 0).count(), lanes.count());
+        assert_eq!(LaneRuns::consecutive(&lanes, &[7; LANES]).count(), lanes.count());
     }
 
     #[test]

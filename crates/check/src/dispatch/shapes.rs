@@ -1,7 +1,8 @@
-//! Takes events to words of a bitmap, whose bits are cells of memory.
+//! Converts an event's addresses to words of a bitmap that has one bit for each cell of memory.
 //!
-//! Most events repeat an earlier one at another address. So an event is a *shape* and a base, and
-//! the words of a shape that keeps coming are worked out once.
+//! Most events have the same pattern of addresses as an earlier one, moved by a constant. So an
+//! event is split into that pattern, its *shape*, and a base. Shapes are interned, and the bits of
+//! one that is used often are computed once and then only shifted.
 
 use std::hash::BuildHasher;
 use std::ops::Range;
@@ -18,7 +19,7 @@ const TABLE_SLOTS: usize = 128;
 
 /// Each lane touches `cells`, as bits, from cell `step * pattern[lane]`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Shape {
+pub struct AccessShape {
     /// Not a `Mask`, whose alignment would keep a list of shapes from growing in place.
     lanes: [u32; CHUNKS],
     pub cells: u64,
@@ -27,7 +28,7 @@ pub struct Shape {
     step: u32,
 }
 
-impl Shape {
+impl AccessShape {
     #[inline(always)]
     pub fn lanes(&self) -> Mask {
         Mask(self.lanes)
@@ -41,28 +42,28 @@ impl Shape {
 
 /// A shape, moved along by `base` cells, wrapping.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Placed {
+pub struct PlacedShape {
     pub shape: u32,
     pub base: u32,
 }
 
-struct Known {
-    shape: Shape,
+struct Interned {
+    shape: AccessShape,
     uses: u32,
-    /// Empty until it has been sorted.
+    /// Its range of `Shapes::pieces`. Empty until it has been sorted.
     pieces: Range<u32>,
 }
 
 #[derive(Default)]
 pub struct Shapes {
-    /// Runs on by a batch past the last pattern, so that any can be read as a whole batch.
+    /// All patterns, end to end, and then padding, so that each can be read as `LANES` indices.
     indices: Vec<u32>,
-    known: Vec<Known>,
-    /// Cells as bits, and the cell of bit 0.
+    interned: Vec<Interned>,
+    /// The sorted shapes, each as pieces of up to a word: cells as bits, and the cell of bit 0.
     pieces: Vec<(u64, u32)>,
     /// By site: the shape that it had last.
     latest: Vec<u32>,
-    /// By hash: a pattern and a shape that had it.
+    /// A cache for interning, by hash: the last pattern and the last shape that had that hash.
     table: Vec<[u32; 2]>,
 }
 
@@ -98,36 +99,29 @@ pub fn seen_from(cells: u64, distance: u32) -> u64 {
     cells.checked_shr(distance).or(cells.checked_shl(distance.wrapping_neg())).unwrap_or(0)
 }
 
-/// The positions of a word's cells, lowest first.
-#[inline(always)]
-pub fn offsets(cells: u64) -> impl Iterator<Item = u32> {
-    let high = set_bits((cells >> 32) as u32).map(|bit| bit + 32);
-    set_bits(cells as u32).chain(high).map(|bit| bit as u32)
-}
-
 impl Shapes {
     #[inline(always)]
     pub fn bytes(&self) -> usize {
-        size_of_val(&*self.indices) + size_of_val(&*self.known) + size_of_val(&*self.pieces)
+        size_of_val(&*self.indices) + size_of_val(&*self.interned) + size_of_val(&*self.pieces)
     }
 
     pub fn clear(&mut self) {
         self.indices.clear();
-        self.known.clear();
+        self.interned.clear();
         self.pieces.clear();
         self.latest.clear();
         self.table.clear();
     }
 
     #[inline(always)]
-    pub fn shape(&self, placed: Placed) -> &Shape {
-        &self.known[placed.shape as usize].shape
+    pub fn shape(&self, placed: PlacedShape) -> &AccessShape {
+        &self.interned[placed.shape as usize].shape
     }
 
-    /// Whether it keeps coming, and takes many words.
+    /// Whether it has been used often enough to be sorted, and is spread over many words.
     #[inline(always)]
-    pub fn is_sparse(&self, placed: Placed) -> bool {
-        self.known[placed.shape as usize].pieces.len() > CHUNK
+    pub fn is_sparse(&self, placed: PlacedShape) -> bool {
+        self.interned[placed.shape as usize].pieces.len() > CHUNK
     }
 
     #[inline(always)]
@@ -137,13 +131,13 @@ impl Shapes {
 
     /// A lane's first cell, before the shape is placed.
     #[inline(always)]
-    pub fn offset(&self, shape: &Shape, lane: usize) -> u32 {
+    pub fn offset(&self, shape: &AccessShape, lane: usize) -> u32 {
         self.indices[shape.pattern as usize + lane].wrapping_mul(shape.step)
     }
 
     /// Each lane's first cell.
     #[inline(always)]
-    pub fn first_cells(&self, placed: Placed) -> [u32; LANES] {
+    fn first_cells(&self, placed: PlacedShape) -> [u32; LANES] {
         let shape = self.shape(placed);
         let mut cells = *self.pattern(shape.pattern);
         for cell in &mut cells {
@@ -152,9 +146,15 @@ impl Shapes {
         cells
     }
 
-    /// Whether two shapes are as far apart in all these lanes as in the one given.
+    /// Whether `a`'s offset less `b`'s is the same in all of `lanes` as in `lane`.
     #[inline(always)]
-    pub fn are_parallel(&self, a: &Shape, b: &Shape, lanes: &Mask, lane: usize) -> bool {
+    pub fn are_parallel(
+        &self,
+        a: &AccessShape,
+        b: &AccessShape,
+        lanes: &Mask,
+        lane: usize,
+    ) -> bool {
         let (ours, theirs) = (self.pattern(a.pattern), self.pattern(b.pattern));
         if a.step == b.step {
             return a.pattern == b.pattern || self.fits(a.pattern, theirs, lanes, lane);
@@ -180,12 +180,13 @@ impl Shapes {
         lanes: &Mask,
         (offset, cells): (u32, u64),
         shift: u32,
-    ) -> Placed {
+    ) -> PlacedShape {
         let (site, index) = (event.site.index(), event.index.unwrap_or(&[0; LANES]));
         let lane = lanes.first().expect("an event has lanes");
         let mut id = self.latest.get(site).copied().unwrap_or(u32::MAX);
-        let latest = self.known.get(id as usize).map(|known| &known.shape);
-        let mut shape = Shape { lanes: lanes.0, cells, pattern: 0, step: event.scale >> shift };
+        let latest = self.interned.get(id as usize).map(|interned| &interned.shape);
+        let mut shape =
+            AccessShape { lanes: lanes.0, cells, pattern: 0, step: event.scale >> shift };
         let is_latest = match latest {
             Some(latest) if self.fits(latest.pattern, index, lanes, lane) => {
                 shape.pattern = latest.pattern;
@@ -202,7 +203,7 @@ impl Shapes {
             self.latest[site] = id;
         }
         let cell = event.address(lane).wrapping_add(offset) >> shift;
-        Placed { shape: id, base: cell.wrapping_sub(self.offset(&shape, lane)) }
+        PlacedShape { shape: id, base: cell.wrapping_sub(self.offset(&shape, lane)) }
     }
 
     #[inline(always)]
@@ -216,7 +217,7 @@ impl Shapes {
         let last = last_lane(lanes).unwrap_or(lane);
         let second = lanes.lanes().nth(1).unwrap_or(lane);
         let key = [second, last].map(|other| index[other].wrapping_sub(index[lane]));
-        let newest = self.known.last().map_or(u32::MAX, |known| known.shape.pattern);
+        let newest = self.interned.last().map_or(u32::MAX, |interned| interned.shape.pattern);
         for pattern in [self.slot(key)[0], newest] {
             let span = |index: &[u32]| index[last].wrapping_sub(index[lane]);
             if pattern != u32::MAX
@@ -233,15 +234,15 @@ impl Shapes {
         start as u32
     }
 
-    /// Equal shapes mostly get the same number.
+    /// Returns its number. An equal shape gets the same one unless it has left the cache.
     #[inline(never)]
-    pub fn intern(&mut self, shape: &Shape) -> u32 {
+    pub fn intern(&mut self, shape: &AccessShape) -> u32 {
         let id = self.slot(shape)[1];
-        if self.known.get(id as usize).is_some_and(|known| known.shape == *shape) {
+        if self.interned.get(id as usize).is_some_and(|interned| interned.shape == *shape) {
             return id;
         }
-        let id = self.known.len() as u32;
-        self.known.push(Known { shape: *shape, uses: 0, pieces: 0..0 });
+        let id = self.interned.len() as u32;
+        self.interned.push(Interned { shape: *shape, uses: 0, pieces: 0..0 });
         self.slot(shape)[1] = id;
         id
     }
@@ -249,23 +250,23 @@ impl Shapes {
     /// Gives the cells as numbered words of bits. A cell that several lanes touch comes more than
     /// once.
     #[inline(always)]
-    pub fn words(&mut self, placed: Placed, mut each: impl FnMut(u32, u64)) {
-        let known = &mut self.known[placed.shape as usize];
-        if known.pieces.is_empty() {
-            known.uses += 1;
-            if known.uses < USES_BEFORE_SORTING {
+    pub fn words(&mut self, placed: PlacedShape, mut each: impl FnMut(u32, u64)) {
+        let interned = &mut self.interned[placed.shape as usize];
+        if interned.pieces.is_empty() {
+            interned.uses += 1;
+            if interned.uses < USES_BEFORE_SORTING {
                 return self.words_by_chunk(placed, each);
             }
             self.sort(placed.shape as usize);
         }
-        let Range { start, end } = self.known[placed.shape as usize].pieces;
+        let Range { start, end } = self.interned[placed.shape as usize].pieces;
         for &(bits, first) in &self.pieces[start as usize..end as usize] {
             align(placed.base.wrapping_add(first), bits, &mut each);
         }
     }
 
     #[inline(always)]
-    fn words_by_chunk(&self, placed: Placed, mut each: impl FnMut(u32, u64)) {
+    fn words_by_chunk(&self, placed: PlacedShape, mut each: impl FnMut(u32, u64)) {
         let (shape, firsts) = (*self.shape(placed), self.first_cells(placed));
         for (firsts, active) in firsts.as_chunks::<CHUNK>().0.iter().zip(shape.lanes) {
             if active == 0 {
@@ -285,10 +286,10 @@ impl Shapes {
         }
     }
 
-    /// Joins the lanes that are near each other, in whatever order they come.
+    /// Sorts a shape's lanes by address, and merges those that fit one word into a piece.
     #[cold]
     fn sort(&mut self, id: usize) {
-        let (shape, start) = (self.known[id].shape, self.pieces.len() as u32);
+        let (shape, start) = (self.interned[id].shape, self.pieces.len() as u32);
         let mut firsts: Vec<_> = shape.lanes().lanes().map(|l| self.offset(&shape, l)).collect();
         firsts.sort_unstable();
         let mut ahead = &firsts[..];
@@ -303,13 +304,13 @@ impl Shapes {
             self.pieces.extend((twice != 0).then_some((twice, first)));
             ahead = &ahead[near..];
         }
-        self.known[id].pieces = start..self.pieces.len() as u32;
+        self.interned[id].pieces = start..self.pieces.len() as u32;
     }
 }
 
-/// Takes bits that start at any cell to the one or two words that hold them.
+/// Shifts bits that start at cell `first` into the one or two bitmap words that hold them.
 #[inline(always)]
-pub fn align(first: u32, bits: u64, each: &mut impl FnMut(u32, u64)) {
+fn align(first: u32, bits: u64, each: &mut impl FnMut(u32, u64)) {
     let inset = first % WORD_CELLS;
     each(first / WORD_CELLS, bits << inset);
     let spilled = bits >> 1 >> (WORD_CELLS - 1 - inset);

@@ -6,10 +6,10 @@ use std::ops::Range;
 use warpscope_memory::{BufferRange, Descriptor, Format, Numeric, Packing};
 use warpscope_shader::{Layout, Resource, Scalar};
 
-use super::Plan;
+use super::RepeatPlan;
 
 /// The bytes of each of a plan's outputs.
-pub type Results = Vec<Vec<u8>>;
+pub type OutputBytes = Vec<Vec<u8>>;
 
 /// Rounding may change a float by this share of its size, or of the mean size in its field.
 fn tolerance(scalar: Scalar) -> f64 {
@@ -23,7 +23,7 @@ fn tolerance(scalar: Scalar) -> f64 {
 
 /// A member of a block, or an image: values of one meaning.
 #[derive(Clone)]
-pub struct Field {
+pub struct OutputField {
     name: String,
     pub bytes: Range<u32>,
     layout: Layout,
@@ -44,7 +44,7 @@ fn channel(format: Format) -> Scalar {
     scalar.unwrap_or(Scalar::U8)
 }
 
-impl Field {
+impl OutputField {
     pub fn all(resource: &Resource, descriptor: &Descriptor, range: &BufferRange) -> Vec<Self> {
         let whole = Self::untyped(range);
         match (resource.kind.layout(), descriptor) {
@@ -62,14 +62,12 @@ impl Field {
                 };
                 inside.map(field).collect()
             }
-            (Some(layout @ Layout::Array { .. }), _) => {
-                vec![Self { layout: layout.clone(), ..whole }]
-            }
-            _ => vec![whole],
+            (Some(layout), _) => vec![Self { layout: layout.clone(), ..whole }],
+            (None, _) => vec![whole],
         }
     }
 
-    fn untyped(range: &BufferRange) -> Self {
+    pub fn untyped(range: &BufferRange) -> Self {
         let bytes = range.offset..range.offset + range.len;
         Self { name: range.name().into(), bytes, layout: array_of(Scalar::U32), slack: 0.0 }
     }
@@ -88,7 +86,19 @@ impl Field {
         });
     }
 
-    fn difference(&self, start: u32, runs: [&[u8]; 2]) -> Option<Difference> {
+    /// Whether both runs hold the same values, in whatever places.
+    pub fn is_permuted(&self, start: u32, runs: [&[u8]; 2]) -> bool {
+        let mut changed = [Vec::new(), Vec::new()];
+        self.visit(start, runs, |_, _, bits| {
+            let pairs = changed.iter_mut().zip(bits).filter(|_| bits[0] != bits[1]);
+            pairs.for_each(|(values, bits)| values.push(bits));
+        });
+        changed.iter_mut().for_each(|values| values.sort_unstable());
+        changed[0] == changed[1]
+    }
+
+    /// `runs` are the bytes of two runs, from `start` in the allocation.
+    pub fn difference(&self, start: u32, runs: [&[u8]; 2]) -> Option<Difference> {
         let (mut total, mut floats) = (0.0, 0.0);
         self.visit(start, runs, |_, scalar, [bits, _]| {
             let size = if scalar.is_float() { scalar.to_f64(bits).abs() } else { 0.0 };
@@ -154,8 +164,8 @@ pub struct Difference {
 /// By the output's position and the field's offset.
 pub type Differences = BTreeMap<(usize, u32), Difference>;
 
-impl Plan {
-    pub fn differences(&self, first: &Results, second: &Results) -> Differences {
+impl RepeatPlan {
+    pub fn differences(&self, first: &OutputBytes, second: &OutputBytes) -> Differences {
         let mut found = Differences::new();
         for (position, (output, (a, b))) in
             self.outputs.iter().zip(first.iter().zip(second)).enumerate()
@@ -163,7 +173,7 @@ impl Plan {
             if a == b {
                 continue;
             }
-            let (id, untyped) = (output.allocation.id(), Field::untyped(output));
+            let (id, untyped) = (output.allocation.id(), OutputField::untyped(output));
             let before_end = self.fields.range((id, 0)..(id, untyped.bytes.end)).map(|(_, f)| f);
             let mut fields: Vec<_> = before_end.filter(|f| f.bytes.end > output.offset).collect();
             if fields.is_empty() {

@@ -1,40 +1,40 @@
 //! Runs a workload again in ways that must not change its results: at other subgroup sizes, and
 //! under shuffled schedules.
 
-mod compare;
+pub mod compare;
 mod plan;
 mod schedules;
 mod sweep;
 
-use compare::Results;
-use plan::{Compiled, Plan};
+use compare::OutputBytes;
+use plan::{CompiledShader, RepeatPlan};
 use warpscope_commands::{Readbacks, Workload};
-use warpscope_engine::{Launch, Order, Schedule};
+use warpscope_engine::{Launch, Order, Ran, Schedule, Stop};
 use warpscope_findings::{Finding, Kind, Severity, Site};
 use warpscope_kernel::{Batching, Class, Kernel, MAX_LANES, SiteId};
-use warpscope_queue::{Error, Finished, PrintFilter, Programs, Queue, Settings};
+use warpscope_queue::{DispatchRun, Error, Finished, PrintFilter, Programs, Queue, Settings};
 
 use crate::Options;
 use crate::snapshot::Snapshot;
 
 const SHOWN_SITES: usize = 12;
 
-pub struct Repeats<'a> {
+pub struct Reruns<'a> {
     workload: &'a Workload,
     options: &'a Options,
     programs: &'a Programs,
-    plan: Plan,
+    plan: RepeatPlan,
     start: Snapshot,
 }
 
-impl<'a> Repeats<'a> {
+impl<'a> Reruns<'a> {
     /// Before the first run. `None` if nothing is to be varied.
     pub fn prepare(
         workload: &'a Workload,
         options: &'a Options,
         programs: &'a Programs,
     ) -> Option<Self> {
-        let plan = Plan::new(workload, options, programs)?;
+        let plan = RepeatPlan::new(workload, options, programs)?;
         let start = Snapshot::take(&plan.written);
         Some(Self { workload, options, programs, plan, start })
     }
@@ -49,7 +49,7 @@ impl<'a> Repeats<'a> {
         swept
     }
 
-    fn results(&self, readbacks: Readbacks) -> Results {
+    fn results(&self, readbacks: Readbacks) -> OutputBytes {
         readbacks.into_iter().chain(self.plan.left_in_memory()).collect()
     }
 
@@ -58,7 +58,17 @@ impl<'a> Repeats<'a> {
     }
 
     /// The results of an unchecked run on one thread, if it reaches its end.
-    fn run_in(&self, order: Order, subgroup_size: u32) -> Option<Results> {
+    fn run_in(&self, order: Order, subgroup_size: u32) -> Option<OutputBytes> {
+        self.run_by(order, subgroup_size, |run, launch| run.program.run(launch))
+    }
+
+    /// As `run_in`, with each dispatch run by `execute`.
+    fn run_by(
+        &self,
+        order: Order,
+        subgroup_size: u32,
+        mut execute: impl FnMut(&DispatchRun<'_>, &Launch<'_>) -> Ran,
+    ) -> Option<OutputBytes> {
         self.start.restore();
         let settings = Settings { threads: 1, ..self.settings(subgroup_size) };
         let queue = Queue::with_programs(settings, Batching::OneSubgroup, self.programs.clone());
@@ -67,7 +77,9 @@ impl<'a> Repeats<'a> {
             let schedule = Schedule { order, ..Schedule::default() };
             // A batch is now one subgroup, so the same work takes more steps.
             let budget = run.launch.budget.saturating_mul((MAX_LANES / subgroup_size).into());
-            let ran = run.program.run(&Launch { schedule, budget, ..run.launch });
+            let mut ran = execute(run, &Launch { schedule, budget, ..run.launch });
+            // After such a stall the lanes went on independently, to the end.
+            ran.stop.take_if(|stop| matches!(stop, Stop::Stall(stall) if stall.lanes_parked));
             ended &= ran.stop.is_none();
             Ok(ran)
         });
@@ -76,8 +88,8 @@ impl<'a> Repeats<'a> {
     }
 }
 
-/// Whether results mean nothing once this has happened.
-fn spoils_results(finding: &Finding) -> bool {
+/// Whether a run's results are arbitrary once it has had this fault.
+pub fn invalidates_results(finding: &Finding) -> bool {
     use Kind::{DivergentBarrier, Race, Uninitialized};
     finding.severity == Severity::Error
         && matches!(finding.kind, Race | Uninitialized | DivergentBarrier)
@@ -90,12 +102,12 @@ fn writes_result(kernel: &Kernel, site: SiteId) -> bool {
 
 /// The first few distinct places of the chosen sites.
 fn sites<'a>(
-    kernels: impl Iterator<Item = &'a Compiled>,
+    kernels: impl Iterator<Item = &'a CompiledShader>,
     label: &str,
     is_chosen: impl Fn(&Kernel, SiteId) -> bool,
 ) -> Vec<Site> {
     let mut sites: Vec<Site> = Vec::new();
-    for Compiled { shader, kernel, .. } in kernels {
+    for CompiledShader { shader, kernel, .. } in kernels {
         for (_, site) in kernel.function.live_sites().filter(|(id, _)| is_chosen(kernel, *id)) {
             let location = shader.locate(site.word);
             if sites.len() < SHOWN_SITES && sites.iter().all(|known| known.location != location) {

@@ -9,10 +9,10 @@ use warpscope_memory::{Allocation, AllocationId, BufferRange};
 use warpscope_queue::Programs;
 use warpscope_shader::Shader;
 
-use super::compare::Field;
+use super::compare::OutputField;
 use crate::{Options, reach};
 
-pub struct Compiled {
+pub struct CompiledShader {
     pub shader: Arc<Shader>,
     pub kernel: Arc<Kernel>,
     /// It can observe a subgroup size that is not fixed.
@@ -20,7 +20,7 @@ pub struct Compiled {
 }
 
 #[derive(Default)]
-pub struct Plan {
+pub struct RepeatPlan {
     pub written: Vec<Arc<Allocation>>,
     /// What the host reads, then what is written and never used again. Values that only pass from
     /// one step to the next may differ.
@@ -28,13 +28,13 @@ pub struct Plan {
     /// How many of the outputs the host reads.
     pub reads: usize,
     /// The types that shaders write, by allocation and offset.
-    pub fields: BTreeMap<(AllocationId, u32), Field>,
-    pub kernels: Vec<Compiled>,
+    pub fields: BTreeMap<(AllocationId, u32), OutputField>,
+    pub kernels: Vec<CompiledShader>,
     /// Each allocation in use, and whether its last use wrote it.
     last_uses: BTreeMap<AllocationId, (Arc<Allocation>, bool)>,
 }
 
-impl Plan {
+impl RepeatPlan {
     /// `None` if nothing is to be varied, or if a shader cannot run.
     pub fn new(workload: &Workload, options: &Options, programs: &Programs) -> Option<Self> {
         let compile = |dispatch: &Dispatch| {
@@ -90,13 +90,17 @@ impl Plan {
             self.add_use(bound.range, bound.writable);
             if let Some((resource, descriptor)) = bound.binding.filter(|_| bound.writable) {
                 let id = bound.range.allocation.id();
-                let fields = Field::all(resource, descriptor, bound.range).into_iter();
+                let fields = OutputField::all(resource, descriptor, bound.range).into_iter();
                 self.fields.extend(fields.map(|field| ((id, field.bytes.start), field)));
             }
         }
         match self.kernels.iter_mut().find(|known| Arc::ptr_eq(&known.kernel, &kernel)) {
             Some(known) => known.sweeps |= sweeps,
-            None => self.kernels.push(Compiled { shader: dispatch.shader.clone(), kernel, sweeps }),
+            None => self.kernels.push(CompiledShader {
+                shader: dispatch.shader.clone(),
+                kernel,
+                sweeps,
+            }),
         }
     }
 

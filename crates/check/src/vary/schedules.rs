@@ -1,33 +1,34 @@
-//! Compares the results of shuffled schedules.
+//! Checks shuffled schedules, and compares their results.
 
 use warpscope_engine::Order;
 use warpscope_findings::{Finding, Incomplete, Kind, Outcome, Severity};
 use warpscope_kernel::{AccessKind, Atomic, Kernel, SiteId};
 
-use super::Repeats;
-use crate::merge::finding;
+use super::Reruns;
+use super::compare::OutputBytes;
+use crate::dispatch::{self, CheckRequest, Overruns};
+use crate::merge::{Identity, finding};
+use crate::trials;
 
-impl Repeats<'_> {
+impl Reruns<'_> {
     pub(super) fn shuffle(&self, outcome: &mut Outcome) {
         let (count, size) = (self.options.schedules, self.options.settings.subgroup_size);
         if count == 0 {
             return;
         }
-        if outcome.findings.iter().any(super::spoils_results) {
-            let remark = "schedules were not compared, since the errors above decide the results";
-            return outcome.remarks.push(remark.into());
-        }
         let unfinished = |which: String| Incomplete {
             message: format!("{which} did not reach its end, so its results were not compared"),
             location: None,
-            help: Some("raise `--budget`, or dispatch fewer workgroups".into()),
+            help: Some(
+                "unless a loop never ends, raise `--budget` or dispatch fewer workgroups".into(),
+            ),
         };
         let Some(reference) = self.run_in(Order::Forward, size) else {
             return outcome.incomplete.push(unfinished("the schedule in order".into()));
         };
         let (mut first, mut differing) = (None, 0);
         for seed in (0..count).map(|n| self.options.seed.wrapping_add(n.into())) {
-            let Some(results) = self.run_in(Order::Shuffled(seed), size) else {
+            let Some(results) = self.check_shuffled(seed, outcome) else {
                 outcome.incomplete.push(unfinished(format!("the schedule of seed {seed}")));
                 break;
             };
@@ -37,6 +38,15 @@ impl Repeats<'_> {
             }
         }
         let Some((seed, difference)) = first else { return };
+        let explains =
+            |one: &&Finding| super::invalidates_results(one) || one.kind == Kind::OrderDependent;
+        if let Some(cause) = outcome.findings.iter().find(explains) {
+            return outcome.remarks.push(format!(
+                "the results differ in {differing} of {count} schedules, which a finding of kind \
+                 `{}` may explain",
+                cause.kind.name()
+            ));
+        }
         let ([ordered, shuffled], element) = (difference.values, difference.element);
         let label = "the order of invocations shows here";
         let kernels = self.plan.kernels.iter();
@@ -57,6 +67,38 @@ impl Repeats<'_> {
             ),
             ..finding(Kind::OrderDependent, Severity::Warning, "the results change with the schedule".into())
         });
+    }
+
+    /// Adds the faults that only this schedule shows, and returns its results if it reaches its
+    /// end.
+    fn check_shuffled(&self, seed: u64, outcome: &mut Outcome) -> Option<OutputBytes> {
+        self.run_by(Order::Shuffled(seed), self.options.settings.subgroup_size, |run, launch| {
+            let usual = CheckRequest::new(self.workload.api, &self.options.shortcuts, run);
+            let checked = dispatch::check(run, CheckRequest { launch, prints: false, ..usual });
+            let mut found = Outcome { findings: checked.findings, ..Outcome::default() };
+            let stop = checked.ran.stop.as_ref();
+            found.findings.extend(stop.and_then(|stop| trials::endless_wait(run, stop)));
+            let mut overruns = Overruns::default();
+            overruns.extend(checked.overruns);
+            overruns.settle(&self.workload.defaults, &mut found);
+            outcome.outgrown.extend(found.outgrown);
+            for mut new in found.findings {
+                let is_same = |old: &&mut Finding| Identity::of(old) == Identity::of(&new);
+                let known = outcome.findings.iter_mut().find(is_same);
+                new.notes.push(format!(
+                    "this needs another schedule; repeat with `--schedules 1 --seed {seed}`"
+                ));
+                match known {
+                    Some(known) if new.severity > known.severity => *known = new,
+                    Some(_) => {}
+                    None => outcome.findings.push(new),
+                }
+            }
+            outcome
+                .incomplete
+                .extend(checked.incomplete.filter(|it| !outcome.incomplete.contains(it)));
+            checked.ran
+        })
     }
 }
 

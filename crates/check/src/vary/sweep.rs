@@ -5,13 +5,13 @@ use warpscope_findings::{Finding, Incomplete, Kind, Outcome, Severity};
 use warpscope_kernel::Action;
 use warpscope_queue::Error;
 
-use super::Repeats;
-use super::compare::{Differences, Results};
+use super::Reruns;
+use super::compare::{Differences, OutputBytes};
 use crate::merge::{Identity, finding};
 use crate::{Options, check_once};
 
-impl Repeats<'_> {
-    pub(super) fn sweep(&self, results: &Results, outcome: &mut Outcome) -> Result<(), Error> {
+impl Reruns<'_> {
+    pub(super) fn sweep(&self, results: &OutputBytes, outcome: &mut Outcome) -> Result<(), Error> {
         if !self.plan.kernels.iter().any(|one| one.sweeps) {
             return Ok(());
         }
@@ -52,12 +52,12 @@ impl Repeats<'_> {
 
     fn changed_results(
         &self,
-        results: &Results,
+        results: &OutputBytes,
         mut differing: Vec<(u32, Differences)>,
     ) -> Option<Finding> {
         let base = self.options.settings.subgroup_size;
         differing.retain(|(_, differences)| !differences.is_empty());
-        let mut drop_unstable = |reference: &Results, size| {
+        let mut drop_unstable = |reference: &OutputBytes, size| {
             for order in [Order::Reverse, Order::Shuffled(0)] {
                 let reordered = (!differing.is_empty()).then(|| self.run_in(order, size)).flatten();
                 let unstable = reordered.map(|other| self.plan.differences(reference, &other));

@@ -18,7 +18,11 @@ impl Executor<'_, '_> {
         region: &Region<'_>,
         spot: &Spot,
     ) {
-        let mut run = Run { executor: self, plan, element, region, spot };
+        let registers = &self.batch.registers;
+        self.thread.tell(|o| o.before_atomic(&spot.event(plan, element, region, registers)));
+        let reordered = self.reordered_lanes(&spot.active.lanes);
+        let mut run =
+            Run { executor: self, plan, element, region, spot, reordered: reordered.as_deref() };
         let wrote = match atomic {
             Atomic::Load => run.lanes(|_, _, _| None),
             Atomic::Store | Atomic::Exchange => run.lanes(|_, new, _| Some(new)),
@@ -38,8 +42,26 @@ impl Executor<'_, '_> {
         let (identity, registers) = (&self.batch.identity, &self.batch.registers);
         self.thread.tell(|observer| {
             let event = spot.event(plan, element, region, registers);
-            observer.access(identity, &AccessEvent { wrote: &wrote, ..event });
+            let Some(reordered) = &reordered else {
+                return observer.access(identity, &AccessEvent { wrote: &wrote, ..event });
+            };
+            for &lane in reordered {
+                let lanes = &Mask::from_iter([lane]);
+                observer
+                    .access(identity, &AccessEvent { lanes, wrote: &(wrote & *lanes), ..event });
+            }
         });
+    }
+
+    /// The lanes in the order that the schedule gives them, unless that is from the lowest.
+    fn reordered_lanes(&mut self, lanes: &Mask) -> Option<Vec<usize>> {
+        let watch = self.thread.watch.as_mut().filter(|watch| watch.order != Order::Forward)?;
+        let mut lanes: Vec<_> = lanes.lanes().collect();
+        match watch.order {
+            Order::Shuffled(_) => watch.random.shuffle(&mut lanes),
+            _ => lanes.reverse(),
+        }
+        Some(lanes)
     }
 }
 
@@ -49,6 +71,7 @@ struct Run<'r, 'e, 'a> {
     element: Element<'r>,
     region: &'r Region<'r>,
     spot: &'r Spot<'r>,
+    reordered: Option<&'r [usize]>,
 }
 
 impl Run<'_, '_, '_> {
@@ -105,38 +128,43 @@ impl Run<'_, '_, '_> {
     fn lanes(&mut self, change: impl Fn(u64, u64, u64) -> Option<u64>) -> Mask {
         let (Self { plan, spot, .. }, contended) = (&*self, self.is_contended());
         let (plan, spot) = (*plan, *spot);
-        let (registers, watch) =
-            (&mut self.executor.batch.registers, &mut self.executor.thread.watch);
+        let (registers, thread) = (&mut self.executor.batch.registers, &mut *self.executor.thread);
+        let is_polled = !thread.kernel.facts.unpolled_writes[plan.site.index()];
         let Some(piece) = self.element.pieces.first() else { return Mask::NONE };
         let (window, result) = (self.region.window(spot, piece), plan.value(0));
         let [first, second] = [0, 1].map(|position| plan.data().get(position).copied());
 
-        let (mut wrote, mut changed) = (spot.active.lanes, false);
+        let mut wrote = spot.active.lanes;
+        // Returns the address, and the values there before and after.
         let mut run = |lane: usize| {
             let [a, b] =
                 [first, second].map(|slot| slot.map_or(0, |slot| registers.get(slot, lane)));
-            let cell = window.cell(spot.index(registers, lane));
+            let (address, cell) =
+                (spot.address(registers, lane), window.cell(spot.index(registers, lane)));
             let old = cell.update(contended, |old| change(old, a, b));
-            match change(old, a, b) {
-                Some(new) => changed |= new != old,
-                None => wrote.remove(lane),
+            let new = change(old, a, b);
+            if new.is_none() {
+                wrote.remove(lane);
             }
             if let Some(result) = result {
                 registers.set(result, lane, old);
             }
+            (address, old, new.unwrap_or(old))
         };
-        let Some(watch) = watch else {
-            spot.active.lanes.lanes().for_each(run);
+        let Some(watch) = &mut thread.watch else {
+            spot.active.lanes.lanes().for_each(|lane| _ = run(lane));
             return wrote;
         };
-        let mut lanes: Vec<_> = spot.active.lanes.lanes().collect();
-        match watch.order {
-            Order::Forward => {}
-            Order::Reverse => lanes.reverse(),
-            Order::Shuffled(_) => watch.random.shuffle(&mut lanes),
+        let watched = |lane| {
+            let (address, old, new) = run(lane);
+            if is_polled {
+                watch.note_write(self.region.location(address + piece.offset), old, new);
+            }
+        };
+        match self.reordered {
+            Some(lanes) => lanes.iter().copied().for_each(watched),
+            None => spot.active.lanes.lanes().for_each(watched),
         }
-        lanes.into_iter().for_each(&mut run);
-        watch.changes += u64::from(changed);
         wrote
     }
 }

@@ -28,6 +28,11 @@ impl<'a> Region<'a> {
         Window::new(self.allocation, spot.base + piece.offset, spot.scale, spot.limit, piece.bytes)
     }
 
+    /// A number for the byte at this address that no other memory has.
+    pub fn location(&self, address: u32) -> u64 {
+        self.allocation.device_address() + u64::from(address)
+    }
+
     pub fn place(&self) -> Place<'a> {
         if self.shared.is_some() { Place::Shared } else { Place::Allocation(self.allocation) }
     }

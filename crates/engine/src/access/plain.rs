@@ -1,7 +1,5 @@
 //! Loads and stores that are not atomic.
 
-use std::cell::Cell;
-
 use warpscope_kernel::{Class, Type};
 use warpscope_lanes::{Active, Indices, Registers, Slot, Transfers, Window};
 
@@ -9,7 +7,8 @@ use super::Element;
 use super::locate::{Region, Spot};
 use crate::code::{AccessPlan, Piece};
 use crate::execute::Executor;
-use crate::{AccessEvent, Mask, PendingStore};
+use crate::thread::Watch;
+use crate::{AccessEvent, PendingStore};
 
 /// The first four pieces, if they are adjacent words, and the window in which they move together.
 #[inline(always)]
@@ -80,21 +79,17 @@ impl Executor<'_, '_> {
         let registers = &self.batch.registers;
         let store =
             Store { element, region, spot, registers, transfers: &self.thread.code.transfers };
-        if self.thread.observer.is_none() && self.thread.watch.is_none() {
-            return store.write(spot.active);
-        }
-        let store = Watched { store, done: Cell::new(None) };
-        if let Some(watch) = &mut self.thread.watch {
-            watch.changes += u64::from(!spot.active.lanes.lanes().all(|l| store.matches_memory(l)));
+        if let Some(watch) = &mut self.thread.watch
+            && !self.thread.kernel.facts.waiting_loops.is_empty()
+            && !self.thread.kernel.facts.unpolled_writes[plan.site.index()]
+        {
+            store.note_in(watch);
         }
         self.thread.tell(|observer| {
             let event = spot.event(plan, element, region, registers);
             observer.access(&self.batch.identity, &AccessEvent { store: Some(&store), ..event });
         });
-        match store.done.get() {
-            None => store.store.write(spot.active),
-            Some(_) => store.commit(&spot.active.lanes),
-        }
+        store.write(spot.active);
     }
 }
 
@@ -106,15 +101,30 @@ struct Store<'a> {
     transfers: &'a Transfers,
 }
 
-struct Watched<'a> {
-    store: Store<'a>,
-    /// The lanes that an observer had stored early.
-    done: Cell<Option<Mask>>,
-}
-
 impl Store<'_> {
     fn values(&self) -> impl Iterator<Item = (&Piece, Slot)> {
         self.element.pieces.iter().filter_map(|piece| Some((piece, piece.slot?)))
+    }
+
+    /// What memory holds where a lane is about to store a piece.
+    fn old(&self, piece: &Piece, lane: usize) -> u64 {
+        self.region.window(self.spot, piece).cell(self.spot.index(self.registers, lane)).get()
+    }
+
+    #[inline(never)]
+    fn note_in(&self, watch: &mut Watch) {
+        let address = |lane| self.spot.address(self.registers, lane);
+        let mut lanes = self.spot.active.lanes.lanes().peekable();
+        while let Some(lane) = lanes.next() {
+            // Of neighbours that store to one address, the last wins.
+            if lanes.peek().is_some_and(|&next| address(next) == address(lane)) {
+                continue;
+            }
+            for (piece, value) in self.values() {
+                let location = self.region.location(address(lane) + piece.offset);
+                watch.note_write(location, self.old(piece, lane), self.registers.get(value, lane));
+            }
+        }
     }
 
     #[inline(always)]
@@ -147,27 +157,12 @@ impl Store<'_> {
     }
 }
 
-impl PendingStore for Watched<'_> {
+impl PendingStore for Store<'_> {
     fn matches_memory(&self, lane: usize) -> bool {
-        let index = self.store.spot.index(self.store.registers, lane);
-        self.store.values().all(|(piece, value)| {
-            self.store.region.window(self.store.spot, piece).cell(index).get()
-                == self.store.registers.get(value, lane)
-        })
+        self.values().all(|(piece, value)| self.old(piece, lane) == self.registers.get(value, lane))
     }
 
     fn lanes_agree(&self, a: usize, b: usize) -> bool {
-        self.store.values().all(|(_, value)| {
-            self.store.registers.get(value, a) == self.store.registers.get(value, b)
-        })
-    }
-
-    fn commit(&self, lanes: &Mask) {
-        let done = self.done.get().unwrap_or(Mask::NONE);
-        let lanes = *lanes & self.store.spot.active.lanes & !done;
-        if !lanes.is_empty() {
-            self.done.set(Some(done | lanes));
-            self.store.write(&lanes.into());
-        }
+        self.values().all(|(_, value)| self.registers.get(value, a) == self.registers.get(value, b))
     }
 }

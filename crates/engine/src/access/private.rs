@@ -39,8 +39,11 @@ impl Executor<'_, '_> {
                 self.move_private(stores, slot, first, &spot);
             }
         }
-        if let Some(watch) = &mut self.thread.watch {
-            watch.changes += u64::from(stores);
+        if let Some(watch) = &mut self.thread.watch
+            && stores
+            && !self.thread.kernel.facts.unpolled_writes[plan.site.index()]
+        {
+            watch.note_change();
         }
         if !outside.is_empty() {
             self.overrun_memory(plan, pointer, bytes, None, outside);

@@ -82,6 +82,11 @@ impl Divergence {
         self.varies[value.index()] || self.escapes(flow, value, block)
     }
 
+    /// Whether an instruction of `block` runs, or with what arguments, depends on what varies.
+    pub fn steers(&self, flow: &Flow, instruction: &Instruction, block: usize) -> bool {
+        self.conditional[block] || instruction.args.iter().any(|&a| self.varies_in(flow, a, block))
+    }
+
     fn escapes(&self, flow: &Flow, value: Value, block: usize) -> bool {
         flow.loops_left(self.homes[value.index()], block).any(|left| self.uneven[left.header])
     }

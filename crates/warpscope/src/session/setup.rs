@@ -49,7 +49,7 @@ impl Choices {
 
     /// As [`Self::settle`], for this device in place of the named one.
     pub fn settle_for(&self, device: Device) -> Result<Setup> {
-        let Options { settings: defaults, sweep: usual_sweep, .. } = Options::default();
+        let Options { settings: defaults, sweep: usual_sweep, shortcuts, .. } = Options::default();
         let native = device.multiprocessor.map(|multiprocessor| multiprocessor.subgroup_size);
         let subgroup_size = self.subgroup_size.or(native).unwrap_or(defaults.subgroup_size);
         let settings = Settings {
@@ -66,7 +66,7 @@ impl Choices {
             None => self.sweep.clone(),
         };
         let (schedules, seed) = (self.schedules, self.seed);
-        let options = Options { settings, device, sweep, schedules, seed };
+        let options = Options { settings, device, sweep, schedules, seed, shortcuts };
         let search_seconds = self.search.unwrap_or(warpscope_search::DEFAULT_SECONDS);
         if !(0.0..=f64::MAX).contains(&search_seconds) {
             return Err(Error::bad_input("the time for the search is 0 or more seconds"));

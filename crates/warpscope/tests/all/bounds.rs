@@ -79,3 +79,17 @@ fn robust_buffer_access_contains_an_overrun_and_its_second_version_defines_it() 
     expect("note", "vulkan", "robust = true", unused);
     expect("error", "webgpu", "robust = true", "data[i + 1] = i;");
 }
+
+#[test]
+fn what_an_atomic_past_a_buffer_returns_is_never_defined() {
+    expect("note", "vulkan", "robust2 = true", "atomicAdd(data[i + 8], 1u);");
+    expect("warning", "vulkan", "robust2 = true", "data[i] = atomicAdd(data[i + 8], 1u);");
+}
+
+#[test]
+fn only_a_robust_opengl_context_contains_an_overrun_of_an_array() {
+    let body = "uint few[4] = uint[](1u, 2u, 3u, 4u); few[i] = i; data[i] = few[i % 4u];";
+    expect("error", "opengl", "", body);
+    expect("warning", "opengl", "robust = true", body);
+    expect("error", "vulkan", "robust2 = true", body);
+}

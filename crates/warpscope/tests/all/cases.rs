@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
-use warpscope::session::{Choices, Session};
+use warpscope::session::{Choices, Session, Setup};
+use warpscope_check::{Shortcut, Shortcuts};
 use warpscope_findings::{Finding, Outcome, Severity};
 use warpscope_job::Inputs;
 use warpscope_report::render_finding;
@@ -24,7 +24,11 @@ struct Case {
 }
 
 impl Case {
-    fn check(&self, file: &Path) -> Result<Outcome, String> {
+    fn setup(&self) -> Setup {
+        Choices { schedules: self.schedules, ..Choices::default() }.settle().unwrap()
+    }
+
+    fn check(&self, file: &Path, setup: &Setup) -> Result<Outcome, String> {
         let images = self.images.iter().map(|(key, size)| (key.clone(), size.parse().unwrap()));
         let inputs = Inputs {
             groups: self.groups,
@@ -32,10 +36,7 @@ impl Case {
             images: images.collect(),
             ..Inputs::default()
         };
-        // The counts of races between workgroups depend on the order in which they run.
-        let threads = NonZero::new(1);
-        let setup = Choices { schedules: self.schedules, threads, ..Choices::default() }.settle();
-        let ran = setup.and_then(|setup| Session::open(file, &inputs, &setup)?.check());
+        let ran = Session::open(file, &inputs, setup).and_then(|mut session| session.check());
         ran.map(|ran| ran.report.outcome).map_err(|error| error.to_string())
     }
 
@@ -46,7 +47,8 @@ impl Case {
     }
 
     fn judge(&self, file: &Path, is_bad: bool) -> Result<(), String> {
-        let Outcome { findings, incomplete, failed_expectations, .. } = self.check(file)?;
+        let Outcome { findings, incomplete, failed_expectations, .. } =
+            self.check(file, &self.setup())?;
         let folder = format!("{}{}", file.parent().unwrap().display(), std::path::MAIN_SEPARATOR);
         let text = |finding| render_finding(finding, false).trim_end().replace(&folder, "") + "\n";
         let text = findings.iter().map(text).collect::<Vec<_>>().join("\n");
@@ -67,6 +69,28 @@ impl Case {
         }
         if fs::read_to_string(&expected).unwrap_or_default() != text {
             return Err(format!("not as in its .txt file (see tests/cases/README.md):\n{text}"));
+        }
+        self.compare_shortcuts(file)
+    }
+
+    /// The findings must be the same with all of the race checker's shortcuts, with none, and
+    /// without each that the case takes.
+    fn compare_shortcuts(&self, file: &Path) -> Result<(), String> {
+        let without = |off: &[Shortcut], threads| {
+            let mut setup = self.setup().without_search();
+            setup.options.shortcuts = Shortcuts::without(off.iter().copied());
+            setup.options.settings.threads = threads;
+            let findings = self.check(file, &setup)?.findings;
+            let text: String = findings.iter().map(|one| render_finding(one, false)).collect();
+            Ok::<_, String>((text, setup.options.shortcuts))
+        };
+        let (expected, all) = without(&[], 3)?;
+        let each = Shortcut::ALL.into_iter().filter(|&one| all.has_taken(one));
+        for (off, threads) in each.map(|one| (vec![one], 3)).chain([(Shortcut::ALL.into(), 1)]) {
+            let (text, _) = without(&off, threads)?;
+            if text != expected {
+                return Err(format!("without {off:?}:\n{text}\nwith all:\n{expected}"));
+            }
         }
         Ok(())
     }

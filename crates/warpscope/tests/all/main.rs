@@ -13,7 +13,6 @@ mod files;
 mod folders;
 mod fuzzed;
 mod gpu;
-mod happens_before;
 mod jobs;
 mod languages;
 mod large_dispatch;

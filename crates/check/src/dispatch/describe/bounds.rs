@@ -7,13 +7,13 @@ use warpscope_shader::Api;
 use super::element::fill;
 use super::guarantee::Guarantee::{Contained, Defined};
 use super::{Describer, counted};
-use crate::dispatch::Overrun;
+use crate::dispatch::ResourceOverrun;
 use crate::dispatch::faults::{Counted, Faults, Limit, Outside, Source};
 use crate::merge::finding;
 
 impl Describer<'_> {
     /// Those that are faults at any size of the resources, and those that are not.
-    pub fn overruns(&self, faults: &Faults) -> (Vec<Finding>, Vec<Overrun>) {
+    pub fn overruns(&self, faults: &Faults) -> (Vec<Finding>, Vec<ResourceOverrun>) {
         let (mut certain, mut curable) = (Vec::new(), Vec::new());
         for (&(site, allocation), fault) in &faults.overruns.0 {
             let finding = self.overrun(site, fault, faults);
@@ -23,7 +23,7 @@ impl Describer<'_> {
             };
             let furthest = faults.reach.get(&(site, allocation)).copied().unwrap_or(0);
             let needs = self.access(site).memory().map_or(0, |m| furthest + u64::from(m.span()));
-            curable.push(Overrun { allocation, needs, finding });
+            curable.push(ResourceOverrun { allocation, needs, finding });
         }
         (certain, curable)
     }
@@ -39,7 +39,7 @@ impl Describer<'_> {
             format!("{} in this dispatch", counted(fault.count, "such access", "such accesses")),
         ];
         let used = faults.undefined.0.get(&Source::Overrun(site));
-        let guarantee = self.guarantee(site, outside.limit);
+        let guarantee = self.guarantee(site, outside.limit, used.is_some());
         let matters = used.is_some() || access.kind.may_write();
         let (severity, rule) = match (guarantee, matters) {
             (Some(Defined(rule)), _) | (Some(Contained(rule)), false) => {

@@ -17,42 +17,53 @@ use crate::dispatch::faults::Limit;
 pub(super) enum Guarantee {
     /// Every implementation gives the same result.
     Defined(&'static str),
-    /// The access cannot fault or leave the resource, but its result is the implementation's choice.
+    /// The access cannot fault, but its result is the implementation's choice.
     Contained(&'static str),
 }
 
 use Guarantee::{Contained, Defined};
 
 impl Describer<'_> {
-    /// `None` where the behaviour is undefined.
-    pub(super) fn guarantee(&self, site: SiteId, limit: Limit) -> Option<Guarantee> {
-        let access = self.access(site);
+    /// `None` where the behaviour is undefined. `is_used` says that the value it gave mattered.
+    pub(super) fn guarantee(&self, site: SiteId, limit: Limit, is_used: bool) -> Option<Guarantee> {
+        let is_variable = matches!(self.access(site).class, Class::Private | Class::Shared);
         match limit {
-            _ if matches!(access.class, Class::Private | Class::Shared) => None,
-            Limit::Image { .. } | Limit::End { .. } if self.api.is_direct3d() => Some(Defined(
-                "Direct3D defines this, except through a root descriptor: a read gives zero, and a write does nothing",
-            )),
-            Limit::Image { .. } => self.for_texel(site),
+            Limit::Image { .. } | Limit::End { .. } if self.api.is_direct3d() && !is_variable => {
+                Some(Defined(
+                    "Direct3D defines this, except through a root descriptor: a read gives zero, and a write does nothing",
+                ))
+            }
+            Limit::Image { .. } => self.for_texel(site, is_used),
             // An overrun in WGSL is a dynamic error, which may end the invocation.
-            Limit::End { .. } if !self.is_wgsl() => self.for_buffer(),
-            // Robust access knows only the bound range, not the lengths of arrays within it.
-            _ => None,
+            _ if self.is_wgsl() => None,
+            Limit::End { .. } if !is_variable => self.for_buffer(site, is_used),
+            Limit::Pointer(_) => None,
+            // Vulkan's robust access knows only the bound range, not the lengths of arrays.
+            _ => (self.api == Api::OpenGl && self.run.dispatch.robust).then_some(Contained(
+                "the program enabled robust access, which may move it to any of the shader's data",
+            )),
         }
     }
 
-    fn for_buffer(&self) -> Option<Guarantee> {
+    fn for_buffer(&self, site: SiteId, is_used: bool) -> Option<Guarantee> {
         let dispatch = self.run.dispatch;
         if dispatch.robust2 {
-            return Some(Defined(
-                "the program enabled `robustBufferAccess2`: a read gives zero, and a write does nothing",
-            ));
+            let kind = self.access(site).kind;
+            return Some(match is_used && kind.is_atomic() && kind.may_write() {
+                true => {
+                    Contained("`robustBufferAccess2` leaves what such an atomic returns undefined")
+                }
+                false => Defined(
+                    "the program enabled `robustBufferAccess2`: a read gives zero, and a write does nothing",
+                ),
+            });
         }
         dispatch.robust.then_some(Contained(
             "the program enabled robust buffer access, which may move it anywhere within the buffer",
         ))
     }
 
-    fn for_texel(&self, site: SiteId) -> Option<Guarantee> {
+    fn for_texel(&self, site: SiteId, is_used: bool) -> Option<Guarantee> {
         let (access, dispatch) = (self.access(site), self.run.dispatch);
         if self.is_wgsl() {
             return match access.kind {
@@ -76,7 +87,7 @@ impl Describer<'_> {
         }
         match access.kind {
             _ if self.image_type(site).is_some_and(|it| it.dimension == Dimension::Buffer) => {
-                self.for_buffer()
+                self.for_buffer(site, is_used)
             }
             AccessKind::Store => Some(Defined("Vulkan drops a store outside an image")),
             _ => dispatch.robust_images.then_some(Defined(

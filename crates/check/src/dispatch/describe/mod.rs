@@ -1,5 +1,6 @@
 //! Puts a dispatch's faults into words.
 
+mod atomic_order;
 mod barrier;
 mod bounds;
 mod element;
@@ -14,7 +15,7 @@ use warpscope_queue::DispatchRun;
 use warpscope_shader::{Api, Dialect, Location};
 
 use super::faults::Invocation;
-use super::race::rules::{Rules, follows_wgsl};
+use super::race::model::rules::{Rules, follows_wgsl};
 
 pub struct Describer<'a> {
     pub run: &'a DispatchRun<'a>,

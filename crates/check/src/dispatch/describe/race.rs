@@ -6,7 +6,7 @@ use warpscope_findings::{Finding, Kind, Severity};
 use warpscope_kernel::Scope;
 
 use super::Describer;
-use crate::dispatch::race::tally::{Cause, Race, Racer, Witness};
+use crate::dispatch::race::model::tally::{Race, RaceCause, RacingAccess, Witness};
 use crate::merge::finding;
 
 impl Describer<'_> {
@@ -24,19 +24,19 @@ impl Describer<'_> {
         let errors = by_words.iter().filter(|(_, race)| race.0.severity() == Severity::Error);
         let faulty: Vec<u32> = errors.flat_map(|(words, _)| *words).collect();
         by_words.retain(|words, (witness, _)| {
-            witness.cause != Cause::SameValue || !words.iter().all(|word| faulty.contains(word))
+            witness.cause != RaceCause::SameValue || !words.iter().all(|word| faulty.contains(word))
         });
         by_words.into_values().map(|(witness, count)| self.race(witness, count)).collect()
     }
 
     fn race(&self, mut witness: Witness, count: u64) -> Finding {
         let across = witness.distance == Scope::Device;
-        if across && witness.cause != Cause::NotCoherent && witness.later < witness.earlier {
+        if across && witness.cause != RaceCause::NotCoherent && witness.later < witness.earlier {
             // Which workgroup came first was chance.
             std::mem::swap(&mut witness.earlier, &mut witness.later);
         }
         let Witness { earlier, later, .. } = witness;
-        let label = |racer: Racer| {
+        let label = |racer: RacingAccess| {
             let who = if across {
                 self.in_dispatch((racer.group, racer.local_index))
             } else {
@@ -79,13 +79,13 @@ impl Describer<'_> {
             (self.verb(witness.earlier.site), self.verb(witness.later.site));
         let other = if witness.distance == Scope::Device { "workgroup" } else { "invocation" };
         match witness.cause {
-            Cause::SameValue => {
+            RaceCause::SameValue => {
                 format!("{subject} is written by several {other}s at once, with the same value")
             }
-            Cause::NotCoherent => format!(
+            RaceCause::NotCoherent => format!(
                 "{subject} is {done} after another {other} has {other_did} it, but is not coherent"
             ),
-            Cause::NarrowAtomic => {
+            RaceCause::NarrowAtomic => {
                 format!("{subject} is {done} by {other}s that are outside each other's scope")
             }
             _ => format!("{subject} is {done} while another {other} {other_does} it"),

@@ -4,16 +4,16 @@ use warpscope_kernel::{AccessKind, Class, Scope, SiteId};
 use warpscope_shader::Span;
 
 use super::Describer;
-use crate::dispatch::race::rules::{AccessRule, Domain};
-use crate::dispatch::race::tally::{Cause, Witness};
+use crate::dispatch::race::model::rules::{AccessRule, Domain};
+use crate::dispatch::race::model::tally::{RaceCause, Witness};
 
 impl Describer<'_> {
-    fn rule(&self, site: SiteId) -> &AccessRule {
+    pub(super) fn rule(&self, site: SiteId) -> &AccessRule {
         self.rules.access(site).expect("only accesses race")
     }
 
     /// The statements that order a domain for a workgroup.
-    fn barrier_for(&self, domain: Domain) -> &'static str {
+    pub(super) fn barrier_for(&self, domain: Domain) -> &'static str {
         self.dialect().vocabulary().barriers[domain as usize]
     }
 
@@ -30,19 +30,19 @@ impl Describer<'_> {
             _ if self.stores_components(witness) => {
                 "in WGSL a store to one component may read and write the whole vector".into()
             }
-            (Cause::SameValue, _) => {
+            (RaceCause::SameValue, _) => {
                 "GPUs store the value correctly, but the memory model leaves it undefined".into()
             }
-            (Cause::NotCoherent, _) => format!(
+            (RaceCause::NotCoherent, _) => format!(
                 "the accesses are ordered, but without `{}` a write may stay in a cache, and a read \
                  may use a stale one",
                 words.coherent
             ),
-            (Cause::NarrowAtomic, _) => "an atomic is atomic only within its scope".into(),
+            (RaceCause::NarrowAtomic, _) => "an atomic is atomic only within its scope".into(),
             (_, Scope::Device) => {
                 "no barrier can order two workgroups: they run in any order, or at once".into()
             }
-            (Cause::Unfenced | Cause::UnfencedRead, _) => {
+            (RaceCause::Unfenced | RaceCause::UnfencedRead, _) => {
                 format!("a barrier lies between them, but it does not order {memory}")
             }
             _ if witness.released => "a memory barrier alone makes no other invocation wait".into(),
@@ -58,7 +58,7 @@ impl Describer<'_> {
 
     fn stores_components(&self, witness: &Witness) -> bool {
         let racers = [witness.earlier, witness.later];
-        witness.cause == Cause::Unordered
+        witness.cause == RaceCause::Unordered
             && racers.iter().all(|racer| self.rule(racer.site).whole_vector.is_some())
     }
 
@@ -91,26 +91,34 @@ impl Describer<'_> {
                  uniform or a sampled texture does not see its own dispatch's writes"
                     .into()
             }
-            Cause::SameValue => "let one invocation store it, or store it atomically".into(),
-            Cause::NotCoherent => self.coherence_help(witness),
-            Cause::NarrowAtomic => "give both atomics a scope that holds both invocations".into(),
-            Cause::Unfenced | Cause::UnfencedRead => format!("make that barrier {barrier}"),
-            Cause::Unordered if self.is_lost_update(witness) && !self.may_be_locked(witness) => {
+            RaceCause::SameValue => "let one invocation store it, or store it atomically".into(),
+            RaceCause::NotCoherent => self.coherence_help(witness),
+            RaceCause::NarrowAtomic => {
+                "give both atomics a scope that holds both invocations".into()
+            }
+            RaceCause::Unfenced | RaceCause::UnfencedRead => format!("make that barrier {barrier}"),
+            RaceCause::Unordered
+                if self.is_lost_update(witness) && !self.may_be_locked(witness) =>
+            {
                 format!(
                     "update it with an atomic such as `{}`, or give each invocation an element of its \
                  own",
                     self.dialect().vocabulary().atomic_adds[domain as usize]
                 )
             }
-            Cause::Unordered if self.is_one_store(witness) && witness.distance == Scope::Device => {
+            RaceCause::Unordered
+                if self.is_one_store(witness) && witness.distance == Scope::Device =>
+            {
                 "let one invocation write each element, or use an atomic".into()
             }
-            Cause::Unordered if witness.distance == Scope::Device => self.dispatch_help(witness),
-            Cause::Unordered if self.is_one_store(witness) => format!(
+            RaceCause::Unordered if witness.distance == Scope::Device => {
+                self.dispatch_help(witness)
+            }
+            RaceCause::Unordered if self.is_one_store(witness) => format!(
                 "let one invocation write each element, or use an atomic; if they are meant to \
                  take turns, put {barrier} between the turns"
             ),
-            Cause::Unordered => self.barrier_help(witness, barrier),
+            RaceCause::Unordered => self.barrier_help(witness, barrier),
         }
     }
 

@@ -1,166 +1,128 @@
-//! What the threads of one dispatch have in common.
+//! What is known about a dispatch before it runs. Its threads share this.
 
 use warpscope_engine::Launch;
-use warpscope_kernel::{Geometry, Kernel, Scope, SiteId};
+use warpscope_kernel::{AccessKind, Atomic, Geometry, Kernel, Op, SiteId};
 use warpscope_shader::Dialect;
 
-use super::channels::Channels;
-use super::ledger::{self, Records};
-use super::order::Party;
-use super::regions::{Region, Regions};
-use super::rules::{AccessRule, Domain, Rules};
-use super::screen::{Screen, Settled};
-use super::shadow::Shadow;
-use super::stand_in::StandIn;
-use super::tally::Racer;
-use super::workgroup::{Workgroup, trail_of};
+use super::model::channels::Channels;
+use super::model::clock;
+use super::model::rules::{Domain, Mode, Rules};
+use super::shadow::regions::{ShadowRegion, ShadowRegions};
+use super::{Shortcuts, proofs};
 
-pub struct Plan<'a> {
+pub struct RacePlan<'a> {
     pub kernel: &'a Kernel,
     pub geometry: &'a Geometry,
+    pub shortcuts: &'a Shortcuts,
     pub rules: Rules,
-    pub regions: Regions,
+    /// The memory that the proofs have left to be watched.
+    pub regions: ShadowRegions,
     pub channels: Channels,
     /// Those with a region.
     pub domains: Vec<Domain>,
-    /// By domain: the kernel has an acquire.
+    /// By domain: the kernel has an acquire, without which barriers order nothing.
     pub acquires: [bool; 3],
+    /// The bits of an epoch that tell invocations apart.
     pub position_bits: u32,
-    pub records: Records,
-    pub stand_in: StandIn,
-    /// By site: what to do about it.
-    pub duties: Vec<Duty>,
-    /// A workgroup's use of shared memory may be compared with that of those before it.
-    pub follows_precedents: bool,
+    /// By site.
+    pub roles: Vec<SiteRole>,
+    /// By site: it writes a buffer or an image where the dispatch may also read.
+    pub overwrites_input: Vec<bool>,
+    /// The order of workgroups can show in what atomics return or leave, although they do not race.
+    pub atomic_order_shows: bool,
 }
 
+/// What a site's own events mean to the detector.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Duty {
-    Nothing,
-    Check,
-    /// An atomic that may order other accesses.
-    Synchronise,
-    /// A memory or subgroup barrier.
+pub enum SiteRole {
+    /// Nothing. That includes workgroup barriers, which count once all have arrived.
+    None,
+    /// An access that could race.
+    Access,
+    /// An atomic that may order other accesses, whether or not it could race itself.
+    Synchronisation,
+    /// A memory barrier or a subgroup barrier.
     Fence,
-    /// A workgroup barrier that orders shared memory by itself.
-    SettleShared,
 }
 
-impl<'a> Plan<'a> {
-    /// With `may_repeat`, the caller runs the dispatch again if the stand-in does not conclude.
+impl<'a> RacePlan<'a> {
     pub fn new(
         kernel: &'a Kernel,
         dialect: Dialect,
         launch: &Launch<'_>,
-        may_repeat: bool,
+        shortcuts: &'a Shortcuts,
     ) -> Self {
         let rules = Rules::new(kernel, dialect);
-        let mut regions = Regions::new(kernel, &rules, launch);
-        let channels = Channels::new(kernel, &rules, &regions.all, launch);
-        for (regions, &isolated) in regions.of_site.iter_mut().zip(&kernel.facts.isolated) {
-            if isolated {
-                regions.clear();
+        let mut regions = ShadowRegions::new(kernel, &rules, launch);
+        let overwrites_input = regions.overwrites_input(&rules);
+        let atomic_order_shows = regions.all.iter().any(|it| atomic_order_shows(kernel, it));
+        proofs::apply(
+            &proofs::ProofInput { kernel, rules: &rules, launch },
+            shortcuts,
+            &mut regions,
+        );
+
+        let has_region = |d: &Domain| regions.all.iter().any(|region| region.domains[*d as usize]);
+        let domains: Vec<_> = Domain::ALL.into_iter().filter(has_region).collect();
+        let channels = Channels::new(kernel, &rules, &domains, launch);
+        for &domain in &domains {
+            if channels.exist(domain) || rules.can_order_part_of_a_workgroup(kernel, domain) {
+                let theirs = regions.all.iter_mut().filter(|r| r.domains[domain as usize]);
+                theirs.for_each(|region| region.keeps_all = true);
             }
         }
-        let has_region = |d: &Domain| regions.all.iter().any(|region| region.domains[*d as usize]);
-        // An atomic is reported after it happened, so another thread could hear of it too late.
-        let threads = if channels.cross_workgroups() { 1 } else { launch.threads.max(1) };
-        let duty = |site: SiteId| {
-            let (fence, index) = (rules.fence(site), site.index());
-            match kernel.function.site(site).barrier() {
-                Some(barrier) if !barrier.stops_workgroup() => Duty::Fence,
-                Some(_) => match fence.filter(|fence| fence.releases && fence.acquires) {
-                    Some(f) if f.scope(Domain::Shared) == Some(Scope::Workgroup) => {
-                        Duty::SettleShared
-                    }
-                    _ => Duty::Nothing,
-                },
-                None if fence.is_some() || channels.carriers[index] && channels.any() => {
-                    Duty::Synchronise
-                }
-                None if regions.of_site[index].is_empty() => Duty::Nothing,
-                None => Duty::Check,
+
+        let role = |site: SiteId| match kernel.function.site(site).barrier() {
+            Some(barrier) if barrier.stops_workgroup() => SiteRole::None,
+            Some(_) => SiteRole::Fence,
+            None if rules.fence(site).is_some() || channels.carries(site) => {
+                SiteRole::Synchronisation
             }
-        };
-        let sites = || (0..kernel.function.sites.len() as u32).map(SiteId);
-        let orders_shared = |site| {
-            rules
-                .access(site)
-                .and(rules.fence(site))
-                .and_then(|f| f.scope(Domain::Shared))
-                .is_some()
+            None if regions.of_site[site.index()].is_empty() => SiteRole::None,
+            None => SiteRole::Access,
         };
         Self {
-            duties: sites().map(duty).collect(),
-            follows_precedents: has_region(&Domain::Shared)
-                && launch.group_count() > 1
-                && !kernel.facts.shared_pattern_repeats
-                && !channels.exist(Domain::Shared)
-                && !sites().any(orders_shared),
+            roles: (0..kernel.function.sites.len() as u32).map(SiteId).map(role).collect(),
             kernel,
             geometry: &kernel.geometry,
-            domains: Domain::ALL.into_iter().filter(has_region).collect(),
-            acquires: Domain::ALL
-                .map(|domain| rules.fences().any(|f| f.acquires && f.scope(domain).is_some())),
-            position_bits: ledger::position_bits(&kernel.geometry),
-            records: Records::default(),
-            stand_in: StandIn::new(&regions.all, threads, may_repeat && regions.is_repeatable),
+            shortcuts,
+            acquires: Domain::ALL.map(|domain| rules.acquires(domain)),
+            position_bits: clock::position_bits(&kernel.geometry),
             rules,
             regions,
             channels,
+            domains,
+            overwrites_input,
+            atomic_order_shows,
         }
     }
 
-    /// The most threads that may run the dispatch.
-    pub fn threads(&self) -> usize {
-        self.stand_in.threads()
+    /// Whether a race between workgroups could decide a value that the kernel reads.
+    pub fn reads_could_race(&self) -> bool {
+        let mut watched = self.regions.all.iter().flat_map(|region| &region.sites);
+        watched.any(|site| self.overwrites_input[site.index()])
     }
 
-    pub fn shared_shadows(&self) -> Vec<Shadow> {
-        let shared = self.regions.all.iter().take_while(|region| region.allocation.is_none());
-        shared.map(|region| Shadow::new(region.cells, region.bytes())).collect()
+    /// Whether accesses of different workgroups could race.
+    pub fn watches_allocations(&self) -> bool {
+        self.domains.iter().any(|&domain| domain != Domain::Shared)
     }
+}
 
-    pub fn distance(&self, a: &Racer, b: &Racer) -> Scope {
-        match a.local_index ^ b.local_index {
-            _ if a.group != b.group => Scope::Device,
-            0 => Scope::Invocation,
-            differing if differing < self.geometry.subgroup_size => Scope::Subgroup,
-            _ => Scope::Workgroup,
-        }
+/// It cannot if all atomics there apply one operation that commutes, and nothing uses their
+/// results. The sum of floats depends on the order through its rounding.
+fn atomic_order_shows(kernel: &Kernel, region: &ShadowRegion) -> bool {
+    if region.allocation.is_none() || region.modes & Mode::AtomicWrite.bit() == 0 {
+        return false;
     }
-
-    #[inline(always)]
-    pub fn screen(
-        &self,
-        workgroup: &Workgroup,
-        region: &Region,
-        rule: &AccessRule,
-        party: Party<'_>,
-    ) -> Screen {
-        let trail = &workgroup.trails[trail_of(rule.domain)];
-        // What earlier workgroups left in shared memory's shadow is below this one's `settled`.
-        let start = if region.allocation.is_none() { 0 } else { trail.stretch.start };
-        let (mut all, mut near, mut careful) = (trail.stretch.end, trail.stretch.end, trail.broken);
-        for domain in Domain::ALL.into_iter().filter(|&domain| region.domains[domain as usize]) {
-            let order = &workgroup.orders[domain as usize];
-            all = all.min(order.settled);
-            near = near.min(order.settled_in_subgroups(self.geometry, party));
-            careful |= self.channels.exist(domain);
+    let mut common = None;
+    region.sites.iter().any(|&site| match kernel.function.site(site).access().map(|it| it.kind) {
+        Some(AccessKind::Atomic(_)) if kernel.facts.result_used[site.index()] => true,
+        Some(AccessKind::Atomic(Atomic::Update(op))) => {
+            let op = if op == Op::Sub { Op::Add } else { op };
+            op == Op::FAdd || *common.get_or_insert(op) != op
         }
-        let tickets = |time: u32| time.saturating_sub(start) << self.position_bits;
-        let settled = Settled { all: tickets(all), near: tickets(near) };
-        let of_writes = if region.coherent { settled } else { Settled::default() };
-        let position_mask = (1 << self.position_bits) - 1;
-        Screen {
-            mode: rule.mode,
-            conflicts: region.conflicts[rule.mode as usize],
-            start: start << self.position_bits,
-            own: (trail.stretch.end - start) << self.position_bits,
-            settled: [settled, of_writes, settled, of_writes],
-            position_mask,
-            subgroup_mask: position_mask & !(self.geometry.subgroup_size - 1),
-            careful,
-        }
-    }
+        Some(AccessKind::Atomic(atomic)) => atomic != Atomic::Load,
+        _ => false,
+    })
 }

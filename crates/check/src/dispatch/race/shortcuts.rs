@@ -1,144 +1,87 @@
-//! Decides when shared memory's shadow can be left alone, because workgroups repeat each other.
+//! The switches for all that makes the race checker faster without changing what it finds.
 
-use warpscope_engine::{AccessEvent, Arrival, Batch, Place};
-use warpscope_kernel::SiteId;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use super::Detector;
-use super::plan::Duty;
-use super::precedent::{Precedents, Step};
-use super::rules::Domain;
-
-#[derive(Default)]
-pub struct Shortcuts {
-    /// All workgroups use shared memory alike, and one has ended with no race there.
-    is_proven: bool,
-    /// For the workgroups of slot 0.
-    precedents: Precedents,
-    is_following: bool,
-    /// The races in shared memory when it left its precedent.
-    races_before: u64,
+/// Each is explained, with the argument for its soundness, in the file of its name. `SharedReads`
+/// is the second stage of `Exclusive`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shortcut {
+    NoConflict,
+    Owners,
+    Intervals,
+    FirstWorkgroup,
+    Precedents,
+    Exclusive,
+    SharedReads,
+    FastPath,
 }
 
-impl Detector<'_> {
-    /// Whether a site's accesses are safe in every workgroup that has yet to start.
-    pub fn ignores(&self, site: SiteId, memory: Place<'_>) -> bool {
-        match self.plan.duties[site.index()] {
-            Duty::Check => matches!(memory, Place::Shared) && self.shortcuts.is_proven,
-            duty => duty == Duty::Nothing,
+impl Shortcut {
+    pub const ALL: [Self; 8] = [
+        Self::NoConflict,
+        Self::Owners,
+        Self::Intervals,
+        Self::FirstWorkgroup,
+        Self::Precedents,
+        Self::Exclusive,
+        Self::SharedReads,
+        Self::FastPath,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::NoConflict => "no-conflict",
+            Self::Owners => "owners",
+            Self::Intervals => "intervals",
+            Self::FirstWorkgroup => "first-workgroup",
+            Self::Precedents => "precedents",
+            Self::Exclusive => "exclusive",
+            Self::SharedReads => "shared-reads",
+            Self::FastPath => "fast-path",
         }
     }
 
-    fn has_precedents(&self, batch: &Batch) -> bool {
-        self.plan.follows_precedents && batch.slot == 0
+    fn bit(self) -> u32 {
+        1 << self as u32
+    }
+}
+
+/// Which shortcuts may be taken, and which have been. Clones share the latter.
+#[derive(Clone, Debug)]
+pub struct Shortcuts {
+    off: u32,
+    taken: Arc<AtomicU32>,
+}
+
+impl Shortcuts {
+    /// All but these.
+    pub fn without(off: impl IntoIterator<Item = Shortcut>) -> Self {
+        Self { off: off.into_iter().fold(0, |bits, one| bits | one.bit()), taken: Arc::default() }
     }
 
-    /// A workgroup starts. Returns whether the shadow must see its shared memory from the start.
-    pub(super) fn begin_shared(&mut self, batch: &Batch) -> bool {
-        if self.has_precedents(batch) {
-            self.shortcuts.is_following = self.shortcuts.precedents.begin(true);
-            return !self.shortcuts.is_following;
-        }
-        !self.shortcuts.is_proven
+    /// All but those that `WARPSCOPE_WITHOUT` names, with commas between. It may also be `all`.
+    pub fn from_environment() -> Self {
+        let names = std::env::var("WARPSCOPE_WITHOUT").unwrap_or_default();
+        let is_named = |one: &Shortcut| names.split(',').any(|n| n == "all" || n == one.name());
+        Self::without(Shortcut::ALL.into_iter().filter(is_named))
     }
 
-    pub(super) fn end_shared(&mut self, batch: &Batch) {
-        if self.has_precedents(batch) {
-            self.end_interval(batch);
-        }
-        self.shortcuts.is_proven |= self.plan.kernel.facts.shared_pattern_repeats
-            && !self.plan.channels.exist(Domain::Shared)
-            && self.tally.in_shared == 0;
+    pub fn allow(&self, shortcut: Shortcut) -> bool {
+        self.off & shortcut.bit() == 0
     }
 
-    /// Whether an access to shared memory, or a lesser barrier, is known to be safe.
+    /// Whether it has spared the checker some work.
     #[inline(always)]
-    pub(super) fn skips_shared(&mut self, batch: &Batch, event: &AccessEvent<'_>) -> bool {
-        if self.has_precedents(batch) {
-            return self.follows(batch, event);
-        }
-        !self.workgroups[batch.slot as usize].checks[0]
+    pub fn has_taken(&self, shortcut: Shortcut) -> bool {
+        self.taken.load(Relaxed) & shortcut.bit() != 0
     }
 
-    #[inline(never)]
-    fn follows(&mut self, batch: &Batch, event: &AccessEvent<'_>) -> bool {
-        if self.shortcuts.is_following {
-            let precedents = &mut self.shortcuts.precedents;
-            if warpscope_engine::widest(
-                #[inline(always)]
-                || precedents.follow(batch.first_lane, event),
-            ) {
-                return true;
-            }
-            self.leave_precedent(batch);
+    #[inline(always)]
+    pub(super) fn note(&self, shortcut: Shortcut) {
+        // Testing first keeps the threads from contending for the word.
+        if !self.has_taken(shortcut) {
+            self.taken.fetch_or(shortcut.bit(), Relaxed);
         }
-        self.shortcuts.precedents.record(batch.first_lane, event);
-        false
-    }
-
-    /// A workgroup barrier.
-    #[inline]
-    pub(super) fn pass_shared(&mut self, batch: &Batch, arrivals: &[Arrival]) {
-        if !self.has_precedents(batch) {
-            return;
-        }
-        if !arrivals.iter().any(|at| self.plan.duties[at.site.index()] == Duty::SettleShared) {
-            // Precedents know of no such barrier, so the rest of the interval goes without.
-            if self.shortcuts.is_following {
-                self.leave_precedent(batch);
-            }
-            self.shortcuts.precedents.take_recorded();
-            return;
-        }
-        self.end_interval(batch);
-        self.shortcuts.is_following = self.shortcuts.precedents.begin(false);
-        match self.shortcuts.is_following {
-            true => self.workgroups[0].checks[0] = false,
-            false => self.workgroups[0].resume_shared(self.plan),
-        }
-    }
-
-    #[cold]
-    fn leave_precedent(&mut self, batch: &Batch) {
-        (self.shortcuts.is_following, self.shortcuts.races_before) = (false, self.tally.in_shared);
-        let steps = self.shortcuts.precedents.leave();
-        self.replay(batch, &steps);
-    }
-
-    /// Takes steps to the shadow, as the start of an interval.
-    fn replay(&mut self, batch: &Batch, steps: &[Step]) {
-        self.workgroups[0].resume_shared(self.plan);
-        // The other domains have had these barriers.
-        self.workgroups[0].checks[1] = false;
-        for step in steps {
-            let batch = Batch { first_lane: step.first_lane, ..*batch };
-            match step.is_barrier() {
-                true => self.fence(&batch, step.site, &step.lanes),
-                false => drop(self.check(&batch, &step.event())),
-            }
-        }
-        self.workgroups[0].checks[1] = true;
-    }
-
-    #[inline]
-    fn end_interval(&mut self, batch: &Batch) {
-        if self.shortcuts.is_following {
-            self.shortcuts.precedents.confirm();
-        } else if let Some(steps) = self.shortcuts.precedents.take_recorded()
-            && self.tally.in_shared == self.shortcuts.races_before
-        {
-            self.learn(batch, steps);
-        }
-    }
-
-    #[cold]
-    fn learn(&mut self, batch: &Batch, steps: Vec<Step>) {
-        let wider = [self.plan.geometry.invocations, 0].into_iter().find_map(|guess| {
-            let wider = self.shortcuts.precedents.widen(&steps, guess)?;
-            // No workgroup has done all of it, so its races are no findings.
-            let real = std::mem::take(&mut self.tally);
-            self.replay(batch, &wider);
-            (std::mem::replace(&mut self.tally, real).in_shared == 0).then_some(wider)
-        });
-        self.shortcuts.precedents.adopt(wider.unwrap_or(steps));
     }
 }

@@ -1,5 +1,5 @@
-//! Several threads' detectors, taking turns on made-up accesses to one buffer, against a list of
-//! every access. No engine runs, so the turns are the same each time.
+//! Several threads' filters and detectors, taking turns on made-up accesses to one buffer, against
+//! a list of every access. No engine runs, so the turns are the same each time.
 
 use std::sync::Arc;
 
@@ -10,10 +10,10 @@ use warpscope_kernel::{AccessKind, Kernel, SiteId};
 use warpscope_memory::{Allocation, BufferRange, Descriptor};
 use warpscope_shader::{Api, Dialect, Language, Options};
 
-use super::stand_in::Stage;
-use super::{Detector, Plan};
+use super::{FilteredDetector, RacePlan, Shadows, Shortcut, Shortcuts, Speculation};
 
 const THREADS: usize = 3;
+const GROUPS: u64 = 10_000;
 const LANES: usize = 256;
 const CELLS: u32 = 1 << 17;
 
@@ -30,7 +30,7 @@ fn kernel(statement: &str) -> Kernel {
 }
 
 #[derive(Clone)]
-struct Access {
+struct MadeUpAccess {
     writes: bool,
     lanes: Mask,
     index: Vec<u32>,
@@ -38,8 +38,8 @@ struct Access {
     width: u32,
 }
 
-enum Action {
-    Access(Access),
+enum Turn {
+    Access(MadeUpAccess),
     Barrier,
     NextWorkgroup,
 }
@@ -52,15 +52,15 @@ struct Moment {
 
 /// What the threads do, in order.
 #[derive(Default)]
-struct Script {
-    turns: Vec<(usize, Action)>,
+struct Scenario {
+    turns: Vec<(usize, Turn)>,
     now: [Moment; THREADS],
     /// By cell: when it was touched, by which lane, and whether that wrote.
     touched: FxHashMap<u32, Vec<(Moment, usize, bool)>>,
 }
 
-impl Script {
-    fn races(&self, thread: usize, access: &Access, lane: usize) -> bool {
+impl Scenario {
+    fn races(&self, thread: usize, access: &MadeUpAccess, lane: usize) -> bool {
         let (now, first) = (self.now[thread], access.index[lane]);
         let earlier = (first..first + access.width).filter_map(|cell| self.touched.get(&cell));
         earlier.flatten().any(|&(then, other, wrote)| {
@@ -70,7 +70,7 @@ impl Script {
     }
 
     /// Leaves out the lanes that would race, but for one if `racy`. Says if that one is there.
-    fn add(&mut self, thread: usize, mut access: Access, racy: bool) -> bool {
+    fn add(&mut self, thread: usize, mut access: MadeUpAccess, racy: bool) -> bool {
         let mut has_race = false;
         for lane in access.lanes.lanes() {
             let first = access.index[lane];
@@ -85,7 +85,7 @@ impl Script {
             }
         }
         if !access.lanes.is_empty() {
-            self.turns.push((thread, Action::Access(access)));
+            self.turns.push((thread, Turn::Access(access)));
         }
         has_race
     }
@@ -97,18 +97,18 @@ impl Script {
         let mut script = Self { now, ..Self::default() };
         let (stride, is_scattered) = ([1, 2, 5, 100, 300][random.usize(..5)], random.u32(..4) == 0);
         let (has_barriers, has_strays) = (random.u32(..3) == 0, random.u32(..4) == 0);
-        let mut past: Vec<Access> = Vec::new();
+        let mut past: Vec<MadeUpAccess> = Vec::new();
         for turn in 0..1000 {
             let (thread, racy) = (random.usize(..THREADS), turn >= seed as u32 % 250);
             match random.u32(..12) {
                 _ if racy && seed.is_multiple_of(3) => break,
                 0 if has_barriers => {
                     script.now[thread].barriers += 1;
-                    script.turns.push((thread, Action::Barrier));
+                    script.turns.push((thread, Turn::Barrier));
                 }
                 1 => {
                     script.now[thread].group += THREADS as u64;
-                    script.turns.push((thread, Action::NextWorkgroup));
+                    script.turns.push((thread, Turn::NextWorkgroup));
                 }
                 kind => {
                     let (base, inset) = (random.u32(..CELLS - 256 * stride), random.u32(..3));
@@ -124,7 +124,7 @@ impl Script {
                         _ => Mask::ALL,
                     };
                     let (writes, width) = (!reads || random.bool(), random.u32(1..=stride.min(3)));
-                    past.push(Access { writes, lanes, index, width });
+                    past.push(MadeUpAccess { writes, lanes, index, width });
                     if script.add(thread, past[past.len() - 1].clone(), racy) {
                         return (script, true);
                     }
@@ -134,18 +134,36 @@ impl Script {
         (script, false)
     }
 
-    /// Whether a race is found, unless the run is spoiled, and the stage that the buffer ends in.
-    fn check(&self, kernel: &Kernel, may_repeat: bool) -> (Option<bool>, Stage) {
+    /// Whether a race is found, and the shortcut by which the run that counted was checked.
+    fn check(&self, kernel: &Kernel) -> (bool, Shortcut) {
         let allocation = Arc::new(Allocation::zeroed("data", u64::from(CELLS) * 4).unwrap());
         let bindings = [vec![Descriptor::Buffer(BufferRange::whole(allocation.clone()))]];
-        let launch = Launch { threads: THREADS, ..Launch::new([10_000, 1, 1], &bindings) };
-        let plan = Plan::new(kernel, Dialect::VulkanGlsl, &launch, may_repeat);
+        let launch = Launch::new([GROUPS as u32, 1, 1], &bindings);
+        let shortcuts = Shortcuts::without([]);
+        let plan = RacePlan::new(kernel, Dialect::VulkanGlsl, &launch, &shortcuts);
+        let mut speculation = Speculation::first(&plan, GROUPS, THREADS);
+        loop {
+            let is_found = self.run(&plan, &speculation, &allocation);
+            if !speculation.has_failed() {
+                let by = match speculation.can_fail() {
+                    true if shortcuts.has_taken(Shortcut::SharedReads) => Shortcut::SharedReads,
+                    true => Shortcut::Exclusive,
+                    false => Shortcut::FastPath,
+                };
+                return (is_found, by);
+            }
+            speculation = speculation.revised(&plan);
+        }
+    }
+
+    fn run(&self, plan: &RacePlan<'_>, speculation: &Speculation, allocation: &Allocation) -> bool {
+        let (kernel, shadows) = (plan.kernel, Shadows::new(plan));
         let sites = || kernel.function.live_sites();
         let site_of = |kind| sites().find(|(_, s)| s.access().is_some_and(|a| a.kind == kind));
         let barriers: Vec<SiteId> = sites().filter_map(|(id, s)| s.barrier().map(|_| id)).collect();
         let start = |thread: usize| {
             let batch = Batch { first_group: thread as u64, ..Batch::default() };
-            let mut detector = Detector::new(&plan, thread);
+            let mut detector = FilteredDetector::new(plan, &shadows, speculation, GROUPS);
             detector.start(&batch);
             (detector, batch)
         };
@@ -153,13 +171,13 @@ impl Script {
         for (thread, action) in &self.turns {
             let (detector, batch) = &mut threads[*thread];
             match action {
-                Action::Access(Access { writes, lanes, index, width }) => {
+                Turn::Access(MadeUpAccess { writes, lanes, index, width }) => {
                     let kind = if *writes { AccessKind::Store } else { AccessKind::Load };
                     let extent = 0..4 * width;
                     let event = AccessEvent {
                         site: site_of(kind).unwrap().0,
                         lanes,
-                        place: Place::Allocation(&allocation),
+                        place: Place::Allocation(allocation),
                         base: 0,
                         scale: 4,
                         index: Some(index),
@@ -169,46 +187,38 @@ impl Script {
                     };
                     detector.access(batch, &event);
                 }
-                Action::Barrier => {
+                Turn::Barrier => {
                     barriers.iter().for_each(|&site| detector.barrier(batch, site, &Mask::ALL));
                     let arrival = Arrival { site: barriers[1], first_lane: 0, lanes: Mask::ALL };
                     detector.workgroup_barrier(batch, &[arrival]);
                 }
-                Action::NextWorkgroup => {
+                Turn::NextWorkgroup => {
                     detector.end(batch);
                     batch.first_group += THREADS as u64;
                     detector.start(batch);
                 }
             }
         }
-        let is_found = threads.iter().any(|(detector, _)| !detector.tally.races.is_empty());
-        (plan.stand_in.conclude().then_some(is_found), plan.stand_in.tracked[0].stage())
+        FilteredDetector::finish(threads.iter_mut().map(|(thread, _)| thread));
+        threads.iter().any(|(thread, _)| !thread.detector.tally.races.is_empty())
     }
 }
 
 #[test]
-fn a_race_is_found_whatever_stage_its_first_access_was_made_in() {
-    let (kernel, mut stages, mut racy) = (kernel("data[i] += 1;"), [0; 3], 0);
-    for seed in 0..400 {
-        let (mut script, has_race) = Script::generate(seed, true);
-        assert_eq!(script.check(&kernel, true).0, Some(has_race), "seed {seed}");
+fn one_racing_lane_is_found_and_no_other_whichever_way_the_rest_is_checked() {
+    let kernels = [kernel("data[i] = 1;"), kernel("data[i] += 1;")];
+    let (mut racy, mut clean_by) = (0, FxHashMap::<_, u32>::default());
+    for seed in 0..500 {
+        let reads = seed % 5 != 0;
+        let kernel = &kernels[usize::from(reads)];
+        let (mut script, has_race) = Scenario::generate(seed, reads);
+        assert_eq!(script.check(kernel).0, has_race, "seed {seed}");
         script.turns.truncate(script.turns.len() - usize::from(has_race));
-        let (is_found, stage) = script.check(&kernel, true);
-        assert_eq!(is_found, Some(false), "seed {seed}");
-        stages[stage as usize] += 1;
+        let (is_found, by) = script.check(kernel);
+        assert!(!is_found, "seed {seed}");
+        *clean_by.entry(by.name()).or_default() += 1;
         racy += u32::from(has_race);
     }
-    assert!(racy > 200 && stages.iter().all(|&count| count > 10), "{racy} racy, {stages:?}");
-}
-
-#[test]
-fn a_hopeful_run_is_right_or_spoiled() {
-    let (kernel, mut outcomes) = (kernel("data[i] = 1;"), FxHashMap::<_, u32>::default());
-    for seed in 0..300 {
-        let (script, has_race) = Script::generate(seed, false);
-        let hopeful = script.check(&kernel, true).0;
-        assert_eq!(hopeful.or_else(|| script.check(&kernel, false).0), Some(has_race), "{seed}");
-        *outcomes.entry(hopeful).or_default() += 1;
-    }
-    assert!(outcomes.values().filter(|&&count| count > 10).count() == 3, "{outcomes:?}");
+    let common = clean_by.values().filter(|&&count| count > 10).count();
+    assert!(racy > 250 && common == 3, "{racy} racy, {clean_by:?}");
 }

@@ -1,0 +1,123 @@
+//! One thread's observer, which hands each event to the parts that want it.
+
+use warpscope_engine::{
+    AccessEvent, Arrival, Batch, Interests, Mask, Observer, Overrun, Place, Undefined, Use,
+};
+use warpscope_kernel::{Kernel, SiteId};
+use warpscope_memory::AllocationId;
+use warpscope_queue::Printer;
+
+use super::faults::Faults;
+use super::footprint::FootprintRecorder;
+use super::race::{FilteredDetector, Speculation};
+use super::undo::UndoWriter;
+
+#[repr(align(128))]
+pub struct ThreadObserver<'a> {
+    pub kernel: &'a Kernel,
+    pub races: FilteredDetector<'a>,
+    pub speculation: &'a Speculation,
+    /// Other threads may run workgroups too.
+    pub is_parallel: bool,
+    pub undo: Option<UndoWriter<'a>>,
+    pub faults: Faults,
+    /// Sorted.
+    pub footprint_of: &'a [AllocationId],
+    pub footprint: FootprintRecorder,
+    pub printer: Option<Printer<'a>>,
+}
+
+impl ThreadObserver<'_> {
+    #[inline(always)]
+    fn before_write(&mut self, event: &AccessEvent<'_>) {
+        if let Some(undo) = self.undo.as_mut().filter(|undo| undo.logs(event.site)) {
+            undo.save(event);
+        }
+    }
+
+    #[inline(never)]
+    fn add_to_footprint(&mut self, allocation: AllocationId, event: &AccessEvent<'_>) {
+        if self.footprint_of.binary_search(&allocation).is_ok()
+            && let Some(access) = self.kernel.function.site(event.site).access()
+        {
+            warpscope_engine::widest(
+                #[inline(always)]
+                || self.footprint.add(allocation, access.kind, event),
+            );
+        }
+    }
+}
+
+impl Observer for ThreadObserver<'_> {
+    fn interests(&self) -> Interests {
+        Interests { undefined_values: true, ..Interests::default() }
+    }
+
+    fn ignores(&self, site: SiteId, memory: Place<'_>) -> bool {
+        let needs_footprint = match memory {
+            Place::Allocation(allocation) => {
+                self.footprint_of.binary_search(&allocation.id()).is_ok()
+            }
+            Place::Shared => false,
+        };
+        let needs_undo = self.undo.as_ref().is_some_and(|undo| undo.logs(site));
+        !needs_footprint && !needs_undo && self.races.ignores(site, memory)
+    }
+
+    fn cancels(&self) -> bool {
+        self.speculation.has_failed()
+            || self.is_parallel && self.races.detector.tally.has_crossed_workgroups
+    }
+
+    fn before_atomic(&mut self, event: &AccessEvent<'_>) {
+        self.before_write(event);
+    }
+
+    fn start(&mut self, batch: &Batch, _count: u32) {
+        self.races.start(batch);
+    }
+
+    fn end(&mut self, batch: &Batch) {
+        self.races.end(batch);
+    }
+
+    #[inline]
+    fn access(&mut self, batch: &Batch, event: &AccessEvent<'_>) {
+        if event.store.is_some() {
+            self.before_write(event);
+        }
+        self.races.access(batch, event);
+        if let Place::Allocation(allocation) = event.place
+            && !self.footprint_of.is_empty()
+        {
+            self.add_to_footprint(allocation.id(), event);
+        }
+    }
+
+    fn overrun(&mut self, batch: &Batch, overrun: &Overrun<'_>) {
+        self.faults.overrun(batch, &self.kernel.geometry, overrun);
+    }
+
+    #[inline]
+    fn barrier(&mut self, batch: &Batch, site: SiteId, lanes: &Mask) {
+        self.races.barrier(batch, site, lanes);
+    }
+
+    #[inline]
+    fn release(&mut self, batch: &Batch, arrivals: &[Arrival], complete: bool) {
+        if !complete {
+            self.faults.split(batch, &self.kernel.geometry, arrivals);
+        }
+        self.races.workgroup_barrier(batch, arrivals);
+    }
+
+    fn undefined_use(&mut self, batch: &Batch, word: u32, how: Use, from: Undefined, lanes: &Mask) {
+        self.faults.undefined_use(batch, &self.kernel.geometry, (word, how), from, lanes);
+    }
+
+    fn print(&mut self, batch: &Batch, site: SiteId, lane: usize, arguments: &[u64]) {
+        if let Some(printer) = &mut self.printer {
+            printer.print(batch, site, lane, arguments);
+        }
+    }
+}

@@ -1,0 +1,8 @@
+//! The race checker against a slow reference, and against itself with other shortcuts and threads.
+
+mod generated;
+mod program;
+mod reference;
+mod support;
+mod threads;
+mod trials;

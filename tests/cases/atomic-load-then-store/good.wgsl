@@ -1,0 +1,6 @@
+@group(0) @binding(0) var<storage, read_write> total: atomic<u32>;
+
+@compute @workgroup_size(64)
+fn main(@builtin(global_invocation_id) id: vec3u) {
+    atomicAdd(&total, id.x);
+}
