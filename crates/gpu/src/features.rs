@@ -1,7 +1,7 @@
 //! Turning on what a device offers to compute shaders.
 #![allow(unsafe_code)]
 
-use std::ffi::CStr;
+use std::ffi::{CStr, c_void};
 
 use ash::{amd, ext, khr, nv, vk};
 use spirv::Capability;
@@ -17,6 +17,19 @@ const PLAIN_EXTENSIONS: [&CStr; 8] = [
     ext::shader_subgroup_vote::NAME,
     nv::shader_subgroup_partitioned::NAME,
 ];
+
+/// The features of `VK_KHR_shader_bfloat16`, which is newer than ash's headers.
+#[repr(C)]
+struct Bfloat16Features {
+    s_type: vk::StructureType,
+    p_next: *mut c_void,
+    bfloat16: vk::Bool32,
+    dot_product: vk::Bool32,
+    cooperative_matrix: vk::Bool32,
+}
+
+// SAFETY: it has the layout of `VkPhysicalDeviceShaderBfloat16FeaturesKHR`, which extends that.
+unsafe impl vk::ExtendsPhysicalDeviceFeatures2 for Bfloat16Features {}
 
 /// What was turned on.
 #[derive(Clone, Debug, Default)]
@@ -63,7 +76,15 @@ pub(crate) fn create_device(
     let mut converge = vk::PhysicalDeviceShaderMaximalReconvergenceFeaturesKHR::default();
     let mut uniform = vk::PhysicalDeviceShaderSubgroupUniformControlFlowFeaturesKHR::default();
     let mut matrices = vk::PhysicalDeviceCooperativeMatrixFeaturesKHR::default();
-    let optional: [(&CStr, &mut dyn vk::ExtendsPhysicalDeviceFeatures2); 12] = [
+    let mut bf16 = Bfloat16Features {
+        s_type: vk::StructureType::from_raw(1_000_141_000),
+        p_next: std::ptr::null_mut(),
+        bfloat16: vk::FALSE,
+        dot_product: vk::FALSE,
+        cooperative_matrix: vk::FALSE,
+    };
+    let optional: [(&CStr, &mut dyn vk::ExtendsPhysicalDeviceFeatures2); 13] = [
+        (c"VK_KHR_shader_bfloat16", &mut bf16),
         (khr::cooperative_matrix::NAME, &mut matrices),
         (ext::shader_atomic_float::NAME, &mut float),
         (ext::shader_atomic_float2::NAME, &mut float2),
@@ -128,7 +149,9 @@ pub(crate) fn create_device(
         (Capability::WorkgroupMemoryExplicitLayoutKHR, blocks.workgroup_memory_explicit_layout),
         (Capability::GroupNonUniformRotateKHR, rotate.shader_subgroup_rotate),
         (Capability::CooperativeMatrixKHR, matrices.cooperative_matrix),
-        (Capability::BFloat16TypeKHR, vk::FALSE),
+        (Capability::BFloat16TypeKHR, bf16.bfloat16),
+        (Capability::BFloat16DotProductKHR, bf16.dot_product),
+        (Capability::BFloat16CooperativeMatrixKHR, bf16.cooperative_matrix),
         (Capability::CooperativeMatrixNV, vk::FALSE),
         (Capability::RayQueryKHR, vk::FALSE),
     ];

@@ -28,7 +28,7 @@ enum Source {
 }
 
 impl Run {
-    /// A shader (`.comp`, `.glsl`, `.wgsl`, `.spv`), a job (`.toml`) or a test script (`.amber`,
+    /// A shader (GLSL, WGSL, HLSL, Slang or SPIR-V), a job (`.toml`) or a test script (`.amber`,
     /// `.vkscript`, `.shader_test`). A script describes its own shaders and data.
     pub fn file(path: impl Into<PathBuf>) -> Self {
         Self::new(Source::File(path.into()))
@@ -60,7 +60,7 @@ impl Run {
         self
     }
 
-    /// Defines a GLSL macro.
+    /// Defines a macro, or a condition or value of WGSL.
     pub fn define(mut self, name: &str, value: impl Display) -> Self {
         self.inputs.defines.push((name.to_owned(), value.to_string()));
         self

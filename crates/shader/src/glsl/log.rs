@@ -6,13 +6,13 @@ use crate::lexer::Token;
 use crate::text::Files;
 
 /// One line of the log, such as `ERROR: 0:12: 'x' : undeclared identifier`.
-struct Diagnostic<'a> {
+struct LogLine<'a> {
     line: Option<usize>,
     subject: &'a str,
     message: &'a str,
 }
 
-impl<'a> Diagnostic<'a> {
+impl<'a> LogLine<'a> {
     fn parse(text: &'a str) -> Self {
         let located = text.strip_prefix("0:").and_then(|rest| rest.split_once(": "));
         let (line, text) = located.map_or((None, text), |(line, rest)| (line.parse().ok(), rest));
@@ -31,7 +31,7 @@ pub(super) fn error(log: &str, tokens: &[Token], opengl: bool, files: &Files) ->
     let Some(first) = log.lines().find_map(|line| line.strip_prefix("ERROR: ")) else {
         return Error::unsupported(format!("glslang cannot translate it: {}", log.trim()));
     };
-    let diagnostic = Diagnostic::parse(first);
+    let diagnostic = LogLine::parse(first);
     let index = diagnostic
         .line
         .and_then(|line| culprit(&diagnostic, line.checked_sub(FIRST_LINE)?, tokens));
@@ -63,14 +63,14 @@ fn recursion(log: &str) -> String {
     format!("`{name}` calls itself, and no shader may use recursion")
 }
 
-fn names_something_unknown(diagnostic: &Diagnostic) -> bool {
+fn names_something_unknown(diagnostic: &LogLine) -> bool {
     ["undeclared", "no matching", "unrecognized"]
         .iter()
         .any(|words| diagnostic.message.contains(words))
 }
 
 /// glslang has often read a little past the token that it complains of.
-fn culprit(diagnostic: &Diagnostic, reached: usize, tokens: &[Token]) -> Option<usize> {
+fn culprit(diagnostic: &LogLine, reached: usize, tokens: &[Token]) -> Option<usize> {
     const LOOK_BACK: usize = 200;
     let reached = reached.min(tokens.len().checked_sub(1)?);
     if diagnostic.message.contains("expecting") && diagnostic.message.contains("SEMICOLON") {
@@ -86,7 +86,7 @@ fn culprit(diagnostic: &Diagnostic, reached: usize, tokens: &[Token]) -> Option<
     Some(statement.find(|&index| tokens[index].is(diagnostic.subject)).unwrap_or(reached))
 }
 
-fn describe(diagnostic: &Diagnostic, tokens: &[Token]) -> String {
+fn describe(diagnostic: &LogLine, tokens: &[Token]) -> String {
     const SYMBOLS: [(&str, &str); 12] = [
         ("SEMICOLON", "`;`"),
         ("COMMA", "`,`"),

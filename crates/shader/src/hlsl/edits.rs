@@ -31,6 +31,8 @@ pub(super) fn adapt(unit: TranslationUnit, language: Language) -> Vec<Token> {
     let header = version.into_iter().chain(packing.map(|pragma| format!("#pragma {pragma}\n")));
     let mut tokens: Vec<Token> = header.map(made_up).chain(unit.tokens).collect();
     if language != Language::Slang {
+        join_unsigned(&mut tokens);
+        unscope_enums(&mut tokens);
         widen_minimum_precision(&mut tokens);
     }
     let counters = separate_counters(&mut tokens);
@@ -72,6 +74,71 @@ fn separate_counters(tokens: &mut [Token]) -> BTreeSet<String> {
     counters
 }
 
+/// Whether this may follow a scalar's name in that of a type, as `3` and `4x4` do.
+pub(super) fn is_shape(suffix: &str) -> bool {
+    matches!(suffix.as_bytes(), [] | [b'1'..=b'4'] | [b'1'..=b'4', b'x', b'1'..=b'4'])
+}
+
+/// `unsigned int3` becomes `uint3`.
+fn join_unsigned(tokens: &mut Vec<Token>) {
+    tokens.dedup_by(|ty, modifier| {
+        let joins = modifier.is("unsigned") && ty.text().strip_prefix("int").is_some_and(is_shape);
+        if joins {
+            *modifier = Token::new(&format!("u{}", ty.text()), modifier.origin.through(ty.origin));
+        }
+        joins
+    });
+}
+
+/// A plain `enum` of HLSL is a list of integer constants, and Slang's is a type and a scope of its
+/// own. So `enum E { A, B = 4 };` becomes those constants and an alias, and `E::A` becomes `A`.
+fn unscope_enums(tokens: &mut Vec<Token>) {
+    let partners = pair_brackets(tokens);
+    let (mut output, mut names, mut at) = (Vec::<Token>::new(), FxHashSet::default(), 0);
+    while let Some(token) = tokens.get(at) {
+        let next = tokens.get(at + 1).map_or("", Token::text);
+        if next == "::" && names.contains(token.text()) {
+            at += 2;
+            continue;
+        }
+        let is_plain = token.is("enum") && !matches!(next, "class" | "struct");
+        // At most `NAME : TYPE` stands before the brace.
+        let mut head = (at + 1..tokens.len()).take(if is_plain { 4 } else { 0 });
+        let Some(brace) = head.find(|&brace| tokens[brace].is("{") && partners[brace] > brace)
+        else {
+            output.push(token.clone());
+            at += 1;
+            continue;
+        };
+        let words = |text: String| -> Vec<Token> {
+            text.split(' ').map(|word| Token::new(word, token.origin)).collect()
+        };
+        let ty = if brace > at + 2 && tokens[brace - 2].is(":") {
+            tokens[brace - 1].text()
+        } else {
+            "int"
+        };
+        if tokens[at + 1].is_identifier() {
+            names.insert(next);
+            output.extend(words(format!("typealias {next} = {ty} ;")));
+        }
+        let mut implied = "0".to_owned();
+        for item in list_items(tokens, &partners, brace) {
+            output.extend(words(format!("static const {ty}")));
+            output.extend_from_slice(&tokens[item.clone()]);
+            output.extend(words(if item.len() == 1 {
+                format!("= {implied} ;")
+            } else {
+                ";".into()
+            }));
+            implied = format!("{} + 1", tokens[item.start].text());
+        }
+        at = partners[brace] + 1;
+        at += usize::from(tokens.get(at).is_some_and(|end| end.is(";")));
+    }
+    *tokens = output;
+}
+
 /// The 32-bit type that Direct3D gives a type such as `half3` or `min16uint`.
 fn widened(name: &str) -> Option<String> {
     const TYPES: [(&str, &str); 6] = [
@@ -84,9 +151,7 @@ fn widened(name: &str) -> Option<String> {
     ];
     TYPES.iter().find_map(|(narrow, wide)| {
         let shape = name.strip_prefix(narrow)?;
-        let is_shape =
-            matches!(shape.as_bytes(), [] | [b'1'..=b'4'] | [b'1'..=b'4', b'x', b'1'..=b'4']);
-        is_shape.then(|| format!("{wide}{shape}"))
+        is_shape(shape).then(|| format!("{wide}{shape}"))
     })
 }
 
@@ -157,9 +222,7 @@ pub(super) fn size_macros(
     files: &Files,
 ) -> Result<Vec<(String, String)>> {
     let mut tied = Vec::new();
-    for (axis, wanted) in
-        list_items(tokens, &pair_brackets(tokens), entry.size).into_iter().zip(size)
-    {
+    for (axis, wanted) in entry.axes(tokens).into_iter().zip(size) {
         let (value, span) = (&tokens[axis.clone()], files.span(tokens[axis.start].origin));
         let name = span.text().unwrap_or_default();
         let is_macro = name.chars().all(|c| c.is_alphanumeric() || c == '_') && !value[0].is(name);
@@ -177,9 +240,7 @@ pub(super) fn resize(
     size: [u32; 3],
 ) -> Result<()> {
     let mut tied = Vec::new();
-    for (axis, wanted) in
-        list_items(tokens, &pair_brackets(tokens), entry.size).into_iter().zip(size)
-    {
+    for (axis, wanted) in entry.axes(tokens).into_iter().zip(size) {
         if let [name] = &tokens[axis]
             && name.is_identifier()
         {

@@ -60,9 +60,10 @@ fn names(module: &Module) -> FxHashMap<Id, String> {
             "entryPointParams" => "$Params",
             _ if module.name(pointee).is_some_and(|ty| ty.starts_with(CBUFFER)) => name,
             _ => {
-                let buffer = name.strip_suffix(".elements").map(str::to_owned);
-                let counter = name.strip_suffix(COUNTER).map(|buffer| format!("{buffer}.counter"));
-                names.extend(buffer.or(counter).map(|name| (id, name)));
+                let own = name.strip_prefix("entryPointParams.").unwrap_or(name);
+                let own = own.strip_suffix(".elements").unwrap_or(own);
+                let counter = own.strip_suffix(COUNTER).map(|buffer| format!("{buffer}.counter"));
+                names.insert(id, counter.unwrap_or_else(|| own.to_owned()));
                 continue;
             }
         };

@@ -6,12 +6,13 @@
 mod edits;
 mod includes;
 mod interface;
+mod repairs;
 mod slangc;
 mod spans;
+mod truncation;
 mod unity;
 
 use std::ops::Range;
-use std::path::Path;
 
 use self::slangc::SlangcInput;
 use crate::compile::{CompilerOutput, finish};
@@ -27,10 +28,17 @@ use crate::{Api, Dialect, Language, Options, Shader, limits};
 #[derive(Clone, Copy)]
 struct ComputeFunction {
     name: usize,
-    /// The bracket after `numthreads`.
-    size: usize,
+    /// The bracket after `numthreads`. Slang allows `[shader("compute")]` alone.
+    size: Option<usize>,
     /// The bracket after `WaveSize`.
     wave_size: Option<usize>,
+}
+
+impl ComputeFunction {
+    /// The tokens of its size along each axis.
+    fn axes(self, tokens: &[Token]) -> Vec<Range<usize>> {
+        self.size.map_or(Vec::new(), |opening| list_items(tokens, &pair_brackets(tokens), opening))
+    }
 }
 
 /// A file is a compute shader if its own text has `[numthreads]`, even under an inactive `#if`.
@@ -78,8 +86,7 @@ pub(crate) fn compile(source: SourceText, options: &Options) -> Result<Shader> {
     let dialect = dialect(source.language, &unit.tokens, options.api);
     let tokens = edits::adapt(unit, source.language);
     let request = SlangcInput { source, entry: name, dialect, defines: &defines, options };
-    let mut texts = spans::SlangcSources::new(tokens, Path::new(source.name));
-    let words = slangc::compile(&request, &mut texts, &mut files)?;
+    let (words, texts) = slangc::compile(&request, tokens, &mut files)?;
     let words = interface::tidy(&words)?;
     let locator = spans::StatementLocator::new(&words, texts, &mut files)?;
     let compiled = CompilerOutput {
@@ -177,10 +184,14 @@ fn entries(tokens: &[Token]) -> Vec<ComputeFunction> {
             let arguments = |word| find(word).map(|at| at + 1).filter(|&at| tokens[at].is("("));
             // `func` is Slang's other way to declare a function.
             let is_void = at > 1 && matches!(tokens[at - 2].text(), "void" | "func");
-            let is_compute = is_void && OTHER_STAGES.iter().all(|word| find(word).is_none());
             let (size, wave_size) = (arguments("numthreads"), arguments("WaveSize"));
-            let size = size.filter(|_| is_compute);
-            entries.extend(size.map(|size| ComputeFunction { name: at - 1, size, wave_size }));
+            let body = (end..tokens.len()).find(|&at| matches!(tokens[at].text(), "{" | ";"));
+            let body = body.map_or(&[][..], |at| &tokens[at..partners[at].max(at)]);
+            let is_compute = is_void
+                && (size.is_some() || find("\"compute\"").is_some())
+                && OTHER_STAGES.iter().all(|word| find(word).is_none())
+                && !body.iter().any(|token| token.is("DispatchMesh"));
+            entries.extend(is_compute.then(|| ComputeFunction { name: at - 1, size, wave_size }));
         }
         at = end + 1;
     }

@@ -3,9 +3,11 @@
 use std::path::Path;
 use std::process::{Command, Output};
 
+use super::repairs;
 use super::spans::SlangcSources;
 use crate::error::{Error, Result};
 use crate::language::SourceText;
+use crate::lexer::Token;
 use crate::text::Files;
 use crate::{Dialect, Language, Options, assemble, binary};
 
@@ -13,6 +15,9 @@ use crate::{Dialect, Language, Options, assemble, binary};
 const PROGRAM_VARIABLE: &str = "WARPSCOPE_SLANGC";
 
 const INTERNAL_ERROR: &str = "E99997";
+
+/// How often to repair the shader and run slangc again. One error can hide another.
+const REPAIR_ROUNDS: u32 = 8;
 
 const FLAGS: [&str; 11] = [
     "-target",
@@ -38,20 +43,43 @@ pub(super) struct SlangcInput<'a> {
     pub options: &'a Options,
 }
 
+/// An error in slangc's log, or a note on one.
+pub(super) struct Diagnostic {
+    pub code: String,
+    is_error: bool,
+    is_internal: bool,
+    file: String,
+    /// A line and a column.
+    position: Option<(u32, u32)>,
+    pub message: String,
+}
+
+/// Gives the module, and the texts that its positions refer to.
 pub(super) fn compile(
     request: &SlangcInput,
-    texts: &mut SlangcSources,
+    mut tokens: Vec<Token>,
     files: &mut Files,
-) -> Result<Vec<u32>> {
-    // Callers may bind resources that the entry point does not use, but slangc crashes when it is
-    // asked to keep some kinds of them, such as a `ByteAddressBuffer`.
-    let mut output = run(request, &["-preserve-params"], texts.input())?;
-    if String::from_utf8_lossy(&output.stderr).contains(INTERNAL_ERROR) {
-        output = run(request, &[], texts.input())?;
-    }
-    match output.status.success() {
-        true => binary::words(&output.stdout),
-        false => Err(error(&output, texts, files)),
+) -> Result<(Vec<u32>, SlangcSources)> {
+    let mut rounds = if request.source.language == Language::Slang { 0 } else { REPAIR_ROUNDS };
+    loop {
+        let mut texts = SlangcSources::new(tokens.clone(), Path::new(request.source.name));
+        // Callers may bind resources that the entry point does not use, but slangc crashes when it
+        // is asked to keep some kinds of them, such as a `ByteAddressBuffer`.
+        let mut output = run(request, &["-preserve-params"], texts.input())?;
+        if diagnostics(&output).iter().any(|diagnostic| diagnostic.is_internal) {
+            output = run(request, &[], texts.input())?;
+        }
+        if output.status.success() {
+            return Ok((binary::words(&output.stdout)?, texts));
+        }
+        let all = diagnostics(&output);
+        let located = all.iter().filter_map(|diagnostic| {
+            Some((texts.input_token(&diagnostic.file, diagnostic.position?)?, diagnostic))
+        });
+        if rounds == 0 || !repairs::apply(&mut tokens, &located.collect::<Vec<_>>()) {
+            return Err(error(&output, &tokens, &mut texts, files));
+        }
+        rounds -= 1;
     }
 }
 
@@ -83,29 +111,48 @@ fn run(request: &SlangcInput, flags: &[&str], text: &str) -> Result<Output> {
 }
 
 /// A line of the log has a code, a severity, a file, two positions and a message. The line after
-/// an error, of severity `span`, says more. Only the first error is reported.
-fn error(output: &Output, texts: &mut SlangcSources, files: &mut Files) -> Error {
+/// it, of severity `span`, may have a more exact message.
+fn diagnostics(output: &Output) -> Vec<Diagnostic> {
     let log = String::from_utf8_lossy(&output.stderr);
-    let lines = log.lines().map(|line| line.splitn(8, '\t').collect::<Vec<_>>());
-    let mut lines = lines.skip_while(|line| !line.get(1).is_some_and(|s| s.contains("error")));
-    let (first, second) = (lines.next().unwrap_or_default(), lines.next().unwrap_or_default());
-    let &[code, severity, file, line, column, _, _, title] = &first[..] else {
-        let mut lines = log.lines().filter(|line| !line.contains('\t'));
-        let reason = lines.next().map_or(output.status.to_string(), str::to_owned);
+    let lines: Vec<Vec<&str>> = log.lines().map(|line| line.splitn(8, '\t').collect()).collect();
+    let parse = |(at, line): (usize, &Vec<&str>)| {
+        let &[code, severity, file, line, column, _, _, title] = &line[..] else { return None };
+        let message = match lines.get(at + 1).map(Vec::as_slice) {
+            Some(&[_, "span", .., detail]) if !detail.is_empty() => detail,
+            _ => title,
+        };
+        (!matches!(severity, "span" | "warning")).then(|| Diagnostic {
+            code: code.to_owned(),
+            is_error: severity.contains("error"),
+            is_internal: severity.contains("internal") || code == INTERNAL_ERROR,
+            file: file.to_owned(),
+            position: line.parse().ok().zip(column.parse().ok()),
+            message: message.trim_end_matches('.').to_owned(),
+        })
+    };
+    lines.iter().enumerate().filter_map(parse).collect()
+}
+
+/// Only the first error is reported.
+fn error(output: &Output, tokens: &[Token], texts: &mut SlangcSources, files: &mut Files) -> Error {
+    let Some(first) = diagnostics(output).into_iter().find(|diagnostic| diagnostic.is_error) else {
+        let log = String::from_utf8_lossy(&output.stderr);
+        let reason = log.lines().find(|line| !line.contains('\t'));
+        let reason = reason.map_or(output.status.to_string(), str::to_owned);
         return Error::unsupported(format!("slangc failed on it: {reason}"));
     };
-    let message = match second[..] {
-        [_, "span", .., detail] if !detail.is_empty() => detail,
-        _ => title,
-    };
-    let message = message.trim_end_matches('.').replace('\'', "`");
+    if let Some(pair) = tokens.windows(2).find(|pair| pair[0].is("template") && pair[1].is("<")) {
+        let message = "slangc cannot read HLSL's templates; compile this to SPIR-V with DXC";
+        return Error::unsupported(message).at(files.span(pair[0].origin));
+    }
+    let message = first.message.replace('\'', "`");
     // The codes from 36000 are for what a target lacks, and those from 50000 for generating code.
-    let is_lacking = severity.contains("internal") || code.starts_with("E36") || code >= "E50000";
+    let is_lacking = first.is_internal || first.code.starts_with("E36") || *first.code >= *"E50000";
     let error = match is_lacking {
         true => Error::unsupported(format!("slangc cannot translate it: {message}")),
         false => Error::bad(message),
     };
-    let position = line.parse().ok().zip(column.parse().ok());
-    let origin = position.and_then(|(line, column)| texts.origin(file, line, column, files));
+    let origin =
+        first.position.and_then(|(line, column)| texts.origin(&first.file, line, column, files));
     error.at(origin.map(|origin| files.span(origin)))
 }

@@ -58,6 +58,12 @@ impl SlangcSources {
         &self.rendering.text
     }
 
+    /// The index of the token at a line and a column, if the file is the preprocessed shader.
+    pub fn input_token(&self, name: &str, (line, column): (u32, u32)) -> Option<usize> {
+        let offset = self.rendered.0.offset(self.rendered.1, line, column);
+        self.rendering.token_at(offset.filter(|_| name == INPUT)?)
+    }
+
     pub fn origin(
         &mut self,
         name: &str,
@@ -146,6 +152,8 @@ impl TokenisedFile {
             loop {
                 end = match self.text(end) {
                     "[" | "(" => self.partners[end].max(end) + 1,
+                    // As in `Load<float2>(at)`.
+                    "<" if self.text(end + 2) == ">" && self.text(end + 3) == "(" => end + 3,
                     "." if end + 1 < self.tokens.len() => end + 2,
                     _ => return start..end,
                 };

@@ -6,7 +6,7 @@ use crate::limits;
 type Evaluation = Result<i64, String>;
 
 /// Binary operators, loosest first.
-const LEVELS: [&[&str]; 10] = [
+pub(crate) const LEVELS: [&[&str]; 10] = [
     &["||"],
     &["&&"],
     &["|"],

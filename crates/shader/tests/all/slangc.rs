@@ -62,6 +62,32 @@ fn errors_name_the_file_that_has_them() {
 }
 
 #[test]
+#[ignore = "needs slangc"]
+fn templates_are_unsupported_and_a_vector_is_never_lengthened() {
+    let template = "template<typename T> T same(T x) { return x; }
+        [numthreads(1, 1, 1)] void main() { same(1); }";
+    assert!(hlsl(template, &Options::default()).unwrap_err().is_unsupported());
+    let short = "[numthreads(1, 1, 1)] void main(uint3 id : SV_GroupID) { uint4 all = id; }";
+    assert_refused(hlsl(short, &Options::default()), "a.hlsl:1:70: expected an expression");
+}
+
+#[test]
+#[ignore = "needs slangc"]
+fn slang_s_entry_point_needs_no_size_and_may_take_resources() {
+    let text =
+        "[shader(\"compute\")] void fill(uniform RWStructuredBuffer<uint> cells) { cells[0] = 1; }";
+    let shader = compile("a.slang", text, Language::Slang, &Options::default()).unwrap();
+    assert!(resource(&shader, "cells").used);
+}
+
+#[test]
+fn only_compute_functions_are_entry_points() {
+    let text = b"[numthreads(1, 1, 1)] bool helper() { return true; }
+        [numthreads(1, 1, 1)] void amplify() { DispatchMesh(1, 1, 1, payload); }";
+    assert_refused(saved(&[("a.hlsl", text)]), "no function here has `[numthreads]`");
+}
+
+#[test]
 fn hlsl_is_told_by_its_text_and_needs_a_compute_function() {
     let text = b"[numthreads(1, 1, 1)] [outputtopology(\"line\")] void main() {}";
     assert_refused(saved(&[("a.comp", text)]), "no function here has `[numthreads]`");

@@ -15,7 +15,7 @@ use warpscope_queue::DispatchRun;
 use warpscope_shader::{Api, Dialect, Location};
 
 use super::faults::Invocation;
-use super::race::model::rules::{Rules, follows_wgsl};
+use super::race::model::rules::Rules;
 
 pub struct Describer<'a> {
     pub run: &'a DispatchRun<'a>,
@@ -30,7 +30,7 @@ impl Describer<'_> {
     }
 
     fn is_wgsl(&self) -> bool {
-        follows_wgsl(self.dialect())
+        self.dialect().follows_wgsl()
     }
 
     fn access(&self, site: SiteId) -> &Access {

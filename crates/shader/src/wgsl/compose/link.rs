@@ -17,8 +17,8 @@ use crate::text::FileId;
 /// The module in which Bevy and WESL's linkers put the host's values.
 const HOST_MODULE: &str = "constants";
 
-/// A name at the scope of one module.
-struct LinkedName {
+/// A declaration at the scope of one module, by its name there.
+struct ModuleItem {
     module: Rc<SourceModule>,
     name: String,
     /// It is used, by an alias or a path, where a local variable has its name. So it is renamed.
@@ -26,8 +26,8 @@ struct LinkedName {
 }
 
 enum Referent {
-    /// An index of an item.
-    LinkedName(usize),
+    /// An index into the linker's items.
+    Item(usize),
     /// The name of a value from the host.
     Supplied(String),
 }
@@ -37,7 +37,7 @@ struct ModuleLinker<'a, 'b> {
     conditions: &'a mut Conditions,
     modules: FxHashMap<FileId, Rc<SourceModule>>,
     /// In order of discovery, so the root's come first.
-    items: Vec<LinkedName>,
+    items: Vec<ModuleItem>,
     indices: FxHashMap<(FileId, String), usize>,
     directives: Vec<Token>,
     tokens: Vec<Token>,
@@ -76,7 +76,7 @@ pub(super) fn link(
     let mut used = FxHashSet::from_iter([root.file]);
     linker.copy_nameless(&root)?;
     let mut next = 0;
-    while let Some(LinkedName { module, name, .. }) = linker.items.get(next) {
+    while let Some(ModuleItem { module, name, .. }) = linker.items.get(next) {
         let (module, name) = (Rc::clone(module), name.clone());
         if used.insert(module.file) {
             linker.copy_nameless(&module)?;
@@ -91,7 +91,7 @@ impl ModuleLinker<'_, '_> {
     fn item(&mut self, module: &Rc<SourceModule>, name: &str) -> usize {
         *self.indices.entry((module.file, name.to_owned())).or_insert_with(|| {
             let (module, name) = (Rc::clone(module), name.to_owned());
-            self.items.push(LinkedName { module, name, is_shadowed: false });
+            self.items.push(ModuleItem { module, name, is_shadowed: false });
             self.items.len() - 1
         })
     }
@@ -127,7 +127,7 @@ impl ModuleLinker<'_, '_> {
             copied = range.end;
             match target {
                 Referent::Supplied(name) => mention = supplied::placeholder(&name, origin),
-                Referent::LinkedName(index) => {
+                Referent::Item(index) => {
                     let item = &mut self.items[index];
                     item.is_shadowed |= locals.contains(&item.name);
                     self.mentions.push((self.tokens.len(), index));
@@ -154,7 +154,7 @@ impl ModuleLinker<'_, '_> {
         // Each round follows one import: a module may pass on what it has imported itself.
         for round in 0..limits::NESTING {
             if path.len() == 1 && module.by_name.contains_key(&path[0]) {
-                return Ok(Some(Referent::LinkedName(self.item(&module, &path[0]))));
+                return Ok(Some(Referent::Item(self.item(&module, &path[0]))));
             }
             if let Some(import) = module.imports.get(&path[0]) {
                 place = if path.len() == 1 { import.token.clone() } else { place };
@@ -199,7 +199,7 @@ impl ModuleLinker<'_, '_> {
     fn finish(mut self) -> Vec<Token> {
         let mut taken = self.free_names;
         let written: FxHashSet<&str> = self.tokens.iter().map(Token::text).collect();
-        let mut unique_name = |item: &LinkedName| {
+        let mut unique_name = |item: &ModuleItem| {
             if !item.is_shadowed && taken.insert(item.name.clone()) {
                 return item.name.clone();
             }

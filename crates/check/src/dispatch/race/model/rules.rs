@@ -119,7 +119,7 @@ pub struct Rules {
 
 impl Rules {
     pub fn new(kernel: &Kernel, dialect: Dialect) -> Self {
-        let wgsl = follows_wgsl(dialect);
+        let wgsl = dialect.follows_wgsl();
         let sites = &kernel.function.sites;
         // Departure: these count wherever in the kernel they stand.
         let flags = [Semantics::MAKE_AVAILABLE, Semantics::MAKE_VISIBLE];
@@ -213,10 +213,6 @@ impl Rules {
         }
         has_lone_release && has_bare_barrier
     }
-}
-
-pub fn follows_wgsl(dialect: Dialect) -> bool {
-    matches!(dialect, Dialect::Wgsl | Dialect::NagaSpirv)
 }
 
 fn ordering(site: &Site) -> Option<(Scope, Semantics)> {

@@ -12,7 +12,7 @@ use crate::progress;
 
 #[derive(Args)]
 pub struct Arguments {
-    /// Shaders (.comp, .glsl, .wgsl, .spv), jobs (.toml), test scripts, or folders
+    /// Shaders (GLSL, WGSL, HLSL, Slang or SPIR-V), jobs (.toml), test scripts, or folders
     #[arg(required = true, value_name = "INPUT")]
     paths: Vec<PathBuf>,
     /// The most time for choosing the inputs that were not given, for each entry point or job; 0

@@ -13,7 +13,7 @@ use crate::output;
 
 #[derive(Args)]
 pub struct Arguments {
-    /// A shader (.comp, .glsl, .wgsl, .spv)
+    /// A shader (GLSL, WGSL, HLSL, Slang or SPIR-V)
     shader: PathBuf,
     /// Write the job to this file, and not to standard output
     #[arg(short, long, value_name = "FILE.toml")]

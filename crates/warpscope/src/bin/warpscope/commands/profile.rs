@@ -15,7 +15,7 @@ use crate::progress;
 
 #[derive(Args)]
 pub struct Arguments {
-    /// A shader (.comp, .glsl, .wgsl, .spv), a job (.toml) or a test script
+    /// A shader (GLSL, WGSL, HLSL, Slang or SPIR-V), a job (.toml) or a test script
     input: PathBuf,
     /// Write one self-contained page with the findings, the source, occupancy and the timeline
     #[arg(long, value_name = "FILE")]

@@ -16,7 +16,7 @@ use crate::progress;
 
 #[derive(Args)]
 pub struct Arguments {
-    /// A shader (.comp, .glsl, .wgsl, .spv), a job (.toml) or a test script
+    /// A shader (GLSL, WGSL, HLSL, Slang or SPIR-V), a job (.toml) or a test script
     input: PathBuf,
     /// The form of the report
     #[arg(long, value_enum, default_value_t)]

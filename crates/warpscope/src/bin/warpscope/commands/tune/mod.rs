@@ -25,7 +25,7 @@ use crate::output::{self, PlainFormat};
 
 #[derive(Args)]
 pub struct Arguments {
-    /// A shader (.comp, .glsl, .wgsl, .spv) or a job (.toml)
+    /// A shader (GLSL, WGSL, HLSL, Slang or SPIR-V) or a job (.toml)
     input: PathBuf,
     /// The invocations to cover, whatever the workgroup size
     #[arg(long, value_name = "X[,Y[,Z]]", value_parser = parse_size)]
