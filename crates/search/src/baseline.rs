@@ -5,13 +5,16 @@ use warpscope_kernel::dependence::Depth;
 use warpscope_queue::DEFAULT_BUDGET;
 
 use crate::runner::{End, Runner, TrialId};
-use crate::variable::{Assignment, Stride, Variable, number};
+use crate::variable::{Assignment, Stride, Variable, integer, number};
 
 /// A loop that an open input ends is given up after this many steps, unless the user set a budget.
 const MOST_OPEN_STEPS: u64 = 32_000_000;
 
 /// The passes that a loop should make: enough for one pass to meet the next.
 const PASSES: f64 = 3.0;
+
+/// Resources that take this much on a few workgroups may be mostly gaps.
+const SPARSE_BYTES: u64 = 1 << 20;
 
 impl Runner<'_, '_> {
     /// The baseline first, then the other guesses that were tried on the way.
@@ -39,7 +42,7 @@ impl Runner<'_, '_> {
     /// The best first.
     fn seeds(&mut self) -> Vec<TrialId> {
         let subject = self.subject;
-        let mut shape = subject.plain();
+        let mut shape = self.flattened(subject.plain());
         let first = self.calibrated(subject.first_guess(&shape));
         let mut seeds = vec![first];
         let (reached, all) = (self.sites_reached(first), self.sites());
@@ -90,6 +93,41 @@ impl Runner<'_, '_> {
         let mut ranked = seeds.clone();
         ranked.sort_by_key(rank);
         ranked
+    }
+
+    /// A shader may fold a long dispatch into rows and planes of fixed length. A second plane then
+    /// starts so far out that the buffers would be mostly gaps, so such an axis gets one workgroup.
+    fn flattened(&mut self, mut shape: Assignment) -> Assignment {
+        let subject = self.subject;
+        for axis in [2, 1] {
+            let mut flatter = shape.clone();
+            for (dispatch, code) in subject.codes.iter().enumerate() {
+                let is_many = |axis: usize| subject.groups(dispatch, &shape)[axis] > 1;
+                if let Some(id) = code.groups[axis].filter(|_| (0..axis).any(is_many)) {
+                    flatter[id] = integer(1);
+                }
+            }
+            if flatter == shape {
+                continue;
+            }
+            let full = self.calibrated(subject.first_guess(&shape));
+            let trial = &self.trials[full];
+            let overran = trial.traces.iter().flat_map(|it| &it.sites).any(|site| site.overran);
+            let bytes = if trial.end == End::Unfit { u64::MAX } else { trial.bytes };
+            if bytes < SPARSE_BYTES && !overran {
+                break;
+            }
+            let flat = self.calibrated(subject.first_guess(&flatter));
+            let is_as_far = self.sites_reached(flat) >= self.sites_reached(full);
+            let trial = &self.trials[flat];
+            let still_overruns = trial.traces.iter().flat_map(|it| &it.sites).any(|it| it.overran);
+            let is_far_out = axis == 2 && overran && !still_overruns;
+            if trial.is_sensible() && is_as_far && (trial.bytes < bytes / 8 || is_far_out) {
+                shape = flatter;
+                self.unflattened.push(full);
+            }
+        }
+        shape
     }
 
     fn sites(&self) -> usize {

@@ -107,6 +107,8 @@ pub struct Runner<'s, 'a> {
     programs: &'s Programs,
     tracing: FxHashMap<*const warpscope_kernel::Kernel, Program>,
     pub trials: Vec<Trial>,
+    /// The trials on more axes than the baseline has.
+    pub unflattened: Vec<TrialId>,
     by_values: FxHashMap<String, TrialId>,
     minded: FxHashMap<(usize, u32, VariableId), bool>,
     pub coverage: Coverage,
@@ -134,6 +136,7 @@ impl<'s, 'a> Runner<'s, 'a> {
             programs,
             tracing: FxHashMap::default(),
             trials: Vec::new(),
+            unflattened: Vec::new(),
             by_values: FxHashMap::default(),
             minded: FxHashMap::default(),
             coverage: Coverage::default(),

@@ -154,6 +154,10 @@ impl Subject<'_> {
                 let counts = [layer, invocations / workgroup, invocations].map(|it| it as f64);
                 all.extend(counts.into_iter().flat_map(|it| constants(&[it, it - 1.0])));
             }
+            None if role.is_shift => {
+                all.extend(constants(&[0.0, 1.0, 4.0, 8.0, 16.0, 24.0, 31.0]));
+                all.extend(constants(&role.constants));
+            }
             None => {
                 let sizes = [extent[0], extent[1], workgroup, invocations, extent[0] * extent[1]];
                 all.extend(constants(&sizes.map(|size| size as f64)));

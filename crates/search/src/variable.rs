@@ -65,6 +65,8 @@ pub struct Role {
     pub is_whole: bool,
     pub stride: Option<Stride>,
     pub is_divisor: bool,
+    /// It is the count of a shift to the right.
+    pub is_shift: bool,
     /// An exclusive or with it pairs invocations off.
     pub is_partner: bool,
     /// The length of the shortest array of declared length that it indexes by itself.

@@ -188,7 +188,13 @@ impl<'s, 'a> Charge<'s, 'a> {
             self.size_guards
                 .extend(guards.into_iter().filter(by_size).map(|guard| (dispatch, guard)));
         }
-        let counts = kind == Kind::Race && self.accesses.iter().any(|it| subject.counts(it));
+        // An atomic shows that its author expects invocations to meet there.
+        let is_atomic = self.accesses.iter().any(|(_, it)| it.access.kind.is_atomic());
+        let counts = match kind {
+            Kind::Race if is_atomic && self.is_in_workgroup() => true,
+            Kind::Race => self.accesses.iter().any(|it| subject.counts(it)),
+            _ => kind == Kind::OrderDependent && is_atomic,
+        };
         let has_shape = matches!(kind, Kind::Race | Kind::OutOfBounds | Kind::SubgroupSize);
         self.suspects.retain(|&id| {
             let variable = &subject.variables[id];
@@ -343,14 +349,7 @@ impl<'s, 'a> Charge<'s, 'a> {
                     |traces: &[Trace]| traces[dispatch].passes(graph, around).unwrap_or(0.0).ceil();
                 passes(after) >= enough.min(passes(before))
             };
-            let share = |trace: &Trace| {
-                (trace.blocks[block].lanes as f64 / trace.invocations as f64).min(1.0)
-            };
-            after[dispatch].blocks[block].lanes > 0
-                && graph.flow.loops_around(block).all(loops)
-                && (!is_race
-                    || self.collides
-                    || 3.0 * share(&after[dispatch]) >= 2.0 * share(&before[dispatch]))
+            after[dispatch].blocks[block].lanes > 0 && graph.flow.loops_around(block).all(loops)
         };
         let still_guards = |&(dispatch, guard): &Node| {
             let is_mixed = |traces: &[Trace]| {
@@ -366,7 +365,25 @@ impl<'s, 'a> Charge<'s, 'a> {
             && self.blocks.iter().all(runs)
             && self.size_guards.iter().all(still_guards)
             && (!is_race || self.accesses.iter().all(|it| stays_inside(it) && is_busy(it)))
-            && (!is_race || self.collides || self.still_communicates(before, after))
+            && (!is_race
+                || self.collides
+                || (self.is_as_busy(witness, trial) && self.still_communicates(before, after)))
+    }
+
+    /// Whether several invocations of a trial get to each of the fault's sites.
+    pub fn is_run_by(&self, trial: &Trial) -> bool {
+        trial.is_sensible() && self.accesses.iter().all(|it| traced(&trial.traces, it).lanes > 2)
+    }
+
+    /// Whether about as many of a trial's invocations get to the fault's sites as of the witness's.
+    pub fn is_as_busy(&self, witness: &Trial, trial: &Trial) -> bool {
+        self.blocks.iter().all(|&(dispatch, block)| {
+            let share = |trial: &Trial| {
+                let trace = &trial.traces[dispatch];
+                (trace.blocks[block].lanes as f64 / trace.invocations as f64).min(1.0)
+            };
+            3.0 * share(trial) >= 2.0 * share(witness)
+        })
     }
 
     /// A read that raced with a write must not be cured by reading only the invocation's own data.

@@ -58,6 +58,8 @@ pub struct Judgements {
     all: Vec<Judgement>,
     /// The trials that have been looked at for each fault.
     heard: BTreeMap<Identity, Vec<TrialId>>,
+    /// Earlier baselines, with faults that have yet to be judged.
+    appeals: Vec<TrialId>,
 }
 
 /// Whether a finding is one that somebody is to blame for.
@@ -94,12 +96,22 @@ impl<'r, 's, 'a> Judge<'r, 's, 'a> {
             let Some(mended) = mended else { break };
             self.baseline = mended;
         }
+        // What the mended baseline no longer shows is heard again, against that baseline.
+        let Judgements { all, heard, appeals } = &mut *self.judgements;
+        let is_gone = |it: &mut Judgement| {
+            !matches!(it.verdict, Verdict::Assumption(_))
+                && self.runner.trials[self.baseline].finding(&it.fault).is_none()
+        };
+        for Judgement { fault, witness, .. } in all.extract_if(.., is_gone) {
+            heard.remove(&fault);
+            appeals.push(witness);
+        }
         self.baseline
     }
 
     /// Judges every fault of these trials.
     pub fn hear_all(&mut self, trials: &[TrialId]) {
-        let faults = self.faults(trials);
+        let faults = self.faults(&[trials, &self.judgements.appeals].concat());
         for (position, (fault, finding, witnesses)) in faults.iter().enumerate() {
             for &witness in witnesses {
                 let known = self.judgements.all.iter().find(|it| it.fault == *fault);

@@ -7,7 +7,7 @@ use super::charge::Charge;
 use super::{Judge, Verdict, minimise};
 use crate::runner::TrialId;
 use crate::values::with;
-use crate::variable::{Assignment, Stride, VariableId, iota};
+use crate::variable::{Assignment, Stride, VariableId, iota, number};
 
 /// With this many numbers in an address, the right combination may well not have been tried.
 const MANY_PARAMETERS: usize = 3;
@@ -28,17 +28,23 @@ struct Attempts {
     thorough: usize,
     /// The values made a difference to how often it happens.
     is_sensitive: bool,
+    /// A trial that is free of the fault, but lets far fewer invocations get there. It will do if
+    /// there is no other.
+    smaller: Option<TrialId>,
 }
 
 impl<'s, 'a> Judge<'_, 's, 'a> {
     pub(super) fn repair(&mut self, charge: &Charge<'s, 'a>, limit: u64) -> Repair {
+        if let Some(found) = self.match_sizes(charge, limit) {
+            return Repair::Found(found);
+        }
         if charge.suspects.is_empty() {
             return Repair::Unlikely;
         }
         let rate = self.rate(charge, charge.witness).unwrap_or(0.0);
-        let mut attempts =
-            Attempts { best: (charge.witness, rate), thorough: 0, is_sensitive: false };
-        if let Some(found) = self.descend(charge, &mut attempts, limit) {
+        let best = (charge.witness, rate);
+        let mut attempts = Attempts { best, thorough: 0, is_sensitive: false, smaller: None };
+        if let Some(found) = self.descend(charge, &mut attempts, limit).or(attempts.smaller) {
             return Repair::Found(self.least_change(charge, found));
         }
         let variables = || charge.suspects.iter().map(|&id| &self.runner.subject.variables[id]);
@@ -52,11 +58,59 @@ impl<'s, 'a> Judge<'_, 's, 'a> {
             !self.runner.affords(self.runner.check_cost(charge.witness, false), limit);
         let is_untried =
             is_unfinished && attempts.thorough == 0 && variables().any(|it| !it.is_groups());
-        let may_depend = attempts.is_sensitive || attempts.thorough == 0;
-        match is_untried || (is_callers && is_vast && may_depend && charge.is_spread()) {
-            true => Repair::Conceivable,
-            false => Repair::Unlikely,
+        let may_depend = attempts.is_sensitive || attempts.thorough == 0 || is_unfinished;
+        let is_overrun = charge.finding.kind == Kind::OutOfBounds;
+        let is_cut_off = is_unfinished && is_overrun && attempts.is_sensitive && parameters > 0;
+        let is_open = is_callers && is_vast && may_depend && (is_overrun || charge.is_spread());
+        let is_doubtful = is_untried || is_cut_off || is_open;
+        // With so many numbers to get right, one trial that did is evidence enough.
+        let is_lenient = is_overlap && (is_doubtful || (is_callers && is_vast));
+        match self.any_free_trial(charge).filter(|_| is_lenient) {
+            Some(works) => Repair::Found(works),
+            None if is_doubtful => Repair::Conceivable,
+            None => Repair::Unlikely,
         }
+    }
+
+    /// The checked trial nearest to the witness that runs the fault's sites and is free of it.
+    fn any_free_trial(&self, charge: &Charge<'s, 'a>) -> Option<TrialId> {
+        let trials = &self.runner.trials;
+        let is_evidence = |&id: &TrialId| {
+            let (trial, witness) = (&trials[id], &trials[charge.witness]);
+            trial.checked.is_some()
+                && charge.is_run_by(trial)
+                && charge.allows(&trial.values, &witness.values)
+                && charge.suspects.iter().any(|&it| trial.values[it] != witness.values[it])
+                && self.is_free(charge, id)
+        };
+        (0..trials.len())
+            .filter(is_evidence)
+            .min_by_key(|&id| self.differences(id, charge.witness).len())
+    }
+
+    /// Sizes that are equal in the baseline may have to be: one bounds what is written, and another
+    /// what is read. Returns a trial in which others follow the one that was changed, if that cures it.
+    fn match_sizes(&mut self, charge: &Charge<'s, 'a>, limit: u64) -> Option<TrialId> {
+        let (variables, trials) = (&self.runner.subject.variables, &self.runner.trials);
+        let [witness, baseline] =
+            [charge.witness, self.baseline].map(|id| trials[id].values.clone());
+        let is_bound = |id: &VariableId| {
+            variables[*id].is_parameter() && !variables[*id].role.bounds.is_empty()
+        };
+        let (changed, mut candidates) = (self.changed(charge.witness), Vec::new());
+        for &leader in changed.iter().filter(|id| is_bound(id)) {
+            let twins = (0..variables.len()).filter(is_bound);
+            let twins =
+                twins.filter(|id| !changed.contains(id) && baseline[*id] == baseline[leader]);
+            candidates.extend(twins.map(|twin| with(&witness, twin, witness[leader].clone())));
+        }
+        candidates
+            .retain(|_| matches!(charge.finding.kind, Kind::Uninitialized | Kind::OutOfBounds));
+        candidates.into_iter().find_map(|values| {
+            let id = self.thorough(charge, values, limit)?;
+            let [before, after] = [charge.witness, id].map(|id| &self.runner.trials[id]);
+            (self.is_free(charge, id) && charge.is_as_busy(before, after)).then_some(id)
+        })
     }
 
     /// How often the fault happens for each invocation. `None` if it does not.
@@ -113,7 +167,11 @@ impl<'s, 'a> Judge<'_, 's, 'a> {
     ) -> Option<TrialId> {
         let attempt = |judge: &mut Self, attempts: &mut Attempts, values: Assignment| {
             let id = judge.thorough(charge, values, limit).filter(|id| *id != charge.witness)?;
-            let Some(rate) = judge.rate(charge, id) else { return Some(id) };
+            let Some(rate) = judge.rate(charge, id) else {
+                let trials = &judge.runner.trials;
+                attempts.smaller.get_or_insert(id);
+                return charge.is_as_busy(&trials[charge.witness], &trials[id]).then_some(id);
+            };
             attempts.thorough += 1;
             attempts.is_sensitive |= (rate - attempts.best.1).abs() > attempts.best.1 / 8.0;
             if rate < attempts.best.1 {
@@ -126,9 +184,12 @@ impl<'s, 'a> Judge<'_, 's, 'a> {
         if remembered.is_some() {
             return remembered;
         }
+        // The shape of the dispatch has few alternatives, so it goes first.
+        let mut suspects = charge.suspects.clone();
+        suspects.sort_by_key(|&id| !self.runner.subject.variables[id].is_groups());
         for _ in 0..3 {
             let start = attempts.best.0;
-            for &id in &charge.suspects {
+            for &id in &suspects {
                 let values = self.runner.trials[attempts.best.0].values.clone();
                 let mut alternatives = self.runner.subject.alternatives(id, &values).into_iter();
                 if let Some(found) =
@@ -162,6 +223,15 @@ impl<'s, 'a> Judge<'_, 's, 'a> {
                 _ => None,
             });
         let mut all: Vec<_> = [baseline].into_iter().chain(earlier.take(3)).map(taking).collect();
+        // A size that was raised a long way may be fine when it is raised less.
+        for id in self.changed(charge.witness).into_iter().filter(|id| charge.suspects.contains(id))
+        {
+            if let (Some(low), Some(high)) = (number(&baseline[id]), number(&witness[id])) {
+                let steps = (1..=8).map(|doublings| low * f64::from(1 << doublings));
+                let between = steps.filter(|it| low >= 1.0 && *it < high);
+                all.extend(between.map(|it| with(witness, id, subject.variables[id].constant(it))));
+            }
+        }
         let mut ordered = charge.suspects.clone();
         ordered.sort_unstable();
         ordered.retain(|&id| !subject.variables[id].role.synchronises);
@@ -185,6 +255,7 @@ impl<'s, 'a> Judge<'_, 's, 'a> {
                 all.extend((ids.len() > 1).then_some(values));
             };
         let constant = |id: VariableId, value: f64| subject.variables[id].constant(value);
+        add(&chosen(&|it| it.is_parameter() && it.role.is_shift), &|_, id| constant(id, 31.0));
         for gap in [0.0, 4.0, 64.0] {
             add(&offsets, &|position, id| constant(id, position as f64 * gap * invocations));
         }
@@ -212,7 +283,12 @@ impl<'s, 'a> Judge<'_, 's, 'a> {
                 .for_each(|&id| values[id] = self.runner.trials[charge.witness].values[id].clone());
             let found =
                 (reverted.len() < changed.len()).then(|| self.thorough(charge, values, limit));
-            let found = found.flatten().filter(|&id| self.is_free(charge, id));
+            let is_busy = |id: TrialId| {
+                charge.is_as_busy(&self.runner.trials[charge.witness], &self.runner.trials[id])
+            };
+            let is_as_good =
+                |id: &TrialId| self.is_free(charge, *id) && is_busy(*id) >= is_busy(works);
+            let found = found.flatten().filter(is_as_good);
             works = found.unwrap_or(works);
             found.is_some()
         });

@@ -43,7 +43,10 @@ impl Judge<'_, '_, '_> {
                 }
                 Verdict::Undecided => gaps.push(self.undecided(&judgement, &finding)),
                 Verdict::Assumption(works) => {
-                    let inputs = self.differences(works, judgement.witness);
+                    let mut inputs = self.differences(works, judgement.witness);
+                    if inputs.iter().any(|id| judgement.suspects.contains(id)) {
+                        inputs.retain(|id| judgement.suspects.contains(id));
+                    }
                     // That an address is not null goes without saying.
                     let is_address = |id: &VariableId| {
                         self.runner.subject.variables[*id].role.points_to.is_some()

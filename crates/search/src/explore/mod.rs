@@ -77,6 +77,13 @@ impl<'r, 's, 'a> Explorer<'r, 's, 'a> {
             Self { runner, limit, corpus, seen, attempts, obstacles, sieves, sides, sweeps: 0 };
         explorer.consider(seeds[0], true);
         explorer.vary_baseline(seeds[0]);
+        for wider in explorer.runner.unflattened.clone() {
+            // What the probe saw it overrun lies beyond the memory that the search gives.
+            let traces = &explorer.runner.trials[wider].traces;
+            if !traces.iter().flat_map(|trace| &trace.sites).any(|site| site.overran) {
+                explorer.consider(wider, true);
+            }
+        }
         for &seed in &seeds[1..] {
             if !explorer.obstacles.is_empty() {
                 explorer.consider(seed, false);

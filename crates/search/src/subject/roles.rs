@@ -56,6 +56,11 @@ impl Subject<'_> {
                         let flows = self.flows(dispatch, result);
                         self.mark(&flows, |role| role.is_partner = true);
                     }
+                    Op::UShr | Op::SShr => {
+                        if let Some(id) = self.only_variable(dispatch, b) {
+                            self.variables[id].role.is_shift = true;
+                        }
+                    }
                     Op::And => self.learn_mask(dispatch, [a, b]),
                     _ => {}
                 }
