@@ -5,7 +5,7 @@ use warpscope_kernel::dependence::Depth;
 use warpscope_queue::DEFAULT_BUDGET;
 
 use crate::runner::{End, Runner, TrialId};
-use crate::variable::{Assignment, Stride, Variable, integer, number};
+use crate::variable::{Assignment, Stride, Variable, integer, number, random};
 
 /// A loop that an open input ends is given up after this many steps, unless the user set a budget.
 const MOST_OPEN_STEPS: u64 = 32_000_000;
@@ -71,6 +71,18 @@ impl Runner<'_, '_> {
                     }
                 });
             seeds.push(self.probe(each.collect()));
+        }
+        // Small numbers in every table keep loops short, and fall inside most ranges.
+        for high in [4.0, 16.0] {
+            let mut values = self.trials[seeds[1]].values.clone();
+            for (variable, series) in subject.variables.iter().zip(&mut values) {
+                let role = &variable.role;
+                let is_table = variable.is_many && !variable.scalar.is_float();
+                if is_table && !role.synchronises && role.points_to.is_none() {
+                    *series = random(0.0, high);
+                }
+            }
+            seeds.push(self.probe(values));
         }
         if !seeds.iter().any(|&seed| self.trials[seed].is_sensible()) {
             seeds.push(self.probe(subject.plain()));

@@ -45,6 +45,8 @@ pub struct SiteTrace {
     /// It read shared memory that another invocation had written.
     pub communicates: bool,
     pub overran: bool,
+    /// It chose an element past the end of a descriptor array.
+    pub lacks_descriptor: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -261,6 +263,9 @@ impl Observer for Tracer<'_, '_> {
                 for axis in (0..3).filter(|&axis| at(axis) >= size[axis]) {
                     add(allocation.id(), axis, f64::from(at(axis)) + 1.0, size[axis]);
                 }
+            }
+            Bound::Descriptor { element, .. } => {
+                self.trace.sites[site.index()].lacks_descriptor |= element < NEGATIVE;
             }
             _ => {}
         }

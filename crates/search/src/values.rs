@@ -148,6 +148,11 @@ impl Subject<'_> {
                 all.extend([2.0, 4.0, 16.0, 256.0].map(|high| random(0.0, high)));
                 all.extend(constants(&[1.0, 2.0, 4.0, 0.0, workgroup as f64]));
                 all.push(Series::Random(None));
+                // Words with bit fields differ only if the right field does.
+                let is_wide = variable.scalar.bytes() >= 4;
+                all.extend(
+                    [8, 16].into_iter().filter(|_| is_wide).map(|bits| iota(1 << bits, 0, None)),
+                );
                 all.extend((variable.scalar.bytes() == 8).then(|| iota((1 << 32) + 1, 0, None)));
             }
             None if role.is_quorum => {

@@ -7,7 +7,7 @@ use warpscope_kernel::{self as kernel, AccessKind, Class, Op, Storage, Target};
 
 use super::{Judge, Verdict};
 use crate::runner::{Trial, TrialId};
-use crate::subject::{Node, Root, Subject};
+use crate::subject::{Code, Node, Root, Subject};
 use crate::trace::{SiteTrace, Trace};
 use crate::variable::{Assignment, Input, VariableId, number};
 
@@ -222,8 +222,10 @@ impl<'s, 'a> Charge<'s, 'a> {
     /// break that one reach this one too.
     fn suspect_causes(&mut self, judge: &Judge<'_, 's, 'a>) {
         let (subject, trial) = (self.subject, &judge.runner.trials[self.witness]);
-        let is_about_results =
-            matches!(self.finding.kind, Kind::SubgroupSize | Kind::OrderDependent);
+        let is_about_results = match self.finding.kind {
+            Kind::SubgroupSize => self.accesses.is_empty(),
+            kind => kind == Kind::OrderDependent,
+        };
         let mut loaded = Vec::new();
         for &(dispatch, block) in &self.blocks {
             let graph = &subject.codes[dispatch].graph;
@@ -256,6 +258,22 @@ impl<'s, 'a> Charge<'s, 'a> {
                 );
             }
         }
+    }
+
+    /// Whether it only overruns a descriptor array whose length warpscope chose.
+    pub fn outruns_open_descriptors(&self, witness: &Trial) -> bool {
+        self.finding.kind == Kind::OutOfBounds
+            && self.accesses.iter().any(|located @ (dispatch, it)| {
+                let Code { written, kernel, .. } = &self.subject.codes[*dispatch];
+                let Target::Variable(id) = it.access.target else { return false };
+                let Storage::Resource(resource) = kernel.function.variable(id).storage else {
+                    return false;
+                };
+                let mut bound = self.subject.bound(*dispatch, id).iter();
+                traced(&witness.traces, located).lacks_descriptor
+                    && written.shader.reflection.resources[resource.0 as usize].count.is_none()
+                    && bound.all(|it| self.subject.resources[it.0].declared.extent_is_open)
+            })
     }
 
     pub fn is_in_workgroup(&self) -> bool {
@@ -310,22 +328,23 @@ impl<'s, 'a> Charge<'s, 'a> {
             })
     }
 
-    /// Workgroups must still meet, so an axis shrinks to one only for an array that is bound or
-    /// constant, for rows of fixed length that the workgroups of a flat index outgrow, or where the
-    /// workgroups along it only repeat each other's stores.
+    /// An axis shrinks to one workgroup for an array that is bound or constant. Otherwise workgroups
+    /// must still meet along another axis: then it shrinks for an overrun, for rows of fixed length
+    /// that a flat index outgrows, or where its workgroups only repeat each other's stores.
     fn allows_one_workgroup(&self, values: &Assignment, dispatch: usize, axis: usize) -> bool {
+        let groups = self.subject.groups(dispatch, values);
+        let is_addressed =
+            |axis: usize| self.address_roots().any(|it| it == (dispatch, Root::Group(axis as u8)));
         if self.finding.kind == Kind::OutOfBounds {
-            return self.accesses.iter().all(|(dispatch, it)| match it.access.target {
+            let is_callers = |(dispatch, it): &Located<'_>| match it.access.target {
                 Target::Variable(id) => matches!(
                     self.subject.codes[*dispatch].kernel.function.variable(id).storage,
                     Storage::Resource(_) | Storage::Table(_)
                 ),
                 _ => true,
-            });
+            };
+            return self.accesses.iter().all(is_callers) || groups != [1; 3];
         }
-        let groups = self.subject.groups(dispatch, values);
-        let is_addressed =
-            |axis: usize| self.address_roots().any(|it| it == (dispatch, Root::Group(axis as u8)));
         let is_excusable = match is_addressed(axis) {
             true => self.accesses.iter().all(|(_, it)| it.access.class == Class::Buffer),
             false => self.finding.severity < Severity::Error,

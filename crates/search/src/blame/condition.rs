@@ -28,8 +28,8 @@ impl<'s, 'a> Judge<'_, 's, 'a> {
             }
             (Series::Iota { step: 1, modulus: None, .. }, _) if charge.collides => {
                 let mut repeating = [iota(0, 1, None), iota(1, 0, Some(3))].into_iter();
-                let always =
-                    repeating.all(|it| self.fails(charge, with(&values, id, it)) == Some(true));
+                let always = !matches!(failing, Series::Iota { step: 1.., modulus: None, .. })
+                    && repeating.all(|it| self.fails(charge, with(&values, id, it)) == Some(true));
                 return always.then(|| "holds no value twice".to_owned());
             }
             _ if variable.is_many => return None,

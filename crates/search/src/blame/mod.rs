@@ -186,6 +186,9 @@ impl<'r, 's, 'a> Judge<'r, 's, 'a> {
         let half = self.runner.spent + limit.saturating_sub(self.runner.spent) / 2;
         let witness = self.shrink(&finding, witness, half);
         let charge = Charge::new(self, &finding, witness);
+        if charge.outruns_open_descriptors(&self.runner.trials[witness]) {
+            return None;
+        }
         let verdict = match self.repair(&charge, limit) {
             Repair::Found(works) => Verdict::Assumption(works),
             Repair::Unlikely => Verdict::Shader,

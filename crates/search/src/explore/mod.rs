@@ -89,11 +89,16 @@ impl<'r, 's, 'a> Explorer<'r, 's, 'a> {
                 explorer.consider(seed, false);
             }
         }
-        let (mut next, mut idle, mut random) = (0, 0, fastrand::Rng::with_seed(0));
+        let (mut varied, mut idle) = (FxHashSet::default(), 0);
+        let mut random = fastrand::Rng::with_seed(0);
         while explorer.runner.affords(0, limit) {
-            if let Some(&parent) = explorer.corpus.get(next) {
+            // While code is left to reach, the trials that got furthest go first.
+            let is_done = explorer.obstacles.is_empty();
+            let reach = |id: &TrialId| if is_done { 0 } else { explorer.runner.sites_reached(*id) };
+            let waiting = explorer.corpus.iter().copied().filter(|id| !varied.contains(id));
+            if let Some(parent) = waiting.min_by_key(|id| std::cmp::Reverse(reach(id))) {
                 explorer.pursue_goals(parent);
-                next += 1;
+                varied.insert(parent);
             } else if idle < PATIENCE && !explorer.obstacles.is_empty() {
                 idle = if explorer.change_at_random(&mut random) { 0 } else { idle + 1 };
             } else {

@@ -279,3 +279,40 @@ fn an_open_workgroup_size_stays_one_on_axes_that_the_shader_ignores() {
     let source = shader("", "data[i] += 1;").replace("local_size_x = 4", size);
     assert!(findings(&with(&source), "s.comp", 0).is_empty());
 }
+
+#[test]
+fn an_index_past_an_open_descriptor_array_is_no_fault() {
+    let outputs = "layout(binding = 1, r32ui) writeonly uniform uimage2D outputs[];";
+    let body = "imageStore(outputs[gl_WorkGroupID.x * 2], ivec2(i, 0), uvec4(i));";
+    let source = shader(outputs, body);
+    let source = source.replace("450", "450\n#extension GL_EXT_nonuniform_qualifier : require");
+    assert!(findings(&with(&source), "s.comp", 0).iter().all(|it| it["kind"] == "limit"));
+}
+
+#[test]
+fn a_global_id_may_index_shared_memory_only_where_another_axis_has_the_workgroups() {
+    let body = |row| format!("tile[i] = i; barrier(); data[{row} + i] = tile[i ^ 1];");
+    let check = |row| with(&shader("shared uint tile[4];", &body(row))).run("check s.comp");
+    check("gl_WorkGroupID.y * 4").exits(0).says("[assumption]");
+    check("0").exits(1).says("[out-of-bounds]");
+}
+
+#[test]
+fn a_second_plane_that_starts_far_out_does_not_exhaust_memory() {
+    let body = "uint row = gl_WorkGroupID.z * 262144 + gl_WorkGroupID.y * 512 + gl_WorkGroupID.x;
+        for (uint at = i % 4; at < width; at += 4) data[row * 64 * width + at] += 1;";
+    with(&shader("uniform uint width;", body)).run("check s.comp").exits(0);
+}
+
+#[test]
+fn sizes_that_must_match_are_an_assumption() {
+    let body = "uint t = i % 4; if (i < written) tile[t] = i;
+        barrier(); if (i < read) data[i] = tile[t];";
+    let folder = with(&shader("uniform uint written, read; shared uint tile[4];", body));
+    assert_eq!(kinds(&findings(&folder, "s.comp", 0)), ["assumption"]);
+    let alone = body.replace("read)", "written)").replace("= tile[t]", "= tile[3 - t]");
+    with(&shader("uniform uint written; shared uint tile[4];", &alone))
+        .run("check s.comp")
+        .exits(1)
+        .says("[uninitialized]");
+}
