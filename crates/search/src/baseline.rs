@@ -5,7 +5,7 @@ use warpscope_kernel::dependence::Depth;
 use warpscope_queue::DEFAULT_BUDGET;
 
 use crate::runner::{End, Runner, TrialId};
-use crate::variable::{Assignment, Stride, Variable, integer, number, random};
+use crate::variable::{Assignment, Stride, Variable, integer, number};
 
 /// A loop that an open input ends is given up after this many steps, unless the user set a budget.
 const MOST_OPEN_STEPS: u64 = 32_000_000;
@@ -46,7 +46,7 @@ impl Runner<'_, '_> {
         let first = self.calibrated(subject.first_guess(&shape));
         let mut seeds = vec![first];
         let (reached, all) = (self.sites_reached(first), self.sites());
-        let is_light = self.trials[first].cost < self.allowance / 200;
+        let is_light = self.weight(first) == 0;
         if self.trials[first].is_sensible() && reached == all && is_light {
             return seeds;
         }
@@ -72,28 +72,18 @@ impl Runner<'_, '_> {
                 });
             seeds.push(self.probe(each.collect()));
         }
-        // Small numbers in every table keep loops short, and fall inside most ranges.
-        for high in [4.0, 16.0] {
-            let mut values = self.trials[seeds[1]].values.clone();
-            for (variable, series) in subject.variables.iter().zip(&mut values) {
-                let role = &variable.role;
-                let is_table = variable.is_many && !variable.scalar.is_float();
-                if is_table && !role.synchronises && role.points_to.is_none() {
-                    *series = random(0.0, high);
-                }
-            }
-            seeds.push(self.probe(values));
+        for (seed, step) in [(seeds[1], 1.0), (seeds[2], 1.0), (seeds[2], 4.0)] {
+            seeds.push(self.probe(subject.small_tables(&self.trials[seed].values, step)));
         }
         if !seeds.iter().any(|&seed| self.trials[seed].is_sensible()) {
             seeds.push(self.probe(subject.plain()));
         }
-        let light = self.allowance / 200;
         let rank = |&seed: &TrialId| {
             let trial = &self.trials[seed];
             let is_unfit = trial.end == End::Unfit;
             // Among those that fit the dispatch, the lighter one leaves more room to search.
             let is_fitted = seeds[..2].contains(&seed);
-            let cost = if is_fitted { trial.cost.max(light) } else { u64::MAX };
+            let cost = if is_fitted { self.weight(seed) } else { u64::MAX };
             (
                 !trial.is_sensible(),
                 is_unfit,
@@ -140,6 +130,11 @@ impl Runner<'_, '_> {
             }
         }
         shape
+    }
+
+    /// A trial's cost, or 0 if the allowance has room for hundreds like it.
+    pub fn weight(&self, id: TrialId) -> u64 {
+        Some(self.trials[id].cost).filter(|cost| *cost >= self.allowance / 200).unwrap_or(0)
     }
 
     fn sites(&self) -> usize {
@@ -216,12 +211,12 @@ impl Runner<'_, '_> {
         let passes = variable.role.counts.iter().filter_map(|&(dispatch, around)| {
             traces[dispatch].passes(&subject.codes[dispatch].graph, around)
         });
-        let is_only_count = variable.role.stride.is_none() && !variable.role.is_divisor;
+        let role = &variable.role;
+        // A count that is a stride too is shortened only if its loop is very long.
+        let most = if role.stride.is_some() { 32.0 * PASSES } else { 4.0 * PASSES };
         match passes.reduce(f64::max)? {
             few if few < 2.0 => Some(own * (PASSES / few.max(1.0 / 32.0)).log2().ceil().exp2()),
-            many if many > 4.0 * PASSES && is_only_count => {
-                Some((own * PASSES / many).ceil().max(2.0))
-            }
+            many if many > most && !role.is_divisor => Some((own * PASSES / many).ceil().max(2.0)),
             _ => Some(own),
         }
     }

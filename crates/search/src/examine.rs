@@ -147,23 +147,20 @@ fn endless() -> Incomplete {
     }
 }
 
-/// Returns the mended baseline and the corpus. Half of the allowance is left for blaming.
+/// Returns the mended baseline and the corpus.
 fn explore(
     runner: &mut Runner<'_, '_>,
     mut seeds: Vec<TrialId>,
     judgements: &mut Judgements,
 ) -> (TrialId, Vec<TrialId>) {
     runner.check(seeds[0], false);
-    let share =
-        |runner: &Runner<'_, '_>| runner.spent + runner.allowance.saturating_sub(runner.spent) / 2;
-    let limit = share(runner);
+    let limit = runner.spent + runner.allowance.saturating_sub(runner.spent) / 2;
     let baseline = Judge::new(runner, seeds[0], judgements).mend_baseline(limit);
     runner.check(baseline, true);
     let trial = &runner.trials[baseline];
     runner.byte_limit = runner.byte_limit.max(trial.bytes.saturating_mul(2));
     seeds[0] = baseline;
-    let limit = share(runner);
-    (baseline, Explorer::explore(runner, &seeds, limit))
+    (baseline, Explorer::explore(runner, &seeds))
 }
 
 fn search(runner: &mut Runner<'_, '_>, seeds: Option<Vec<TrialId>>, plain: &Outcome) -> Outcome {

@@ -4,7 +4,9 @@ use warpscope_job::Series;
 use warpscope_shader::Scalar;
 
 use crate::subject::Subject;
-use crate::variable::{Assignment, Input, Stride, VariableId, integer, iota, number, random};
+use crate::variable::{
+    Assignment, Input, Stride, Variable, VariableId, integer, iota, number, random,
+};
 
 /// The sizes of the largest dispatch, which are what sizes and strides must match.
 pub struct Landmarks {
@@ -70,6 +72,29 @@ impl Subject<'_> {
         each.collect()
     }
 
+    /// The same values, with small numbers in every table of integers. They keep loops short and
+    /// fall inside most ranges. Each member of a structure is above the one before it, so that a
+    /// range from one to another is not empty.
+    pub fn small_tables(&self, values: &Assignment, step: f64) -> Assignment {
+        let each = self.variables.iter().zip(values).enumerate().map(|(id, (variable, series))| {
+            let role = &variable.role;
+            let is_table = variable.is_many && !variable.scalar.is_float();
+            let low = self.rank(id) as f64 * step;
+            match is_table && !role.synchronises && role.points_to.is_none() {
+                true => random(low, low + 2.0 * step),
+                false => series.clone(),
+            }
+        });
+        each.collect()
+    }
+
+    /// How many open members come before this one in the same structure or vector.
+    fn rank(&self, id: VariableId) -> u64 {
+        let Some((parent, offset)) = self.variables[id].place() else { return 0 };
+        let places = self.variables.iter().filter_map(Variable::place);
+        places.filter(|it| it.0 == parent && it.1 < offset).count() as u64
+    }
+
     fn first_number(&self, id: VariableId, landmarks: &Landmarks) -> f64 {
         let (variable, widest) = (&self.variables[id], landmarks.widest() as f64);
         let role = &variable.role;
@@ -97,7 +122,7 @@ impl Subject<'_> {
         match variable.scalar {
             scalar if scalar.is_float() => Series::Random(None),
             Scalar::Bool => random(0.0, 2.0),
-            _ if !role.counts.is_empty() && role.is_index => iota(2, 0, None),
+            _ if !role.counts.is_empty() && role.is_index => iota(2, self.rank(id), None),
             _ if role.stride.is_some() || role.is_divisor => integer(2),
             _ if role.is_index => iota(1, 0, role.limit),
             _ if !role.counts.is_empty() => random(0.0, 6.0),
@@ -151,7 +176,10 @@ impl Subject<'_> {
                 // Words with bit fields differ only if the right field does.
                 let is_wide = variable.scalar.bytes() >= 4;
                 all.extend(
-                    [8, 16].into_iter().filter(|_| is_wide).map(|bits| iota(1 << bits, 0, None)),
+                    [8, 16]
+                        .into_iter()
+                        .filter(|_| is_wide)
+                        .map(|bits| iota((1 << bits) + 1, 0, None)),
                 );
                 all.extend((variable.scalar.bytes() == 8).then(|| iota((1 << 32) + 1, 0, None)));
             }

@@ -21,6 +21,8 @@ pub struct Variable {
     pub scalar: Scalar,
     /// It stands for more than one scalar.
     pub is_many: bool,
+    /// Its byte offset in the first element of its resource.
+    pub offset: u64,
     pub role: Role,
 }
 
@@ -114,6 +116,12 @@ impl Variable {
 
     pub fn is_extent(&self) -> bool {
         matches!(self.input, Input::Extent { .. })
+    }
+
+    /// The path of the structure or vector of which it is a member, and its offset.
+    pub fn place(&self) -> Option<(&str, u64)> {
+        let Input::Fill { path, .. } = &self.input else { return None };
+        Some((path.rsplit_once('.')?.0, self.offset))
     }
 
     /// The size of a resource that no shader asks for. It only grows, and decides nothing.

@@ -23,6 +23,7 @@ impl<'s, 'a> Judge<'_, 's, 'a> {
             (&self.runner.subject.variables[id], self.runner.trials[works].values.clone());
         let failing = self.runner.trials[charge.witness].values[id].clone();
         match (&values[id], &failing) {
+            _ if variable.is_many && variable.scalar.is_float() => return None,
             _ if variable.role.synchronises => {
                 return (number(&values[id]) == Some(0.0)).then(|| "starts at zero".to_owned());
             }
@@ -79,7 +80,7 @@ impl<'s, 'a> Judge<'_, 's, 'a> {
             false => ("most", [good - 1.0, good - 3.0, (good / 2.0).ceil()]),
         };
         let holds = beyond.into_iter().all(|value| value < 1.0 || fails(value) == Some(false));
-        let axis = landmarks.extent.iter().position(|it| *it as f64 == good && good > 1.0);
+        let axis = landmarks.extent.iter().position(|it| *it as f64 == good && good > 4.0);
         let span = axis.filter(|_| side == "least" && variable.is_parameter());
         let span = span.map(|axis| format!(", the invocations along {}", ["x", "y", "z"][axis]));
         holds.then(|| format!("is at {side} {good}{}", span.unwrap_or_default()))

@@ -62,7 +62,9 @@ impl<'s, 'a> Judge<'_, 's, 'a> {
         let is_overrun = charge.finding.kind == Kind::OutOfBounds;
         let is_cut_off = is_unfinished && is_overrun && attempts.is_sensitive && parameters > 0;
         let is_open = is_callers && is_vast && may_depend && (is_overrun || charge.is_spread());
-        let is_doubtful = is_untried || is_cut_off || is_open;
+        // The baseline is sound at the usual subgroup size, so it is not what another size trips on.
+        let is_baselines = super::needs_sweep(&charge.finding) && charge.witness == self.baseline;
+        let is_doubtful = !is_baselines && (is_untried || is_cut_off || is_open);
         // With so many numbers to get right, one trial that did is evidence enough.
         let is_lenient = is_overlap && (is_doubtful || (is_callers && is_vast));
         match self.any_free_trial(charge).filter(|_| is_lenient) {

@@ -9,6 +9,7 @@
 mod proposals;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use warpscope_findings::Severity;
 use warpscope_kernel::Value;
 use warpscope_kernel::dependence::{Depth, Guard};
 use warpscope_kernel::flow::Loop;
@@ -55,6 +56,8 @@ pub struct Explorer<'r, 's, 'a> {
     runner: &'r mut Runner<'s, 'a>,
     /// The work at which exploring stops.
     limit: u64,
+    /// The lower limit that holds once an error has turned up, which leaves room to judge it.
+    limit_with_errors: u64,
     corpus: Vec<TrialId>,
     /// Each with its dispatch step.
     seen: FxHashSet<(usize, Feature)>,
@@ -70,12 +73,29 @@ pub struct Explorer<'r, 's, 'a> {
 
 impl<'r, 's, 'a> Explorer<'r, 's, 'a> {
     /// Returns the corpus. `seeds` start with the baseline, which has been checked.
-    pub fn explore(runner: &'r mut Runner<'s, 'a>, seeds: &[TrialId], limit: u64) -> Vec<TrialId> {
+    pub fn explore(runner: &'r mut Runner<'s, 'a>, seeds: &[TrialId]) -> Vec<TrialId> {
+        let left = runner.allowance.saturating_sub(runner.spent);
+        let [limit, limit_with_errors] = [left / 4 * 3, left / 2].map(|share| runner.spent + share);
         let (corpus, seen, attempts, obstacles, sides) = Default::default();
         let sieves = (0..runner.subject.codes.len()).map(|it| runner.subject.sieves(it)).collect();
-        let mut explorer =
-            Self { runner, limit, corpus, seen, attempts, obstacles, sieves, sides, sweeps: 0 };
+        let mut explorer = Self {
+            runner,
+            limit,
+            limit_with_errors,
+            corpus,
+            seen,
+            attempts,
+            obstacles,
+            sieves,
+            sides,
+            sweeps: 0,
+        };
         explorer.consider(seeds[0], true);
+        let reach = |id: TrialId| explorer.runner.sites_reached(id);
+        let further: Vec<_> = seeds.iter().filter(|id| reach(**id) > reach(seeds[0])).collect();
+        for &seed in further {
+            explorer.consider(seed, false);
+        }
         explorer.vary_baseline(seeds[0]);
         for wider in explorer.runner.unflattened.clone() {
             // What the probe saw it overrun lies beyond the memory that the search gives.
@@ -91,12 +111,15 @@ impl<'r, 's, 'a> Explorer<'r, 's, 'a> {
         }
         let (mut varied, mut idle) = (FxHashSet::default(), 0);
         let mut random = fastrand::Rng::with_seed(0);
-        while explorer.runner.affords(0, limit) {
-            // While code is left to reach, the trials that got furthest go first.
+        while explorer.runner.affords(0, explorer.limit) {
+            // While code is left to reach, the trials that got furthest go first. Then light ones do.
             let is_done = explorer.obstacles.is_empty();
             let reach = |id: &TrialId| if is_done { 0 } else { explorer.runner.sites_reached(*id) };
+            let weight = |id: &TrialId| explorer.runner.weight(*id);
             let waiting = explorer.corpus.iter().copied().filter(|id| !varied.contains(id));
-            if let Some(parent) = waiting.min_by_key(|id| std::cmp::Reverse(reach(id))) {
+            if let Some(parent) =
+                waiting.min_by_key(|id| (std::cmp::Reverse(reach(id)), weight(id)))
+            {
                 explorer.pursue_goals(parent);
                 varied.insert(parent);
             } else if idle < PATIENCE && !explorer.obstacles.is_empty() {
@@ -178,6 +201,10 @@ impl<'r, 's, 'a> Explorer<'r, 's, 'a> {
                 self.sweeps += u32::from(!is_further);
                 self.runner.check(id, sweeps);
             }
+        }
+        let mut findings = self.runner.trials[id].checked.iter().flat_map(|it| &it.findings);
+        if findings.any(|finding| finding.severity == Severity::Error) {
+            self.limit = self.limit_with_errors;
         }
         self.seen.extend(new);
         self.corpus.extend((is_new || is_wanted).then_some(id));

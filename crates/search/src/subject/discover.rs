@@ -68,7 +68,14 @@ impl Subject<'_> {
         scalar: Scalar,
         is_many: bool,
     ) -> VariableId {
-        self.variables.push(Variable { name, input, scalar, is_many, role: Role::default() });
+        self.variables.push(Variable {
+            name,
+            input,
+            scalar,
+            is_many,
+            offset: 0,
+            role: Role::default(),
+        });
         self.variables.len() - 1
     }
 
@@ -207,16 +214,27 @@ impl<'a> Discovery<'_, 'a> {
                 vec![(Member { path: String::new(), scalar, is_many: true }, 0)]
             }
         };
-        members.into_iter().for_each(|(member, _)| self.add_member(touch, resource, member));
+        for (member, offset) in members {
+            if let Some(id) = self.add_member(touch, resource, member) {
+                self.subject.variables[id].offset = offset;
+            }
+        }
     }
 
-    fn add_member(&mut self, touch: Touch<'_>, resource: usize, member: Member) {
+    fn add_member(
+        &mut self,
+        touch: Touch<'_>,
+        resource: usize,
+        member: Member,
+    ) -> Option<VariableId> {
         let Resource { declared, is_made_up, .. } = &self.subject.resources[resource];
         let (path, is_untyped) = (format!("{}{}", declared.name, member.path), *is_made_up);
         let is_open = declared.contents_are_open;
         let name = format!("`{}`", path.trim_end_matches("[]"));
         let input = Input::Fill { path: path.clone(), is_untyped };
-        self.add_touch(touch, (Some(resource), path), is_open.then_some((name, input, member)));
+        let open = is_open.then_some((name, input, member));
+        let place = self.add_touch(touch, (Some(resource), path), open);
+        self.places[place].variable
     }
 
     fn add_uniform(&mut self, touch: Touch<'_>, block: usize, given: &[std::ops::Range<u64>]) {

@@ -316,3 +316,11 @@ fn sizes_that_must_match_are_an_assumption() {
         .exits(1)
         .says("[uninitialized]");
 }
+
+#[test]
+fn a_range_between_two_members_is_not_left_empty() {
+    let boxes = "layout(std430, binding = 1) buffer Boxes { uvec4 boxes[]; };";
+    let body = "uvec4 box = min(boxes[i], 16);
+        for (uint y = box.y; y < box.w; y++) for (uint x = box.x; x < box.z; x++) data[0] += x;";
+    with(&shader(boxes, body)).run("check s.comp").exits(1).says("[race]");
+}
