@@ -84,6 +84,7 @@ impl<'r, 's, 'a> Judge<'r, 's, 'a> {
     pub fn mend_baseline(mut self, limit: u64) -> TrialId {
         for _ in 0..8 {
             let faults = self.faults(&[self.baseline]);
+            let count = faults.len();
             let mut pending = faults.into_iter().filter(|(_, finding, _)| !needs_sweep(finding));
             let mended = pending.find_map(|(fault, ..)| {
                 let is_heard = self.judgements.heard.contains_key(&fault);
@@ -91,7 +92,8 @@ impl<'r, 's, 'a> Judge<'r, 's, 'a> {
                     return None;
                 }
                 let share = self.runner.spent + (limit - self.runner.spent) / 2;
-                self.hear(&fault, self.baseline, share)
+                let mended = self.hear(&fault, self.baseline, share)?;
+                (self.faults(&[mended]).len() <= count).then_some(mended)
             });
             let Some(mended) = mended else { break };
             self.baseline = mended;

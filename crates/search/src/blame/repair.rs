@@ -62,11 +62,13 @@ impl<'s, 'a> Judge<'_, 's, 'a> {
         let is_overrun = charge.finding.kind == Kind::OutOfBounds;
         let is_cut_off = is_unfinished && is_overrun && attempts.is_sensitive && parameters > 0;
         let is_open = is_callers && is_vast && may_depend && (is_overrun || charge.is_spread());
-        // The baseline is sound at the usual subgroup size, so it is not what another size trips on.
-        let is_baselines = super::needs_sweep(&charge.finding) && charge.witness == self.baseline;
-        let is_doubtful = !is_baselines && (is_untried || is_cut_off || is_open);
+        // Inputs that are sound at the usual subgroup size are not what another size trips on.
+        let is_doubtful =
+            !super::needs_sweep(&charge.finding) && (is_untried || is_cut_off || is_open);
         // With so many numbers to get right, one trial that did is evidence enough.
-        let is_lenient = is_overlap && (is_doubtful || (is_callers && is_vast));
+        let is_by_value = is_overrun || charge.finding.kind == Kind::Uninitialized;
+        let is_lenient = (is_overlap && (is_doubtful || (is_callers && is_vast)))
+            || (is_by_value && is_unfinished && parameters > 0);
         match self.any_free_trial(charge).filter(|_| is_lenient) {
             Some(works) => Repair::Found(works),
             None if is_doubtful => Repair::Conceivable,
