@@ -26,7 +26,8 @@ pub struct Charge<'s, 'a> {
     blocks: Vec<(usize, usize)>,
     /// In the witness, two plain stores to the same variable race too.
     pub collides: bool,
-    /// Guards by the size of the very resource that is overrun.
+    /// Guards that must go on turning some invocations away: those by the size of the very resource
+    /// that is overrun, and those on a global id before a read of what is unset.
     size_guards: Vec<Node>,
 }
 
@@ -140,6 +141,7 @@ impl<'s, 'a> Charge<'s, 'a> {
             );
         }
         if finding.kind == Kind::Uninitialized {
+            charge.suspect_lagging(&judge.changed(witness));
             let modes =
                 subject.variables.iter().enumerate().filter(|(_, it)| it.role.cases.len() > 1);
             charge.suspect(
@@ -170,6 +172,12 @@ impl<'s, 'a> Charge<'s, 'a> {
                     it.access.target == accessing.access.target && it.access.kind.may_write()
                 });
                 values.extend(writes.flat_map(|write| write.address()));
+                let is_id_guard = |it: &&kernel::Value| {
+                    let roots = subject.slice(dispatch, [**it], Depth::Operands).roots;
+                    roots.iter().any(|root| matches!(root, Root::Group(_)))
+                };
+                self.size_guards
+                    .extend(guards.iter().filter(is_id_guard).map(|it| (dispatch, *it)));
             }
             self.suspect(subject.slice(dispatch, values, Depth::Bounds).variables);
             let (Kind::OutOfBounds, Target::Variable(variable)) = (kind, accessing.access.target)
@@ -200,6 +208,33 @@ impl<'s, 'a> Charge<'s, 'a> {
             let variable = &subject.variables[id];
             !(counts && variable.is_many) && (has_shape || !variable.is_groups())
         });
+    }
+
+    /// One size may bound what is written, and another what is read. If the search changed a size
+    /// that guards the read, the fault may be that the sizes which guard the writes did not follow.
+    fn suspect_lagging(&mut self, changed: &[VariableId]) {
+        let subject = self.subject;
+        for (dispatch, read) in self.accesses.clone() {
+            let graph = &subject.codes[dispatch].graph;
+            let guarding = |accessing: &Accessing<'_>| {
+                let guards = graph.all_guards(accessing.block).into_iter();
+                let conditions = guards.filter_map(|guard| graph.condition(guard.block));
+                let mut all = subject.slice(dispatch, conditions, Depth::Choices).variables;
+                all.retain(|&id| {
+                    subject.variables[id].is_parameter() && subject.variables[id].is_size()
+                });
+                all
+            };
+            let of_read = guarding(&read);
+            if of_read.iter().any(|id| changed.contains(id)) {
+                let writes = graph.accesses.iter();
+                let writes = writes.filter(|it| {
+                    it.access.target == read.access.target && it.access.kind.may_write()
+                });
+                let of_writes = writes.flat_map(guarding);
+                self.suspect(of_writes.filter(|id| !of_read.contains(id) && !changed.contains(id)));
+            }
+        }
     }
 
     /// Only the caller knows how many workgroups count themselves in, and along which axes they

@@ -35,9 +35,6 @@ struct Attempts {
 
 impl<'s, 'a> Judge<'_, 's, 'a> {
     pub(super) fn repair(&mut self, charge: &Charge<'s, 'a>, limit: u64) -> Repair {
-        if let Some(found) = self.match_sizes(charge, limit) {
-            return Repair::Found(found);
-        }
         if charge.suspects.is_empty() {
             return Repair::Unlikely;
         }
@@ -90,31 +87,6 @@ impl<'s, 'a> Judge<'_, 's, 'a> {
         (0..trials.len())
             .filter(is_evidence)
             .min_by_key(|&id| self.differences(id, charge.witness).len())
-    }
-
-    /// Sizes that are equal in the baseline may have to be: one bounds what is written, and another
-    /// what is read. Returns a trial in which others follow the one that was changed, if that cures it.
-    fn match_sizes(&mut self, charge: &Charge<'s, 'a>, limit: u64) -> Option<TrialId> {
-        let (variables, trials) = (&self.runner.subject.variables, &self.runner.trials);
-        let [witness, baseline] =
-            [charge.witness, self.baseline].map(|id| trials[id].values.clone());
-        let is_bound = |id: &VariableId| {
-            variables[*id].is_parameter() && !variables[*id].role.bounds.is_empty()
-        };
-        let (changed, mut candidates) = (self.changed(charge.witness), Vec::new());
-        for &leader in changed.iter().filter(|id| is_bound(id)) {
-            let twins = (0..variables.len()).filter(is_bound);
-            let twins =
-                twins.filter(|id| !changed.contains(id) && baseline[*id] == baseline[leader]);
-            candidates.extend(twins.map(|twin| with(&witness, twin, witness[leader].clone())));
-        }
-        candidates
-            .retain(|_| matches!(charge.finding.kind, Kind::Uninitialized | Kind::OutOfBounds));
-        candidates.into_iter().find_map(|values| {
-            let id = self.thorough(charge, values, limit)?;
-            let [before, after] = [charge.witness, id].map(|id| &self.runner.trials[id]);
-            (self.is_free(charge, id) && charge.is_as_busy(before, after)).then_some(id)
-        })
     }
 
     /// How often the fault happens for each invocation. `None` if it does not.

@@ -291,7 +291,7 @@ fn an_index_past_an_open_descriptor_array_is_no_fault() {
 
 #[test]
 fn a_global_id_may_index_shared_memory_only_where_another_axis_has_the_workgroups() {
-    let body = |row| format!("tile[i] = i; barrier(); data[{row} + i] = tile[i ^ 1];");
+    let body = |row| format!("tile[i] = i; barrier(); data[{row} + i % 4] = tile[i ^ 1];");
     let check = |row| with(&shader("shared uint tile[4];", &body(row))).run("check s.comp");
     check("gl_WorkGroupID.y * 4").exits(0).says("[assumption]");
     check("0").exits(1).says("[out-of-bounds]");
@@ -305,16 +305,15 @@ fn a_second_plane_that_starts_far_out_does_not_exhaust_memory() {
 }
 
 #[test]
-fn sizes_that_must_match_are_an_assumption() {
-    let body = "uint t = i % 4; if (i < written) tile[t] = i;
-        barrier(); if (i < read) data[i] = tile[t];";
-    let folder = with(&shader("uniform uint written, read; shared uint tile[4];", body));
-    assert_eq!(kinds(&findings(&folder, "s.comp", 0)), ["assumption"]);
-    let alone = body.replace("read)", "written)").replace("= tile[t]", "= tile[3 - t]");
-    with(&shader("uniform uint written; shared uint tile[4];", &alone))
-        .run("check s.comp")
-        .exits(1)
-        .says("[uninitialized]");
+fn sizes_that_must_match_are_an_assumption_but_a_partly_filled_tile_is_not() {
+    let body = "for (uint at = i % 4; at < written; at += 4) tile[at] = at;
+        barrier(); uint sum = 0; for (uint at = 0; at < read; at++) sum += tile[at]; data[i] = sum;";
+    let folder = with(&shader("uniform uint written, read; shared uint tile[4096];", body));
+    folder.run("check s.comp").exits(0).says("[assumption]");
+    let body =
+        "uint t = i % 4; if (i < n) tile[t] = i; barrier(); if (i < n) data[i] = tile[3 - t];";
+    let folder = with(&shader("uniform uint n; shared uint tile[4];", body));
+    folder.run("check s.comp").exits(1).says("[uninitialized]");
 }
 
 #[test]
