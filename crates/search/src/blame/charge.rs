@@ -1,45 +1,36 @@
-//! Which chosen values reach a fault, and what another trial must do to count against it.
+//! Which chosen values reach a fault.
 
 use warpscope_check::{Identity, causes};
 use warpscope_findings::{Finding, Kind, Severity, Site};
 use warpscope_kernel::dependence::{Accessing, Depth};
-use warpscope_kernel::{self as kernel, AccessKind, Class, Op, Storage, Target};
+use warpscope_kernel::{self as kernel, AccessKind, Op, Target};
 
 use super::{Judge, Verdict};
 use crate::runner::{Trial, TrialId};
-use crate::subject::{Code, Node, Root, Subject};
-use crate::trace::{SiteTrace, Trace};
-use crate::variable::{Assignment, Input, VariableId, number};
+use crate::subject::{Node, Root, Subject};
+use crate::variable::{Input, VariableId};
 
 /// An access, with its dispatch step.
-type Located<'a> = (usize, Accessing<'a>);
+pub type Located<'a> = (usize, Accessing<'a>);
 
 pub struct Charge<'s, 'a> {
-    subject: &'s Subject<'a>,
+    pub subject: &'s Subject<'a>,
     pub finding: Finding,
     pub witness: TrialId,
     /// The variables that may be changed to avoid it.
     pub suspects: Vec<VariableId>,
     /// The fault's own accesses, as far as the witness ran them.
-    accesses: Vec<Located<'a>>,
+    pub accesses: Vec<Located<'a>>,
     /// The blocks of all its sites, each with its dispatch step.
-    blocks: Vec<(usize, usize)>,
+    pub blocks: Vec<(usize, usize)>,
     /// In the witness, two plain stores to the same variable race too.
     pub collides: bool,
-    /// Guards that must go on turning some invocations away: those by the size of the very resource
-    /// that is overrun, and those on a global id before a read of what is unset.
-    size_guards: Vec<Node>,
+    /// Guards by the size of the very resource that is overrun.
+    pub size_guards: Vec<Node>,
 }
 
 fn is_store(accessing: &Accessing<'_>) -> bool {
     accessing.access.kind == AccessKind::Store
-}
-
-fn traced<'t>(traces: &'t [Trace], (dispatch, accessing): &Located<'_>) -> &'t SiteTrace {
-    let kernel::Kind::Site(site) = accessing.instruction.kind else {
-        unreachable!("an access is a site")
-    };
-    &traces[*dispatch].sites[site.index()]
 }
 
 impl<'a> Subject<'a> {
@@ -164,7 +155,13 @@ impl<'s, 'a> Charge<'s, 'a> {
         let (subject, kind) = (self.subject, self.finding.kind);
         for (dispatch, accessing) in self.accesses.clone() {
             let mut values = accessing.address().to_vec();
-            let guards = subject.limiting(dispatch, &accessing);
+            let mut guards = subject.limiting(dispatch, &accessing);
+            // A guard on a global id expects a last workgroup whose tile is only partly filled.
+            guards.retain(|&guard| {
+                let roots = || subject.slice(dispatch, [guard], Depth::Operands).roots;
+                kind != Kind::Uninitialized
+                    || !roots().iter().any(|it| matches!(it, Root::Group(_)))
+            });
             values.extend(&guards);
             if kind == Kind::Uninitialized {
                 let others = subject.codes[dispatch].graph.accesses.iter();
@@ -172,12 +169,6 @@ impl<'s, 'a> Charge<'s, 'a> {
                     it.access.target == accessing.access.target && it.access.kind.may_write()
                 });
                 values.extend(writes.flat_map(|write| write.address()));
-                let is_id_guard = |it: &&kernel::Value| {
-                    let roots = subject.slice(dispatch, [**it], Depth::Operands).roots;
-                    roots.iter().any(|root| matches!(root, Root::Group(_)))
-                };
-                self.size_guards
-                    .extend(guards.iter().filter(is_id_guard).map(|it| (dispatch, *it)));
             }
             self.suspect(subject.slice(dispatch, values, Depth::Bounds).variables);
             let (Kind::OutOfBounds, Target::Variable(variable)) = (kind, accessing.access.target)
@@ -293,163 +284,5 @@ impl<'s, 'a> Charge<'s, 'a> {
                 );
             }
         }
-    }
-
-    /// Whether it only overruns a descriptor array whose length warpscope chose.
-    pub fn outruns_open_descriptors(&self, witness: &Trial) -> bool {
-        self.finding.kind == Kind::OutOfBounds
-            && self.accesses.iter().any(|located @ (dispatch, it)| {
-                let Code { written, kernel, .. } = &self.subject.codes[*dispatch];
-                let Target::Variable(id) = it.access.target else { return false };
-                let Storage::Resource(resource) = kernel.function.variable(id).storage else {
-                    return false;
-                };
-                let mut bound = self.subject.bound(*dispatch, id).iter();
-                traced(&witness.traces, located).lacks_descriptor
-                    && written.shader.reflection.resources[resource.0 as usize].count.is_none()
-                    && bound.all(|it| self.subject.resources[it.0].declared.extent_is_open)
-            })
-    }
-
-    pub fn is_in_workgroup(&self) -> bool {
-        self.accesses
-            .iter()
-            .all(|(_, it)| matches!(it.access.class, Class::Shared | Class::Private))
-    }
-
-    fn address_roots(&self) -> impl Iterator<Item = (usize, Root)> {
-        self.accesses.iter().flat_map(|&(dispatch, accessing)| {
-            let address = accessing.address().iter().copied();
-            self.subject
-                .slice(dispatch, address, Depth::Addresses)
-                .roots
-                .into_iter()
-                .map(move |it| (dispatch, it))
-        })
-    }
-
-    /// Whether each invocation has an address of its own, which the right inputs could keep apart.
-    pub fn is_spread(&self) -> bool {
-        self.address_roots().any(|(_, root)| root == Root::Local)
-    }
-
-    /// Whether these values can count against the fault at all.
-    pub fn allows(&self, values: &Assignment, witness: &Assignment) -> bool {
-        self.suspects.iter().all(|&id| {
-            let (variable, value) = (&self.subject.variables[id], number(&values[id]));
-            match variable.input {
-                _ if values[id] == witness[id] => true,
-                Input::Groups { dispatch, axis }
-                    if value == Some(1.0) && variable.role.is_index =>
-                {
-                    self.allows_one_workgroup(values, dispatch, axis)
-                }
-                // A resource so small that an index rounds into it shows nothing.
-                Input::Extent { resource, .. } if self.overruns(resource) => {
-                    value > number(&witness[id])
-                }
-                _ => true,
-            }
-        })
-    }
-
-    fn overruns(&self, resource: usize) -> bool {
-        self.finding.kind == Kind::OutOfBounds
-            && self.accesses.iter().any(|(dispatch, it)| match it.access.target {
-                Target::Variable(variable) => {
-                    self.subject.bound(*dispatch, variable).iter().any(|it| it.0 == resource)
-                }
-                _ => false,
-            })
-    }
-
-    /// An axis shrinks to one workgroup for an array that is bound or constant. Otherwise workgroups
-    /// must still meet along another axis: then it shrinks for an overrun, for rows of fixed length
-    /// that a flat index outgrows, or where its workgroups only repeat each other's stores.
-    fn allows_one_workgroup(&self, values: &Assignment, dispatch: usize, axis: usize) -> bool {
-        let groups = self.subject.groups(dispatch, values);
-        let is_addressed =
-            |axis: usize| self.address_roots().any(|it| it == (dispatch, Root::Group(axis as u8)));
-        if self.finding.kind == Kind::OutOfBounds {
-            let is_callers = |(dispatch, it): &Located<'_>| match it.access.target {
-                Target::Variable(id) => matches!(
-                    self.subject.codes[*dispatch].kernel.function.variable(id).storage,
-                    Storage::Resource(_) | Storage::Table(_)
-                ),
-                _ => true,
-            };
-            return self.accesses.iter().all(is_callers) || groups != [1; 3];
-        }
-        let is_excusable = match is_addressed(axis) {
-            true => self.accesses.iter().all(|(_, it)| it.access.class == Class::Buffer),
-            false => self.finding.severity < Severity::Error,
-        };
-        self.collides
-            && is_excusable
-            && (0..3).any(|other| groups[other] > 1 && is_addressed(other))
-    }
-
-    /// Whether a trial runs the fault's sites as thoroughly as the witness, so that its being free
-    /// of the fault means something.
-    pub fn is_matched_by(&self, witness: &Trial, trial: &Trial) -> bool {
-        let (before, after) = (&witness.traces, &trial.traces);
-        let is_race = self.finding.kind == Kind::Race;
-        let runs = |&(dispatch, block): &(usize, usize)| {
-            let graph = &self.subject.codes[dispatch].graph;
-            // A race between passes of a loop may need two buffers to come round again.
-            let enough: f64 = if is_race { 3.0 } else { 2.0 };
-            let loops = |around| {
-                let passes =
-                    |traces: &[Trace]| traces[dispatch].passes(graph, around).unwrap_or(0.0).ceil();
-                passes(after) >= enough.min(passes(before))
-            };
-            after[dispatch].blocks[block].lanes > 0 && graph.flow.loops_around(block).all(loops)
-        };
-        let still_guards = |&(dispatch, guard): &Node| {
-            let is_mixed = |traces: &[Trace]| {
-                traces[dispatch].comparisons.get(&guard).is_some_and(|it| it.outcomes == [true; 2])
-            };
-            is_mixed(after) || !is_mixed(before)
-        };
-        // An overrun drops its accesses, which would hide a race.
-        let stays_inside =
-            |it: &Located<'_>| traced(before, it).overran || !traced(after, it).overran;
-        let is_busy = |it: &Located<'_>| traced(after, it).lanes >= traced(before, it).lanes.min(2);
-        trial.is_sensible()
-            && self.blocks.iter().all(runs)
-            && self.size_guards.iter().all(still_guards)
-            && (!is_race || self.accesses.iter().all(|it| stays_inside(it) && is_busy(it)))
-            && (!is_race
-                || self.collides
-                || (self.is_as_busy(witness, trial) && self.still_communicates(before, after)))
-    }
-
-    /// Whether several invocations of a trial get to each of the fault's sites.
-    pub fn is_run_by(&self, trial: &Trial) -> bool {
-        trial.is_sensible() && self.accesses.iter().all(|it| traced(&trial.traces, it).lanes > 2)
-    }
-
-    /// Whether about as many of a trial's invocations get to the fault's sites as of the witness's.
-    pub fn is_as_busy(&self, witness: &Trial, trial: &Trial) -> bool {
-        self.blocks.iter().all(|&(dispatch, block)| {
-            let share = |trial: &Trial| {
-                let trace = &trial.traces[dispatch];
-                (trace.blocks[block].lanes as f64 / trace.invocations as f64).min(1.0)
-            };
-            3.0 * share(trial) >= 2.0 * share(witness)
-        })
-    }
-
-    /// A read that raced with a write must not be cured by reading only the invocation's own data.
-    fn still_communicates(&self, before: &[Trace], after: &[Trace]) -> bool {
-        let (writes, reads): (Vec<&Located<'_>>, Vec<_>) =
-            self.accesses.iter().partition(|(_, it)| it.access.kind.may_write());
-        reads.into_iter().all(|read| match read.1.access.class {
-            Class::Shared => traced(after, read).communicates,
-            _ => writes.iter().all(|write| {
-                let is_own = |traces| traced(traces, read).digest == traced(traces, write).digest;
-                is_own(before) || !is_own(after)
-            }),
-        })
     }
 }

@@ -9,6 +9,7 @@
 
 mod charge;
 mod condition;
+mod evidence;
 mod repair;
 mod reproduce;
 mod wording;
