@@ -125,7 +125,7 @@ impl Checker {
         self.findings.list().len() + self.overruns.count() + self.incomplete.len()
     }
 
-    /// These are all the steps that will come. That saves work, and shows idle barriers.
+    /// Announces all the steps that will come. That saves work, and lets idle barriers be found.
     pub(crate) fn foresee(&mut self, steps: &[Step]) {
         self.between.foresee(steps);
         self.coverage.by_step = Some(Default::default());

@@ -112,6 +112,9 @@ pub struct Facts {
     /// Atomics whose order could change the results: a load or a reset, and then one that writes
     /// the same memory. Appends, tickets, compare-and-swap loops and polls are left out.
     pub non_commuting: Vec<[SiteId; 2]>,
+    /// By site: whether it runs, or with what operands, depends on the order in which invocations
+    /// arrive at an atomic, as a store to an appended slot does.
+    pub follows_arrival: Vec<bool>,
 }
 
 /// A kernel that exists is well formed.

@@ -12,7 +12,8 @@ use crate::printing::MAX_LINES;
 use crate::transfer::{self, Definedness};
 use crate::{DispatchRun, Error, Finished, Halt, Programs, Settings};
 
-/// The budget of a dispatch that cannot end within it is divided by this: enough for first faults.
+/// A dispatch that is too large to end within its budget gets only this fraction of it. That stops
+/// it soon, and still shows the faults of its first workgroups.
 const OVERSIZED_DIVISOR: u64 = 1000;
 
 pub struct Queue {

@@ -1,4 +1,4 @@
-//! Sets of bytes, in the pages that the history works on.
+//! Sets of bytes, split into the pages of 4 KiB by which the history of accesses is kept.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -12,12 +12,13 @@ const RECENT_PAGES: usize = 16;
 
 /// One bit for each byte of a page.
 #[derive(Clone, Debug, Default)]
-pub struct Bits {
+pub struct PageBytes {
     /// The words that are not zero.
     occupied: u64,
     /// `None` while every occupied word is full, as in most of a dense access.
     words: Option<Arc<[u64; PAGE_WORDS]>>,
-    /// Every word's bits are among these, which tells the members of a structure apart at once.
+    /// A superset of every word. Accesses to different members of an array of structures have
+    /// disjoint ones, which shows that they do not meet without comparing the words.
     within: u64,
 }
 
@@ -33,7 +34,7 @@ fn ones(mut bits: u64) -> impl Iterator<Item = usize> {
     })
 }
 
-impl Bits {
+impl PageBytes {
     fn new(words: &[u64; PAGE_WORDS]) -> Self {
         let occupied = words.iter().rev().fold(0, |bits, &word| bits << 1 | u64::from(word != 0));
         let is_partial = words.iter().fold(false, |any, &word| any | (word.wrapping_add(1) > 1));
@@ -95,15 +96,15 @@ impl Bits {
 }
 
 /// The pages that hold any of the bytes, ascending, with their numbers.
-pub type Pages = Vec<(u32, Bits)>;
+pub type Pages = Vec<(u32, PageBytes)>;
 
-pub fn find_page(pages: &Pages, page: u32) -> Option<&Bits> {
+pub fn find_page(pages: &Pages, page: u32) -> Option<&PageBytes> {
     pages.binary_search_by_key(&page, |(number, _)| *number).ok().map(|found| &pages[found].1)
 }
 
 pub fn pages_of_set(bytes: &ByteSet) -> Pages {
     // The members of an array of structures give the same few pages again and again.
-    let mut recent: Vec<(&[u64], Bits)> = Vec::new();
+    let mut recent: Vec<(&[u64], PageBytes)> = Vec::new();
     let mut bits_of = |cells| {
         if let Some((_, bits)) = recent.iter().rev().find(|(known, _)| *known == cells) {
             return bits.clone();
@@ -111,7 +112,7 @@ pub fn pages_of_set(bytes: &ByteSet) -> Pages {
         if recent.len() == RECENT_PAGES {
             recent.clear();
         }
-        let bits = Bits::new(&bytes.bytes_of(cells));
+        let bits = PageBytes::new(&bytes.bytes_of(cells));
         recent.push((cells, bits.clone()));
         bits
     };
@@ -124,7 +125,10 @@ pub fn pages_of_range(range: Range<u32>) -> Pages {
     }
     let part = |page: u32| {
         let start = page * PAGE_BYTES;
-        (page, Bits::span(range.start.saturating_sub(start)..PAGE_BYTES.min(range.end - start)))
+        (
+            page,
+            PageBytes::span(range.start.saturating_sub(start)..PAGE_BYTES.min(range.end - start)),
+        )
     };
     (range.start / PAGE_BYTES..range.end.div_ceil(PAGE_BYTES)).map(part).collect()
 }
@@ -135,14 +139,14 @@ mod tests {
 
     #[test]
     fn removal_is_exact_to_the_byte() {
-        let all = Bits::span(0..PAGE_BYTES);
-        let mut bits = Bits::span(10..300);
-        bits.remove(&Bits::span(64..128));
-        bits.remove(&Bits::span(200..201));
+        let all = PageBytes::span(0..PAGE_BYTES);
+        let mut bits = PageBytes::span(10..300);
+        bits.remove(&PageBytes::span(64..128));
+        bits.remove(&PageBytes::span(200..201));
         let left: Vec<_> = bits.common(&all, 1).map(|r| r.start - 4096..r.end - 4096).collect();
         assert_eq!(left, [10..64, 128..200, 201..300]);
-        assert!(!bits.meets(&Bits::span(200..201)) && bits.meets(&Bits::span(200..202)));
-        bits.remove(&Bits::span(3..300));
+        assert!(!bits.meets(&PageBytes::span(200..201)) && bits.meets(&PageBytes::span(200..202)));
+        bits.remove(&PageBytes::span(3..300));
         assert!(bits.is_empty());
     }
 

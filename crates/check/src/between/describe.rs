@@ -7,7 +7,7 @@ use warpscope_shader::Api;
 use super::history::AccessInfo;
 use super::usage::Usage;
 use super::vulkan::BarrierGap;
-use super::{Conflict, Tracker, Verdict};
+use super::{Conflict, SyncVerdict, Tracker};
 use crate::merge::{finding, step_site};
 
 impl Conflict<'_> {
@@ -19,9 +19,9 @@ impl Conflict<'_> {
 
     fn severity(&self, api: Api) -> Severity {
         match (self.verdict, api) {
-            (Verdict::OnlyWaited, _) => Severity::Note,
-            (Verdict::Unpublished, Api::Vulkan) => Severity::Warning,
-            (Verdict::Unordered, Api::OpenGl) if !self.earlier.info.wrote => Severity::Warning,
+            (SyncVerdict::OnlyWaited, _) => Severity::Note,
+            (SyncVerdict::Unpublished, Api::Vulkan) => Severity::Warning,
+            (SyncVerdict::Unordered, Api::OpenGl) if !self.earlier.info.wrote => Severity::Warning,
             _ if self.commutes() => Severity::Warning,
             _ => Severity::Error,
         }
@@ -55,8 +55,8 @@ impl Conflict<'_> {
             _ => "barrier that orders them".into(),
         };
         match self.verdict {
-            Verdict::InFlight => format!("{used} while {who} may still be {doing} it"),
-            Verdict::OnlyWaited => format!("{used} after a wait, where a barrier would do"),
+            SyncVerdict::InFlight => format!("{used} while {who} may still be {doing} it"),
+            SyncVerdict::OnlyWaited => format!("{used} after a wait, where a barrier would do"),
             _ => format!("{used} after {who} {did} it, with no {barrier}"),
         }
     }
@@ -77,7 +77,7 @@ impl Tracker {
         let verdict = conflicts.first()?.verdict;
         conflicts.retain(|conflict| conflict.verdict == verdict);
         let worst = &conflicts[0];
-        if (api, verdict) == (Api::Vulkan, Verdict::Unpublished)
+        if (api, verdict) == (Api::Vulkan, SyncVerdict::Unpublished)
             && std::mem::replace(&mut self.host.told_of_host_barrier, true)
         {
             return None;
@@ -92,7 +92,7 @@ impl Tracker {
         let sites =
             [site(first, &worst.earlier.origin, second.site.is_none()), site(second, origin, true)];
         let (kind, notes, help) = match (verdict, api) {
-            (Verdict::InFlight, _) => {
+            (SyncVerdict::InFlight, _) => {
                 (Kind::HostRace, self.why_in_flight(worst), self.wait_help(worst))
             }
             (_, Api::OpenGl) => {
@@ -157,10 +157,12 @@ impl Tracker {
     fn why_opengl(&self, conflict: &Conflict<'_>) -> Option<String> {
         let given = self.opengl.given_since(conflict.earlier.time);
         Some(match conflict.verdict {
-            Verdict::OnlyWaited => "waiting works in practice, but it stalls the host, and the \
+            SyncVerdict::OnlyWaited => {
+                "waiting works in practice, but it stalls the host, and the \
                                     specification names only `glMemoryBarrier`"
-                .into(),
-            Verdict::Unpublished => {
+                    .into()
+            }
+            SyncVerdict::Unpublished => {
                 "the mapping is not coherent, so it needs the barrier before the wait".into()
             }
             _ if !given.is_empty() => format!(
@@ -174,8 +176,10 @@ impl Tracker {
 
     fn why_vulkan(&self, conflict: &Conflict<'_>) -> Option<String> {
         let reason = match (conflict.verdict, conflict.gap?) {
-            (Verdict::OnlyWaited, _) => "the wait stalls the host, which uses no memory meanwhile",
-            (Verdict::Unpublished, _) => {
+            (SyncVerdict::OnlyWaited, _) => {
+                "the wait stalls the host, which uses no memory meanwhile"
+            }
+            (SyncVerdict::Unpublished, _) => {
                 "a fence does not make writes visible to the host; this is reported only once"
             }
             _ if self.vulkan.last < conflict.earlier.time => return None,
@@ -214,8 +218,8 @@ fn bit_names(bits: GlBarrierBits) -> String {
 
 fn place(origin: &Origin, conflict: &Conflict<'_>) -> String {
     match conflict.verdict {
-        Verdict::OnlyWaited => "in place of the wait".into(),
-        Verdict::Unpublished => "before the fence or wait".into(),
+        SyncVerdict::OnlyWaited => "in place of the wait".into(),
+        SyncVerdict::Unpublished => "before the fence or wait".into(),
         _ => format!("before {}", origin.label),
     }
 }

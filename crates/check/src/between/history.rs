@@ -15,7 +15,7 @@ use warpscope_memory::{Allocation, AllocationId};
 use warpscope_shader::Shader;
 
 use super::StepNumber;
-use super::bits::Bits;
+use super::bits::PageBytes;
 use super::usage::Usage;
 
 /// How a command, or one site of its shader, uses memory.
@@ -33,13 +33,14 @@ pub struct PastAccess {
     pub time: StepNumber,
     pub origin: Arc<Origin>,
     pub info: AccessInfo,
-    /// The later usages that have already been found ordered after it, as the API numbers them.
+    /// As bits: the usages for which a barrier after this access has already been counted as
+    /// useful. A second barrier for the same usage is idle.
     pub settled: AtomicU32,
 }
 
 pub struct PageEntry {
     pub access: Arc<PastAccess>,
-    pub bits: Bits,
+    pub bits: PageBytes,
 }
 
 pub struct AllocationHistory<Extra> {
@@ -54,7 +55,7 @@ impl<Extra> AllocationHistory<Extra> {
         self.pages.get(&page).map_or(&[], |entries| entries)
     }
 
-    pub fn add(&mut self, access: &Arc<PastAccess>, page: u32, bits: &Bits) {
+    pub fn add(&mut self, access: &Arc<PastAccess>, page: u32, bits: &PageBytes) {
         let AccessInfo { usage, wrote, .. } = access.info;
         let entries = self.pages.entry(page).or_default();
         entries.retain(|entry| {

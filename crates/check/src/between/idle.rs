@@ -12,11 +12,11 @@ use crate::merge::{finding, step_site};
 
 pub struct IdleBarriers {
     steps: StepNumber,
-    /// Each barrier step, with its first time and whether any repeat of it was useful.
+    /// Each barrier step, with the number at which it first ran and whether it was ever useful.
     barriers: FxHashMap<Origin, (StepNumber, bool)>,
-    /// The barriers that no dependency has spanned yet, ascending.
+    /// The barriers that have not yet stood between two accesses that conflict, in order.
     unproven: Vec<(StepNumber, Origin)>,
-    /// When the last step that ordered everything came.
+    /// The last step after which all earlier commands were ordered before all later ones.
     last_full: Option<StepNumber>,
     /// Barriers with a range may order some bytes of an access and not others.
     saw_range: bool,
@@ -29,7 +29,7 @@ impl IdleBarriers {
     }
 
     pub fn barrier(&mut self, time: StepNumber, origin: &Origin, barrier: &Barrier) {
-        // One without a place was not written by the user.
+        // A barrier with no place in a file was added by warpscope, and gets no note.
         if origin.place.is_some() {
             self.barriers.entry(origin.clone()).or_insert((time, false));
         }

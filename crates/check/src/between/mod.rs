@@ -1,7 +1,7 @@
 //! The checks between commands: missing barriers, and races with the host.
 //!
 //! Commands overlap unless something orders them. Two conflict only if they touch the same byte
-//! and one writes it. Each step is checked against the history of its bytes, then joins it.
+//! and one writes it. Each step is checked against the history of its bytes, and then added to it.
 //!
 //! What it can miss: a byte remembers only its last write, so one fault can hide another on the
 //! same bytes until it is fixed. In Vulkan, a write's availability and its execution dependency
@@ -21,7 +21,7 @@ mod vulkan;
 use std::ops::Range;
 use std::sync::Arc;
 
-use bits::Bits;
+use bits::PageBytes;
 use history::{AccessHistory, AccessInfo, PageEntry, PastAccess};
 use idle::IdleBarriers;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -39,7 +39,7 @@ type StepNumber = u64;
 
 /// How a later access stands to an earlier one that it conflicts with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Verdict {
+enum SyncVerdict {
     /// It needs no barrier.
     Implicit,
     Ordered,
@@ -55,7 +55,7 @@ enum Verdict {
 #[derive(Clone, Copy, Default)]
 struct HostFence {
     time: StepNumber,
-    /// OpenGL's last client-mapped-buffer barrier before it.
+    /// In OpenGL, the last barrier before it that made writes visible through mappings.
     published: StepNumber,
 }
 
@@ -65,7 +65,7 @@ struct Host {
     waited: HostFence,
     pending: FxHashMap<String, HostFence>,
     flushed: StepNumber,
-    /// When it last used memory.
+    /// The last step in which the host read or wrote memory.
     accessed: StepNumber,
     told_of_host_barrier: bool,
 }
@@ -82,7 +82,7 @@ impl Host {
 struct Conflict<'a> {
     earlier: Arc<PastAccess>,
     later: &'a MemoryUse,
-    verdict: Verdict,
+    verdict: SyncVerdict,
     gap: Option<BarrierGap>,
     bytes: Range<u32>,
 }
@@ -114,7 +114,7 @@ impl Tracker {
         }
     }
 
-    /// These are all the steps that will come.
+    /// Announces all the steps that will come, so that unshared allocations need no footprint.
     pub fn foresee(&mut self, steps: &[Step]) {
         let mut users: FxHashMap<AllocationId, (Range<usize>, bool)> = FxHashMap::default();
         for (number, step) in steps.iter().enumerate() {
@@ -207,7 +207,8 @@ impl Tracker {
         }
     }
 
-    /// For each kind of earlier access, the first conflict with the latest of them.
+    /// The conflicts of one use with earlier accesses. Of earlier accesses that are alike, only the
+    /// latest is given, with the first run of bytes in common.
     fn check<'a>(&mut self, later: &'a MemoryUse) -> Vec<Conflict<'a>> {
         let Some(record) = self.history.get(later.resource.allocation.id()) else {
             return Vec::new();
@@ -224,14 +225,15 @@ impl Tracker {
                     Api::OpenGl => (self.opengl.judge(&self.host, earlier, &later.info), None),
                     _ => self.judge_vulkan(entry, &later.info, (*page, bits), &record.extra),
                 };
-                if let Some(idle) = self.idle.as_mut().filter(|_| verdict != Verdict::Implicit) {
+                if let Some(idle) = self.idle.as_mut().filter(|_| verdict != SyncVerdict::Implicit)
+                {
                     let usage = match self.api {
                         Api::OpenGl => later.info.usage.barrier_bit().bits(),
                         _ => 1 << vulkan::usage_number(&later.info),
                     };
-                    idle.dependency(earlier, usage, verdict == Verdict::Ordered);
+                    idle.dependency(earlier, usage, verdict == SyncVerdict::Ordered);
                 }
-                if !matches!(verdict, Verdict::Implicit | Verdict::Ordered) {
+                if !matches!(verdict, SyncVerdict::Implicit | SyncVerdict::Ordered) {
                     let (gap, bytes) = missing.unzip();
                     let bytes = bytes.or_else(|| entry.bits.common(bits, *page).next());
                     let (earlier, bytes) = (earlier.clone(), bytes.unwrap_or_default());
@@ -249,31 +251,31 @@ impl Tracker {
         &self,
         PageEntry { access: earlier, bits: earlier_bits }: &PageEntry,
         later: &AccessInfo,
-        (page, bits): (u32, &Bits),
+        (page, bits): (u32, &PageBytes),
         ranges: &RangeStatus,
-    ) -> (Verdict, Option<(BarrierGap, Range<u32>)>) {
+    ) -> (SyncVerdict, Option<(BarrierGap, Range<u32>)>) {
         let waited = self.host.waited.time > earlier.time;
         let unordered = match later.usage {
-            // Such a step stands for all that it takes: a barrier, a staging copy and a wait.
-            Usage::Host(_, HostPath::Api) => return (Verdict::Ordered, None),
-            Usage::Host(..) if !waited => return (Verdict::InFlight, None),
+            // A host access that is not mapped implies its barrier, staging copy and wait.
+            Usage::Host(_, HostPath::Api) => return (SyncVerdict::Ordered, None),
+            Usage::Host(..) if !waited => return (SyncVerdict::InFlight, None),
             // In Direct3D the wait alone makes writes visible to the host.
             Usage::Host(..) if later.wrote || self.api.is_direct3d() => {
-                return (Verdict::Implicit, None);
+                return (SyncVerdict::Implicit, None);
             }
-            Usage::Host(..) => Verdict::Unpublished,
-            _ if !waited => Verdict::Unordered,
+            Usage::Host(..) => SyncVerdict::Unpublished,
+            _ if !waited => SyncVerdict::Unordered,
             // A fence makes writes available, and the next submission makes them visible.
-            _ if self.idle.is_none() => return (Verdict::Implicit, None),
-            _ if self.host.accessed > earlier.time => Verdict::Ordered,
-            _ => Verdict::OnlyWaited,
+            _ if self.idle.is_none() => return (SyncVerdict::Implicit, None),
+            _ if self.host.accessed > earlier.time => SyncVerdict::Ordered,
+            _ => SyncVerdict::OnlyWaited,
         };
         let gap = |bytes| self.vulkan.gap(earlier, later, ranges, bytes);
         // A strided access has many runs in a page, and one barrier mostly covers them all.
         let missing = gap(bits::bytes_of(page)).and_then(|_| {
             earlier_bits.common(bits, page).find_map(|bytes| Some((gap(bytes.clone())?, bytes)))
         });
-        (if missing.is_some() { unordered } else { Verdict::Ordered }, missing)
+        (if missing.is_some() { unordered } else { SyncVerdict::Ordered }, missing)
     }
 }
 

@@ -4,7 +4,7 @@ use warpscope_commands::{GlBarrierBits, HostPath};
 
 use super::history::{AccessInfo, PastAccess};
 use super::usage::Usage;
-use super::{Host, StepNumber, Verdict};
+use super::{Host, StepNumber, SyncVerdict};
 
 #[derive(Default)]
 pub struct GlBarriers {
@@ -31,14 +31,14 @@ impl GlBarriers {
     }
 
     /// At least one of the two writes.
-    pub fn judge(&self, host: &Host, earlier: &PastAccess, later: &AccessInfo) -> Verdict {
+    pub fn judge(&self, host: &Host, earlier: &PastAccess, later: &AccessInfo) -> SyncVerdict {
         let (first, waited) = (&earlier.info, host.waited.time > earlier.time);
         if let Usage::Host(_, HostPath::Mapped { coherent }) = later.usage {
             return match (waited, first.wrote && !coherent) {
-                (false, _) => Verdict::InFlight,
-                (true, false) => Verdict::Implicit,
-                (true, true) if host.waited.published > earlier.time => Verdict::Ordered,
-                (true, true) => Verdict::Unpublished,
+                (false, _) => SyncVerdict::InFlight,
+                (true, false) => SyncVerdict::Implicit,
+                (true, true) if host.waited.published > earlier.time => SyncVerdict::Ordered,
+                (true, true) => SyncVerdict::Unpublished,
             };
         }
         let needs_barrier = match first.usage {
@@ -49,15 +49,15 @@ impl GlBarriers {
             _ => false,
         };
         if !needs_barrier {
-            Verdict::Implicit
+            SyncVerdict::Implicit
         } else if self.last(later.usage.barrier_bit()) > earlier.time {
-            Verdict::Ordered
+            SyncVerdict::Ordered
         } else if !waited {
-            Verdict::Unordered
+            SyncVerdict::Unordered
         } else if first.wrote {
-            Verdict::OnlyWaited
+            SyncVerdict::OnlyWaited
         } else {
-            Verdict::Implicit
+            SyncVerdict::Implicit
         }
     }
 }

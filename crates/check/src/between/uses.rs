@@ -14,7 +14,8 @@ use crate::reach::declared;
 
 #[derive(Clone)]
 pub struct MemoryUse {
-    /// Gives the allocation and the name. The pages need not lie within it.
+    /// A bound range, for its allocation and its name. A site that reaches several ranges of one
+    /// allocation has pages outside this one.
     pub resource: BufferRange,
     site: Option<SiteId>,
     pub is_image: bool,
@@ -36,7 +37,7 @@ fn whole(range: &BufferRange, holder: Holder, usage: Usage, wrote: bool) -> Memo
     }
 }
 
-/// All but what a shader does.
+/// What a command uses, apart from a shader's accesses, which are in its [`Footprint`].
 pub fn of_command(command: &Command) -> Vec<MemoryUse> {
     match *command {
         Command::Dispatch(Dispatch { groups: Groups::Indirect(ref range), .. }) => {

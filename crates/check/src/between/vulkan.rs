@@ -72,7 +72,8 @@ fn named(mask: Stages) -> Stages {
     members.fold(mask, |all, (_, stages)| all | stages)
 }
 
-/// With the logically later stages, or the earlier ones.
+/// A mask's synchronisation scope: the stages that it names, and the logically `later` ones, or
+/// else the earlier ones.
 fn scope(mask: Stages, later: bool) -> Stages {
     let named = named(mask);
     let of_pipeline = |pipeline: &&[usize]| {
@@ -108,7 +109,8 @@ struct WriteStatus {
     visible: Pairs,
 }
 
-/// What barriers with a range did to an allocation. Each status holds up to the next one's offset.
+/// What buffer and image barriers did to an allocation, by offset. Each status holds for the bytes
+/// up to the next offset.
 #[derive(Default)]
 pub struct RangeStatus(BTreeMap<u32, WriteStatus>);
 
@@ -146,7 +148,8 @@ pub enum BarrierGap {
 
 #[derive(Default)]
 pub struct VulkanBarriers {
-    /// By stage, then by a stage of later commands that waits for it.
+    /// `finished[a][b]`: stage `a` of the commands before this step has ended before stage `b` of
+    /// any later command starts.
     finished: [[StepNumber; STAGES.len()]; STAGES.len()],
     global: WriteStatus,
     /// The writes that global barriers would have made visible, had they been available, and the

@@ -8,11 +8,12 @@ use warpscope_memory::AllocationId;
 use super::shapes::{PlacedShape, Shapes, windows};
 use crate::byte_set::ByteSet;
 
-/// Past this the shapes are forgotten, so that those which never come again stay in the cache.
+/// Past this the interned shapes are dropped, so that shapes which are used only once do not push
+/// the others out of the processor's cache.
 const MOST_SHAPE_BYTES: usize = 256 << 10;
 const MOST_PENDING: usize = 32;
 
-/// An atomic update has two: what it read, and what it wrote.
+/// The bytes of one allocation that one site read, or wrote. An atomic update has one of each.
 #[derive(Clone, Debug)]
 pub struct Touched {
     pub site: SiteId,
@@ -31,8 +32,9 @@ enum Side {
 #[derive(Default)]
 struct SiteRecord {
     bytes: ByteSet,
-    /// Events whose lanes are far apart wait here, each with the cells that its lanes have had so
-    /// far. Those that follow mostly go on along the same rows, and only add to the cells.
+    /// Events whose lanes are far apart, not yet in `bytes`, each with the cells that every lane
+    /// has touched, as bits. Where each lane walks along a row, the next events only add bits here,
+    /// which is much cheaper than a bitmap word for each lane.
     pending: Vec<(PlacedShape, u64)>,
 }
 

@@ -74,6 +74,19 @@ pub fn can_hand_off(run: &DispatchRun<'_>) -> bool {
     }
 }
 
+/// Whether the order of arrival at an atomic steers an access that could race with another site's.
+/// Tickets drawn in order often equal the invocations' own indices, which hides such a race.
+pub fn arrival_could_race(run: &DispatchRun<'_>) -> bool {
+    let follows = &run.kernel().facts.follows_arrival;
+    follows.contains(&true) && {
+        // With every proof, so that the user's choice of shortcuts cannot change the report.
+        let all = Shortcuts::without([]);
+        let plan = RacePlan::new(run.kernel(), run.dispatch.shader.dialect, &run.launch, &all);
+        let mut watched = plan.regions.all.iter().map(|region| &region.sites);
+        watched.any(|sites| sites.len() > 1 && sites.iter().any(|site| follows[site.index()]))
+    }
+}
+
 /// Puts together what the threads of one run have seen.
 fn conclude(
     run: &DispatchRun<'_>,

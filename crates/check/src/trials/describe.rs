@@ -37,8 +37,8 @@ pub fn endless_trial(run: &DispatchRun<'_>, word: Option<u32>, steps: u64) -> In
 pub fn unfinished_in_reverse(run: &DispatchRun<'_>) -> Incomplete {
     Incomplete {
         message: format!(
-            "{} did not reach its end with its invocations in reverse order, so its hand-offs were \
-             not checked in that order",
+            "{} did not reach its end with its invocations in reverse order, so it was not fully \
+             checked for races in that order",
             run.origin.label
         ),
         location: None,
@@ -50,10 +50,10 @@ pub fn later_runs_untried(shader: &str, tried: u32) -> String {
     format!("only the first {tried} runs of `{shader}` at each size were tried in other orders")
 }
 
-pub fn handoffs_in_two_orders(shader: &str) -> String {
+pub fn orders_untried(shader: &str) -> String {
     format!(
-        "the hand-offs of `{shader}` were checked in order and in reverse; `check --schedules N` \
-         tries more orders"
+        "what `{shader}` does depends on who reaches an atomic first; `check --schedules N` tries \
+         more orders"
     )
 }
 

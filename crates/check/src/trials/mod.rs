@@ -1,5 +1,6 @@
 //! Runs a dispatch again in other legal orders, where its kernel gives a reason to: it has a loop
-//! that may wait, a hand-off, or atomics that do not commute. Each such run is a *trial*.
+//! that may wait, a hand-off, accesses that tickets steer, or atomics that do not commute. Each
+//! such run is a *trial*.
 
 mod describe;
 mod waits;
@@ -34,6 +35,7 @@ pub struct Trials {
 /// What must be known from before the checked run.
 pub struct Prepared {
     can_hand_off: bool,
+    arrival_could_race: bool,
     /// The memory that the dispatch may write. `None` if this run gets no trials.
     start: Option<Snapshot>,
 }
@@ -56,7 +58,7 @@ pub struct TrialOutcome {
 
 impl TrialOutcome {
     /// Checks a run in reverse order for races. Who arrives first decides which hand-offs there
-    /// are.
+    /// are, and where tickets lead.
     fn check_reversed(
         &mut self,
         run: &DispatchRun<'_>,
@@ -75,7 +77,7 @@ impl TrialOutcome {
         checked.ran
     }
 
-    fn try_handoffs(&mut self, run: &DispatchRun<'_>, request: CheckRequest<'_>, start: &Snapshot) {
+    fn try_reversed(&mut self, run: &DispatchRun<'_>, request: CheckRequest<'_>, start: &Snapshot) {
         start.restore();
         let schedule = Schedule { order: Order::Reverse, ..Schedule::default() };
         let launch = Launch { schedule, written: &[], progress: None, ..run.launch };
@@ -106,8 +108,10 @@ impl Trials {
     pub fn prepare(&mut self, run: &DispatchRun<'_>) -> Prepared {
         let (kernel, can_hand_off) = (run.program.kernel(), dispatch::can_hand_off(run));
         let may_wait = !kernel.facts.waiting_loops.is_empty() && run.launch.group_count() > 1;
-        if !may_wait && !can_hand_off && kernel.facts.non_commuting.is_empty() {
-            return Prepared { can_hand_off, start: None };
+        let arrival_could_race = dispatch::arrival_could_race(run);
+        let all_commute = kernel.facts.non_commuting.is_empty();
+        if !may_wait && !can_hand_off && !arrival_could_race && all_commute {
+            return Prepared { can_hand_off, arrival_could_race, start: None };
         }
         if self.runs.len() >= MOST_COUNTS {
             self.runs.clear();
@@ -118,7 +122,7 @@ impl Trials {
         let written = reach::compiled(run.dispatch, kernel).filter(|bound| bound.writable);
         let start =
             (*runs <= TRIED_RUNS).then(|| Snapshot::of_ranges(written.map(|bound| bound.range)));
-        Prepared { can_hand_off, start }
+        Prepared { can_hand_off, arrival_could_race, start }
     }
 
     /// After the checked run, whose results it leaves in memory. Returns that run too, or why the
@@ -151,20 +155,25 @@ impl Trials {
         run: &'a DispatchRun<'a>,
         request: CheckRequest<'a>,
         &CheckedRun { ref ran, has_valid_results, relied_on_handoff }: &CheckedRun,
-        Prepared { can_hand_off, start }: Prepared,
+        Prepared { can_hand_off, arrival_could_race, start }: Prepared,
     ) -> TrialOutcome {
         let (mut outcome, shader) = (TrialOutcome::default(), &run.dispatch.shader.name);
         let tries_waits = waits::is_in_question(run, ran);
         // Another order may lose a hand-off, or lead to accesses that this one did not.
         let mut sites = run.kernel().function.live_sites();
-        let tries_handoffs =
-            relied_on_handoff || can_hand_off && sites.any(|(id, _)| !ran.reached[id.index()]);
+        let tries_reversed = relied_on_handoff
+            || arrival_could_race
+            || can_hand_off && sites.any(|(id, _)| !ran.reached[id.index()]);
+        let follows_arrival = run.kernel().facts.follows_arrival.contains(&true);
+        if (relied_on_handoff || follows_arrival) && !self.has_schedules {
+            self.remarks.insert(describe::orders_untried(shader));
+        }
         let mut tries_atomics = atomic_order::is_in_question(run.kernel(), ran);
         if tries_atomics && !has_valid_results {
             tries_atomics = false;
             self.remarks.insert(describe::atomics_untried(shader));
         }
-        if !tries_waits && !tries_handoffs && !tries_atomics {
+        if !tries_waits && !tries_reversed && !tries_atomics {
             return outcome;
         }
         let Some(start) = start else {
@@ -174,11 +183,8 @@ impl Trials {
         let results = start.retake();
         if tries_waits {
             waits::check(run, request, ran, &start, &mut outcome);
-        } else if tries_handoffs {
-            outcome.try_handoffs(run, request, &start);
-        }
-        if relied_on_handoff && !self.has_schedules {
-            self.remarks.insert(describe::handoffs_in_two_orders(shader));
+        } else if tries_reversed {
+            outcome.try_reversed(run, request, &start);
         }
         match tries_atomics.then(|| atomic_order::check(run, request.api, ran, &start)) {
             Some(Ok(atomic_order::Tried { findings, sample })) => {

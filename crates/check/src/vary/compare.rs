@@ -6,7 +6,7 @@ use std::ops::Range;
 use warpscope_memory::{BufferRange, Descriptor, Format, Numeric, Packing};
 use warpscope_shader::{Layout, Resource, Scalar};
 
-use super::RepeatPlan;
+use super::RerunPlan;
 
 /// The bytes of each of a plan's outputs.
 pub type OutputBytes = Vec<Vec<u8>>;
@@ -164,7 +164,7 @@ pub struct Difference {
 /// By the output's position and the field's offset.
 pub type Differences = BTreeMap<(usize, u32), Difference>;
 
-impl RepeatPlan {
+impl RerunPlan {
     pub fn differences(&self, first: &OutputBytes, second: &OutputBytes) -> Differences {
         let mut found = Differences::new();
         for (position, (output, (a, b))) in

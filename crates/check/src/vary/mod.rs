@@ -7,7 +7,7 @@ mod schedules;
 mod sweep;
 
 use compare::OutputBytes;
-use plan::{CompiledShader, RepeatPlan};
+use plan::{CompiledShader, RerunPlan};
 use warpscope_commands::{Readbacks, Workload};
 use warpscope_engine::{Launch, Order, Ran, Schedule, Stop};
 use warpscope_findings::{Finding, Kind, Severity, Site};
@@ -23,7 +23,7 @@ pub struct Reruns<'a> {
     workload: &'a Workload,
     options: &'a Options,
     programs: &'a Programs,
-    plan: RepeatPlan,
+    plan: RerunPlan,
     start: Snapshot,
 }
 
@@ -34,7 +34,7 @@ impl<'a> Reruns<'a> {
         options: &'a Options,
         programs: &'a Programs,
     ) -> Option<Self> {
-        let plan = RepeatPlan::new(workload, options, programs)?;
+        let plan = RerunPlan::new(workload, options, programs)?;
         let start = Snapshot::take(&plan.written);
         Some(Self { workload, options, programs, plan, start })
     }

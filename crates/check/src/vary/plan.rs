@@ -20,7 +20,7 @@ pub struct CompiledShader {
 }
 
 #[derive(Default)]
-pub struct RepeatPlan {
+pub struct RerunPlan {
     pub written: Vec<Arc<Allocation>>,
     /// What the host reads, then what is written and never used again. Values that only pass from
     /// one step to the next may differ.
@@ -34,7 +34,7 @@ pub struct RepeatPlan {
     last_uses: BTreeMap<AllocationId, (Arc<Allocation>, bool)>,
 }
 
-impl RepeatPlan {
+impl RerunPlan {
     /// `None` if nothing is to be varied, or if a shader cannot run.
     pub fn new(workload: &Workload, options: &Options, programs: &Programs) -> Option<Self> {
         let compile = |dispatch: &Dispatch| {

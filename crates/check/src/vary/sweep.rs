@@ -57,6 +57,7 @@ impl Reruns<'_> {
     ) -> Option<Finding> {
         let base = self.options.settings.subgroup_size;
         differing.retain(|(_, differences)| !differences.is_empty());
+        // A value that changes with the schedule too is not the fault of the subgroup size.
         let mut drop_unstable = |reference: &OutputBytes, size| {
             for order in [Order::Reverse, Order::Shuffled(0)] {
                 let reordered = (!differing.is_empty()).then(|| self.run_in(order, size)).flatten();
@@ -68,7 +69,8 @@ impl Reruns<'_> {
             }
             differing.first().map(|(size, _)| *size)
         };
-        // With one subgroup to a dispatch, only a smaller size shows what the schedule decides.
+        // If the whole dispatch is one subgroup, no schedule can reorder it. So the values that
+        // depend on the schedule are looked for again at the smallest size that differs.
         let smallest = drop_unstable(results, base)?;
         if let Some(reference) = self.run_in(Order::Forward, smallest) {
             drop_unstable(&reference, smallest)?;

@@ -182,7 +182,32 @@ fn a_hand_off_within_a_workgroup_is_checked_in_reverse_too() {
 
     let outcome = check(64, 1, &body("memoryBarrier();"));
     assert_eq!(verdicts(&outcome), []);
-    assert!(outcome.remarks.concat().contains("in order and in reverse"), "{:?}", outcome.remarks);
+    assert!(outcome.remarks.concat().contains("tries more orders"), "{:?}", outcome.remarks);
+}
+
+#[test]
+fn tickets_that_equal_the_invocations_own_indices_hide_no_race() {
+    let append = "if (t == 0) s = 0; barrier(); bins[atomicAdd(s, 1)] = t;";
+    for body in [
+        &format!("{append} results[i] = bins[t];"),
+        "uint value = results[i]; results[atomicAdd(a, 1)] = value + 1;",
+        "if (t == 0) s = atomicAdd(a, 64); barrier(); data[s + t] = i; results[i] = data[i];",
+        // The poll comes first in order, and sees nothing.
+        "if (i == 0 && atomicOr(a, 0) != 0) results[0] = b; if (i == n - 1) { b = 1; atomicOr(a, 1); }",
+    ] {
+        assert!(verdicts(&check(64, 8, body)).contains(&(Kind::Race, Severity::Error)), "{body}");
+    }
+    assert_clean(64, 8, &format!("{append} barrier(); results[i] = bins[t];"));
+    assert_clean(64, 8, "uint at = atomicAdd(a, 1); results[at] = i; results[at] += 1;");
+}
+
+#[test]
+fn the_report_says_where_more_orders_could_show_more() {
+    let append = job(64, 4, "results[atomicAdd(a, 1)] = i;");
+    assert!(append.check(&options(1, 32, &[])).remarks.concat().contains("--schedules"));
+    let counts = "atomicExchange(bins[t], 0); barrier(); atomicAdd(bins[t / 2], 1); barrier();
+        atomicAdd(data[t], atomicOr(bins[t], 0));";
+    assert_eq!(check(64, 4, counts).remarks, [""; 0]);
 }
 
 #[test]

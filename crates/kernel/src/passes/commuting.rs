@@ -1,7 +1,8 @@
 //! Finds the pairs of atomics that do not commute, and that belong to no protocol which copes with
-//! either order. Whether the order matters in a dispatch is for a checker to try.
+//! either order, and the sites that the order of atomics can steer. Whether the order matters in a
+//! dispatch is for a checker to try.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::divergence::Divergence;
 use super::touch::Touch;
@@ -34,7 +35,8 @@ pub(super) fn non_commuting(function: &Function, flow: &Flow, facts: &Facts) -> 
     let groups = groups(function, facts);
     let mut influences = FxHashMap::default();
     let mut depends = |site: SiteId, on: usize| {
-        influences.entry(on).or_insert_with(|| influence(function, flow, &groups[on]))[site.index()]
+        let is_member = |id| groups[on].members.iter().any(|member| member.site == id);
+        influences.entry(on).or_insert_with(|| influence(function, flow, is_member))[site.index()]
     };
     let overlap = |a: &Group<'_>, b: &Group<'_>| {
         a.members.iter().any(|one| b.members.iter().any(|other| one.may_overlap(other)))
@@ -75,6 +77,23 @@ pub(super) fn non_commuting(function: &Function, flow: &Flow, facts: &Facts) -> 
     pairs.sort();
     pairs.dedup();
     without_barrier_between(function, pairs)
+}
+
+/// See [`Facts::follows_arrival`]. A load of shared memory does not count: most follow a barrier,
+/// and the others are polls or among the pairs that do not commute.
+pub(super) fn follows_arrival(function: &Function, flow: &Flow, result_used: &[bool]) -> Vec<bool> {
+    let atomics = Touch::all_in(function, 0..function.blocks.len())
+        .filter_map(|touch| Some((purpose(function, &touch)? == Purpose::Load, touch)));
+    let (loads, writes): (Vec<_>, Vec<_>) = atomics.partition(|(is_load, _)| *is_load);
+    let polls = loads.iter().filter(|(_, load)| {
+        load.access.class != Class::Shared && writes.iter().any(|(_, it)| it.may_overlap(load))
+    });
+    let sites = polls.chain(&writes).map(|(_, touch)| touch.site);
+    let origins: FxHashSet<_> = sites.filter(|site| result_used[site.index()]).collect();
+    match origins.is_empty() {
+        true => vec![false; function.sites.len()],
+        false => influence(function, flow, |site| origins.contains(&site)),
+    }
 }
 
 fn cross<'g, 'f>(
@@ -133,15 +152,14 @@ fn purpose(function: &Function, touch: &Touch<'_>) -> Option<Purpose> {
     })
 }
 
-/// By site: whether it runs, or with what operands, depends on the results of the group's atomics.
+/// By site: whether it runs, or with what operands, depends on the results of some atomics.
 /// Values are followed through shared and private variables too.
-fn influence(function: &Function, flow: &Flow, group: &Group<'_>) -> Vec<bool> {
+fn influence(function: &Function, flow: &Flow, is_origin: impl Fn(SiteId) -> bool) -> Vec<bool> {
     let mut relays: Vec<Target> = Vec::new();
     loop {
         let is_source = |i: &Instruction, _| {
             function.site_of(i).is_some_and(|(id, site)| {
-                group.members.iter().any(|member| member.site == id)
-                    || site.access().is_some_and(|access| relays.contains(&access.target))
+                is_origin(id) || site.access().is_some_and(|access| relays.contains(&access.target))
             })
         };
         let dependence = Divergence::analyse(function, flow, is_source);

@@ -16,6 +16,7 @@ pub(super) fn gather(function: &Function, flow: &Flow) -> Facts {
     let (waiting_loops, unpolled_writes) = super::waiting::find(function, flow, &result_used);
     let facts = Facts {
         shared_pattern_repeats: shared_pattern_repeats(function, flow, &result_used),
+        follows_arrival: super::commuting::follows_arrival(function, flow, &result_used),
         result_used,
         waiting_loops,
         unpolled_writes,
