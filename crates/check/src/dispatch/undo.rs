@@ -2,7 +2,6 @@
 //! It goes by chunks, so its cost follows what is written, however large the resources are.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use warpscope_commands::Dispatch;
@@ -14,21 +13,18 @@ use super::race::RacePlan;
 use super::runs::address_range;
 use crate::snapshot::Snapshot;
 
-const CHUNK_BYTES: usize = 64 << 10;
-/// How far ahead a thread saves other chunks while it waits for one.
-const CHUNKS_AHEAD: usize = 32;
+/// Small, since the first workgroup runs alone and may stride over all of a buffer.
+const CHUNK_BYTES: usize = 4 << 10;
+/// The table of chunks is allocated in blocks, so that a large allocation costs little to start.
+const BLOCK_CHUNKS: usize = 256;
 
-#[derive(Default)]
-struct Chunk {
-    /// Some thread has begun to save it.
-    is_claimed: AtomicBool,
-    /// Its bytes as they were, or `None` if those were all zeros.
-    old: OnceLock<Option<Box<[u8]>>>,
-}
+/// A chunk as it was, or `None` if that was all zeros.
+type Chunk = OnceLock<Option<Box<[u8]>>>;
+type LazyTable<T> = OnceLock<Box<[T]>>;
 
 struct SavedAllocation {
     allocation: Arc<Allocation>,
-    chunks: OnceLock<Box<[Chunk]>>,
+    blocks: LazyTable<LazyTable<Chunk>>,
 }
 
 /// The threads of a dispatch share this.
@@ -60,7 +56,7 @@ impl UndoLog {
         let logs: Vec<_> = sites.map(is_logged).collect();
         let is_needed = logs.contains(&true);
         let saved =
-            |one: &Arc<_>| SavedAllocation { allocation: Arc::clone(one), chunks: OnceLock::new() };
+            |one: &Arc<_>| SavedAllocation { allocation: Arc::clone(one), blocks: OnceLock::new() };
         let mut allocations: Vec<_> =
             dispatch.allocations().filter(|_| is_needed).map(saved).collect();
         allocations.sort_by_key(|saved| saved.allocation.id());
@@ -75,17 +71,7 @@ impl UndoLog {
 
     /// No thread may be running. The log stays good for the next run.
     pub fn restore(&self) {
-        let zeros = vec![0; CHUNK_BYTES];
-        for saved in &self.allocations {
-            for (number, chunk) in saved.chunks.get().into_iter().flatten().enumerate() {
-                if let Some(old) = chunk.old.get() {
-                    let bytes = saved.bytes_of(number);
-                    saved
-                        .allocation
-                        .write(bytes.start, old.as_deref().unwrap_or(&zeros[..bytes.len()]));
-                }
-            }
-        }
+        self.allocations.iter().for_each(SavedAllocation::restore);
         self.definedness.restore();
     }
 }
@@ -95,26 +81,38 @@ impl SavedAllocation {
         chunk * CHUNK_BYTES..self.allocation.len().min((chunk + 1) * CHUNK_BYTES)
     }
 
-    /// Returns once they are saved, by this thread or another. Threads often sweep memory side by
-    /// side, so one that would have to wait saves the next chunks meanwhile.
+    /// Another thread that is about to write one of them waits until it has been read.
     fn save(&self, numbers: Range<usize>) {
         let count = self.allocation.len().div_ceil(CHUNK_BYTES);
-        let chunks = self.chunks.get_or_init(|| (0..count).map(|_| Chunk::default()).collect());
-        let save = |number: usize| _ = chunks[number].old.get_or_init(|| self.read(number));
+        let blocks = self.blocks.get_or_init(|| empty_table(count.div_ceil(BLOCK_CHUNKS)));
         for number in numbers.start..numbers.end.min(count) {
-            let ahead = number..count.min(number + CHUNKS_AHEAD);
-            let while_waiting = ahead.take_while(|_| chunks[number].old.get().is_none());
-            while_waiting.filter(|&n| !chunks[n].is_claimed.swap(true, Relaxed)).for_each(save);
-            save(number);
+            let block = blocks[number / BLOCK_CHUNKS].get_or_init(|| empty_table(BLOCK_CHUNKS));
+            block[number % BLOCK_CHUNKS].get_or_init(|| self.read(number));
         }
     }
 
     fn read(&self, chunk: usize) -> Option<Box<[u8]>> {
-        let bytes = self.bytes_of(chunk);
-        let mut old = vec![0; bytes.len()].into_boxed_slice();
-        self.allocation.read(bytes.start, &mut old);
-        (old.iter().fold(0, |any, byte| any | byte) != 0).then_some(old)
+        let (bytes, mut room) = (self.bytes_of(chunk), [0; CHUNK_BYTES]);
+        let old = &mut room[..bytes.len()];
+        self.allocation.read(bytes.start, old);
+        (old.iter().fold(0, |any, byte| any | byte) != 0).then(|| old.into())
     }
+
+    fn restore(&self) {
+        for (block, chunks) in self.blocks.get().into_iter().flatten().enumerate() {
+            for (number, chunk) in (block * BLOCK_CHUNKS..).zip(chunks.get().into_iter().flatten())
+            {
+                let Some(old) = chunk.get() else { continue };
+                let bytes = self.bytes_of(number);
+                let zeros = &[0; CHUNK_BYTES][..bytes.len()];
+                self.allocation.write(bytes.start, old.as_deref().unwrap_or(zeros));
+            }
+        }
+    }
+}
+
+fn empty_table<T>(length: usize) -> Box<[OnceLock<T>]> {
+    (0..length).map(|_| OnceLock::new()).collect()
 }
 
 /// One thread's way into the log.
