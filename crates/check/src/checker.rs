@@ -3,9 +3,9 @@
 use std::time::Instant;
 
 use warpscope_commands::{Command, Defaulted, Step};
-use warpscope_findings::{Finding, Incomplete, Outcome};
+use warpscope_findings::{Incomplete, Outcome};
 use warpscope_kernel::Batching;
-use warpscope_memory::AllocationId;
+use warpscope_memory::{AllocationId, BufferRange};
 use warpscope_queue::{Halt, Programs, Queue, group_counts};
 use warpscope_shader::Api;
 
@@ -115,9 +115,19 @@ impl Checker {
         self.between.forget(allocation);
     }
 
-    /// Adds a finding that the caller has made itself.
-    pub fn add_finding(&mut self, finding: Finding) {
-        self.findings.add(finding);
+    /// The host has this range mapped, and may read what the last dispatch wrote there at any time.
+    pub fn watch_mapping(&mut self, range: &BufferRange, coherent: bool) {
+        self.between.watch_mapping(range, coherent);
+    }
+
+    /// The host is done with its mapping of the allocation, if it had one.
+    pub fn end_mapping(&mut self, allocation: AllocationId) {
+        self.findings.extend(self.between.end_mapping(allocation));
+    }
+
+    /// The host is done with all its mappings.
+    pub fn end_mappings(&mut self) {
+        self.findings.extend(self.between.end_mappings());
     }
 
     /// Grows whenever there is something new to report.

@@ -5,6 +5,7 @@ mod bitmap;
 mod byte_set;
 mod checker;
 mod coverage;
+mod describe;
 pub mod dispatch;
 mod limits;
 mod merge;

@@ -1,7 +1,7 @@
 //! Reports a fault once, however many dispatches repeat it.
 
 use rustc_hash::FxHashMap;
-use warpscope_findings::{Finding, Kind, Severity, Site};
+use warpscope_findings::{Finding, Kind, Site};
 
 /// What makes two findings the same fault.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -83,17 +83,4 @@ impl Extend<Finding> for Findings {
     fn extend<I: IntoIterator<Item = Finding>>(&mut self, findings: I) {
         findings.into_iter().for_each(|finding| self.add(finding));
     }
-}
-
-/// A finding that happened once, with nothing but its message yet.
-pub fn finding(kind: Kind, severity: Severity, message: String) -> Finding {
-    let (sites, steps, notes) = Default::default();
-    Finding { kind, severity, count: 1, message, sites, steps, notes, help: None, chosen: None }
-}
-
-pub fn step_site(
-    origin: &warpscope_commands::Origin,
-    label: String,
-) -> warpscope_findings::StepSite {
-    warpscope_findings::StepSite { step: origin.label.clone(), place: origin.place.clone(), label }
 }

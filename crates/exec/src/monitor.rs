@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashMap;
 use warpscope_check::Checker;
 use warpscope_commands::{Command, Dispatch, Origin, Step};
-use warpscope_findings::{Finding, Kind, Outcome, Severity};
+use warpscope_findings::{Kind, Outcome, Severity};
 use warpscope_queue::{Halt, Queue};
 use warpscope_shader::{Api, SourceFile};
 
@@ -93,10 +93,6 @@ impl Monitor {
         let result = work(&mut self.checker);
         self.after(None);
         result
-    }
-
-    pub fn add_finding(&mut self, finding: Finding) {
-        self.with_checker(|checker| checker.add_finding(finding));
     }
 
     /// Runs and checks one step, whatever the options select.

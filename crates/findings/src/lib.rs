@@ -1,10 +1,13 @@
 //! What the checks found, as data.
 
+mod witness;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use warpscope_memory::AllocationId;
 use warpscope_shader::Location;
+pub use witness::{AccessMode, Address, Difference, Element, Invocation, MemoryAccess, StepAccess};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Kind {
@@ -90,6 +93,8 @@ pub struct Finding {
     pub notes: Vec<String>,
     /// A fix that would work.
     pub help: Option<String>,
+    /// Present where two runs that must agree gave different results.
+    pub difference: Option<Difference>,
     /// Present where inputs that a search chose led to it.
     pub chosen: Option<Chosen>,
 }
@@ -118,6 +123,9 @@ pub struct Site {
     pub label: String,
     /// The place that the finding's heading points at.
     pub primary: bool,
+    /// The one that the label names.
+    pub invocation: Option<Invocation>,
+    pub access: Option<MemoryAccess>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -128,6 +136,7 @@ pub struct StepSite {
     pub place: Option<(String, u32)>,
     /// What it did, such as ``writes bytes 0..4096 of `counts` ``.
     pub label: String,
+    pub access: Option<StepAccess>,
 }
 
 /// Why a run was not fully checked.

@@ -76,7 +76,7 @@ impl Group {
         self.monitor.check(&steps[0]);
         capture.into_iter().for_each(|capture| self.monitor.finish_capture(capture));
         let footprint = self.monitor.with_checker(|checker| checker.take_footprint());
-        self.watch_mappings(&steps[0].origin, &buffers, &footprint);
+        self.watch_mappings(&buffers, &footprint);
         if self.repeats.len() >= REMEMBERED {
             self.repeats.clear();
         }
@@ -114,19 +114,15 @@ impl Group {
         Ok(Some((Dispatch { robust: loads && driver::is_robust(), ..dispatch }, binder.buffers)))
     }
 
-    fn watch_mappings(&mut self, origin: &Origin, buffers: &Buffers, footprint: &Footprint) {
+    fn watch_mappings(&mut self, buffers: &Buffers, footprint: &Footprint) {
         const READABLE: u32 = gl::MAP_PERSISTENT_BIT | gl::MAP_READ_BIT;
         for (buffer, range) in buffers.iter().filter(|(_, range)| footprint.writes(range)) {
             let (bytes, bits) = driver::mapping(*buffer);
             let mapped =
                 clip(&BufferRange::whole(range.allocation.clone()), bytes.start, bytes.len());
-            if bits & READABLE == READABLE && footprint.writes(&mapped) {
-                self.mappings.write(
-                    *buffer,
-                    range.name(),
-                    origin,
-                    bits & gl::MAP_COHERENT_BIT != 0,
-                );
+            if bits & READABLE == READABLE {
+                let coherent = bits & gl::MAP_COHERENT_BIT != 0;
+                self.monitor.with_checker(|checker| checker.watch_mapping(&mapped, coherent));
             }
         }
     }

@@ -8,7 +8,6 @@ use warpscope_shader::Api;
 use crate::caller::Callers;
 use crate::dispatch::Repeats;
 use crate::mirror::Mirrors;
-use crate::persistent::Mappings;
 use crate::program::Programs;
 
 /// How many runs of each distinct dispatch are checked before sampling starts.
@@ -19,13 +18,12 @@ pub struct Group {
     pub monitor: Monitor,
     pub programs: Programs,
     pub mirrors: Mirrors,
-    pub mappings: Mappings,
     pub repeats: Repeats,
     pub callers: Callers,
     /// The name of the call that is being watched.
     pub call: &'static str,
-    /// By sync object: its number in the checker, and the moment that it stands for.
-    fences: FxHashMap<usize, (usize, u64)>,
+    /// By sync object: its number in the checker.
+    fences: FxHashMap<usize, usize>,
     /// Numbers are reused, so that fences that nobody waits for do not pile up.
     spare_numbers: Vec<usize>,
 }
@@ -37,7 +35,6 @@ impl Group {
             monitor: Monitor::new(Api::OpenGl, options, Some(FIRST_RUNS)),
             programs: Programs::default(),
             mirrors: Mirrors::default(),
-            mappings: Mappings::default(),
             repeats: Repeats::default(),
             callers: Callers::default(),
             call: "",
@@ -65,39 +62,33 @@ impl Group {
 
     pub fn barrier(&mut self, bits: u32) {
         let bits = GlBarrierBits::from_bits_truncate(bits);
-        self.mappings.barrier(bits);
         self.note(Command::Barrier(Barrier::OpenGl(bits)));
     }
 
     pub fn finish(&mut self) {
-        let now = self.mappings.tick();
-        self.mappings.wait_until(now);
         self.note(Command::Finish);
     }
 
     pub fn fence(&mut self, sync: usize) {
         self.delete_fence(sync);
         let number = self.spare_numbers.pop().unwrap_or(self.fences.len());
-        self.fences.insert(sync, (number, self.mappings.tick()));
+        self.fences.insert(sync, number);
         self.note(Command::SignalFence(number.to_string()));
     }
 
     pub fn wait(&mut self, sync: usize) {
-        if let Some(&(number, moment)) = self.fences.get(&sync) {
-            self.mappings.wait_until(moment);
+        if let Some(number) = self.fences.get(&sync) {
             self.note(Command::WaitFence(number.to_string()));
         }
     }
 
     pub fn delete_fence(&mut self, sync: usize) {
-        self.spare_numbers.extend(self.fences.remove(&sync).map(|(number, _)| number));
+        self.spare_numbers.extend(self.fences.remove(&sync));
     }
 
     /// The program is done with these objects.
     pub fn end(&mut self) {
-        for finding in self.mappings.end_all() {
-            self.monitor.add_finding(finding);
-        }
+        self.monitor.with_checker(|checker| checker.end_mappings());
         self.monitor.record();
     }
 }

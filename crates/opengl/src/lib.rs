@@ -17,7 +17,6 @@ mod driver;
 mod group;
 mod hooks;
 mod mirror;
-mod persistent;
 mod process;
 mod program;
 mod transfer;

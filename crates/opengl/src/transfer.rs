@@ -100,8 +100,8 @@ impl Group {
     }
 
     pub fn unmap(&mut self, buffer: Name) {
-        if let Some(finding) = self.mappings.end(buffer) {
-            self.monitor.add_finding(finding);
+        if let Some(whole) = self.mirrors.buffer(buffer, 0, TO_END) {
+            self.monitor.with_checker(|checker| checker.end_mapping(whole.allocation.id()));
         }
     }
 

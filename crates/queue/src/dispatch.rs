@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use warpscope_commands::{Dispatch, Origin};
 use warpscope_engine::{Launch, Program, Ran, Stall, Stop};
-use warpscope_findings::Incomplete;
+use warpscope_findings::{Incomplete, Invocation};
 use warpscope_kernel::{Class, Kernel};
 
 use crate::printing::{self, PrintedLines, Printer};
@@ -51,10 +51,20 @@ impl DispatchRun<'_> {
         std::array::from_fn(|axis| id[axis].wrapping_add(self.launch.base_group[axis]))
     }
 
-    pub fn global_id(&self, group: u64, local_index: u32) -> [u32; 3] {
-        let size = self.kernel().geometry.workgroup_size;
-        let (group, local) = (self.group_id(group), coordinates(local_index.into(), size));
-        std::array::from_fn(|axis| group[axis].wrapping_mul(size[axis]).wrapping_add(local[axis]))
+    /// The ids of the invocation with this local index, in the workgroup at this position.
+    pub fn invocation(&self, group: u64, local_index: u32) -> Invocation {
+        let geometry = &self.kernel().geometry;
+        let (workgroup_id, size) = (self.group_id(group), geometry.workgroup_size);
+        let local_id = coordinates(local_index.into(), size);
+        let global_id = std::array::from_fn(|axis| {
+            workgroup_id[axis].wrapping_mul(size[axis]).wrapping_add(local_id[axis])
+        });
+        Invocation {
+            workgroup_id,
+            local_id,
+            global_id,
+            subgroup: local_index / geometry.subgroup_size,
+        }
     }
 
     /// Such as `workgroup (3, 0, 0)`.

@@ -54,7 +54,7 @@ impl Observer for Printer<'_> {
     fn print(&mut self, batch: &Batch, site: SiteId, lane: usize, arguments: &[u64]) {
         let kernel = self.run.kernel();
         let (group, local_index) = batch.invocation(&kernel.geometry, lane);
-        let global_id = self.run.global_id(group, local_index);
+        let global_id = self.run.invocation(group, local_index).global_id;
         let wanted = match self.run.settings.print {
             PrintFilter::All => true,
             PrintFilter::None => false,

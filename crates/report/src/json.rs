@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 
 use serde::Serialize;
-use warpscope_findings::{Chosen, Finding, NeverRan, Severity};
+use warpscope_findings::{
+    Address, Chosen, Difference, Finding, Invocation, MemoryAccess, NeverRan, Severity, StepAccess,
+};
 use warpscope_shader::Location;
 
 use crate::{Report, Row, Status, searched};
@@ -56,6 +58,8 @@ pub struct JsonFinding<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     help: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    difference: Option<JsonDifference<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     inputs: Option<Vec<JsonDefault<'a>>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     reproduce: Option<Vec<String>>,
@@ -75,6 +79,50 @@ struct JsonSite<'a> {
     location: JsonLocation<'a>,
     label: &'a str,
     primary: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    invocation: Option<JsonInvocation>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    access: Option<JsonMemoryAccess<'a>>,
+}
+
+#[derive(Serialize)]
+struct JsonInvocation {
+    global_id: [u32; 3],
+    workgroup_id: [u32; 3],
+    local_id: [u32; 3],
+    subgroup: u32,
+}
+
+#[derive(Serialize)]
+struct JsonMemoryAccess<'a> {
+    mode: &'static str,
+    element: &'a str,
+    indices: &'a [i32],
+    #[serde(flatten)]
+    address: Option<JsonAddress<'a>>,
+}
+
+/// A pointer is text, since many readers of JSON would round it.
+#[derive(Serialize)]
+#[serde(untagged)]
+enum JsonAddress<'a> {
+    Shared { shared_byte: u32 },
+    Allocation { resource: &'a str, byte: u32 },
+    Pointer { pointer: String },
+}
+
+#[derive(Serialize)]
+struct JsonStepAccess<'a> {
+    mode: &'static str,
+    resource: &'a str,
+    bytes: [u32; 2],
+}
+
+#[derive(Serialize)]
+struct JsonDifference<'a> {
+    element: &'a str,
+    values: &'a [String; 2],
+    count: u64,
 }
 
 #[derive(Serialize)]
@@ -85,6 +133,8 @@ struct JsonStep<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     line: Option<u32>,
     label: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    access: Option<JsonStepAccess<'a>>,
 }
 
 #[derive(Serialize)]
@@ -149,18 +199,53 @@ impl<'a> From<&'a Finding> for JsonFinding<'a> {
                 location: (&site.location).into(),
                 label: &site.label,
                 primary: site.primary,
+                invocation: site.invocation.map(Into::into),
+                access: site.access.as_ref().map(Into::into),
             }),
             steps: each(&finding.steps, |step| JsonStep {
                 step: &step.step,
                 file: step.place.as_ref().map(|(file, _)| file.as_str()),
                 line: step.place.as_ref().map(|(_, line)| *line),
                 label: &step.label,
+                access: step.access.as_ref().map(Into::into),
             }),
             notes: &finding.notes,
             help: finding.help.as_deref(),
+            difference: finding.difference.as_ref().map(Into::into),
             inputs: chosen.map(|it| each(&it.inputs, |(name, value)| JsonDefault { name, value })),
             reproduce: chosen.map(Chosen::all_arguments),
         }
+    }
+}
+
+impl From<Invocation> for JsonInvocation {
+    fn from(Invocation { workgroup_id, local_id, global_id, subgroup }: Invocation) -> Self {
+        Self { global_id, workgroup_id, local_id, subgroup }
+    }
+}
+
+impl<'a> From<&'a MemoryAccess> for JsonMemoryAccess<'a> {
+    fn from(MemoryAccess { mode, element, address }: &'a MemoryAccess) -> Self {
+        let address = address.as_ref().map(|address| match *address {
+            Address::Shared { byte } => JsonAddress::Shared { shared_byte: byte },
+            Address::Allocation { ref name, byte } => {
+                JsonAddress::Allocation { resource: name, byte }
+            }
+            Address::Pointer(address) => JsonAddress::Pointer { pointer: format!("{address:#x}") },
+        });
+        Self { mode: mode.name(), element: &element.name, indices: &element.indices, address }
+    }
+}
+
+impl<'a> From<&'a StepAccess> for JsonStepAccess<'a> {
+    fn from(StepAccess { mode, allocation, bytes }: &'a StepAccess) -> Self {
+        Self { mode: mode.name(), resource: allocation, bytes: [bytes.start, bytes.end] }
+    }
+}
+
+impl<'a> From<&'a Difference> for JsonDifference<'a> {
+    fn from(Difference { element, values, count }: &'a Difference) -> Self {
+        Self { element, values, count: *count }
     }
 }
 

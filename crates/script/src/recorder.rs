@@ -86,7 +86,9 @@ impl Recorder {
     /// A command on the device, which everything after it waits for.
     pub(crate) fn submit(&mut self, label: &str, command: Command) -> Result<()> {
         self.push(label, command)?;
-        self.push("implicit barrier", Command::Barrier(Barrier::Full))?;
+        // It has no place, since the script's author did not write it and cannot remove it.
+        let origin = Origin { label: "implicit barrier".into(), place: None };
+        self.steps.push(Step { command: Command::Barrier(Barrier::Full), origin });
         self.push("implicit wait", Command::Finish)
     }
 

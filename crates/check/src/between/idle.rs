@@ -4,11 +4,11 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rustc_hash::FxHashMap;
 use warpscope_commands::{Barrier, Origin};
-use warpscope_findings::{Finding, Kind, Severity};
+use warpscope_findings::Finding;
 
 use super::StepNumber;
 use super::history::PastAccess;
-use crate::merge::{finding, step_site};
+use crate::describe;
 
 pub struct IdleBarriers {
     steps: StepNumber,
@@ -65,13 +65,6 @@ impl IdleBarriers {
         let mut idle: Vec<_> = self.barriers.iter().filter(|(_, (_, useful))| !useful).collect();
         idle.retain(|_| steps_done == self.steps);
         idle.sort_by_key(|(_, (time, _))| *time);
-        let note = |(origin, _): (&Origin, _)| Finding {
-            steps: vec![step_site(origin, "is needed by no later step".into())],
-            help: Some(
-                "unless it is there for commands that are not in this job, remove it".into(),
-            ),
-            ..finding(Kind::MissingBarrier, Severity::Note, "a barrier orders nothing".into())
-        };
-        idle.into_iter().map(note).collect()
+        idle.into_iter().map(|(origin, _)| describe::commands::idle_barrier(origin)).collect()
     }
 }

@@ -8,9 +8,10 @@
 //! may come from barriers that form no chain with each other.
 
 mod bits;
-mod describe;
+mod hazard;
 mod history;
 mod idle;
+mod mappings;
 mod opengl;
 #[cfg(test)]
 mod tests;
@@ -18,28 +19,35 @@ mod usage;
 mod uses;
 mod vulkan;
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
 use bits::PageBytes;
-use history::{AccessHistory, AccessInfo, PageEntry, PastAccess};
+pub use hazard::{Hazard, NearMiss};
+use history::{AccessHistory, PageEntry};
+pub use history::{AccessInfo, PastAccess};
 use idle::IdleBarriers;
+pub use mappings::WrittenMapping;
 use rustc_hash::{FxHashMap, FxHashSet};
-use usage::Usage;
+pub use usage::Usage;
 pub use uses::Footprint;
 use uses::MemoryUse;
-use vulkan::{BarrierGap, RangeStatus};
+pub use vulkan::BarrierGap;
+use vulkan::RangeStatus;
 use warpscope_commands::{Barrier, Command, Dispatch, GlBarrierBits, HostPath, Step};
 use warpscope_findings::Finding;
 use warpscope_memory::AllocationId;
 use warpscope_shader::Api;
+
+use crate::describe;
 
 /// A step's number, from 1.
 type StepNumber = u64;
 
 /// How a later access stands to an earlier one that it conflicts with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum SyncVerdict {
+pub enum SyncVerdict {
     /// It needs no barrier.
     Implicit,
     Ordered,
@@ -79,12 +87,12 @@ impl Host {
 }
 
 /// Two accesses that are not properly ordered, with their first bytes in common.
-struct Conflict<'a> {
-    earlier: Arc<PastAccess>,
-    later: &'a MemoryUse,
-    verdict: SyncVerdict,
+pub struct Conflict<'a> {
+    pub earlier: Arc<PastAccess>,
+    pub later: &'a MemoryUse,
+    pub verdict: SyncVerdict,
     gap: Option<BarrierGap>,
-    bytes: Range<u32>,
+    pub bytes: Range<u32>,
 }
 
 pub struct Tracker {
@@ -94,6 +102,7 @@ pub struct Tracker {
     opengl: opengl::GlBarriers,
     vulkan: vulkan::VulkanBarriers,
     host: Host,
+    mappings: BTreeMap<AllocationId, WrittenMapping>,
     /// With the whole queue known: the allocations that one step may write and another use.
     contested: Option<FxHashSet<AllocationId>>,
     /// Only with the whole queue known can a barrier be called idle.
@@ -109,6 +118,7 @@ impl Tracker {
             opengl: Default::default(),
             vulkan: Default::default(),
             host: Host::default(),
+            mappings: BTreeMap::new(),
             contested: None,
             idle: None,
         }
@@ -152,7 +162,9 @@ impl Tracker {
         };
         for uses in uses.chunk_by(same_memory) {
             let conflicts: Vec<_> = uses.iter().flat_map(|one| self.check(one)).collect();
-            findings.extend(self.describe(&step.origin, conflicts));
+            if let Some(hazard) = self.hazard(conflicts) {
+                findings.push(describe::commands::hazard(self.api, &origin, &hazard));
+            }
             for one in uses {
                 let (time, origin, info) = (self.time, origin.clone(), one.info.clone());
                 let access = Arc::new(PastAccess { time, origin, info, settled: 0.into() });

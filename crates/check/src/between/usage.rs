@@ -81,24 +81,4 @@ impl Usage {
     pub fn is_host(self) -> bool {
         matches!(self, Self::Host(..))
     }
-
-    /// Such as `as vertices`.
-    pub fn phrase(self) -> &'static str {
-        match self {
-            Self::Shader(Class::Uniform) | Self::Draw(DrawUse::Uniforms) => "as uniforms",
-            Self::Shader(Class::Texture) | Self::Draw(DrawUse::Texture) => "as a texture",
-            Self::Shader(Class::Image) | Self::Draw(DrawUse::Image) => "as a storage image",
-            Self::Shader(Class::Counter) => "as an atomic counter",
-            Self::Shader(_) | Self::Draw(DrawUse::Storage) => "as a storage buffer",
-            Self::Arguments | Self::Draw(DrawUse::Indirect) => "as indirect arguments",
-            Self::Draw(DrawUse::Vertices) => "as vertices",
-            Self::Draw(DrawUse::Indices) => "as indices",
-            Self::Draw(DrawUse::Framebuffer) => "as a framebuffer attachment",
-            Self::Copy(_) => "by a copy",
-            Self::Pixels => "by a pixel transfer",
-            Self::Fill(_) => "by a fill",
-            Self::Host(_, HostPath::Api) => "by the host",
-            Self::Host(..) => "through a mapping",
-        }
-    }
 }

@@ -9,11 +9,11 @@ use warpscope_kernel::{Geometry, SiteId};
 use warpscope_memory::AllocationId;
 
 /// A workgroup and a local index.
-pub type Invocation = (u64, u32);
+pub type InvocationIndex = (u64, u32);
 
 pub struct Counted<T> {
     pub count: u64,
-    pub by: Invocation,
+    pub by: InvocationIndex,
     pub witness: T,
 }
 
@@ -27,7 +27,7 @@ impl<K, T> Default for FaultCounts<K, T> {
 }
 
 impl<K: Ord, T> FaultCounts<K, T> {
-    fn add(&mut self, key: K, count: u64, by: Invocation, witness: impl FnOnce() -> T) {
+    fn add(&mut self, key: K, count: u64, by: InvocationIndex, witness: impl FnOnce() -> T) {
         let Some(known) = self.0.get_mut(&key) else {
             self.0.insert(key, Counted { count, by, witness: witness() });
             return;
@@ -91,7 +91,7 @@ pub struct Faults {
     pub undefined: FaultCounts<Source, (u32, Use)>,
 }
 
-fn first_of(batch: &Batch, geometry: &Geometry, lanes: &Mask) -> Invocation {
+fn first_of(batch: &Batch, geometry: &Geometry, lanes: &Mask) -> InvocationIndex {
     batch.invocation(geometry, lanes.first().unwrap_or(0))
 }
 

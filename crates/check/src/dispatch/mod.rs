@@ -2,17 +2,15 @@
 
 pub(crate) mod atomic_order;
 mod attempts;
-mod describe;
-mod faults;
+pub(crate) mod faults;
 mod footprint;
 mod observer;
 mod overruns;
-mod race;
+pub(crate) mod race;
 mod runs;
 mod shapes;
 mod undo;
 
-use describe::Describer;
 pub use footprint::Touched;
 use observer::ThreadObserver;
 pub use overruns::{Overruns, ResourceOverrun};
@@ -25,6 +23,8 @@ use warpscope_findings::{Finding, Incomplete};
 use warpscope_memory::AllocationId;
 use warpscope_queue::DispatchRun;
 use warpscope_shader::Api;
+
+use crate::describe::Describer;
 
 /// How to run a dispatch while checking it.
 #[derive(Clone, Copy)]
@@ -111,15 +111,7 @@ fn conclude(
     let (certain, overruns) = describer.overruns(&faults);
     findings.extend(certain);
     findings.extend(describer.undefined_values(&faults));
-    let incomplete = gave_up.then(|| Incomplete {
-        message: format!(
-            "{} made more accesses and hand-offs than the race checker can keep apart, so not \
-             all of it was checked for races",
-            run.origin.label
-        ),
-        location: None,
-        help: Some("check a smaller dispatch, or fewer iterations".into()),
-    });
+    let incomplete = gave_up.then(|| describer.too_many_accesses());
     let footprint = footprint.into_list();
     CheckedDispatch { ran, findings, overruns, incomplete, footprint, relied_on_handoff }
 }

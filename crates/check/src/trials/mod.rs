@@ -2,18 +2,19 @@
 //! that may wait, a hand-off, accesses that tickets steer, or atomics that do not commute. Each
 //! such run is a *trial*.
 
-mod describe;
 mod waits;
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Weak};
 
 use rustc_hash::FxHashMap;
+pub use waits::Need;
 use warpscope_engine::{Launch, Order, Ran, Schedule, Stop};
 use warpscope_findings::{Finding, Incomplete, Kind};
 use warpscope_kernel::Kernel;
 use warpscope_queue::{DispatchRun, Halt};
 
+use crate::describe::trials as describe;
 use crate::dispatch::{self, CheckRequest, atomic_order};
 use crate::reach;
 use crate::snapshot::Snapshot;
@@ -69,10 +70,8 @@ impl TrialOutcome {
             run,
             CheckRequest { launch, footprint_of: &[], prints: false, ..request },
         );
-        for mut race in checked.findings.into_iter().filter(|one| one.kind == Kind::Race) {
-            race.notes.push("this shows when the invocations run in reverse order".into());
-            self.races.push(race);
-        }
+        let races = checked.findings.into_iter().filter(|one| one.kind == Kind::Race);
+        self.races.extend(races.map(describe::race_in_reverse));
         self.incomplete.extend(checked.incomplete);
         checked.ran
     }
@@ -93,7 +92,7 @@ impl TrialOutcome {
 pub fn endless_wait(run: &DispatchRun<'_>, stop: &Stop) -> Option<Finding> {
     match stop {
         Stop::Stall(stall) if run.is_wait(stall) => {
-            Some(describe::wait(run, waits::Need::Impossible, stall))
+            Some(describe::wait(run, Need::Impossible, stall))
         }
         _ => None,
     }

@@ -11,7 +11,8 @@ use warpscope_findings::Incomplete;
 use warpscope_kernel::{Kernel, SiteId};
 use warpscope_queue::DispatchRun;
 
-use super::{TrialOutcome, describe};
+use super::TrialOutcome;
+use crate::describe::trials as describe;
 use crate::dispatch::CheckRequest;
 use crate::snapshot::Snapshot;
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use warpscope_findings::Difference;
 use warpscope_memory::{BufferRange, Descriptor, Format, Numeric, Packing};
 use warpscope_shader::{Layout, Resource, Scalar};
 
@@ -151,14 +152,6 @@ fn show(scalar: Scalar, bits: u64) -> String {
         Scalar::I64 => bits.cast_signed().to_string(),
         _ => scalar.to_f64(bits).to_string(),
     }
-}
-
-#[derive(Clone)]
-pub struct Difference {
-    /// The first that differs, such as `counts[3]`.
-    pub element: String,
-    pub values: [String; 2],
-    pub count: u64,
 }
 
 /// By the output's position and the field's offset.

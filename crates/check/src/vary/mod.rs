@@ -10,9 +10,10 @@ use compare::OutputBytes;
 use plan::{CompiledShader, RerunPlan};
 use warpscope_commands::{Readbacks, Workload};
 use warpscope_engine::{Launch, Order, Ran, Schedule, Stop};
-use warpscope_findings::{Finding, Kind, Severity, Site};
+use warpscope_findings::{Finding, Kind, Severity};
 use warpscope_kernel::{Batching, Class, Kernel, MAX_LANES, SiteId};
 use warpscope_queue::{DispatchRun, Error, Finished, PrintFilter, Programs, Queue, Settings};
+use warpscope_shader::Location;
 
 use crate::Options;
 use crate::snapshot::Snapshot;
@@ -101,19 +102,18 @@ fn writes_result(kernel: &Kernel, site: SiteId) -> bool {
 }
 
 /// The first few distinct places of the chosen sites.
-fn sites<'a>(
+fn places<'a>(
     kernels: impl Iterator<Item = &'a CompiledShader>,
-    label: &str,
     is_chosen: impl Fn(&Kernel, SiteId) -> bool,
-) -> Vec<Site> {
-    let mut sites: Vec<Site> = Vec::new();
+) -> Vec<Location> {
+    let mut places = Vec::new();
     for CompiledShader { shader, kernel, .. } in kernels {
         for (_, site) in kernel.function.live_sites().filter(|(id, _)| is_chosen(kernel, *id)) {
             let location = shader.locate(site.word);
-            if sites.len() < SHOWN_SITES && sites.iter().all(|known| known.location != location) {
-                sites.push(Site { location, label: label.into(), primary: sites.is_empty() });
+            if places.len() < SHOWN_SITES && !places.contains(&location) {
+                places.push(location);
             }
         }
     }
-    sites
+    places
 }

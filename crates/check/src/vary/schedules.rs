@@ -1,13 +1,14 @@
 //! Checks shuffled schedules, and compares their results.
 
 use warpscope_engine::Order;
-use warpscope_findings::{Finding, Incomplete, Kind, Outcome, Severity};
+use warpscope_findings::{Finding, Kind, Outcome};
 use warpscope_kernel::{AccessKind, Atomic, Kernel, SiteId};
 
 use super::Reruns;
 use super::compare::OutputBytes;
+use crate::describe::reruns::{self as describe, DifferingSchedules};
 use crate::dispatch::{self, CheckRequest, Overruns};
-use crate::merge::{Identity, finding};
+use crate::merge::Identity;
 use crate::trials;
 
 impl Reruns<'_> {
@@ -16,20 +17,13 @@ impl Reruns<'_> {
         if count == 0 {
             return;
         }
-        let unfinished = |which: String| Incomplete {
-            message: format!("{which} did not reach its end, so its results were not compared"),
-            location: None,
-            help: Some(
-                "unless a loop never ends, raise `--budget` or dispatch fewer workgroups".into(),
-            ),
-        };
         let Some(reference) = self.run_in(Order::Forward, size) else {
-            return outcome.incomplete.push(unfinished("the schedule in order".into()));
+            return outcome.incomplete.push(describe::unfinished_schedule(None));
         };
         let (mut first, mut differing) = (None, 0);
         for seed in (0..count).map(|n| self.options.seed.wrapping_add(n.into())) {
             let Some(results) = self.check_shuffled(seed, outcome) else {
-                outcome.incomplete.push(unfinished(format!("the schedule of seed {seed}")));
+                outcome.incomplete.push(describe::unfinished_schedule(Some(seed)));
                 break;
             };
             if let Some((_, difference)) = self.plan.differences(&reference, &results).pop_first() {
@@ -38,35 +32,17 @@ impl Reruns<'_> {
             }
         }
         let Some((seed, difference)) = first else { return };
+        let found = DifferingSchedules { count: differing, tried: count, seed, difference };
         let explains =
             |one: &&Finding| super::invalidates_results(one) || one.kind == Kind::OrderDependent;
         if let Some(cause) = outcome.findings.iter().find(explains) {
-            return outcome.remarks.push(format!(
-                "the results differ in {differing} of {count} schedules, which a finding of kind \
-                 `{}` may explain",
-                cause.kind.name()
-            ));
+            return outcome.remarks.push(describe::results_change_after(cause.kind, &found));
         }
-        let ([ordered, shuffled], element) = (difference.values, difference.element);
-        let label = "the order of invocations shows here";
-        let kernels = self.plan.kernels.iter();
-        let mut sites = super::sites(kernels.clone(), label, shows_order);
-        if sites.is_empty() {
-            sites = super::sites(kernels, label, super::writes_result);
+        let mut places = super::places(self.plan.kernels.iter(), shows_order);
+        if places.is_empty() {
+            places = super::places(self.plan.kernels.iter(), super::writes_result);
         }
-        outcome.findings.push(Finding {
-            sites,
-            notes: vec![
-                format!("`{element}` is {ordered} in order, and {shuffled} under another schedule"),
-                format!("{differing} of {count} differ; repeat with `--schedules 1 --seed {seed}`"),
-            ],
-            help: Some(
-                "if any order will do, nothing is wrong; otherwise use an operation that commutes, \
-                 such as a minimum, or take positions from a prefix sum"
-                    .into(),
-            ),
-            ..finding(Kind::OrderDependent, Severity::Warning, "the results change with the schedule".into())
-        });
+        outcome.findings.push(describe::results_change_with_schedule(found, places));
     }
 
     /// Adds the faults that only this schedule shows, and returns its results if it reaches its
@@ -82,12 +58,9 @@ impl Reruns<'_> {
             overruns.extend(checked.overruns);
             overruns.settle(&self.workload.defaults, &mut found);
             outcome.outgrown.extend(found.outgrown);
-            for mut new in found.findings {
+            for new in found.findings.into_iter().map(|it| describe::fault_in_schedule(it, seed)) {
                 let is_same = |old: &&mut Finding| Identity::of(old) == Identity::of(&new);
                 let known = outcome.findings.iter_mut().find(is_same);
-                new.notes.push(format!(
-                    "this needs another schedule; repeat with `--schedules 1 --seed {seed}`"
-                ));
                 match known {
                     Some(known) if new.severity > known.severity => *known = new,
                     Some(_) => {}

@@ -1,13 +1,14 @@
 //! Checks a workload at each subgroup size, and compares the results.
 
 use warpscope_engine::Order;
-use warpscope_findings::{Finding, Incomplete, Kind, Outcome, Severity};
+use warpscope_findings::{Difference, Finding, Outcome, Severity};
 use warpscope_kernel::Action;
 use warpscope_queue::Error;
 
 use super::Reruns;
 use super::compare::{Differences, OutputBytes};
-use crate::merge::{Identity, finding};
+use crate::describe::reruns::{self as describe, SizeSites};
+use crate::merge::Identity;
 use crate::{Options, check_once};
 
 impl Reruns<'_> {
@@ -46,7 +47,9 @@ impl Reruns<'_> {
             }
         }
         outcome.findings.extend(self.changed_results(results, differing));
-        outcome.findings.extend(faults.into_iter().map(|(one, sizes)| fault(one, &sizes, base)));
+        for (fault, sizes) in faults {
+            outcome.findings.push(describe::fault_at_sizes(fault, &sizes, base));
+        }
         Ok(())
     }
 
@@ -76,33 +79,18 @@ impl Reruns<'_> {
             drop_unstable(&reference, smallest)?;
         }
         let sizes: Vec<_> = differing.iter().map(|(size, _)| *size).collect();
-        let (size, differences) = differing.last()?;
-        let first = differences.values().next()?;
-        let count: u64 = differences.values().map(|difference| difference.count).sum();
-        let [usual, other] = &first.values;
+        let (_, differences) = differing.last()?;
+        let count = differences.values().map(|difference| difference.count).sum();
+        let difference = Difference { count, ..differences.values().next()?.clone() };
         let kernels = self.plan.kernels.iter().filter(|one| one.sweeps);
-        let mut sites =
-            super::sites(kernels.clone(), "this works on one subgroup", |kernel, site| {
-                matches!(kernel.function.site(site).action, Action::Subgroup(_))
-            });
-        if sites.is_empty() {
-            // The shader sees the size only through built-in variables.
-            sites = super::sites(kernels, "this stores a result", super::writes_result);
-        }
-        Some(Finding {
-            sites,
-            notes: vec![format!(
-                "`{}` is {usual} at size {base} and {other} at size {size}; values that differ: \
-                 {count}",
-                first.element
-            )],
-            help: Some(help(base)),
-            ..finding(
-                Kind::SubgroupSize,
-                Severity::Warning,
-                format!("the results change at {}", name_sizes(&sizes)),
-            )
-        })
+        let operations = super::places(kernels.clone(), |kernel, site| {
+            matches!(kernel.function.site(site).action, Action::Subgroup(_))
+        });
+        let sites = match operations.is_empty() {
+            true => SizeSites::Stores(super::places(kernels, super::writes_result)),
+            false => SizeSites::SubgroupOperations(operations),
+        };
+        Some(describe::results_change_with_size(base, &sizes, difference, sites))
     }
 }
 
@@ -115,40 +103,8 @@ fn merge_gaps(outcome: &mut Outcome, other: Outcome, size: u32) -> Vec<Finding> 
     outcome.outgrown.extend(other.outgrown);
     for gap in other.incomplete {
         if !outcome.incomplete.contains(&gap) {
-            let message = format!("at subgroup size {size}, {}", gap.message);
-            outcome.incomplete.push(Incomplete { message, ..gap });
+            outcome.incomplete.push(describe::incomplete_at_size(gap, size));
         }
     }
     other.findings
-}
-
-fn fault(mut found: Finding, sizes: &[u32], base: u32) -> Finding {
-    let kind = found.kind.name();
-    found
-        .notes
-        .push(format!("this `{kind}` finding is from size {}, and absent at {base}", sizes[0]));
-    Finding {
-        kind: Kind::SubgroupSize,
-        severity: Severity::Warning,
-        message: format!("at {}, {}", name_sizes(sizes), found.message),
-        help: Some(help(base)),
-        ..found
-    }
-}
-
-fn help(base: u32) -> String {
-    format!(
-        "allow for any number and size of subgroups; or require the size in the pipeline, and \
-         pass `--subgroup-size {base}`"
-    )
-}
-
-/// Such as `subgroup sizes 4, 8 and 16`.
-fn name_sizes(sizes: &[u32]) -> String {
-    let mut names: Vec<_> = sizes.iter().map(u32::to_string).collect();
-    let last = names.pop().unwrap_or_default();
-    match names.is_empty() {
-        true => format!("subgroup size {last}"),
-        false => format!("subgroup sizes {} and {last}", names.join(", ")),
-    }
 }

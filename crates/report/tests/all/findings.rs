@@ -17,7 +17,7 @@ fn site(source: &str, code: &str, label: &str, primary: bool) -> Site {
     };
     let instruction = "OpLoad at word 9".into();
     let location = Location { shader: "src/scan.comp".into(), span: Some(span), instruction };
-    Site { location, label: label.into(), primary }
+    Site { location, label: label.into(), primary, invocation: None, access: None }
 }
 
 fn race(source: &str, severity: Severity) -> Finding {
@@ -30,6 +30,7 @@ fn race(source: &str, severity: Severity) -> Finding {
         steps: Vec::new(),
         notes: vec!["in workgroup (0, 0, 0)".into()],
         help: Some("add `barrier();`".into()),
+        difference: None,
         chosen: None,
     }
 }
@@ -74,7 +75,12 @@ fn in_sarif_a_place_with_no_file_stands_in_the_program() {
     finding.sites[0].location.span = None;
     let label = SourceFile { path: "program 3".into(), text: Some(SOURCE.into()) };
     finding.sites[1].location.span.as_mut().unwrap().file = Arc::new(label);
-    finding.steps.push(StepSite { step: "vkCmdCopyBuffer".into(), place: None, label: "".into() });
+    finding.steps.push(StepSite {
+        step: "vkCmdCopyBuffer".into(),
+        place: None,
+        label: "".into(),
+        access: None,
+    });
     let between_calls = Finding { sites: Vec::new(), ..finding.clone() };
     let sarif = Report { origin: "./app".into(), ..report(vec![finding, between_calls]) }.sarif();
     let results = sarif["runs"][0]["results"].as_array().unwrap();

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use warpscope_commands::Workload;
-use warpscope_findings::{Kind, Outcome};
+use warpscope_findings::Outcome;
 use warpscope_job::{Inputs, Job, Recipe};
 use warpscope_queue::Finished;
 use warpscope_script::{Mismatch, Script, is_script};
@@ -104,8 +104,6 @@ impl Loaded {
         match self {
             Self::Job(job) => job.finish(&readbacks, &mut outcome)?,
             Self::Script(path, script) => {
-                // A script's barriers are all implicit, so advice on them is of no use.
-                outcome.findings.retain(|finding| finding.kind != Kind::MissingBarrier);
                 if outcome.incomplete.is_empty() {
                     let describe =
                         |m: Mismatch| format!("{}:{}: {}", path.display(), m.line, m.message);

@@ -32,3 +32,4 @@ mod timeline;
 mod tune;
 mod values;
 mod vulkan;
+mod witnesses;

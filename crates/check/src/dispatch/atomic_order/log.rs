@@ -8,7 +8,7 @@ use warpscope_engine::{AccessEvent, Batch, Observer, Place};
 use warpscope_kernel::{Kernel, SiteId};
 use warpscope_memory::AllocationId;
 
-use crate::dispatch::faults::Invocation;
+use crate::dispatch::faults::InvocationIndex;
 
 /// Later accesses are not noted. A run that takes the steps meant for it makes far fewer.
 const MOST_ACCESSES: u32 = 1 << 22;
@@ -27,7 +27,7 @@ pub struct AtomicLog<'a> {
     /// By site.
     is_in_question: Vec<bool>,
     /// Where and when each invocation ran each site, in order.
-    accesses: FxHashMap<(Invocation, SiteId), Vec<(AtomicAddress, u32)>>,
+    accesses: FxHashMap<(InvocationIndex, SiteId), Vec<(AtomicAddress, u32)>>,
     now: u32,
 }
 
@@ -36,7 +36,7 @@ pub struct AtomicLog<'a> {
 pub struct Reversal {
     /// As in `Facts::non_commuting`: the load or the reset is first.
     pub sites: [SiteId; 2],
-    pub invocations: [Invocation; 2],
+    pub invocations: [InvocationIndex; 2],
     /// `None` for shared memory.
     pub allocation: Option<AllocationId>,
     pub address: u32,
@@ -54,7 +54,7 @@ struct Matched {
     location: AtomicAddress,
     times: [u32; 2],
     site: SiteId,
-    by: Invocation,
+    by: InvocationIndex,
 }
 
 impl<'a> AtomicLog<'a> {

@@ -13,17 +13,17 @@ use std::collections::BTreeMap;
 use log::AtomicLog;
 pub use log::Reversal;
 use warpscope_engine::{Launch, Order, Program, Ran, Schedule, Stop};
-use warpscope_findings::{Finding, Incomplete};
+use warpscope_findings::{Difference, Finding, Incomplete};
 use warpscope_kernel::{AccessKind, Atomic, Batching, Kernel, Options, SiteId};
 use warpscope_memory::AllocationId;
 use warpscope_queue::DispatchRun;
 use warpscope_shader::Api;
 
-use super::describe::Describer;
 use super::race::model::rules::Rules;
+use crate::describe::Describer;
 use crate::reach;
 use crate::snapshot::Snapshot;
-use crate::vary::compare::{Difference, OutputField};
+use crate::vary::compare::OutputField;
 
 /// About how many steps one order may take. Of a larger dispatch, only some workgroups run.
 const STEPS_PER_ORDER: u64 = 1_000_000;

@@ -1,15 +1,14 @@
 //! Findings of kind `out-of-bounds`.
 
-use warpscope_findings::{Finding, Kind, Severity};
+use warpscope_findings::{Address, Element, Finding, Kind, MemoryAccess, Severity, Site};
 use warpscope_kernel::SiteId;
 use warpscope_shader::Api;
 
-use super::element::fill;
+use super::element::{fill, indexed};
 use super::guarantee::Guarantee::{Contained, Defined};
-use super::{Describer, counted};
+use super::{Describer, counted, finding, in_dispatch, verbs};
 use crate::dispatch::ResourceOverrun;
 use crate::dispatch::faults::{Counted, Faults, Limit, Outside, Source};
-use crate::merge::finding;
 
 impl Describer<'_> {
     /// Those that are faults at any size of the resources, and those that are not.
@@ -30,10 +29,7 @@ impl Describer<'_> {
 
     fn overrun(&self, site: SiteId, fault: &Counted<Outside>, faults: &Faults) -> Finding {
         let (access, outside) = (self.access(site), &fault.witness);
-        let (does, done) = self.verb(site);
-        let who = self.in_dispatch(fault.by);
-        let mut sites =
-            vec![self.site(site, format!("{who} {does} {}", self.missing(site, outside)), true)];
+        let mut sites = vec![self.overrun_site(site, fault)];
         let mut notes = vec![
             self.extent(site, outside),
             format!("{} in this dispatch", counted(fault.count, "such access", "such accesses")),
@@ -69,6 +65,7 @@ impl Describer<'_> {
             Limit::Index { .. } => "guard the access itself with an `if`, or make the array longer",
             Limit::End { .. } => "guard the access itself with an `if`, or bind a larger buffer",
         };
+        let (_, done) = verbs(self.mode(site));
         let message = format!("{} is {done} out of bounds", self.subject(site));
         Finding {
             count: fault.count,
@@ -79,19 +76,31 @@ impl Describer<'_> {
         }
     }
 
+    fn overrun_site(&self, site: SiteId, fault: &Counted<Outside>) -> Site {
+        let (by, mode) = (self.run.invocation(fault.by.0, fault.by.1), self.mode(site));
+        let element = self.missing(site, &fault.witness);
+        let label = format!("{} {} {}", in_dispatch(self.run, by), verbs(mode).0, element.name);
+        let address = match fault.witness.limit {
+            Limit::Pointer(address) => Some(Address::Pointer(address)),
+            _ => None,
+        };
+        let access = Some(MemoryAccess { mode, element, address });
+        Site { invocation: Some(by), access, ..self.site(site, label, true) }
+    }
+
     /// The element that is not there.
-    fn missing(&self, site: SiteId, outside: &Outside) -> String {
-        let name = self.variable(site).replace('`', "");
+    fn missing(&self, site: SiteId, outside: &Outside) -> Element {
+        let (name, indices) = (self.variable(site).replace('`', ""), &outside.indices);
         match (outside.limit, self.access(site).memory()) {
-            (Limit::Pointer(address), _) => format!("address {address:#x}"),
-            (Limit::Descriptor { element, .. }, _) => format!("element {element} of {name}"),
-            (_, Some(shape)) => fill(&shape.path, &outside.indices),
-            (_, None) => {
-                let level = outside.indices.get(3).filter(|&&level| level != 0);
-                let level =
-                    level.map_or(String::new(), |&level| format!(" at level {}", level as i32));
-                format!("texel {}{level} of {name}", self.coordinates(site, &outside.indices))
+            (Limit::Pointer(address), _) => {
+                Element { name: format!("address {address:#x}"), indices: Vec::new() }
             }
+            (Limit::Descriptor { element, .. }, _) => Element {
+                name: format!("element {element} of {name}"),
+                indices: vec![element.cast_signed()],
+            },
+            (_, Some(shape)) => indexed(&shape.path, indices),
+            (_, None) => self.texel(site, indices, indices.get(3).copied().unwrap_or(0), &name),
         }
     }
 

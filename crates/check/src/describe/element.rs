@@ -1,5 +1,6 @@
 //! Names the element that an access touched.
 
+use warpscope_findings::{Address, Element, MemoryAccess};
 use warpscope_kernel::{MemoryShape, SiteId, Storage, Target};
 use warpscope_memory::{AllocationId, BufferRange, Descriptor, Dimension};
 use warpscope_shader::{ImageType, ResourceKind};
@@ -17,6 +18,15 @@ pub fn fill(path: &str, indices: &[u32]) -> String {
     text
 }
 
+/// An element of an array or a structure.
+pub fn indexed(path: &str, indices: &[u32]) -> Element {
+    Element { name: fill(path, indices), indices: signed(indices) }
+}
+
+fn signed(indices: &[u32]) -> Vec<i32> {
+    indices.iter().map(|index| index.cast_signed()).collect()
+}
+
 /// The indices with which an access touches the byte at this offset into its variable.
 fn indices_at(shape: &MemoryShape, offset: u32) -> Vec<u32> {
     let mut positions: Vec<_> = (0..shape.indices.len()).collect();
@@ -32,18 +42,24 @@ fn indices_at(shape: &MemoryShape, offset: u32) -> Vec<u32> {
 }
 
 impl Describer<'_> {
-    /// Such as `running[31]` or `texel (3, 4) of table`.
-    pub(super) fn element(
+    /// The access by which a site touched a byte of an allocation, or else of shared memory.
+    pub(super) fn access_at(
         &self,
         site: SiteId,
         allocation: Option<AllocationId>,
         byte: u32,
-    ) -> String {
-        self.element_of_variable(site, allocation, byte).unwrap_or_else(|| {
-            let mut allocations = self.run.dispatch.allocations();
-            let holder = allocations.find(|candidate| Some(candidate.id()) == allocation);
-            format!("byte {byte} of {}", holder.map_or("shared memory", |holder| holder.name()))
-        })
+    ) -> MemoryAccess {
+        let mut allocations = self.run.dispatch.allocations();
+        let holder = allocations.find(|it| Some(it.id()) == allocation).map(|it| it.name());
+        let element = self.element_of_variable(site, allocation, byte).unwrap_or_else(|| Element {
+            name: format!("byte {byte} of {}", holder.unwrap_or("shared memory")),
+            indices: Vec::new(),
+        });
+        let address = match holder {
+            Some(name) => Address::Allocation { name: name.into(), byte },
+            None => Address::Shared { byte },
+        };
+        MemoryAccess { mode: self.mode(site), element, address: Some(address) }
     }
 
     fn element_of_variable(
@@ -51,12 +67,12 @@ impl Describer<'_> {
         site: SiteId,
         allocation: Option<AllocationId>,
         byte: u32,
-    ) -> Option<String> {
+    ) -> Option<Element> {
         let access = self.access(site);
         let Target::Variable(id) = access.target else { return None };
         let variable = self.kernel.function.variable(id);
         let in_memory =
-            |offset| access.memory().map(|shape| fill(&shape.path, &indices_at(shape, offset)));
+            |offset| access.memory().map(|shape| indexed(&shape.path, &indices_at(shape, offset)));
         let offset_in = |range: &BufferRange| {
             let offset = byte.checked_sub(range.offset)?;
             (Some(range.allocation.id()) == allocation && offset < range.len).then_some(offset)
@@ -73,7 +89,7 @@ impl Describer<'_> {
                     let texel = offset_in(&level.bytes)? / view.format.bytes();
                     let [width, height, _] = level.size;
                     let at = [texel % width, texel / width % height, texel / width / height];
-                    Some(format!("texel {} of {}", self.coordinates(site, &at), variable.name))
+                    Some(self.texel(site, &at, 0, &variable.name))
                 })
             }
             Descriptor::Sampler(_) => None,
@@ -100,8 +116,11 @@ impl Describer<'_> {
         })
     }
 
-    pub(super) fn coordinates(&self, site: SiteId, at: &[u32]) -> String {
-        let at: Vec<_> = at.iter().take(self.axes(site)).map(|&n| (n as i32).to_string()).collect();
-        if at.len() == 1 { at.join("") } else { format!("({})", at.join(", ")) }
+    pub(super) fn texel(&self, site: SiteId, at: &[u32], level: u32, image: &str) -> Element {
+        let indices = signed(&at[..self.axes(site).min(at.len())]);
+        let at: Vec<_> = indices.iter().map(i32::to_string).collect();
+        let at = if at.len() == 1 { at.join("") } else { format!("({})", at.join(", ")) };
+        let level = if level == 0 { String::new() } else { format!(" at level {}", level as i32) };
+        Element { name: format!("texel {at}{level} of {image}"), indices }
     }
 }

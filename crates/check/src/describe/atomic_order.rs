@@ -1,12 +1,10 @@
 //! Findings of kind `order-dependent`, for atomics that do not commute.
 
-use warpscope_findings::{Finding, Kind, Severity};
+use warpscope_findings::{Difference, Finding, Kind, Severity, Site};
 use warpscope_kernel::{AccessKind, Atomic, Op, SiteId};
 
-use super::Describer;
+use super::{Describer, finding, in_dispatch};
 use crate::dispatch::atomic_order::Reversal;
-use crate::merge::finding;
-use crate::vary::compare::Difference;
 
 impl Describer<'_> {
     /// One finding for each pair of instructions. `sample` is how many workgroups ran, unless all.
@@ -24,7 +22,7 @@ impl Describer<'_> {
             let Difference { element, values: [first, second], .. } = difference;
             let note =
                 format!("`{element}` is {first} in one legal order and {second} in another{part}");
-            self.atomic_order(&reversal, &note)
+            Finding { difference: Some(difference.clone()), ..self.atomic_order(&reversal, &note) }
         };
         reversals.into_iter().map(describe).collect()
     }
@@ -47,9 +45,12 @@ impl Describer<'_> {
         let (done, does) = if is_reset { ("reset", "resets") } else { ("read", "reads") };
         let (others_do, other_does) =
             if is_overwritten { ("write", "writes") } else { ("update", "updates") };
-        let label = |side: usize, verb| {
-            let element = self.element(reversal.sites[side], reversal.allocation, reversal.address);
-            format!("{} {verb} {element}", self.in_dispatch(reversal.invocations[side]))
+        let site = |side: usize, verb| {
+            let (site, (group, local_index)) = (reversal.sites[side], reversal.invocations[side]);
+            let by = self.run.invocation(group, local_index);
+            let access = self.access_at(site, reversal.allocation, reversal.address);
+            let label = format!("{} {verb} {}", in_dispatch(self.run, by), access.element.name);
+            Site { invocation: Some(by), access: Some(access), ..self.site(site, label, side == 0) }
         };
         let barrier = self.barrier_for(self.rule(first).domain);
         let one_update = "if the store follows from the load, make the two one atomic update";
@@ -70,10 +71,7 @@ impl Describer<'_> {
         let message =
             format!("{} is {done} while other invocations {others_do} it", self.subject(first));
         Finding {
-            sites: vec![
-                self.site(first, label(0, does), true),
-                self.site(second, label(1, other_does), false),
-            ],
+            sites: vec![site(0, does), site(1, other_does)],
             notes: vec![
                 "atomics do not race, but nothing decides which of these comes first".into(),
                 note.into(),

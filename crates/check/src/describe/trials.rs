@@ -4,8 +4,8 @@ use warpscope_engine::Stall;
 use warpscope_findings::{Finding, Incomplete, Kind, Severity, Site};
 use warpscope_queue::DispatchRun;
 
-use super::waits::Need;
-use crate::merge::finding;
+use super::{finding, in_dispatch, site};
+use crate::trials::Need;
 
 /// For a checked run that stalled.
 pub fn unchecked_after(run: &DispatchRun<'_>, stall: &Stall) -> Incomplete {
@@ -44,6 +44,11 @@ pub fn unfinished_in_reverse(run: &DispatchRun<'_>) -> Incomplete {
         location: None,
         help: Some("look for a loop whose end depends on what an atomic returns".into()),
     }
+}
+
+pub fn race_in_reverse(mut race: Finding) -> Finding {
+    race.notes.push("this shows when the invocations run in reverse order".into());
+    race
 }
 
 pub fn later_runs_untried(shader: &str, tried: u32) -> String {
@@ -118,12 +123,12 @@ pub fn wait(run: &DispatchRun<'_>, need: Need, stall: &Stall) -> Finding {
         ),
     };
     let shader = &run.dispatch.shader;
-    let who = format!("invocation {} of {}", stall.local_index, run.name_group(stall.group));
+    let by = run.invocation(stall.group, stall.local_index);
+    let who = in_dispatch(run, by);
     let words = stall.polls.iter().map(|&poll| run.kernel().function.site(poll).word);
-    let site = |(position, word)| Site {
-        location: shader.locate(word),
-        label: if position == 0 { format!("{who} spins here") } else { "and here".into() },
-        primary: position == 0,
+    let site = |(position, word)| {
+        let label = if position == 0 { format!("{who} spins here") } else { "and here".into() };
+        Site { invocation: Some(by), ..site(shader.locate(word), label, position == 0) }
     };
     let mut sites: Vec<_> = words.enumerate().map(site).collect();
     sites.dedup_by(|a, b| a.location == b.location);

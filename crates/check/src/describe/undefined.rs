@@ -4,9 +4,8 @@ use warpscope_engine::Use;
 use warpscope_findings::{Finding, Kind, Severity, Site};
 use warpscope_kernel::{Class, SiteId};
 
-use super::{Describer, counted};
+use super::{Describer, counted, finding, in_dispatch, site};
 use crate::dispatch::faults::{Counted, Faults, Source};
-use crate::merge::finding;
 
 type UndefinedUse = Counted<(u32, Use)>;
 
@@ -32,8 +31,9 @@ impl Describer<'_> {
 
     pub(super) fn use_site(&self, used: &UndefinedUse, primary: bool) -> Site {
         let (word, how) = used.witness;
-        let label = format!("in {}, the value {}", self.in_dispatch(used.by), effect(how));
-        Site { location: self.run.dispatch.shader.locate(word), label, primary }
+        let by = self.run.invocation(used.by.0, used.by.1);
+        let label = format!("in {}, the value {}", in_dispatch(self.run, by), effect(how));
+        Site { invocation: Some(by), ..site(self.run.dispatch.shader.locate(word), label, primary) }
     }
 
     fn unset(&self, site: SiteId, used: &UndefinedUse) -> Finding {

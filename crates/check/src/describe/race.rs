@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use warpscope_findings::{Finding, Kind, Severity};
+use warpscope_findings::{Finding, Incomplete, Kind, Severity, Site};
 use warpscope_kernel::Scope;
 
-use super::Describer;
+use super::{Describer, finding, in_dispatch, in_workgroup, verbs};
 use crate::dispatch::race::model::tally::{Race, RaceCause, RacingAccess, Witness};
-use crate::merge::finding;
 
 impl Describer<'_> {
     /// One finding for each pair of instructions, however often they were inlined.
@@ -29,6 +28,18 @@ impl Describer<'_> {
         by_words.into_values().map(|(witness, count)| self.race(witness, count)).collect()
     }
 
+    pub fn too_many_accesses(&self) -> Incomplete {
+        Incomplete {
+            message: format!(
+                "{} made more accesses and hand-offs than the race checker can keep apart, so not \
+                 all of it was checked for races",
+                self.run.origin.label
+            ),
+            location: None,
+            help: Some("check a smaller dispatch, or fewer iterations".into()),
+        }
+    }
+
     fn race(&self, mut witness: Witness, count: u64) -> Finding {
         let across = witness.distance == Scope::Device;
         if across && witness.cause != RaceCause::NotCoherent && witness.later < witness.earlier {
@@ -36,20 +47,22 @@ impl Describer<'_> {
             std::mem::swap(&mut witness.earlier, &mut witness.later);
         }
         let Witness { earlier, later, .. } = witness;
-        let label = |racer: RacingAccess| {
-            let who = if across {
-                self.in_dispatch((racer.group, racer.local_index))
-            } else {
-                self.in_workgroup(racer.local_index)
-            };
-            let element = self.element(racer.site, witness.allocation, witness.address);
+        let site = |racer: RacingAccess, primary| {
+            let by = self.run.invocation(racer.group, racer.local_index);
+            let who = if across { in_dispatch(self.run, by) } else { in_workgroup(self.run, by) };
+            let access = self.access_at(racer.site, witness.allocation, witness.address);
+            let element = &access.element.name;
             let is_component = self.rules.access(racer.site).and_then(|rule| rule.whole_vector);
-            match is_component.and(element.rfind(['[', '.'])) {
+            let label = match is_component.and(element.rfind(['[', '.'])) {
                 Some(end) => format!("{who} writes a component of {}", &element[..end]),
-                None => format!("{who} {} {element}", self.verb(racer.site).0),
+                None => format!("{who} {} {element}", verbs(access.mode).0),
+            };
+            Site {
+                invocation: Some(by),
+                access: Some(access),
+                ..self.site(racer.site, label, primary)
             }
         };
-        let sites = [(earlier, false), (later, true)];
         let mut notes = vec![match (across, count) {
             (true, 1) => "1 such pair in this dispatch".to_owned(),
             (true, _) => format!("{count} such pairs in this dispatch"),
@@ -64,9 +77,7 @@ impl Describer<'_> {
         notes.extend(self.race_reasons(&witness));
         Finding {
             count,
-            sites: sites
-                .map(|(racer, primary)| self.site(racer.site, label(racer), primary))
-                .into(),
+            sites: vec![site(earlier, false), site(later, true)],
             notes,
             help: Some(self.race_help(&witness)),
             ..finding(Kind::Race, witness.severity(), self.race_message(&witness))
@@ -76,7 +87,7 @@ impl Describer<'_> {
     fn race_message(&self, witness: &Witness) -> String {
         let subject = self.subject(witness.later.site);
         let ((other_does, other_did), (_, done)) =
-            (self.verb(witness.earlier.site), self.verb(witness.later.site));
+            (verbs(self.mode(witness.earlier.site)), verbs(self.mode(witness.later.site)));
         let other = if witness.distance == Scope::Device { "workgroup" } else { "invocation" };
         match witness.cause {
             RaceCause::SameValue => {

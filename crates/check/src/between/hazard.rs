@@ -1,0 +1,77 @@
+//! Judges how grave a step's conflicts are, and finds what came close to ordering them.
+
+use std::cmp::Reverse;
+
+use warpscope_commands::GlBarrierBits;
+use warpscope_findings::Severity;
+use warpscope_shader::Api;
+
+use super::vulkan::BarrierGap;
+use super::{Conflict, SyncVerdict, Tracker};
+
+/// A step's conflicts on one allocation, which one barrier or wait would fix.
+pub struct Hazard<'a> {
+    /// The worst first. There is at least one, and all have the same verdict.
+    pub conflicts: Vec<Conflict<'a>>,
+    pub severity: Severity,
+    pub near_miss: Option<NearMiss>,
+}
+
+/// Something between two commands that the program may have expected to order them.
+#[derive(Clone, Copy)]
+pub enum NearMiss {
+    FenceNotAwaited,
+    Flush,
+    /// OpenGL barriers for other uses.
+    OtherBits(GlBarrierBits),
+    VulkanBarrier(BarrierGap),
+}
+
+impl Conflict<'_> {
+    /// Both only add to the same total, or the like, so their order does not show.
+    pub fn commutes(&self) -> bool {
+        let (first, second) = (&self.earlier.info, &self.later.info);
+        first.accumulates.is_some() && first.accumulates == second.accumulates
+    }
+
+    fn severity(&self, api: Api) -> Severity {
+        match (self.verdict, api) {
+            (SyncVerdict::OnlyWaited, _) => Severity::Note,
+            (SyncVerdict::Unpublished, Api::Vulkan) => Severity::Warning,
+            (SyncVerdict::Unordered, Api::OpenGl) if !self.earlier.info.wrote => Severity::Warning,
+            _ if self.commutes() => Severity::Warning,
+            _ => Severity::Error,
+        }
+    }
+}
+
+impl Tracker {
+    pub(super) fn hazard<'a>(&mut self, mut conflicts: Vec<Conflict<'a>>) -> Option<Hazard<'a>> {
+        let api = self.api;
+        conflicts
+            .sort_by_key(|it| Reverse((it.severity(api), !it.later.info.wrote, it.earlier.time)));
+        let verdict = conflicts.first()?.verdict;
+        conflicts.retain(|conflict| conflict.verdict == verdict);
+        if (api, verdict) == (Api::Vulkan, SyncVerdict::Unpublished)
+            && std::mem::replace(&mut self.host.told_of_host_barrier, true)
+        {
+            return None;
+        }
+        let (severity, near_miss) = (conflicts[0].severity(api), self.near_miss(&conflicts[0]));
+        Some(Hazard { conflicts, severity, near_miss })
+    }
+
+    fn near_miss(&self, conflict: &Conflict<'_>) -> Option<NearMiss> {
+        let time = conflict.earlier.time;
+        let flush = (self.host.flushed > time).then_some(NearMiss::Flush);
+        if conflict.verdict == SyncVerdict::InFlight {
+            let has_fence = self.host.pending.values().any(|fence| fence.time > time);
+            has_fence.then_some(NearMiss::FenceNotAwaited).or(flush)
+        } else if self.api == Api::OpenGl {
+            let given = self.opengl.given_since(time);
+            (!given.is_empty()).then_some(NearMiss::OtherBits(given)).or(flush)
+        } else {
+            conflict.gap.filter(|_| self.vulkan.last >= time).map(NearMiss::VulkanBarrier)
+        }
+    }
+}

@@ -1,0 +1,282 @@
+//! Findings of kinds `missing-barrier` and `host-race`.
+
+use std::ops::Range;
+
+use warpscope_commands::{Accesses, DrawUse, GlBarrierBits, HostPath, Origin, Stages};
+use warpscope_findings::{AccessMode, Finding, Kind, Severity, Site, StepAccess, StepSite};
+use warpscope_kernel::Class;
+use warpscope_memory::BufferRange;
+use warpscope_shader::Api;
+
+use super::{finding, site, step_site};
+use crate::between::{
+    AccessInfo, BarrierGap, Conflict, Hazard, NearMiss, SyncVerdict, Usage, WrittenMapping,
+};
+
+/// `origin` is the later step. The help fixes all of the hazard's conflicts.
+pub fn hazard(api: Api, origin: &Origin, hazard: &Hazard<'_>) -> Finding {
+    let (conflicts, worst) = (&hazard.conflicts, &hazard.conflicts[0]);
+    let (first, second) = (&worst.earlier.info, &worst.later.info);
+    let sites = [
+        shader_site(first, &worst.earlier.origin, second.site.is_none()),
+        shader_site(second, origin, true),
+    ];
+    let step = |origin, info: &AccessInfo| {
+        let (resource, bytes) = (&worst.later.resource, &worst.bytes);
+        let what = match worst.later.is_image {
+            true => format!("texels of `{}`", resource.name()),
+            false => format!("bytes {bytes:?} of `{}`", resource.allocation.name()),
+        };
+        let label = format!("{} {what} {}", verbs(info).0, phrase(info.usage));
+        StepSite { access: Some(step_access(info, resource, bytes)), ..step_site(origin, label) }
+    };
+    let (kind, help) = match (worst.verdict, api) {
+        (SyncVerdict::InFlight, _) => (Kind::HostRace, wait_help(api, worst)),
+        (_, Api::OpenGl) => (Kind::MissingBarrier, opengl_help(origin, conflicts)),
+        (_, Api::Direct3d) => (Kind::MissingBarrier, direct3d_help(origin, worst)),
+        _ => (Kind::MissingBarrier, vulkan_help(origin, conflicts)),
+    };
+    let commutes = worst
+        .commutes()
+        .then(|| "both are atomic updates whose order does not change the total".to_owned());
+    Finding {
+        sites: sites.into_iter().flatten().collect(),
+        steps: vec![step(&*worst.earlier.origin, first), step(origin, second)],
+        notes: reason(api, worst.verdict, hazard.near_miss).into_iter().chain(commutes).collect(),
+        help: Some(help),
+        ..finding(kind, hazard.severity, message(api, worst))
+    }
+}
+
+/// For a mapping whose assumed read is not ordered. It is a warning, since the read was not seen.
+pub fn unreadable(mapping: &WrittenMapping, verdict: SyncVerdict) -> Option<Finding> {
+    let (kind, fault) = match verdict {
+        SyncVerdict::InFlight => (Kind::HostRace, "were never waited for"),
+        SyncVerdict::Unpublished => (Kind::MissingBarrier, "were never made visible to the host"),
+        _ => return None,
+    };
+    let WrittenMapping { range, coherent, first_write: write, bytes } = mapping;
+    let name = range.name();
+    let message = format!("a shader's writes to the persistent mapping of `{name}` {fault}");
+    let step = step_site(&write.origin, format!("writes bytes {bytes:?} of `{name}`"));
+    let note = "it is mapped for reading, and a read through it waits for nothing, even after \
+                `glFlush`";
+    Some(Finding {
+        sites: shader_site(&write.info, &write.origin, true).into_iter().collect(),
+        steps: vec![StepSite { access: Some(step_access(&write.info, range, bytes)), ..step }],
+        notes: vec![note.into()],
+        help: Some(format!("before reading, {}", opengl_wait(!coherent))),
+        ..finding(kind, Severity::Warning, message)
+    })
+}
+
+pub fn idle_barrier(origin: &Origin) -> Finding {
+    Finding {
+        steps: vec![step_site(origin, "is needed by no later step".into())],
+        help: Some("unless it is there for commands that are not in this job, remove it".into()),
+        ..finding(Kind::MissingBarrier, Severity::Note, "a barrier orders nothing".into())
+    }
+}
+
+fn shader_site(info: &AccessInfo, step: &Origin, primary: bool) -> Option<Site> {
+    let (shader, word) = info.site.as_ref()?;
+    let label = format!("{} by {}", verbs(info).1, step.label);
+    Some(site(shader.locate(*word), label, primary))
+}
+
+fn step_access(info: &AccessInfo, resource: &BufferRange, bytes: &Range<u32>) -> StepAccess {
+    let mode = if info.wrote { AccessMode::Write } else { AccessMode::Read };
+    StepAccess { mode, allocation: resource.allocation.name().into(), bytes: bytes.clone() }
+}
+
+fn message(api: Api, conflict: &Conflict<'_>) -> String {
+    let (first, second) = (&conflict.earlier.info, &conflict.later.info);
+    let (name, (_, done)) = (conflict.later.resource.name(), verbs(second));
+    let used = format!("`{name}` is {done} {}", phrase(second.usage));
+    let who = match first.usage {
+        Usage::Shader(_) | Usage::Arguments => "a dispatch",
+        Usage::Draw(_) => "a draw",
+        Usage::Fill(_) => "a fill",
+        _ => "a copy",
+    };
+    let (did, doing) = if first.wrote { ("wrote", "writing") } else { ("read", "reading") };
+    let barrier = match api {
+        Api::OpenGl => format!("`{}`", bit_names(second.usage.barrier_bit())),
+        _ if second.usage.is_host() => "barrier to the host".into(),
+        _ => "barrier that orders them".into(),
+    };
+    match conflict.verdict {
+        SyncVerdict::InFlight => format!("{used} while {who} may still be {doing} it"),
+        SyncVerdict::OnlyWaited => format!("{used} after a wait, where a barrier would do"),
+        _ => format!("{used} after {who} {did} it, with no {barrier}"),
+    }
+}
+
+/// Why what the program did between the two steps is not enough.
+fn reason(api: Api, verdict: SyncVerdict, near_miss: Option<NearMiss>) -> Option<String> {
+    let reason = match (verdict, api) {
+        (SyncVerdict::OnlyWaited, Api::OpenGl) => {
+            "waiting works in practice, but it stalls the host, and the specification names only \
+             `glMemoryBarrier`"
+        }
+        (_, Api::Direct3d) if verdict != SyncVerdict::InFlight => return None,
+        (SyncVerdict::OnlyWaited, _) => "the wait stalls the host, which uses no memory meanwhile",
+        (SyncVerdict::Unpublished, Api::OpenGl) => {
+            "the mapping is not coherent, so it needs the barrier before the wait"
+        }
+        (SyncVerdict::Unpublished, _) => {
+            "a fence does not make writes visible to the host; this is reported only once"
+        }
+        _ => match near_miss? {
+            NearMiss::FenceNotAwaited => {
+                "a fence follows that command, but the host has not waited for it"
+            }
+            NearMiss::Flush if verdict != SyncVerdict::InFlight => "`glFlush` orders nothing",
+            NearMiss::Flush if api == Api::OpenGl => {
+                "`glFlush` starts the work, but does not wait for it"
+            }
+            NearMiss::Flush if api.is_direct3d() => {
+                "`ExecuteCommandLists` starts the work, but does not wait for it"
+            }
+            NearMiss::Flush => "`vkQueueSubmit` starts the work, but does not wait for it",
+            NearMiss::OtherBits(given) => {
+                return Some(format!(
+                    "the barriers between them give only `{}`; a bit names the use that comes \
+                     after it",
+                    bit_names(given)
+                ));
+            }
+            NearMiss::VulkanBarrier(BarrierGap::Execution) => {
+                "the stages of the barriers between them do not link the two"
+            }
+            NearMiss::VulkanBarrier(BarrierGap::Availability) => {
+                "no barrier between them has the write in both its source access and its range"
+            }
+            NearMiss::VulkanBarrier(BarrierGap::Visibility) => {
+                "no barrier between them has the read in both its destination access and its range"
+            }
+        },
+    };
+    Some(reason.into())
+}
+
+fn wait_help(api: Api, conflict: &Conflict<'_>) -> String {
+    let (first, second) = (&conflict.earlier.info, &conflict.later.info);
+    let step = &conflict.earlier.origin.label;
+    if api.is_direct3d() {
+        return format!("first wait for a fence that the queue signals after {step}");
+    }
+    if api != Api::OpenGl {
+        return format!("first wait for a fence that follows {step}, or call `vkQueueWaitIdle`");
+    }
+    let is_coherent = matches!(second.usage, Usage::Host(_, HostPath::Mapped { coherent: true }));
+    format!("after {step}, {}", opengl_wait(first.wrote && !is_coherent))
+}
+
+fn opengl_wait(needs_barrier: bool) -> String {
+    let wait = "wait with `glFenceSync` and `glClientWaitSync`, or `glFinish`";
+    let bit = bit_names(GlBarrierBits::CLIENT_MAPPED_BUFFER);
+    if needs_barrier { format!("call `glMemoryBarrier({bit})`, then {wait}") } else { wait.into() }
+}
+
+/// As in `writes` and `written`.
+fn verbs(info: &AccessInfo) -> (&'static str, &'static str) {
+    match (info.usage, info.wrote) {
+        // An attachment counts as written, but a blit may only read it.
+        (Usage::Draw(DrawUse::Framebuffer), _) => ("uses", "used"),
+        (_, true) => ("writes", "written"),
+        (_, false) => ("reads", "read"),
+    }
+}
+
+fn phrase(usage: Usage) -> &'static str {
+    match usage {
+        Usage::Shader(Class::Uniform) | Usage::Draw(DrawUse::Uniforms) => "as uniforms",
+        Usage::Shader(Class::Texture) | Usage::Draw(DrawUse::Texture) => "as a texture",
+        Usage::Shader(Class::Image) | Usage::Draw(DrawUse::Image) => "as a storage image",
+        Usage::Shader(Class::Counter) => "as an atomic counter",
+        Usage::Shader(_) | Usage::Draw(DrawUse::Storage) => "as a storage buffer",
+        Usage::Arguments | Usage::Draw(DrawUse::Indirect) => "as indirect arguments",
+        Usage::Draw(DrawUse::Vertices) => "as vertices",
+        Usage::Draw(DrawUse::Indices) => "as indices",
+        Usage::Draw(DrawUse::Framebuffer) => "as a framebuffer attachment",
+        Usage::Copy(_) => "by a copy",
+        Usage::Pixels => "by a pixel transfer",
+        Usage::Fill(_) => "by a fill",
+        Usage::Host(_, HostPath::Api) => "by the host",
+        Usage::Host(..) => "through a mapping",
+    }
+}
+
+fn spell<'a>(prefix: &str, names: impl Iterator<Item = &'a str>, suffix: &str) -> String {
+    let names: Vec<_> = names.map(|name| format!("{prefix}{name}{suffix}")).collect();
+    if names.is_empty() { "0".into() } else { names.join(" | ") }
+}
+
+fn bit_names(bits: GlBarrierBits) -> String {
+    spell("GL_", bits.iter_names().map(|(name, _)| name), "_BARRIER_BIT")
+}
+
+fn place(origin: &Origin, conflict: &Conflict<'_>) -> String {
+    match conflict.verdict {
+        SyncVerdict::OnlyWaited => "in place of the wait".into(),
+        SyncVerdict::Unpublished => "before the fence or wait".into(),
+        _ => format!("before {}", origin.label),
+    }
+}
+
+fn opengl_help(origin: &Origin, conflicts: &[Conflict<'_>]) -> String {
+    let bits = conflicts.iter().map(|conflict| conflict.later.info.usage.barrier_bit()).collect();
+    format!("call `glMemoryBarrier({})` {}", bit_names(bits), place(origin, &conflicts[0]))
+}
+
+fn direct3d_help(origin: &Origin, conflict: &Conflict<'_>) -> String {
+    let (place, name) = (place(origin, conflict), conflict.later.resource.name());
+    format!(
+        "{place}, call `ResourceBarrier` for `{name}`: a UAV barrier, or a transition if its state \
+         changes"
+    )
+}
+
+/// In the flags that every version of Vulkan has.
+fn vulkan_help(origin: &Origin, conflicts: &[Conflict<'_>]) -> String {
+    let (mut source, mut destination) = (BarrierScope::default(), BarrierScope::default());
+    for conflict in conflicts {
+        let needs_memory = conflict.earlier.info.wrote;
+        source.add(&conflict.earlier.info, needs_memory);
+        destination.add(&conflict.later.info, needs_memory);
+    }
+    let place = place(origin, &conflicts[0]);
+    format!("{place}, add a barrier\nfrom {}\nto {}", source.spell(), destination.spell())
+}
+
+struct BarrierScope(Stages, Accesses);
+
+impl Default for BarrierScope {
+    fn default() -> Self {
+        Self(Stages::empty(), Accesses::empty())
+    }
+}
+
+impl BarrierScope {
+    fn add(&mut self, info: &AccessInfo, with_access: bool) {
+        self.0 |= match info.usage.stage() {
+            Stages::COPY | Stages::CLEAR => Stages::TRANSFER,
+            Stages::INDEX_INPUT | Stages::VERTEX_ATTRIBUTE_INPUT => Stages::VERTEX_INPUT,
+            Stages::FRAGMENT_SHADER => Stages::VERTEX_SHADER | Stages::FRAGMENT_SHADER,
+            stage => stage,
+        };
+        self.1 |= match info.usage.access(info.wrote) {
+            _ if !with_access => Accesses::empty(),
+            Accesses::SHADER_STORAGE_READ | Accesses::SHADER_SAMPLED_READ => Accesses::SHADER_READ,
+            Accesses::SHADER_STORAGE_WRITE => Accesses::SHADER_WRITE,
+            access => access,
+        };
+    }
+
+    fn spell(&self) -> String {
+        let stages = spell("VK_PIPELINE_STAGE_", self.0.iter_names().map(|(name, _)| name), "_BIT");
+        let access = spell("VK_ACCESS_", self.1.iter_names().map(|(name, _)| name), "_BIT");
+        format!("`{stages}` with access `{access}`")
+    }
+}
