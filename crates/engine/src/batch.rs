@@ -1,7 +1,7 @@
 //! All that a batch needs to stop at any instruction and go on later.
 
 use warpscope_kernel::{Geometry, SiteId};
-use warpscope_lanes::{Registers, Survey};
+use warpscope_lanes::{IndexSummary, Registers};
 use warpscope_native::{Path, Paths};
 
 use crate::code::Code;
@@ -23,7 +23,7 @@ pub(crate) enum Pause {
     OutOfSteps(u32),
 }
 
-/// What the last pass of a waiting loop ended with.
+/// The state at the end of one pass of a waiting loop. If it comes round again, the loop spins.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Lap {
     /// The index in `Facts::waiting_loops`.
@@ -48,7 +48,7 @@ pub(crate) struct Laps {
 pub(crate) struct BatchState {
     pub identity: Batch,
     pub registers: Registers,
-    pub surveys: Vec<Survey>,
+    pub summaries: Vec<IndexSummary>,
     /// Word by word, each for all lanes.
     pub private: Vec<u32>,
     pub taints: Taints,
@@ -73,7 +73,7 @@ impl BatchState {
         Self {
             identity,
             registers: code.slots.registers(),
-            surveys: vec![Survey::UNKNOWN; code.surveys()],
+            summaries: vec![IndexSummary::UNKNOWN; code.summaries()],
             private: vec![0; code.private_words * code.slots.layout.lanes()],
             taints: Taints::default(),
             all: Mask::NONE,

@@ -10,7 +10,7 @@ use crate::batch::{BatchState, Pause};
 use crate::code::{Block, Exit, Instruction, Jump, Move, Operands};
 use crate::shared::SharedMemory;
 use crate::thread::Thread;
-use crate::{Arrival, Mask, Use};
+use crate::{Arrival, Mask, ValueUse};
 
 /// A batch on a thread.
 pub(crate) struct Executor<'e, 'a> {
@@ -118,14 +118,15 @@ impl Executor<'_, '_> {
                 row.iter().for_each(|(_, pass)| pass.run(&mut self.batch.registers, active));
             }
             Instruction::Segment(segment) => self.segment(segment, active),
-            &Instruction::ShiftSurvey { from, addend, to } => {
+            &Instruction::ShiftSummary { from, addend, to } => {
                 let addend = self.batch.registers.word(addend, 0);
-                self.batch.surveys[to] = self.batch.surveys[from].shifted(addend);
+                self.batch.summaries[to] = self.batch.summaries[from].shifted(addend);
             }
             Instruction::Copy(copy, recalls) => self.copy(copy, *recalls, active),
-            Instruction::Survey(slot, entry) => {
+            Instruction::Summarise(slot, entry) => {
                 let indices = self.batch.registers.words(*slot);
-                self.batch.surveys[*entry] = self.thread.code.index_loops.survey(indices, active);
+                self.batch.summaries[*entry] =
+                    self.thread.code.index_loops.summarise(indices, active);
             }
             Instruction::Access(plan) => {
                 self.access(plan, active);
@@ -241,7 +242,7 @@ impl Executor<'_, '_> {
     ) -> &'j Jump {
         let lanes = &at.active.lanes;
         if self.batch.taints.is_active() {
-            self.require_defined(&[condition], word, Use::Branch, lanes);
+            self.require_defined(&[condition], word, ValueUse::Branch, lanes);
         }
         let holds = self.batch.registers.mask(condition);
         if self.thread.interests.control_flow {

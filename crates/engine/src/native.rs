@@ -40,7 +40,7 @@ impl Compiling {
 }
 
 struct Version {
-    /// By candidate: segments may hold it.
+    /// For each access that could be compiled: whether this version does.
     holds: Vec<bool>,
     is_observed: bool,
     compiled: Option<Compiled>,
@@ -156,7 +156,7 @@ impl Executor<'_, '_> {
     /// Goes on in machine code, if nothing has to be followed from instruction to instruction.
     #[inline(always)]
     pub fn advance(&mut self, at: &mut Position) {
-        while !self.has_doubts() && !self.thread.interests.control_flow {
+        while !self.may_hold_undefined() && !self.thread.interests.control_flow {
             let (Thread { native, reached, steps, allowed, .. }, batch) =
                 (&mut *self.thread, &mut *self.batch);
             let Some(native) = native.as_mut().filter(|native| native.bound.has_code(at.place))
@@ -179,13 +179,13 @@ impl Executor<'_, '_> {
     }
 
     #[inline(always)]
-    fn has_doubts(&self) -> bool {
-        self.batch.taints.is_active() || self.shared.record.has_doubts()
+    fn may_hold_undefined(&self) -> bool {
+        self.batch.taints.is_active() || self.shared.record.may_hold_undefined()
     }
 
     #[inline(always)]
     pub fn segment(&mut self, segment: &Segment, active: &Active) {
-        if self.has_doubts() && !self.settle_definedness(segment) {
+        if self.may_hold_undefined() && !self.settle_definedness(segment) {
             return self.run_straight(&segment.fallback, active);
         }
         let native = self.thread.native.as_mut().expect("only its blocks have segments");
@@ -202,7 +202,7 @@ impl Executor<'_, '_> {
     fn settle_definedness(&mut self, segment: &Segment) -> bool {
         let (taints, record) = (&mut self.batch.taints, &mut *self.shared.record);
         let is_defined = segment.inputs.iter().all(|&slot| taints.of(slot).is_empty())
-            && !segment.shared_variables.iter().any(|&variable| record.is_doubtful(variable));
+            && !segment.shared_variables.iter().any(|&variable| record.may_be_undefined(variable));
         if is_defined {
             segment.outputs.iter().for_each(|&slot| taints.clear(slot));
         }

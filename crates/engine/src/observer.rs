@@ -132,7 +132,7 @@ pub enum Undefined {
 
 /// How an undefined value came to matter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Use {
+pub enum ValueUse {
     Branch,
     Address,
     Atomic,
@@ -189,7 +189,14 @@ pub trait Observer: Send {
     fn release(&mut self, batch: &Batch, arrivals: &[Arrival], complete: bool) {}
 
     /// The SPIR-V instruction at `word` used an undefined value.
-    fn undefined_use(&mut self, batch: &Batch, word: u32, how: Use, from: Undefined, lanes: &Mask) {
+    fn undefined_use(
+        &mut self,
+        batch: &Batch,
+        word: u32,
+        how: ValueUse,
+        from: Undefined,
+        lanes: &Mask,
+    ) {
     }
 
     /// One lane runs a `debugPrintfEXT`, with the bits of its arguments.

@@ -4,14 +4,14 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use crate::placement::Core;
-use crate::thread::{Budget, Tally, Thread};
+use crate::thread::{Budget, Thread, ThreadTotals};
 use crate::workgroup::Workgroup;
 use crate::{Launch, Observer, Program, Stop};
 
 /// The most batches that a thread takes at a time. Neighbours share pages, so it pays to take many.
 const LARGEST_SHARE: u64 = 256;
 
-struct Dispatch<'a> {
+struct SharedWork<'a> {
     program: &'a Program,
     launch: &'a Launch<'a>,
     budget: Budget,
@@ -27,8 +27,8 @@ pub(crate) fn run(
     program: &Program,
     launch: &Launch<'_>,
     observers: Vec<Option<&mut dyn Observer>>,
-) -> Vec<Tally> {
-    let dispatch = &Dispatch {
+) -> Vec<ThreadTotals> {
+    let dispatch = &SharedWork {
         program,
         launch,
         budget: Budget::new(launch.budget),
@@ -62,7 +62,7 @@ pub(crate) fn run(
     })
 }
 
-impl Dispatch<'_> {
+impl SharedWork<'_> {
     /// Shares shrink towards the end, so that the threads finish together.
     fn take_share(&self) -> Option<Range<u64>> {
         let end = |next: u64| {
@@ -78,7 +78,7 @@ impl Dispatch<'_> {
         &self,
         observer: Option<&mut dyn Observer>,
         when_long: Option<&mut dyn FnMut()>,
-    ) -> Tally {
+    ) -> ThreadTotals {
         let mut thread =
             Thread::new(self.program, self.launch, &self.budget, observer.map(|o| o as _));
         thread.when_long = when_long.map(|f| f as _);

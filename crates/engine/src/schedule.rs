@@ -1,7 +1,7 @@
 //! Runs a dispatch on one thread in a chosen order, with several workgroups alive at once.
 
 use crate::batch::{BatchState, Lap, Pause};
-use crate::thread::{Budget, Tally, Thread, Watch};
+use crate::thread::{Budget, SchedulerHooks, Thread, ThreadTotals};
 use crate::workgroup::Workgroup;
 use crate::{Launch, Observer, Order, Program, Schedule, Stall, Stop};
 
@@ -12,7 +12,7 @@ pub(crate) fn run(
     program: &Program,
     launch: &Launch<'_>,
     observer: Option<&mut dyn Observer>,
-) -> Tally {
+) -> ThreadTotals {
     let budget = Budget::new(launch.budget);
     let mut thread = Thread::new(program, launch, &budget, observer.map(|o| o as _));
     let order = launch.schedule.order;
@@ -21,8 +21,13 @@ pub(crate) fn run(
     let unit = if launch.sample.is_some() { 1 } else { program.kernel.geometry.groups_per_batch };
     let units = launch.groups_to_run().div_ceil(unit.into());
     let keys = [random.u64(..) | 1, random.u64(..), random.u64(..) | 1];
-    thread.watch =
-        Some(Watch { fingerprint: 0, writes_until_held: None, interrupt: false, order, random });
+    thread.watch = Some(SchedulerHooks {
+        fingerprint: 0,
+        writes_until_held: None,
+        interrupt: false,
+        order,
+        random,
+    });
     let mut scheduler = Scheduler {
         thread,
         schedule: launch.schedule,
@@ -39,13 +44,13 @@ pub(crate) fn run(
     };
     let stop = scheduler.run().err();
     let Scheduler { thread, waited, held, .. } = scheduler;
-    Tally { waited, held, ..thread.finish(stop) }
+    ThreadTotals { waited, held, ..thread.finish(stop) }
 }
 
 struct Resident {
     workgroup: Workgroup,
     count: u64,
-    /// It is held while this is zero.
+    /// The workgroup is held back while this is zero.
     writes_until_held: Option<u32>,
 }
 
@@ -86,7 +91,7 @@ struct Scheduler<'a> {
 }
 
 impl Scheduler<'_> {
-    fn watch(&mut self) -> &mut Watch {
+    fn watch(&mut self) -> &mut SchedulerHooks {
         self.thread.watch.as_mut().expect("a scheduler watches")
     }
 

@@ -35,7 +35,7 @@ impl Elements<'_> {
     }
 }
 
-/// Which shared memory is undefined.
+/// Which shared memory is undefined. It is tracked in *cells*, each as wide as the narrowest access.
 pub(crate) struct SharedRecord {
     bytes: usize,
     /// By cell: 1 if it is undefined. Empty while none is, or nobody asks. Otherwise it runs on by
@@ -48,7 +48,7 @@ pub(crate) struct SharedRecord {
     /// A cell has `1 << shift` bytes.
     pub shift: u32,
     /// By variable: its cells from the first that may be undefined.
-    doubtful: Vec<Range<usize>>,
+    maybe_undefined: Vec<Range<usize>>,
     whole: Vec<Range<usize>>,
     /// Some load in this workgroup found an undefined cell.
     found_undefined: bool,
@@ -74,7 +74,7 @@ impl SharedRecord {
             origins: Vec::new(),
             bits: Vec::new(),
             shift,
-            doubtful: Vec::new(),
+            maybe_undefined: Vec::new(),
             whole,
             found_undefined: true,
             proven: false,
@@ -87,11 +87,11 @@ impl SharedRecord {
         self.cells.clear();
         self.origins.clear();
         self.bits.clear();
-        self.doubtful.clear();
+        self.maybe_undefined.clear();
         if self.proven || self.whole.is_empty() {
             return;
         }
-        self.doubt_all(true);
+        self.track_all(true);
         for (variable, cells) in thread.kernel.function.variables.iter().zip(&self.whole) {
             if matches!(variable.storage, Storage::Shared { zeroed: true, .. }) {
                 self.cells[cells.clone()].fill(0);
@@ -99,29 +99,32 @@ impl SharedRecord {
         }
     }
 
-    fn doubt_all(&mut self, are_new_cells_undefined: bool) {
+    fn track_all(&mut self, are_new_cells_undefined: bool) {
         let count = self.bytes.div_ceil(1 << self.shift) + AT_ONCE;
         self.cells.resize(count, are_new_cells_undefined.into());
-        self.doubtful.clone_from(&self.whole);
+        self.maybe_undefined.clone_from(&self.whole);
     }
 
     /// False only if all of it is defined.
     #[inline(always)]
-    pub fn has_doubts(&self) -> bool {
-        !self.doubtful.is_empty()
+    pub fn may_hold_undefined(&self) -> bool {
+        !self.maybe_undefined.is_empty()
     }
 
     /// Whether any of a variable may be undefined.
     #[inline]
-    pub fn is_doubtful(&mut self, variable: VariableId) -> bool {
-        let Some(doubtful) = self.doubtful.get_mut(variable.index()) else { return false };
-        let defined = self.cells[doubtful.clone()].iter().take_while(|&&cell| cell == 0).count();
-        doubtful.start += defined;
-        let is_doubtful = !Range::is_empty(doubtful);
-        if defined > 0 && self.doubtful.iter().all(Range::is_empty) {
-            self.doubtful.clear();
+    pub fn may_be_undefined(&mut self, variable: VariableId) -> bool {
+        let Some(maybe_undefined) = self.maybe_undefined.get_mut(variable.index()) else {
+            return false;
+        };
+        let defined =
+            self.cells[maybe_undefined.clone()].iter().take_while(|&&cell| cell == 0).count();
+        maybe_undefined.start += defined;
+        let may_be_undefined = !Range::is_empty(maybe_undefined);
+        if defined > 0 && self.maybe_undefined.iter().all(Range::is_empty) {
+            self.maybe_undefined.clear();
         }
-        is_doubtful
+        may_be_undefined
     }
 
     #[inline]
@@ -129,7 +132,8 @@ impl SharedRecord {
         (address >> self.shift) as usize..((address + bytes - 1) >> self.shift) as usize + 1
     }
 
-    /// A scalar's undefined bits and their origin, if it has any. The variable must be doubtful.
+    /// A scalar's undefined bits and their origin, if it has any.
+    /// Only for a variable that may be undefined.
     #[inline]
     pub fn load(&mut self, address: u32, bytes: u32) -> Option<(u64, Undefined)> {
         let cell = self.cells_of(address, bytes).find(|&cell| self.cells[cell] != 0)?;
@@ -143,8 +147,8 @@ impl SharedRecord {
         (bits != 0).then(|| (bits, self.origins.get(cell).copied().unwrap_or(Undefined::Unnamed)))
     }
 
-    /// The short way to load elements of so many bytes. False unless all are surely defined. The
-    /// variable must be doubtful.
+    /// The fast path to load elements of so many bytes. False unless all are surely defined. Only for
+    /// a variable that may be undefined.
     #[inline(always)]
     pub fn are_defined(&self, elements: Elements<'_>, bytes: u32) -> bool {
         let (count, mut found) = ((bytes >> self.shift) as usize, 0);
@@ -155,7 +159,7 @@ impl SharedRecord {
         (1..=AT_ONCE).contains(&count) && found << (8 * (AT_ONCE - count)) == 0
     }
 
-    /// The short way to store defined elements. The variable must be doubtful.
+    /// The fast path to store defined elements. Only for a variable that may be undefined.
     #[inline(always)]
     pub fn define(&mut self, elements: Elements<'_>, bytes: u32) {
         for offset in (0..bytes).step_by(1 << self.shift) {
@@ -169,7 +173,7 @@ impl SharedRecord {
     pub fn store(&mut self, address: u32, bytes: u32, undefined: Option<(u64, Undefined)>) {
         let cells = self.cells_of(address, bytes);
         if let Some((bits, origin)) = undefined {
-            self.doubt_all(false);
+            self.track_all(false);
             self.origins.resize(self.cells.len(), Undefined::Unnamed);
             self.origins[cells.clone()].fill(origin);
             if bits != !0 || !self.bits.is_empty() {
@@ -178,7 +182,7 @@ impl SharedRecord {
                 self.bits[address as usize..][..bits.len()].copy_from_slice(bits);
             }
         }
-        if self.has_doubts() {
+        if self.may_hold_undefined() {
             self.cells[cells].fill(undefined.is_some().into());
         }
     }

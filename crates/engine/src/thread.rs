@@ -33,8 +33,8 @@ impl Budget {
     }
 }
 
-/// What a scheduler watches and steers. Dispatches that need none do without.
-pub(crate) struct Watch {
+/// How a scheduler sees and interrupts a running batch. Absent where there is no scheduler.
+pub(crate) struct SchedulerHooks {
     /// Stands for the contents of memory: a sum over the writes so far, in which one that puts an
     /// old value back cancels the one that changed it. Writes that no loop waits for are left out.
     pub fingerprint: u64,
@@ -46,7 +46,7 @@ pub(crate) struct Watch {
     pub random: fastrand::Rng,
 }
 
-impl Watch {
+impl SchedulerHooks {
     /// Adds a write to the fingerprint. `location` tells it apart from all other memory.
     pub fn note_write(&mut self, location: u64, old: u64, new: u64) {
         // The finaliser of SplitMix64.
@@ -72,7 +72,7 @@ pub(crate) struct Thread<'a> {
     pub launch: &'a Launch<'a>,
     pub observer: Option<&'a mut dyn Observer>,
     pub interests: Interests,
-    pub watch: Option<Watch>,
+    pub watch: Option<SchedulerHooks>,
     pub native: Option<Native<'a>>,
     /// It is to use machine code once the program is hot.
     pub awaits_heat: bool,
@@ -158,17 +158,17 @@ impl<'a> Thread<'a> {
     }
 
     /// A stop ends the other threads too, and only the first is kept.
-    pub fn finish(mut self, stop: Option<Stop>) -> Tally {
+    pub fn finish(mut self, stop: Option<Stop>) -> ThreadTotals {
         self.show_progress();
         self.program.versions.add_heat(self.steps);
         let Self { reached, steps, ended, budget, .. } = self;
         let stop = stop.filter(|_| budget.stop());
-        Tally { reached, steps, ended, stop, waited: false, held: false }
+        ThreadTotals { reached, steps, ended, stop, waited: false, held: false }
     }
 }
 
 /// What one thread did.
-pub(crate) struct Tally {
+pub(crate) struct ThreadTotals {
     /// By block.
     pub reached: Vec<bool>,
     pub steps: u64,
@@ -178,7 +178,7 @@ pub(crate) struct Tally {
     pub held: bool,
 }
 
-pub(crate) fn sum_up(kernel: &Kernel, tallies: Vec<Tally>) -> Ran {
+pub(crate) fn sum_up(kernel: &Kernel, tallies: Vec<ThreadTotals>) -> Ran {
     let function = &kernel.function;
     let mut ran = Ran { reached: vec![false; function.sites.len()], ..Ran::default() };
     let blocks = function.blocks.iter().enumerate();

@@ -9,7 +9,7 @@ use warpscope_lanes::{Loop, Registers, Slot};
 use crate::code::{Code, Move};
 use crate::execute::Executor;
 use crate::taint::Taint;
-use crate::{Mask, Use};
+use crate::{Mask, ValueUse};
 
 static DEFINED: Taint = Taint::NONE;
 
@@ -146,12 +146,12 @@ impl Executor<'_, '_> {
     }
 
     /// Reports the lanes in which any of the registers has an undefined bit.
-    pub fn require_defined(&mut self, slots: &[Slot], word: u32, how: Use, lanes: &Mask) {
+    pub fn require_defined(&mut self, slots: &[Slot], word: u32, how: ValueUse, lanes: &Mask) {
         self.report_use(&self.batch.taints.of_any(slots, lanes), word, how);
     }
 
     #[inline]
-    pub fn report_use(&mut self, taint: &Taint, word: u32, how: Use) {
+    pub fn report_use(&mut self, taint: &Taint, word: u32, how: ValueUse) {
         if !taint.is_empty() {
             let identity = &self.batch.identity;
             for (origin, lanes) in taint.origins() {

@@ -30,7 +30,7 @@ pub(crate) struct Resources {
 }
 
 /// Memory that a dispatch reaches, and whether it may write it.
-pub(crate) enum Use {
+pub(crate) enum BoundMemory {
     Buffer(BufferRange, bool),
     /// An index into [`Resources::images`].
     Image(usize, bool),
@@ -69,7 +69,7 @@ impl Resources {
         session: &mut Session,
         dispatch: &Dispatch,
         layout: vk::DescriptorSetLayout,
-    ) -> Result<(vk::DescriptorSet, Vec<Use>)> {
+    ) -> Result<(vk::DescriptorSet, Vec<BoundMemory>)> {
         let resources = (0..).zip(&dispatch.shader.reflection.resources).zip(&dispatch.bindings);
         let bound: Vec<_> = resources
             .filter(|((_, resource), _)| resource.used)
@@ -111,7 +111,7 @@ impl Resources {
         write: vk::WriteDescriptorSet,
         resource: &Resource,
         descriptor: &Descriptor,
-    ) -> Result<Option<Use>> {
+    ) -> Result<Option<BoundMemory>> {
         use ResourceKind::{CombinedSampler, StorageImage, Texture};
         use vk::DescriptorType as Type;
         let (device, written) = (&session.gpu.device, !resource.read_only);
@@ -126,7 +126,7 @@ impl Resources {
                     write.descriptor_type,
                     written,
                 )?]));
-                Ok(Some(Use::Buffer(range.clone(), written)))
+                Ok(Some(BoundMemory::Buffer(range.clone(), written)))
             }
             (
                 Type::STORAGE_TEXEL_BUFFER | Type::UNIFORM_TEXEL_BUFFER,
@@ -134,7 +134,7 @@ impl Resources {
                 Descriptor::Image(view) | Descriptor::Combined(view, _),
             ) => {
                 update(write.texel_buffer_view(&[self.buffer_view(session, view, written)?]));
-                Ok(Some(Use::Buffer(view.levels[0].bytes.clone(), written)))
+                Ok(Some(BoundMemory::Buffer(view.levels[0].bytes.clone(), written)))
             }
             (Type::SAMPLER, _, Descriptor::Sampler(sampler) | Descriptor::Combined(_, sampler)) => {
                 let sampler = create_sampler(session, sampler, false)?;
@@ -179,7 +179,7 @@ impl Resources {
                     info.sampler = create_sampler(session, &sampler, view.format.is_integer())?;
                 }
                 update(write.image_info(&[info]));
-                Ok(Some(Use::Image(index, written)))
+                Ok(Some(BoundMemory::Image(index, written)))
             }
             _ => Err(Error::Invalid("it is bound to the wrong kind of resource".into())),
         }

@@ -13,7 +13,7 @@ use crate::session::Session;
 
 /// How an image's contents compare with its buffer's.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Age {
+pub(crate) enum Freshness {
     Older,
     Same,
     Newer,
@@ -25,7 +25,7 @@ pub(crate) struct Image {
     home: vk::Buffer,
     handle: vk::Image,
     pub view: vk::ImageView,
-    pub age: Age,
+    pub age: Freshness,
 }
 
 const WHOLE: vk::ImageSubresourceRange = vk::ImageSubresourceRange {
@@ -132,7 +132,7 @@ impl Image {
                 vk::ImageViewCreateInfo::default().image(handle).view_type(kind).format(format);
             let view = device.create_image_view(&info.subresource_range(WHOLE), None)?;
             let view = session.own(view, ash::Device::destroy_image_view);
-            Ok(Self { source: source.clone(), kind, home, handle, view, age: Age::Same })
+            Ok(Self { source: source.clone(), kind, home, handle, view, age: Freshness::Same })
         }
     }
 
@@ -202,12 +202,12 @@ impl Image {
             );
         }
         session.barrier(commands);
-        self.age = Age::Same;
+        self.age = Freshness::Same;
     }
 
     /// Brings the buffer up to date.
     pub fn store(&mut self, session: &Session, commands: vk::CommandBuffer) {
-        if self.age == Age::Newer {
+        if self.age == Freshness::Newer {
             let device = &session.gpu.device;
             session.barrier(commands);
             // SAFETY: the regions lie within the image and the buffer.
@@ -221,7 +221,7 @@ impl Image {
                 )
             };
             session.barrier(commands);
-            self.age = Age::Same;
+            self.age = Freshness::Same;
         }
     }
 }

@@ -9,7 +9,7 @@ use warpscope_commands::{Command, Dispatch, Groups, Step, Workload};
 use warpscope_memory::{BufferRange, Descriptor};
 use warpscope_shader::{ResourceKind, Scalar, Shader, spirv};
 
-use crate::descriptors::{Resources, Use};
+use crate::descriptors::{BoundMemory, Resources};
 use crate::error::{Error, Result};
 use crate::pipeline::{Pipeline, check_limits};
 use crate::portable::Uniforms;
@@ -31,7 +31,7 @@ pub(crate) struct Launch<'a> {
     pub pipeline: Pipeline,
     pub set: vk::DescriptorSet,
     pub pushed: Vec<u8>,
-    pub uses: Vec<Use>,
+    pub uses: Vec<BoundMemory>,
 }
 
 /// The shader, what is compiled into it, the lengths of its descriptor arrays, and its flags.
@@ -136,11 +136,13 @@ impl<'a> Plan<'a> {
                 ));
             }
             self.mirror(counts, false)?;
-            uses.push(Use::Buffer(counts.clone(), false));
+            uses.push(BoundMemory::Buffer(counts.clone(), false));
         }
         if follows_addresses(&dispatch.shader)? {
             self.relocate(dispatch, &mut uniforms.pushed)?;
-            uses.extend(dispatch.addressable.iter().map(|range| Use::Buffer(range.clone(), true)));
+            uses.extend(
+                dispatch.addressable.iter().map(|range| BoundMemory::Buffer(range.clone(), true)),
+            );
         }
         self.refuse_written_uniforms(dispatch)?;
         Ok(Launch { label, dispatch, pipeline, set, pushed: uniforms.pushed, uses })

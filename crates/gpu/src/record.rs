@@ -5,9 +5,9 @@ use ash::vk;
 use warpscope_commands::Groups;
 use warpscope_memory::BufferRange;
 
-use crate::descriptors::{Resources, Use};
+use crate::descriptors::{BoundMemory, Resources};
 use crate::error::Result;
-use crate::images::{Age, overlap};
+use crate::images::{Freshness, overlap};
 use crate::plan::{Action, Launch, Plan};
 use crate::session::Session;
 
@@ -63,7 +63,7 @@ impl Plan<'_> {
     pub fn record_steps(&mut self, stamps: Stamps) -> Result<vk::CommandBuffer> {
         let launches = self.launches().count() as u32;
         self.record(|recorder, actions| {
-            recorder.resources.images.iter_mut().for_each(|image| image.age = Age::Same);
+            recorder.resources.images.iter_mut().for_each(|image| image.age = Freshness::Same);
             let (all, each) = match stamps {
                 Stamps::Nowhere => (None, None),
                 Stamps::AroundAll(pool) => (Some(recorder.reset(pool, 2)), None),
@@ -157,7 +157,7 @@ impl Recorder<'_> {
         {
             image.store(self.session, self.commands);
             if written {
-                image.age = Age::Older;
+                image.age = Freshness::Older;
             }
         }
         (self.resources.mirrors[&range.allocation.id()].buffer, range.offset)
@@ -202,10 +202,10 @@ impl Recorder<'_> {
         for marking in [false, true] {
             for used in &launch.uses {
                 match *used {
-                    Use::Buffer(ref range, written) => {
+                    BoundMemory::Buffer(ref range, written) => {
                         self.reach(range, marking && written, None);
                     }
-                    Use::Image(index, written) if !marking || written => {
+                    BoundMemory::Image(index, written) if !marking || written => {
                         for range in
                             self.resources.images[index].ranges().cloned().collect::<Vec<_>>()
                         {
@@ -213,12 +213,12 @@ impl Recorder<'_> {
                         }
                         let image = &mut self.resources.images[index];
                         if marking {
-                            image.age = Age::Newer;
-                        } else if image.age == Age::Older {
+                            image.age = Freshness::Newer;
+                        } else if image.age == Freshness::Older {
                             image.load(self.session, self.commands);
                         }
                     }
-                    Use::Image(..) => {}
+                    BoundMemory::Image(..) => {}
                 }
             }
         }

@@ -18,11 +18,11 @@ pub(crate) enum Shape {
     Exact,
 }
 
-/// What holds for all lanes, active or not, of the chunks that were active. It only steers: a
-/// wrong survey gives wrong values but touches no other memory.
+/// An index's range and shape over all lanes, active or not, of the chunks that were active. It
+/// only chooses a loop: a wrong summary gives wrong values but touches no other memory.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct Survey {
+pub struct IndexSummary {
     pub(crate) shape: Shape,
     /// The shape is that of the widest vectors, and not just of eight lanes.
     pub(crate) wide: bool,
@@ -30,12 +30,12 @@ pub struct Survey {
     pub largest: u32,
 }
 
-impl Survey {
-    /// Under this one a load writes the active lanes alone.
+impl IndexSummary {
+    /// With this summary, a load writes only the active lanes.
     pub const UNKNOWN: Self =
         Self { shape: Shape::Exact, wide: false, smallest: 0, largest: u32::MAX };
 
-    /// The survey after adding the same number to every index.
+    /// The summary after adding the same number to every index.
     #[inline(always)]
     pub fn shifted(self, addend: u32) -> Self {
         let (smallest, largest) =
@@ -55,7 +55,7 @@ struct Bounded {
 
 /// The loops for one instruction set. They panic unless each slice covers the active chunks.
 pub struct IndexLoops {
-    survey: Entry<Surveying>,
+    summarise: Entry<Summarising>,
     exceeds: Entry<Exceeds>,
     accumulate: [Entry<Accumulate<false>>; 2],
 }
@@ -63,18 +63,18 @@ pub struct IndexLoops {
 impl IndexLoops {
     pub fn new(simd: Simd) -> Self {
         Self {
-            survey: simd.entry::<Surveying>(),
+            summarise: simd.entry::<Summarising>(),
             exceeds: simd.entry::<Exceeds>(),
             accumulate: [simd.entry::<Accumulate<false>>(), simd.entry::<Accumulate<true>>()],
         }
     }
 
     #[inline(always)]
-    pub fn survey(&self, indices: &[u32], active: &Active) -> Survey {
-        let mut survey = Survey::UNKNOWN;
+    pub fn summarise(&self, indices: &[u32], active: &Active) -> IndexSummary {
+        let mut summary = IndexSummary::UNKNOWN;
         // SAFETY: the slice covers the chunks.
-        unsafe { (self.survey)(&mut survey, &active.array(indices), active) };
-        survey
+        unsafe { (self.summarise)(&mut summary, &active.array(indices), active) };
+        summary
     }
 
     /// The active lanes whose index is past the limit.
@@ -103,7 +103,7 @@ impl IndexLoops {
     }
 }
 
-struct Surveying;
+struct Summarising;
 struct Exceeds;
 struct Accumulate<const FIRST: bool>;
 
@@ -118,7 +118,7 @@ unsafe fn chunk_of<'a>(lanes: *const u32, chunk: usize) -> &'a [u32; CHUNK] {
 /// # Safety
 /// The processor has the vectors, and the array has the chunks.
 #[inline(always)]
-unsafe fn survey<V: Vector>(indices: *const u32, chunks: u32) -> Survey {
+unsafe fn summarise<V: Vector>(indices: *const u32, chunks: u32) -> IndexSummary {
     const COUNTING: [u32; 16] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
     // SAFETY: the caller vouches for all.
     unsafe {
@@ -142,20 +142,20 @@ unsafe fn survey<V: Vector>(indices: *const u32, chunks: u32) -> Survey {
         };
         let smallest = smallest.words().iter().copied().fold(u32::MAX, u32::min);
         let largest = largest.words().iter().copied().fold(0, u32::max);
-        Survey { shape, wide: V::WIDTH > OCTET, smallest, largest }
+        IndexSummary { shape, wide: V::WIDTH > OCTET, smallest, largest }
     }
 }
 
 routines! {
-    Surveying, |found: Survey, indices: *const u32, active| {
+    Summarising, |found: IndexSummary, indices: *const u32, active| {
         let Some(chunk) = set_bits(active.chunks()).next() else { return };
         // The first vector tells which width is worth trying.
         let first = chunk_of(*indices, chunk);
         let reach = |lane: usize| first[lane].wrapping_sub(first[0]) as usize;
         *found = if I::Wide::WIDTH > OCTET && reach(OCTET - 1) < 2 * OCTET && reach(OCTET) >= 3 * OCTET {
-            survey::<I::Octet>(*indices, active.chunks())
+            summarise::<I::Octet>(*indices, active.chunks())
         } else {
-            survey::<I::Wide>(*indices, active.chunks())
+            summarise::<I::Wide>(*indices, active.chunks())
         };
     }
 

@@ -19,7 +19,7 @@ mod window;
 mod x86;
 
 pub use compute::Loop;
-pub use indices::{IndexLoops, Survey};
+pub use indices::{IndexLoops, IndexSummary};
 pub use mask::{CHUNK, CHUNKS, Mask, set_bits};
 pub use registers::{Layout, Registers, Slot};
 pub use simd::{Active, Simd, Supported, widest};

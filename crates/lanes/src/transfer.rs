@@ -14,12 +14,12 @@ use crate::compute::blend;
 use crate::indices::Shape;
 use crate::simd::{Active, Entry, Routine, Simd, routines};
 use crate::vector::Isa;
-use crate::{CHUNK, CHUNKS, Registers, Slot, Survey, Window, set_bits};
+use crate::{CHUNK, CHUNKS, IndexSummary, Registers, Slot, Window, set_bits};
 
 #[derive(Clone, Copy)]
 pub struct Indices<'a> {
     pub lanes: &'a [u32],
-    pub survey: &'a Survey,
+    pub summary: &'a IndexSummary,
 }
 
 /// The operands of a load or store, without their lifetimes.
@@ -43,7 +43,7 @@ pub struct Transfers {
     gather: [TransferEntry; 3],
     gather_exactly: [TransferEntry; 3],
     scatter: [TransferEntry; 3],
-    /// For words: by whether the survey is wide, and for loads by its shape.
+    /// For words: by whether the summary is wide, and for loads by its shape.
     load_shaped: [[TransferEntry; 3]; 2],
     store_runs: [TransferEntry; 2],
     add: TransferEntry,
@@ -108,13 +108,13 @@ impl Transfers {
         unsafe { (self.shuffle)(file.add(to), &sources, active) }
     }
 
-    /// Loads scalars of up to a word. It may write inactive lanes, as the survey allows.
+    /// Loads scalars of up to a word. It may write inactive lanes, as the summary allows.
     #[inline(always)]
     pub fn load(&self, to: &mut [u32], window: &Window<'_>, indices: Indices<'_>, active: &Active) {
         let Some(bytes) = window.aligned_bytes() else {
             return window.load_unaligned(to, indices.lanes, &active.lanes);
         };
-        let (Survey { shape, wide, .. }, size) = (*indices.survey, bytes as usize / 2);
+        let (IndexSummary { shape, wide, .. }, size) = (*indices.summary, bytes as usize / 2);
         let shaped = &self.load_shaped[usize::from(wide)];
         let (entry, window) = match (shape, window.dense()) {
             (Shape::Run, Some(dense)) => (shaped[0], dense),
@@ -140,8 +140,10 @@ impl Transfers {
         let Some(bytes) = window.aligned_bytes() else {
             return window.store_unaligned(from, indices.lanes, &active.lanes);
         };
-        let (entry, window) = match (indices.survey.shape, window.dense()) {
-            (Shape::Run, Some(dense)) => (self.store_runs[usize::from(indices.survey.wide)], dense),
+        let (entry, window) = match (indices.summary.shape, window.dense()) {
+            (Shape::Run, Some(dense)) => {
+                (self.store_runs[usize::from(indices.summary.wide)], dense)
+            }
             _ => (self.scatter[bytes as usize / 2], *window),
         };
         let window = &window;

@@ -18,6 +18,6 @@ mod paths;
 mod x86;
 
 pub use blocks::{Block, Edge, Exit, ProgramCounter};
-pub use graph::{Access, Graph, Guess, Home, Part, Progression, Term, Value, latency};
+pub use graph::{Graph, Guess, Home, Part, Progression, SegmentAccess, Term, Value, latency};
 pub use module::{BoundModule, Compiler, Module, Progress, SegmentId};
 pub use paths::{Path, Paths};

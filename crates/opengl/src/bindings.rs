@@ -30,7 +30,7 @@ impl Unit {
 }
 
 /// One descriptor of a program.
-pub enum Slot {
+pub enum DescriptorSource {
     /// A uniform or storage block, by its index in the driver, as its binding can change.
     Block {
         program: Program,
@@ -49,7 +49,7 @@ pub enum Slot {
     Image(Unit, &'static Target),
 }
 
-impl Slot {
+impl DescriptorSource {
     /// The bound buffer, offset and size.
     pub fn buffer(&self) -> Option<(Name, usize, usize)> {
         let (interface, binding) = match *self {
@@ -97,26 +97,37 @@ impl<'a> Binder<'a> {
     }
 
     /// `None` for what only a run needs, unless it loads.
-    pub fn descriptor(&mut self, slot: &Slot, name: &str) -> Result<Option<Descriptor>> {
+    pub fn descriptor(
+        &mut self,
+        slot: &DescriptorSource,
+        name: &str,
+    ) -> Result<Option<Descriptor>> {
         let stand_in = |made: &dyn Fn() -> Result<Descriptor>| self.loads.then(made).transpose();
         let (loads, blank) = (self.loads, || blank_image(name));
         match *slot {
-            Slot::Loose(ref uniform) => stand_in(&|| uniform.read(name).map(Descriptor::Buffer)),
-            Slot::Inactive(bytes) => {
+            DescriptorSource::Loose(ref uniform) => {
+                stand_in(&|| uniform.read(name).map(Descriptor::Buffer))
+            }
+            DescriptorSource::Inactive(bytes) => {
                 stand_in(&|| scratch(name, bytes + INACTIVE_BYTES).map(Descriptor::Buffer))
             }
-            Slot::Block { .. } | Slot::Fixed { .. } => match slot.buffer() {
-                Some((buffer, offset, size)) => {
-                    let range = self.buffer(buffer, offset, size)?;
-                    Ok(Some(Descriptor::Buffer(BufferRange { label: Some(name.into()), ..range })))
+            DescriptorSource::Block { .. } | DescriptorSource::Fixed { .. } => {
+                match slot.buffer() {
+                    Some((buffer, offset, size)) => {
+                        let range = self.buffer(buffer, offset, size)?;
+                        Ok(Some(Descriptor::Buffer(BufferRange {
+                            label: Some(name.into()),
+                            ..range
+                        })))
+                    }
+                    None => stand_in(&|| scratch(name, 0).map(Descriptor::Buffer)),
                 }
-                None => stand_in(&|| scratch(name, 0).map(Descriptor::Buffer)),
-            },
-            Slot::Image(unit, declared) => match self.image(unit.get(), declared)? {
+            }
+            DescriptorSource::Image(unit, declared) => match self.image(unit.get(), declared)? {
                 None => loads.then(|| blank().map(Descriptor::Image)).transpose(),
                 Some(view) => Ok(Some(Descriptor::Image(named(view, name)))),
             },
-            Slot::Sampler(unit, target) => match self.sampled(unit.get(), target)? {
+            DescriptorSource::Sampler(unit, target) => match self.sampled(unit.get(), target)? {
                 None => loads
                     .then(|| Ok(Descriptor::Combined(blank()?, Sampler::default())))
                     .transpose(),

@@ -6,7 +6,7 @@ use warpscope_commands::{Command, DrawUse};
 use warpscope_memory::BufferRange;
 
 use crate::Name;
-use crate::bindings::Slot;
+use crate::bindings::DescriptorSource;
 use crate::driver::{self, attachment, attribute, indexed, indexed_size, integer};
 use crate::group::Group;
 use crate::mirror::{Storage, TO_END};
@@ -125,9 +125,9 @@ impl Group {
         self.mirrors.buffer(buffer, start.saturating_add(elements.start * stride), size)
     }
 
-    fn shader_use(&self, slot: &Slot) -> Option<(DrawUse, BufferRange)> {
+    fn shader_use(&self, slot: &DescriptorSource) -> Option<(DrawUse, BufferRange)> {
         match *slot {
-            Slot::Block { interface, .. } => {
+            DescriptorSource::Block { interface, .. } => {
                 let (buffer, offset, size) = slot.buffer()?;
                 let how = if interface == gl::UNIFORM_BLOCK {
                     DrawUse::Uniforms
@@ -136,11 +136,11 @@ impl Group {
                 };
                 Some((how, self.mirrors.buffer(buffer, offset, size)?))
             }
-            Slot::Sampler(unit, target) => {
+            DescriptorSource::Sampler(unit, target) => {
                 let (texture, _) = driver::unit_bindings(unit.get(), target);
                 Some((DrawUse::Texture, self.level(texture, 0)?))
             }
-            Slot::Image(unit, _) => {
+            DescriptorSource::Image(unit, _) => {
                 let [texture, level] = [gl::IMAGE_BINDING_NAME, gl::IMAGE_BINDING_LEVEL]
                     .map(|what| indexed(what, unit.get()));
                 Some((DrawUse::Image, self.level(texture, level)?))

@@ -9,7 +9,7 @@ use warpscope_device::Timing;
 use crate::counts::ratio;
 use crate::estimate::Bounds;
 use crate::subject::Subject;
-use crate::tally::Tally;
+use crate::tally::Totals;
 use crate::{ActivityKind, Advice, Timeline, Topic};
 
 /// Smaller savings, as a share of the whole time, are not worth a mention.
@@ -17,11 +17,11 @@ const WORTHWHILE: f64 = 0.02;
 
 struct Adviser<'a> {
     subject: &'a Subject,
-    tally: &'a Tally,
+    tally: &'a Totals,
 }
 
 pub(crate) fn gather<'a>(
-    shaders: impl Iterator<Item = (&'a Subject, &'a Tally)>,
+    shaders: impl Iterator<Item = (&'a Subject, &'a Totals)>,
     timeline: &Timeline,
     timing: &Timing,
 ) -> Vec<Advice> {

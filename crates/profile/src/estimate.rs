@@ -5,7 +5,7 @@ use crate::counts::{Counts, SiteCounts, ratio};
 use crate::sampling::Observed;
 use crate::subject::Subject;
 use crate::timeline::Launch;
-use crate::watch::{Record, SECTOR_BYTES};
+use crate::watch::{SECTOR_BYTES, WorkgroupRecord};
 use crate::{Memory, Operation};
 
 const SECTOR: f64 = SECTOR_BYTES as f64;
@@ -58,7 +58,7 @@ pub(crate) fn estimate(subject: &Subject, observed: &Observed) -> Estimate {
     let (load, store) = (per_sector(true), per_sector(false));
     let atomics =
         ratio(hottest_line_turns(subject, observed) * timing.atomic_ns * 1e-9, workgroups);
-    let cost = |Record { life, demand, .. }: &Record| {
+    let cost = |WorkgroupRecord { life, demand, .. }: &WorkgroupRecord| {
         let mut busy = [0.0; UNITS];
         busy[Unit::Issue as usize] = demand.issue_cycles * cycle;
         busy[Unit::Ports as usize] = demand.port_cycles * cycle;

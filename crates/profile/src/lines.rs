@@ -12,7 +12,7 @@ use crate::cost::{UNITS, Unit};
 use crate::counts::{BlockCounts, Counts, Traffic, Waits, ratio};
 use crate::estimate::{Bounds, Caches};
 use crate::subject::Subject;
-use crate::{Access, BarrierWait, Branch, Line, Memory, Operation};
+use crate::{AccessProfile, BarrierWait, Branch, Line, Memory, Operation};
 
 /// The copies that inlining made of one SPIR-V instruction.
 struct Copies<T> {
@@ -222,7 +222,7 @@ pub(crate) fn describe(subject: &Subject, counts: &Counts, seconds: &[f64]) -> V
     lines.filter_map(|(row, line)| Some((row, line?))).collect()
 }
 
-fn access(subject: &Subject, counts: &Counts, copies: &Copies<SiteId>) -> Option<Access> {
+fn access(subject: &Subject, counts: &Counts, copies: &Copies<SiteId>) -> Option<AccessProfile> {
     let (function, first) = (&subject.kernel.function, copies.members[0]);
     let port = subject.ports[first.index()]?;
     let mut sum = Traffic::default();
@@ -232,7 +232,7 @@ fn access(subject: &Subject, counts: &Counts, copies: &Copies<SiteId>) -> Option
         |applies: bool, sum_over_requests: f64| applies.then(|| sum_over_requests / sum.requests);
     let access = function.site(first).access().filter(|_| sum.requests > 0.0)?;
     let path = access.memory().and_then(|memory| memory.path.split('[').next());
-    Some(Access {
+    Some(AccessProfile {
         location: copies.location.clone(),
         name: match (path.filter(|path| !path.is_empty()), access.target) {
             (Some(path), _) => path.to_owned(),

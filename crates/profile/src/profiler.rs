@@ -15,7 +15,7 @@ use crate::commands::{self, Uses};
 use crate::estimate::estimate;
 use crate::sampling::observe;
 use crate::subject::Subject;
-use crate::tally::Tally;
+use crate::tally::Totals;
 use crate::timeline::Scheduler;
 use crate::{ActivityKind, DispatchProfile, Profile, Sampling, ShaderProfile, advice};
 
@@ -75,7 +75,7 @@ struct Dispatched {
     label: String,
     subject: usize,
     groups: [u32; 3],
-    tally: Tally,
+    tally: Totals,
 }
 
 struct Profiler<'a> {
@@ -149,7 +149,7 @@ impl<'a> Profiler<'a> {
         }
         let estimate = estimate(subject, &observed);
         self.scheduler.dispatch(label, &estimate.launch);
-        let tally = Tally::new(subject, observed, &estimate);
+        let tally = Totals::new(subject, observed, &estimate);
         self.dispatched.push(Dispatched {
             label: label.clone(),
             subject: index,
@@ -162,7 +162,7 @@ impl<'a> Profiler<'a> {
     fn into_profile(self) -> Profile {
         let timeline = self.scheduler.into_timeline();
         // Only the last subject can lack a dispatch, since the run ends with one that fails.
-        let (mut totals, mut dispatches) = (Vec::<Tally>::new(), Vec::new());
+        let (mut totals, mut dispatches) = (Vec::<Totals>::new(), Vec::new());
         for (dispatched, time) in
             self.dispatched.into_iter().zip(timeline.of_kind(ActivityKind::Dispatch))
         {
@@ -181,7 +181,7 @@ impl<'a> Profiler<'a> {
                 None => totals.push(tally),
             }
         }
-        let shader = |(subject, total): (&Subject, &Tally)| ShaderProfile {
+        let shader = |(subject, total): (&Subject, &Totals)| ShaderProfile {
             shader: subject.shader.clone(),
             map: subject.map(),
             footprint: subject.footprint,

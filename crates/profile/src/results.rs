@@ -90,7 +90,7 @@ pub struct Line {
     pub skipped_subgroups: u64,
     /// The invocations of one workgroup that ran it together, as bits by local index.
     pub example_lanes: Vec<u64>,
-    pub accesses: Vec<Access>,
+    pub accesses: Vec<AccessProfile>,
     pub branches: Vec<Branch>,
     pub barriers: Vec<BarrierWait>,
 }
@@ -111,7 +111,7 @@ pub enum Operation {
 
 /// A request is one subgroup's execution of the access. The figures are means over requests.
 #[derive(Clone, Debug)]
-pub struct Access {
+pub struct AccessProfile {
     pub location: Location,
     /// The variable's name.
     pub name: String,
@@ -193,7 +193,7 @@ impl Line {
         self.worst(|access| access.atomic_contention)
     }
 
-    fn worst(&self, figure: impl Fn(&Access) -> Option<f64>) -> Option<f64> {
+    fn worst(&self, figure: impl Fn(&AccessProfile) -> Option<f64>) -> Option<f64> {
         self.accesses.iter().filter_map(figure).reduce(f64::max)
     }
 }

@@ -9,7 +9,7 @@ use warpscope_queue::DispatchRun;
 use crate::counts::Counts;
 use crate::scatter;
 use crate::subject::Subject;
-use crate::watch::{Attention, Footprints, Record, Watcher};
+use crate::watch::{Footprints, SamplingRates, Watcher, WorkgroupRecord};
 
 const PILOTS: u64 = 3;
 /// Dispatches of fewer workgroups are never sampled.
@@ -54,7 +54,7 @@ pub(crate) struct Observed {
     pub counts: Counts,
     pub footprints: Footprints,
     /// In order of workgroup. Unless there is one for each, the first and the last are atypical.
-    pub records: Vec<Record>,
+    pub records: Vec<WorkgroupRecord>,
     pub ran: Ran,
 }
 
@@ -137,9 +137,9 @@ impl Observed {
         let launch = Launch { sample, budget, ..run.launch };
         let sharing = if weight > 1.0 { 1 } else { subject.kernel.geometry.groups_per_batch };
         let follow = groups / u64::from(sharing) / FOLLOWED;
-        let attention = Attention { follow, record: groups.div_ceil(MOST_RECORDS) };
+        let rates = SamplingRates { follow, record: groups.div_ceil(MOST_RECORDS) };
         let threads = (launch.threads as u64).min(groups).max(1);
-        let mut watchers: Vec<_> = (0..threads).map(|_| Watcher::new(subject, attention)).collect();
+        let mut watchers: Vec<_> = (0..threads).map(|_| Watcher::new(subject, rates)).collect();
         let ran = run.program.observe(&launch, &mut watchers);
         for (counts, footprints, mut records) in watchers.into_iter().map(Watcher::into_results) {
             self.counts.add(&counts, weight);

@@ -11,7 +11,7 @@ use crate::{Bottleneck, Memory, Operation, Work, lines};
 const DECISIVE: f64 = 0.5;
 
 #[derive(Clone)]
-pub(crate) struct Tally {
+pub(crate) struct Totals {
     pub dispatches: u64,
     pub workgroups: u64,
     pub workgroups_run: u64,
@@ -26,7 +26,7 @@ pub(crate) struct Tally {
     pub typical_seconds: f64,
 }
 
-impl Tally {
+impl Totals {
     pub fn new(subject: &Subject, observed: Observed, estimate: &Estimate) -> Self {
         let Observed { workgroups, workgroups_run, counts, .. } = observed;
         Self {

@@ -7,7 +7,7 @@
 mod machine;
 mod picture;
 mod pieces;
-mod soonest;
+mod tournament;
 
 use std::collections::HashMap;
 

@@ -7,7 +7,7 @@ mod patterns;
 mod requests;
 
 use clocks::Clocks;
-pub(crate) use clocks::Record;
+pub(crate) use clocks::WorkgroupRecord;
 pub(crate) use locality::Footprints;
 use locality::Locality;
 use patterns::Patterns;
@@ -25,7 +25,7 @@ use crate::{Operation, scatter};
 
 /// One in how many workgroups is followed closely, and one in how many leaves a record.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Attention {
+pub(crate) struct SamplingRates {
     pub follow: u64,
     pub record: u64,
 }
@@ -44,7 +44,7 @@ struct Lanes {
 }
 
 /// The workgroups in flight in one of the engine's slots.
-struct Slot {
+struct SlotState {
     count: usize,
     is_followed: bool,
     clocks: Clocks,
@@ -56,25 +56,25 @@ struct Slot {
 pub(crate) struct Watcher<'a> {
     subject: &'a Subject,
     geometry: Geometry,
-    attention: Attention,
+    rates: SamplingRates,
     /// Of the last event. Most events have the mask of the one before.
     lanes: Lanes,
-    slots: Vec<Slot>,
+    slots: Vec<SlotState>,
     patterns: Patterns,
     requests: Requests,
     locality: Locality,
     counts: Counts,
-    records: Vec<Record>,
+    records: Vec<WorkgroupRecord>,
 }
 
 impl<'a> Watcher<'a> {
-    pub fn new(subject: &'a Subject, attention: Attention) -> Self {
+    pub fn new(subject: &'a Subject, rates: SamplingRates) -> Self {
         let (function, geometry) = (&subject.kernel.function, subject.kernel.geometry);
         let banks = subject.calculator.multiprocessor.shared_banks;
         Self {
             subject,
             geometry,
-            attention,
+            rates,
             lanes: Lanes {
                 subgroup_size: geometry.subgroup_size as usize,
                 subgroups_per_group: (geometry.stride / geometry.subgroup_size) as usize,
@@ -93,7 +93,7 @@ impl<'a> Watcher<'a> {
         }
     }
 
-    pub fn into_results(self) -> (Counts, Footprints, Vec<Record>) {
+    pub fn into_results(self) -> (Counts, Footprints, Vec<WorkgroupRecord>) {
         (self.counts, self.locality.footprints, self.records)
     }
 
@@ -184,7 +184,7 @@ impl<'a> Watcher<'a> {
         }
         slot.clocks.end(batch.first_group, slot.count, |record| {
             self.counts.life_cycles += record.life.nominal();
-            if is_picked(record.group, self.attention.record) {
+            if is_picked(record.group, self.rates.record) {
                 self.records.push(record);
             }
         });
@@ -199,7 +199,7 @@ impl Observer for Watcher<'_> {
     fn start(&mut self, batch: &Batch, count: u32) {
         let (blocks, geometry) = (self.counts.blocks.len(), &self.geometry);
         while self.slots.len() <= batch.slot as usize {
-            self.slots.push(Slot {
+            self.slots.push(SlotState {
                 count: 0,
                 is_followed: false,
                 clocks: Clocks::new(
@@ -212,7 +212,7 @@ impl Observer for Watcher<'_> {
         }
         let slot = &mut self.slots[batch.slot as usize];
         slot.count = count as usize;
-        slot.is_followed = is_picked(batch.first_group, self.attention.follow);
+        slot.is_followed = is_picked(batch.first_group, self.rates.follow);
         self.locality.footprints.followed += u64::from(slot.is_followed);
     }
 

@@ -8,12 +8,12 @@ use warpscope_shader::{Resource, ResourceKind, Shader};
 use crate::error::{Error, Result};
 
 /// Vulkan's set and binding numbers.
-pub(crate) type Slot = (u32, u32);
+pub(crate) type BindingPoint = (u32, u32);
 
 /// The descriptors of each of the shader's resources, as a dispatch wants them.
-pub(crate) fn by_slot(
+pub(crate) fn by_binding_point(
     shader: &Shader,
-    bound: &BTreeMap<Slot, Vec<Descriptor>>,
+    bound: &BTreeMap<BindingPoint, Vec<Descriptor>>,
     push_constants: Option<&BufferRange>,
 ) -> Result<Vec<Vec<Descriptor>>> {
     let descriptors = |resource: &Resource| {

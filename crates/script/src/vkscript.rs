@@ -9,7 +9,7 @@ use warpscope_memory::{BufferRange, Descriptor};
 use warpscope_shader::{Api, Shader};
 
 use crate::Script;
-use crate::bindings::{self, Slot};
+use crate::bindings::{self, BindingPoint};
 use crate::data::DataType;
 use crate::error::{Error, Result};
 use crate::expectation::{Relation, Tolerance, Values};
@@ -22,11 +22,11 @@ use crate::words::{self, Words};
 const MAX_PUSH_CONSTANT_BYTES: usize = 4096;
 
 enum Action<'a> {
-    Write { slot: Slot, offset: u32, bytes: Vec<u8> },
+    Write { slot: BindingPoint, offset: u32, bytes: Vec<u8> },
     Push { offset: u32, bytes: Vec<u8> },
     Entry(&'a str),
     Compute([u32; 3]),
-    Probe(Slot, Values),
+    Probe(BindingPoint, Values),
 }
 
 /// What the whole script says about a buffer's size.
@@ -43,7 +43,7 @@ struct Extent {
 struct Plan<'a> {
     source: Option<Source>,
     requirements: Vec<&'a str>,
-    extents: BTreeMap<Slot, Extent>,
+    extents: BTreeMap<BindingPoint, Extent>,
     tolerances: Vec<Tolerance>,
     actions: Vec<(u32, Action<'a>)>,
 }
@@ -145,7 +145,7 @@ impl<'a> Plan<'a> {
         words.finish()
     }
 
-    fn write(&mut self, slot: Slot, std140: bool, words: &mut Words) -> Result<Action<'a>> {
+    fn write(&mut self, slot: BindingPoint, std140: bool, words: &mut Words) -> Result<Action<'a>> {
         let (data, offset, bytes) = typed_bytes(words, std140)?;
         let extent = self.extents.entry(slot).or_default();
         extent.element_bytes.get_or_insert(data.bytes() as u64);
@@ -169,7 +169,7 @@ impl<'a> Plan<'a> {
 }
 
 /// `binding` or `set:binding`.
-fn slot(words: &mut Words) -> Result<Slot> {
+fn slot(words: &mut Words) -> Result<BindingPoint> {
     let parse = |word: &str| {
         let (set, binding) = word.split_once(':').unwrap_or(("0", word));
         let number = |part| words::integer(part)?.try_into().ok();
@@ -194,7 +194,7 @@ fn typed_bytes(words: &mut Words, std140: bool) -> Result<(DataType, u32, Vec<u8
 /// The second pass, which records the steps.
 struct Player {
     recorder: Recorder,
-    buffers: BTreeMap<Slot, BufferRange>,
+    buffers: BTreeMap<BindingPoint, BufferRange>,
     source: Option<Source>,
     build: Build,
     robust: bool,
@@ -247,7 +247,7 @@ impl Player {
         let bound = (self.buffers.iter())
             .map(|(slot, buffer)| (*slot, vec![Descriptor::Buffer(buffer.clone())]))
             .collect();
-        let bindings = bindings::by_slot(&shader, &bound, push_constants)?;
+        let bindings = bindings::by_binding_point(&shader, &bound, push_constants)?;
         let dispatch = Dispatch::new(shader, Groups::Direct(groups), bindings);
         self.recorder.dispatch("compute", Dispatch { robust: self.robust, ..dispatch })
     }

@@ -20,14 +20,14 @@ pub struct Buffer {
 
 /// Part of a buffer. Its name and memory are looked up when it is used.
 #[derive(Clone)]
-pub struct Part {
+pub struct BufferPart {
     pub buffer: Arc<Buffer>,
     pub offset: u64,
     pub len: u64,
 }
 
 pub struct TexelView {
-    part: Part,
+    part: BufferPart,
     format: Format,
 }
 
@@ -128,7 +128,8 @@ pub unsafe extern "system" fn create_view(
     out: Out<vk::BufferView>,
 ) -> vk::Result {
     create(out, || {
-        let part = Part { buffer: info.buffer.shared(), offset: info.offset, len: info.range };
+        let part =
+            BufferPart { buffer: info.buffer.shared(), offset: info.offset, len: info.range };
         Ok(TexelView { part, format: formats::known(info.format)? })
     })
 }

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use ash::vk;
 use warpscope_memory::{Descriptor, Sampler};
 
-use crate::buffer::{Part, TexelView};
+use crate::buffer::{BufferPart, TexelView};
 use crate::ffi::{Callbacks, Out, Result, guard, invalid, lock, slice};
 use crate::handle::{Handle, Pool, create};
 use crate::image::View;
@@ -16,7 +16,7 @@ use crate::image::View;
 pub struct SetLayout {
     bindings: BTreeMap<u32, Binding>,
     /// With the immutable samplers.
-    initial: Vec<Slot>,
+    initial: Vec<DescriptorContents>,
     pub dynamic_count: usize,
 }
 
@@ -30,8 +30,8 @@ struct Binding {
 
 /// One descriptor. What its type does not use stays empty.
 #[derive(Clone, Default)]
-pub struct Slot {
-    pub buffer: Option<Part>,
+pub struct DescriptorContents {
+    pub buffer: Option<BufferPart>,
     pub texels: Option<Arc<TexelView>>,
     pub image: Option<Arc<View>>,
     pub sampler: Option<Sampler>,
@@ -40,7 +40,7 @@ pub struct Slot {
 
 pub struct Set {
     pub layout: Arc<SetLayout>,
-    pub slots: Mutex<Vec<Slot>>,
+    pub slots: Mutex<Vec<DescriptorContents>>,
 }
 
 impl SetLayout {
@@ -76,10 +76,10 @@ impl Set {
     }
 }
 
-impl Slot {
+impl DescriptorContents {
     fn resolve(&self, dynamic_offset: u32) -> Result<Option<Descriptor>> {
         Ok(Some(match (&self.buffer, &self.texels, &self.image, self.sampler) {
-            (Some(Part { buffer, offset, len }), ..) => {
+            (Some(BufferPart { buffer, offset, len }), ..) => {
                 Descriptor::Buffer(buffer.range(offset + u64::from(dynamic_offset), *len)?)
             }
             (_, Some(texels), ..) => Descriptor::Image(texels.resolve()?),
@@ -112,14 +112,14 @@ pub unsafe extern "system" fn create_layout(
             let slots = layout.initial.len()..layout.initial.len() + count as usize;
             if takes_sampler(kind) {
                 layout.initial.extend(slice(binding.p_immutable_samplers, count).iter().map(
-                    |sampler| Slot {
+                    |sampler| DescriptorContents {
                         sampler: Some(*sampler.get()),
                         has_immutable_sampler: true,
-                        ..Slot::default()
+                        ..DescriptorContents::default()
                     },
                 ));
             }
-            layout.initial.resize(slots.end, Slot::default());
+            layout.initial.resize(slots.end, DescriptorContents::default());
             let is_dynamic =
                 matches!(kind, Type::UNIFORM_BUFFER_DYNAMIC | Type::STORAGE_BUFFER_DYNAMIC);
             let dynamic = is_dynamic.then_some(layout.dynamic_count);

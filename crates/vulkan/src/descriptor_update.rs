@@ -4,21 +4,21 @@ use std::ffi::c_void;
 
 use ash::vk::{self, DescriptorType as Type};
 
-use crate::buffer::Part;
-use crate::descriptor::{Set, Slot, takes_sampler};
+use crate::buffer::BufferPart;
+use crate::descriptor::{DescriptorContents, Set, takes_sampler};
 use crate::ffi::{Callbacks, Out, Result, guard_void, lock, slice, unsupported};
 use crate::handle::{Handle, create};
 
 pub struct Template(Vec<vk::DescriptorUpdateTemplateEntry>);
 
 /// What a descriptor is written from.
-enum Source {
+enum DescriptorInfo {
     Buffer,
     Texels,
     Image,
 }
 
-impl Source {
+impl DescriptorInfo {
     fn of(kind: Type) -> Result<Self> {
         Ok(match kind {
             Type::UNIFORM_BUFFER | Type::STORAGE_BUFFER => Self::Buffer,
@@ -39,10 +39,12 @@ impl Template {
 
 /// A plain write is a template of one entry.
 pub unsafe fn write(set: &Set, write: &vk::WriteDescriptorSet) -> Result {
-    let (data, stride) = match Source::of(write.descriptor_type)? {
-        Source::Buffer => (write.p_buffer_info.cast(), size_of::<vk::DescriptorBufferInfo>()),
-        Source::Texels => (write.p_texel_buffer_view.cast(), size_of::<vk::BufferView>()),
-        Source::Image => (write.p_image_info.cast(), size_of::<vk::DescriptorImageInfo>()),
+    let (data, stride) = match DescriptorInfo::of(write.descriptor_type)? {
+        DescriptorInfo::Buffer => {
+            (write.p_buffer_info.cast(), size_of::<vk::DescriptorBufferInfo>())
+        }
+        DescriptorInfo::Texels => (write.p_texel_buffer_view.cast(), size_of::<vk::BufferView>()),
+        DescriptorInfo::Image => (write.p_image_info.cast(), size_of::<vk::DescriptorImageInfo>()),
     };
     let entry = vk::DescriptorUpdateTemplateEntry {
         dst_binding: write.dst_binding,
@@ -67,15 +69,17 @@ unsafe fn apply(
     })
 }
 
-unsafe fn fill(slot: &mut Slot, kind: Type, from: *const c_void) -> Result {
-    match Source::of(kind)? {
-        Source::Buffer => {
+unsafe fn fill(slot: &mut DescriptorContents, kind: Type, from: *const c_void) -> Result {
+    match DescriptorInfo::of(kind)? {
+        DescriptorInfo::Buffer => {
             let vk::DescriptorBufferInfo { buffer, offset, range } =
                 from.cast::<vk::DescriptorBufferInfo>().read_unaligned();
-            slot.buffer = buffer.optional().map(|buffer| Part { buffer, offset, len: range });
+            slot.buffer = buffer.optional().map(|buffer| BufferPart { buffer, offset, len: range });
         }
-        Source::Texels => slot.texels = from.cast::<vk::BufferView>().read_unaligned().optional(),
-        Source::Image => {
+        DescriptorInfo::Texels => {
+            slot.texels = from.cast::<vk::BufferView>().read_unaligned().optional()
+        }
+        DescriptorInfo::Image => {
             // The fields that a type ignores may hold anything.
             let info = from.cast::<vk::DescriptorImageInfo>().read_unaligned();
             if kind != Type::SAMPLER {
@@ -99,7 +103,7 @@ unsafe fn copy(copy: &vk::CopyDescriptorSet) -> Result {
     for (target, source) in lock(&to.slots)[targets].iter_mut().zip(sources) {
         let has_immutable_sampler = target.has_immutable_sampler;
         let sampler = if has_immutable_sampler { target.sampler } else { source.sampler };
-        *target = Slot { sampler, has_immutable_sampler, ..source };
+        *target = DescriptorContents { sampler, has_immutable_sampler, ..source };
     }
     Ok(())
 }

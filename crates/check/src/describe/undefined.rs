@@ -1,20 +1,20 @@
 //! Findings of kind `uninitialized`.
 
-use warpscope_engine::Use;
+use warpscope_engine::ValueUse;
 use warpscope_findings::{Finding, Kind, Severity, Site};
 use warpscope_kernel::{Class, SiteId};
 
 use super::{Describer, counted, finding, in_dispatch, site};
 use crate::dispatch::faults::{Counted, Faults, Source};
 
-type UndefinedUse = Counted<(u32, Use)>;
+type UndefinedUse = Counted<(u32, ValueUse)>;
 
-fn effect(how: Use) -> &'static str {
+fn effect(how: ValueUse) -> &'static str {
     match how {
-        Use::Branch => "decides a branch",
-        Use::Address => "decides an address",
-        Use::Atomic => "goes into an atomic",
-        Use::Result => "is stored as a result",
+        ValueUse::Branch => "decides a branch",
+        ValueUse::Address => "decides an address",
+        ValueUse::Atomic => "goes into an atomic",
+        ValueUse::Result => "is stored as a result",
     }
 }
 
@@ -75,7 +75,7 @@ impl Describer<'_> {
     fn unnamed(&self, used: &UndefinedUse) -> Finding {
         let how = used.witness.1;
         // Optimisers leave `OpUndef` in the parts of a result that the source never set.
-        let severity = if how == Use::Result { Severity::Warning } else { Severity::Error };
+        let severity = if how == ValueUse::Result { Severity::Warning } else { Severity::Error };
         let message = format!("an undefined value {}", effect(how));
         let help = "give it a value on every path, also in functions that end without `return`";
         self.uninitialized(severity, message, None, used, help)

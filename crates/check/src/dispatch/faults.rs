@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use smallvec::SmallVec;
-use warpscope_engine::{Arrival, Batch, Bound, Mask, Overrun, Undefined, Use};
+use warpscope_engine::{Arrival, Batch, Bound, Mask, Overrun, Undefined, ValueUse};
 use warpscope_kernel::{Geometry, SiteId};
 use warpscope_memory::AllocationId;
 
@@ -88,7 +88,7 @@ pub struct Faults {
     /// The furthest offset of an overrun, by site and allocation.
     pub reach: BTreeMap<(SiteId, AllocationId), u64>,
     /// The witness is the instruction that used the value.
-    pub undefined: FaultCounts<Source, (u32, Use)>,
+    pub undefined: FaultCounts<Source, (u32, ValueUse)>,
 }
 
 fn first_of(batch: &Batch, geometry: &Geometry, lanes: &Mask) -> InvocationIndex {
@@ -149,7 +149,7 @@ impl Faults {
         &mut self,
         batch: &Batch,
         geometry: &Geometry,
-        used: (u32, Use),
+        used: (u32, ValueUse),
         from: Undefined,
         lanes: &Mask,
     ) {

@@ -1,7 +1,7 @@
 //! One thread's observer, which hands each event to the parts that want it.
 
 use warpscope_engine::{
-    AccessEvent, Arrival, Batch, Interests, Mask, Observer, Overrun, Place, Undefined, Use,
+    AccessEvent, Arrival, Batch, Interests, Mask, Observer, Overrun, Place, Undefined, ValueUse,
 };
 use warpscope_kernel::{Kernel, SiteId};
 use warpscope_memory::AllocationId;
@@ -111,7 +111,14 @@ impl Observer for ThreadObserver<'_> {
         self.races.workgroup_barrier(batch, arrivals);
     }
 
-    fn undefined_use(&mut self, batch: &Batch, word: u32, how: Use, from: Undefined, lanes: &Mask) {
+    fn undefined_use(
+        &mut self,
+        batch: &Batch,
+        word: u32,
+        how: ValueUse,
+        from: Undefined,
+        lanes: &Mask,
+    ) {
         self.faults.undefined_use(batch, &self.kernel.geometry, (word, how), from, lanes);
     }
 

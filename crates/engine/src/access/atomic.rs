@@ -3,7 +3,7 @@
 use warpscope_kernel::{Atomic, Op};
 
 use super::Element;
-use super::locate::{Region, Spot};
+use super::locate::{LaneAddresses, Region};
 use crate::code::AccessPlan;
 use crate::execute::Executor;
 use crate::{AccessEvent, Mask, Order};
@@ -16,21 +16,27 @@ impl Executor<'_, '_> {
         atomic: Atomic,
         element: Element<'_>,
         region: &Region<'_>,
-        spot: &Spot,
+        addresses: &LaneAddresses,
     ) {
         let registers = &self.batch.registers;
-        self.thread.tell(|o| o.before_atomic(&spot.event(plan, element, region, registers)));
-        let reordered = self.reordered_lanes(&spot.active.lanes);
-        let mut run =
-            Run { executor: self, plan, element, region, spot, reordered: reordered.as_deref() };
+        self.thread.tell(|o| o.before_atomic(&addresses.event(plan, element, region, registers)));
+        let reordered = self.reordered_lanes(&addresses.active.lanes);
+        let mut run = Run {
+            executor: self,
+            plan,
+            element,
+            region,
+            addresses,
+            reordered: reordered.as_deref(),
+        };
         let wrote = match atomic {
             Atomic::Load => run.lanes(|_, _, _| None),
             Atomic::Store | Atomic::Exchange => run.lanes(|_, new, _| Some(new)),
             Atomic::CompareExchange => {
                 run.lanes(|old, new, expected| (old == expected).then_some(new))
             }
-            Atomic::Update(Op::Add) if run.add_all() => spot.active.lanes,
-            // Named, so that it is inlined.
+            Atomic::Update(Op::Add) if run.add_all() => addresses.active.lanes,
+            // The common operation has an arm of its own, so that it is inlined.
             Atomic::Update(Op::Add) => {
                 run.lanes(|old, n, _| Some((old as u32).wrapping_add(n as u32).into()))
             }
@@ -41,7 +47,7 @@ impl Executor<'_, '_> {
         };
         let (identity, registers) = (&self.batch.identity, &self.batch.registers);
         self.thread.tell(|observer| {
-            let event = spot.event(plan, element, region, registers);
+            let event = addresses.event(plan, element, region, registers);
             let Some(reordered) = &reordered else {
                 return observer.access(identity, &AccessEvent { wrote: &wrote, ..event });
             };
@@ -70,7 +76,7 @@ struct Run<'r, 'e, 'a> {
     plan: &'r AccessPlan,
     element: Element<'r>,
     region: &'r Region<'r>,
-    spot: &'r Spot<'r>,
+    addresses: &'r LaneAddresses<'r>,
     reordered: Option<&'r [usize]>,
 }
 
@@ -83,27 +89,28 @@ impl Run<'_, '_, '_> {
 
     /// Adds in bulk, if that gives what taking the lanes in order would. Returns whether it did.
     fn add_all(&mut self) -> bool {
-        let (Self { plan, spot, .. }, contended) = (&*self, self.is_contended());
-        let (plan, spot) = (*plan, *spot);
+        let (Self { plan, addresses, .. }, contended) = (&*self, self.is_contended());
+        let (plan, addresses) = (*plan, *addresses);
         let (thread, registers) = (&self.executor.thread, &mut self.executor.batch.registers);
         let (&[piece], &[addend]) = (self.element.pieces, plan.data()) else { return false };
-        let (window, result) = (self.region.window(spot, &piece), plan.value(0));
+        let (window, result) = (self.region.window(addresses, &piece), plan.value(0));
         if thread.watch.is_some() || window.aligned_bytes() != Some(4) {
             return false;
         }
         let add = |index, n: u32| {
             window.cell(index).update(contended, |old| Some(old.wrapping_add(n.into())))
         };
-        let addends = spot.active.lanes.lanes().map(|lane| (lane, registers.word(addend, lane)));
-        match (spot.index, result) {
+        let addends =
+            addresses.active.lanes.lanes().map(|lane| (lane, registers.word(addend, lane)));
+        match (addresses.index, result) {
             (None, _) => {
                 let sum = match addend.is_uniform() {
-                    true => registers.word(addend, 0).wrapping_mul(spot.active.lanes.count()),
+                    true => registers.word(addend, 0).wrapping_mul(addresses.active.lanes.count()),
                     false => addends.fold(0, |sum, (_, n)| n.wrapping_add(sum)),
                 };
                 let mut old = add(0, sum) as u32;
                 if let Some(result) = result {
-                    for lane in spot.active.lanes.lanes() {
+                    for lane in addresses.active.lanes.lanes() {
                         registers.words_mut(result)[lane] = old;
                         old = old.wrapping_add(registers.word(addend, lane));
                     }
@@ -117,7 +124,7 @@ impl Run<'_, '_, '_> {
             }
             (Some(&index), None) => {
                 let (addends, indices) = (registers.words(addend), registers.words(index));
-                thread.code.transfers.add(addends, &window, indices, spot.active);
+                thread.code.transfers.add(addends, &window, indices, addresses.active);
             }
         }
         true
@@ -126,21 +133,21 @@ impl Run<'_, '_, '_> {
     /// `change` is given the old value and the operands. Returns the lanes that wrote.
     #[inline(always)]
     fn lanes(&mut self, change: impl Fn(u64, u64, u64) -> Option<u64>) -> Mask {
-        let (Self { plan, spot, .. }, contended) = (&*self, self.is_contended());
-        let (plan, spot) = (*plan, *spot);
+        let (Self { plan, addresses, .. }, contended) = (&*self, self.is_contended());
+        let (plan, addresses) = (*plan, *addresses);
         let (registers, thread) = (&mut self.executor.batch.registers, &mut *self.executor.thread);
         let is_polled = !thread.kernel.facts.unpolled_writes[plan.site.index()];
         let Some(piece) = self.element.pieces.first() else { return Mask::NONE };
-        let (window, result) = (self.region.window(spot, piece), plan.value(0));
+        let (window, result) = (self.region.window(addresses, piece), plan.value(0));
         let [first, second] = [0, 1].map(|position| plan.data().get(position).copied());
 
-        let mut wrote = spot.active.lanes;
+        let mut wrote = addresses.active.lanes;
         // Returns the address, and the values there before and after.
         let mut run = |lane: usize| {
             let [a, b] =
                 [first, second].map(|slot| slot.map_or(0, |slot| registers.get(slot, lane)));
             let (address, cell) =
-                (spot.address(registers, lane), window.cell(spot.index(registers, lane)));
+                (addresses.address(registers, lane), window.cell(addresses.index(registers, lane)));
             let old = cell.update(contended, |old| change(old, a, b));
             let new = change(old, a, b);
             if new.is_none() {
@@ -152,7 +159,7 @@ impl Run<'_, '_, '_> {
             (address, old, new.unwrap_or(old))
         };
         let Some(watch) = &mut thread.watch else {
-            spot.active.lanes.lanes().for_each(|lane| _ = run(lane));
+            addresses.active.lanes.lanes().for_each(|lane| _ = run(lane));
             return wrote;
         };
         let watched = |lane| {
@@ -163,7 +170,7 @@ impl Run<'_, '_, '_> {
         };
         match self.reordered {
             Some(lanes) => lanes.iter().copied().for_each(watched),
-            None => spot.active.lanes.lanes().for_each(watched),
+            None => addresses.active.lanes.lanes().for_each(watched),
         }
         wrote
     }

@@ -5,16 +5,16 @@ use warpscope_lanes::Window;
 use warpscope_memory::Allocation;
 
 use super::Element;
-use super::locate::{Region, Spot};
+use super::locate::{LaneAddresses, Region};
 use crate::code::{AccessPlan, Piece};
 use crate::execute::Executor;
 use crate::shared::Elements;
 use crate::taint::Taint;
-use crate::{Undefined, Use};
+use crate::{Undefined, ValueUse};
 
 /// What records which bytes are defined.
 #[derive(Clone, Copy)]
-enum Record<'a> {
+enum Definedness<'a> {
     Shared,
     /// Its bytes are not zero where the allocation's are defined.
     Written(&'a Allocation),
@@ -27,47 +27,52 @@ impl Executor<'_, '_> {
         plan: &AccessPlan,
         element: Element<'_>,
         region: &Region<'_>,
-        spot: &Spot,
+        addresses: &LaneAddresses,
     ) {
         let record = match region.shared {
             Some(variable) => {
                 let stores_undefined = plan.kind == AccessKind::Store
                     && self.batch.taints.is_active()
                     && plan.data().iter().any(|&slot| {
-                        !(self.batch.taints.of(slot).lanes() & spot.active.lanes).is_empty()
+                        !(self.batch.taints.of(slot).lanes() & addresses.active.lanes).is_empty()
                     });
                 let needs_lanes = stores_undefined
-                    || self.shared.record.is_doubtful(variable)
-                        && !self.follow_shared_quickly(plan, element, spot);
-                needs_lanes.then_some(Record::Shared)
+                    || self.shared.record.may_be_undefined(variable)
+                        && !self.follow_shared_fast(plan, element, addresses);
+                needs_lanes.then_some(Definedness::Shared)
             }
             None => (self.thread.launch.written.iter())
                 .find(|(id, _)| *id == region.allocation.id())
-                .map(|(_, written)| Record::Written(written)),
+                .map(|(_, written)| Definedness::Written(written)),
         };
         if let Some(record) = record {
-            element.pieces.iter().for_each(|piece| self.follow_piece(plan, piece, record, spot));
+            element
+                .pieces
+                .iter()
+                .for_each(|piece| self.follow_piece(plan, piece, record, addresses));
         }
     }
 
-    /// For a load that finds, or a store that brings, only defined values. Returns whether it did.
-    /// A tile with padding is never all written, so this is how its accesses go.
+    /// The fast path for an access that moves only defined values. Returns whether it applied.
+    /// An array with padding is never all written, so every access to it comes here.
     #[inline(never)]
-    fn follow_shared_quickly(
+    fn follow_shared_fast(
         &mut self,
         plan: &AccessPlan,
         element: Element<'_>,
-        spot: &Spot,
+        addresses: &LaneAddresses,
     ) -> bool {
         let (record, [extent]) = (&mut *self.shared.record, element.extents) else { return false };
-        let (base, bytes) = (spot.base + extent.start, extent.end - extent.start);
-        let Some(&index) =
-            spot.index.filter(|_| (base | spot.scale | bytes).trailing_zeros() >= record.shift)
+        let (base, bytes) = (addresses.base + extent.start, extent.end - extent.start);
+        let Some(&index) = addresses
+            .index
+            .filter(|_| (base | addresses.scale | bytes).trailing_zeros() >= record.shift)
         else {
             return false;
         };
         let index = self.batch.registers.words(index);
-        let elements = Elements { lanes: &spot.active.lanes, base, scale: spot.scale, index };
+        let elements =
+            Elements { lanes: &addresses.active.lanes, base, scale: addresses.scale, index };
         match plan.kind {
             AccessKind::Store => {
                 record.define(elements, bytes);
@@ -78,14 +83,20 @@ impl Executor<'_, '_> {
     }
 
     #[inline(never)]
-    fn follow_piece(&mut self, plan: &AccessPlan, piece: &Piece, record: Record<'_>, spot: &Spot) {
+    fn follow_piece(
+        &mut self,
+        plan: &AccessPlan,
+        piece: &Piece,
+        record: Definedness<'_>,
+        addresses: &LaneAddresses,
+    ) {
         let (registers, shared) = (&self.batch.registers, &mut *self.shared.record);
-        let address = |lane| spot.address(registers, lane) + piece.offset;
+        let address = |lane| addresses.address(registers, lane) + piece.offset;
         let cell = |written, lane| Window::new(written, address(lane), 0, 0, piece.bytes).cell(0);
         // `atomicAnd` and `atomicOr` set the bits that their operand settles, and keep the others.
         // That is how a word of shared memory is filled a field at a time.
         let keeps_where = match (plan.kind, record) {
-            (AccessKind::Atomic(Atomic::Update(op)), Record::Shared) => match op {
+            (AccessKind::Atomic(Atomic::Update(op)), Definedness::Shared) => match op {
                 Op::And | Op::And64 => Some(!0),
                 Op::Or | Op::Or64 => Some(0),
                 _ => None,
@@ -93,10 +104,10 @@ impl Executor<'_, '_> {
             _ => None,
         };
         let mut found = Taint::NONE;
-        for lane in spot.active.lanes.lanes().take_while(|_| plan.kind.reads()) {
+        for lane in addresses.active.lanes.lanes().take_while(|_| plan.kind.reads()) {
             let undefined = match record {
-                Record::Shared => shared.load(address(lane), piece.bytes),
-                Record::Written(written) => {
+                Definedness::Shared => shared.load(address(lane), piece.bytes),
+                Definedness::Written(written) => {
                     let bytes = cell(written, lane).get().to_le_bytes();
                     let unwritten =
                         u64::from_le_bytes(bytes.map(|it| if it == 0 { !0 } else { 0 }));
@@ -115,15 +126,15 @@ impl Executor<'_, '_> {
         let stored = piece.slot.filter(|_| plan.kind == AccessKind::Store);
         let stored = stored.map(|slot| self.batch.taints.of(slot)).filter(|it| !it.is_empty());
         let overwrites = plan.kind.may_write() && keeps_where.is_none();
-        for lane in spot.active.lanes.lanes().take_while(|_| overwrites) {
+        for lane in addresses.active.lanes.lanes().take_while(|_| overwrites) {
             match record {
-                Record::Shared => {
+                Definedness::Shared => {
                     let undefined =
                         stored.and_then(|it| Some((it.bits(lane), it.origin_of(lane)?)));
                     shared.store(address(lane), piece.bytes, undefined);
                 }
                 // Storing an undefined value here is a finding already.
-                Record::Written(written) => cell(written, lane).set(u64::MAX),
+                Definedness::Written(written) => cell(written, lane).set(u64::MAX),
             }
         }
         let found = found.loaded_at(plan.site);
@@ -131,7 +142,7 @@ impl Executor<'_, '_> {
             (AccessKind::Atomic(Atomic::Update(_) | Atomic::CompareExchange), _)
                 if keeps_where.is_none() =>
             {
-                self.report_use(&found, plan.operands.word, Use::Atomic);
+                self.report_use(&found, plan.operands.word, ValueUse::Atomic);
             }
             (_, Some(result)) => self.taint(result, found),
             _ => {}

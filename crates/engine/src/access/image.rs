@@ -7,11 +7,11 @@ use warpscope_memory::{
 };
 
 use super::Element;
-use super::locate::{Region, Spot};
-use super::texel::Raw;
+use super::locate::{LaneAddresses, Region};
+use super::texel::TexelBytes;
 use crate::code::{AccessPlan, Address, Piece, Term};
 use crate::execute::Executor;
-use crate::{AccessEvent, Bound, Mask, Place, Use};
+use crate::{AccessEvent, Bound, Mask, Place, ValueUse};
 
 impl Executor<'_, '_> {
     #[inline(never)]
@@ -37,7 +37,7 @@ impl Executor<'_, '_> {
             // A store outside the image is dropped, so it does not use its value.
             if plan.kind == AccessKind::Store && self.batch.taints.is_active() {
                 let stored = &plan.data()[..view.format.channels() as usize];
-                self.require_defined(stored, plan.operands.word, Use::Result, &inside);
+                self.require_defined(stored, plan.operands.word, ValueUse::Result, &inside);
             }
             let outside = lanes & !inside;
             if !outside.is_empty() {
@@ -70,7 +70,7 @@ impl Executor<'_, '_> {
             format,
             Region::of(&level.bytes),
             &address,
-            Spot::new(active, alone),
+            LaneAddresses::new(active, alone),
         );
         self.thread.texel_address = address;
         lanes
@@ -82,15 +82,15 @@ impl Executor<'_, '_> {
         format: Format,
         region: Region<'_>,
         address: &Address,
-        spot: Spot<'_>,
+        addresses: LaneAddresses<'_>,
     ) -> Mask {
         let mut inside = None;
-        let (span, alone, mut spot) = (address.span, spot.alone, spot);
-        if !self.locate(&mut spot, address, region.len, &mut inside) {
+        let (span, alone, mut addresses) = (address.span, addresses.alone, addresses);
+        if !self.locate(&mut addresses, address, region.len, &mut inside) {
             return Mask::NONE;
         }
-        let lanes = spot.active.lanes;
-        spot.base += region.start;
+        let lanes = addresses.active.lanes;
+        addresses.base += region.start;
 
         // Channels of a word each move as they are. Others pass through scratch registers.
         let is_direct =
@@ -104,7 +104,7 @@ impl Executor<'_, '_> {
             Piece { offset: i as u32 * bytes, bytes, slot }
         });
         let pieces = &pieces[..(span / bytes) as usize];
-        let raw = Raw { format, slots: &scratch[..pieces.len()], bytes: bytes as usize };
+        let raw = TexelBytes { format, slots: &scratch[..pieces.len()], bytes: bytes as usize };
         if !is_direct {
             raw.slots.iter().for_each(|&slot| self.batch.taints.clear(slot));
             if plan.kind == AccessKind::Store {
@@ -119,7 +119,7 @@ impl Executor<'_, '_> {
             plan,
             Element { pieces, extents: std::slice::from_ref(&extent) },
             &region,
-            &spot,
+            &addresses,
         );
         if plan.kind == AccessKind::Load && is_direct {
             for (channel, blank) in format.blank().into_iter().enumerate().skip(pieces.len()) {

@@ -1,7 +1,7 @@
 //! Reduces an access's indices to at most one that varies, and finds the lanes in bounds.
 
 use warpscope_kernel::VariableId;
-use warpscope_lanes::{Active, Registers, Slot, Survey, Window};
+use warpscope_lanes::{Active, IndexSummary, Registers, Slot, Window};
 use warpscope_memory::{Allocation, BufferRange};
 
 use crate::code::{AccessPlan, Address, Piece, Term};
@@ -24,8 +24,14 @@ impl<'a> Region<'a> {
     }
 
     #[inline(always)]
-    pub fn window(&self, spot: &Spot, piece: &Piece) -> Window<'a> {
-        Window::new(self.allocation, spot.base + piece.offset, spot.scale, spot.limit, piece.bytes)
+    pub fn window(&self, addresses: &LaneAddresses, piece: &Piece) -> Window<'a> {
+        Window::new(
+            self.allocation,
+            addresses.base + piece.offset,
+            addresses.scale,
+            addresses.limit,
+            piece.bytes,
+        )
     }
 
     /// A number for the byte at this address that no other memory has.
@@ -39,22 +45,30 @@ impl<'a> Region<'a> {
 }
 
 /// The lanes in bounds, each at `base + index * scale` with an index of at most `limit`.
-pub(super) struct Spot<'s> {
+pub(super) struct LaneAddresses<'s> {
     pub active: &'s Active,
     pub base: u32,
     pub scale: u32,
     pub limit: u32,
     pub index: Option<&'s Slot>,
-    pub survey: Survey,
+    pub summary: IndexSummary,
     /// A load may overwrite the results of other lanes.
     pub alone: bool,
 }
 
-impl<'s> Spot<'s> {
-    /// To be filled in where it stands, since copying one costs as much as finding it.
+impl<'s> LaneAddresses<'s> {
+    /// An empty one. The caller fills it in place, since moving one costs as much as computing it.
     #[inline(always)]
     pub fn new(active: &'s Active, alone: bool) -> Self {
-        Self { active, base: 0, scale: 0, limit: 0, index: None, survey: Survey::UNKNOWN, alone }
+        Self {
+            active,
+            base: 0,
+            scale: 0,
+            limit: 0,
+            index: None,
+            summary: IndexSummary::UNKNOWN,
+            alone,
+        }
     }
 
     #[inline(always)]
@@ -100,12 +114,12 @@ fn limit_of(bound: Option<u32>, stride: u32, room: u32) -> Option<u32> {
 }
 
 impl<'a> Executor<'_, 'a> {
-    /// Fills in a spot for memory of `len` bytes, and returns whether any lane is in bounds. If
+    /// Fills in the addresses for memory of `len` bytes, and returns whether any lane is in bounds. If
     /// only some are, they go in `inside`.
     #[inline(always)]
     pub(super) fn locate<'s>(
         &mut self,
-        spot: &mut Spot<'s>,
+        addresses: &mut LaneAddresses<'s>,
         address: &'s Address,
         len: u32,
         inside: &'s mut Option<Active>,
@@ -121,31 +135,31 @@ impl<'a> Executor<'_, 'a> {
         else {
             return false;
         };
-        spot.base = base as u32;
+        addresses.base = base as u32;
         let code = self.thread.code;
         let (index, bound, stride) = match &address.varying[..] {
             [] => return true,
             [term] => (&term.slot, term.bound, term.stride),
             terms => {
-                let (bound, stride) = self.combine(terms, room as u32, spot.active);
+                let (bound, stride) = self.combine(terms, room as u32, addresses.active);
                 (&code.scratch.index, Some(bound), stride)
             }
         };
         let Some(limit) = limit_of(bound, stride, room as u32) else { return false };
-        (spot.index, spot.scale, spot.limit) = (Some(index), stride, limit);
+        (addresses.index, addresses.scale, addresses.limit) = (Some(index), stride, limit);
         let indices = || self.batch.registers.words(*index);
-        match address.survey {
-            _ if !spot.alone => {}
-            Some(entry) => spot.survey = self.batch.surveys[entry],
-            None => spot.survey = code.index_loops.survey(indices(), spot.active),
+        match address.summary {
+            _ if !addresses.alone => {}
+            Some(entry) => addresses.summary = self.batch.summaries[entry],
+            None => addresses.summary = code.index_loops.summarise(indices(), addresses.active),
         }
-        if spot.survey.largest > limit {
-            let outside = code.index_loops.exceeds(indices(), limit, spot.active);
+        if addresses.summary.largest > limit {
+            let outside = code.index_loops.exceeds(indices(), limit, addresses.active);
             if !outside.is_empty() {
-                spot.active = inside.insert((spot.active.lanes & !outside).into());
+                addresses.active = inside.insert((addresses.active.lanes & !outside).into());
             }
         }
-        spot.active.chunks() != 0
+        addresses.active.chunks() != 0
     }
 
     /// Sums the terms into the scratch index, which is `u32::MAX` where one is out of bounds.

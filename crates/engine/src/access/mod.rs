@@ -2,16 +2,16 @@
 
 mod atomic;
 mod definedness;
+mod fast;
 mod image;
 mod locate;
 mod plain;
 mod private;
-mod quick;
 mod texel;
 
 use std::ops::Range;
 
-use locate::{Region, Spot};
+use locate::{LaneAddresses, Region};
 use warpscope_kernel::{AccessKind, Class, Storage, Target, VariableId};
 use warpscope_lanes::Active;
 use warpscope_memory::{Allocation, Descriptor};
@@ -20,7 +20,7 @@ use crate::code::{AccessPlan, Address, Piece, Term};
 use crate::execute::Executor;
 use crate::inputs::image_of;
 use crate::taint::Taint;
-use crate::{Bound, Mask, Overrun, Undefined, Use};
+use crate::{Bound, Mask, Overrun, Undefined, ValueUse};
 
 /// What one address holds.
 #[derive(Clone, Copy)]
@@ -38,10 +38,10 @@ struct Pointer {
 impl Executor<'_, '_> {
     #[inline(always)]
     pub fn access(&mut self, plan: &AccessPlan, active: &Active) {
-        if let Some(quick) = &plan.quick
+        if let Some(fast) = &plan.fast
             && !self.batch.taints.is_active()
             && self.thread.watch.is_none()
-            && self.access_quickly(plan, quick, active)
+            && self.access_fast(plan, fast, active)
         {
             return;
         }
@@ -70,11 +70,11 @@ impl Executor<'_, '_> {
 
     fn check_operands(&mut self, plan: &AccessPlan, lanes: &Mask) {
         let word = plan.operands.word;
-        self.require_defined(plan.address_operands(), word, Use::Address, lanes);
+        self.require_defined(plan.address_operands(), word, ValueUse::Address, lanes);
         if plan.kind.is_atomic() {
-            self.require_defined(plan.data(), word, Use::Atomic, lanes);
+            self.require_defined(plan.data(), word, ValueUse::Atomic, lanes);
         } else if !plan.is_texel && !matches!(plan.class, Class::Private | Class::Shared) {
-            self.require_defined(&plan.payload, word, Use::Result, lanes);
+            self.require_defined(&plan.payload, word, ValueUse::Result, lanes);
         }
         plan.results().for_each(|result| self.batch.taints.clear(result));
     }
@@ -226,17 +226,17 @@ impl Executor<'_, '_> {
         active: &Active,
         alone: bool,
     ) {
-        let (mut inside, mut spot) = (None, Spot::new(active, alone));
+        let (mut inside, mut addresses) = (None, LaneAddresses::new(active, alone));
         let found = self.locate(
-            &mut spot,
+            &mut addresses,
             pointer.map_or(&plan.address, |p| &p.address),
             region.len,
             &mut inside,
         );
         if found {
-            spot.base += region.start;
+            addresses.base += region.start;
             let element = Element { pieces: &plan.pieces, extents: &plan.extents };
-            self.transfer(plan, element, &region, &spot);
+            self.transfer(plan, element, &region, &addresses);
         }
         if !found || inside.is_some() {
             let is_bound = region.shared.is_none() && plan.class != Class::Private;
@@ -257,15 +257,15 @@ impl Executor<'_, '_> {
         plan: &AccessPlan,
         element: Element<'_>,
         region: &Region<'_>,
-        spot: &Spot,
+        addresses: &LaneAddresses,
     ) {
         if self.thread.interests.undefined_values {
-            self.follow_definedness(plan, element, region, spot);
+            self.follow_definedness(plan, element, region, addresses);
         }
         match plan.kind {
-            AccessKind::Load => self.load(plan, element, region, spot),
-            AccessKind::Store => self.store(plan, element, region, spot),
-            AccessKind::Atomic(atomic) => self.atomic(plan, atomic, element, region, spot),
+            AccessKind::Load => self.load(plan, element, region, addresses),
+            AccessKind::Store => self.store(plan, element, region, addresses),
+            AccessKind::Atomic(atomic) => self.atomic(plan, atomic, element, region, addresses),
         }
     }
 

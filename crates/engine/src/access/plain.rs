@@ -4,10 +4,10 @@ use warpscope_kernel::{Class, Type};
 use warpscope_lanes::{Active, Indices, Registers, Slot, Transfers, Window};
 
 use super::Element;
-use super::locate::{Region, Spot};
+use super::locate::{LaneAddresses, Region};
 use crate::code::{AccessPlan, Piece};
 use crate::execute::Executor;
-use crate::thread::Watch;
+use crate::thread::SchedulerHooks;
 use crate::{AccessEvent, PendingStore};
 
 /// The first four pieces, if they are adjacent words, and the window in which they move together.
@@ -15,14 +15,14 @@ use crate::{AccessEvent, PendingStore};
 fn leading_quad<'a>(
     pieces: &[Piece],
     region: &Region<'a>,
-    spot: &Spot,
+    addresses: &LaneAddresses,
 ) -> Option<([Option<Slot>; 4], Window<'a>)> {
     let quad: &[Piece; 4] = pieces.first_chunk()?;
     let offset = quad[0].offset;
     if !(0..).zip(quad).all(|(i, piece)| (piece.offset, piece.bytes) == (offset + 4 * i, 4)) {
         return None;
     }
-    let window = region.window(spot, &Piece { offset, bytes: 16, slot: None });
+    let window = region.window(addresses, &Piece { offset, bytes: 16, slot: None });
     window.holds_quads().then(|| (quad.map(|piece| piece.slot), window))
 }
 
@@ -33,38 +33,43 @@ impl Executor<'_, '_> {
         plan: &AccessPlan,
         element: Element<'_>,
         region: &Region<'_>,
-        spot: &Spot,
+        addresses: &LaneAddresses,
     ) {
         let registers = &mut self.batch.registers;
         let mut pieces = element.pieces;
         while let Some((piece, rest)) = pieces.split_first() {
-            if let (Some(&index), true) = (spot.index, spot.alone)
-                && let Some((quad, window)) = leading_quad(pieces, region, spot)
+            if let (Some(&index), true) = (addresses.index, addresses.alone)
+                && let Some((quad, window)) = leading_quad(pieces, region, addresses)
             {
                 let code = self.thread.code;
                 let results = quad.map(|slot| slot.unwrap_or(code.scratch.unread));
-                code.transfers.load_quads(registers, results, &window, index, spot.active);
+                code.transfers.load_quads(registers, results, &window, index, addresses.active);
                 pieces = &pieces[4..];
                 continue;
             }
             pieces = rest;
             let Some(&result) = piece.slot.as_ref() else { continue };
-            let window = region.window(spot, piece);
-            match spot.index {
-                None if spot.alone => registers.fill(result, window.cell(0).get()),
+            let window = region.window(addresses, piece);
+            match addresses.index {
+                None if addresses.alone => registers.fill(result, window.cell(0).get()),
                 Some(&index) if result.ty() == Type::Word => {
                     let (values, lanes) = registers.split(result, index);
-                    let indices = Indices { lanes, survey: &spot.survey };
-                    self.thread.code.transfers.load(values, &window, indices, spot.active);
+                    let indices = Indices { lanes, summary: &addresses.summary };
+                    self.thread.code.transfers.load(values, &window, indices, addresses.active);
                 }
-                _ => spot.active.lanes.lanes().for_each(|lane| {
-                    registers.set(result, lane, window.cell(spot.index(registers, lane)).get());
+                _ => addresses.active.lanes.lanes().for_each(|lane| {
+                    registers.set(
+                        result,
+                        lane,
+                        window.cell(addresses.index(registers, lane)).get(),
+                    );
                 }),
             }
         }
         if plan.class != Class::Private {
             let identity = &self.batch.identity;
-            self.thread.tell(|o| o.access(identity, &spot.event(plan, element, region, registers)));
+            self.thread
+                .tell(|o| o.access(identity, &addresses.event(plan, element, region, registers)));
         }
     }
 
@@ -74,11 +79,11 @@ impl Executor<'_, '_> {
         plan: &AccessPlan,
         element: Element<'_>,
         region: &Region<'_>,
-        spot: &Spot,
+        addresses: &LaneAddresses,
     ) {
         let registers = &self.batch.registers;
         let store =
-            Store { element, region, spot, registers, transfers: &self.thread.code.transfers };
+            Store { element, region, addresses, registers, transfers: &self.thread.code.transfers };
         if let Some(watch) = &mut self.thread.watch
             && !self.thread.kernel.facts.waiting_loops.is_empty()
             && !self.thread.kernel.facts.unpolled_writes[plan.site.index()]
@@ -86,17 +91,17 @@ impl Executor<'_, '_> {
             store.note_in(watch);
         }
         self.thread.tell(|observer| {
-            let event = spot.event(plan, element, region, registers);
+            let event = addresses.event(plan, element, region, registers);
             observer.access(&self.batch.identity, &AccessEvent { store: Some(&store), ..event });
         });
-        store.write(spot.active);
+        store.write(addresses.active);
     }
 }
 
 struct Store<'a> {
     element: Element<'a>,
     region: &'a Region<'a>,
-    spot: &'a Spot<'a>,
+    addresses: &'a LaneAddresses<'a>,
     registers: &'a Registers,
     transfers: &'a Transfers,
 }
@@ -108,13 +113,16 @@ impl Store<'_> {
 
     /// What memory holds where a lane is about to store a piece.
     fn old(&self, piece: &Piece, lane: usize) -> u64 {
-        self.region.window(self.spot, piece).cell(self.spot.index(self.registers, lane)).get()
+        self.region
+            .window(self.addresses, piece)
+            .cell(self.addresses.index(self.registers, lane))
+            .get()
     }
 
     #[inline(never)]
-    fn note_in(&self, watch: &mut Watch) {
-        let address = |lane| self.spot.address(self.registers, lane);
-        let mut lanes = self.spot.active.lanes.lanes().peekable();
+    fn note_in(&self, watch: &mut SchedulerHooks) {
+        let address = |lane| self.addresses.address(self.registers, lane);
+        let mut lanes = self.addresses.active.lanes.lanes().peekable();
         while let Some(lane) = lanes.next() {
             // Of neighbours that store to one address, the last wins.
             if lanes.peek().is_some_and(|&next| address(next) == address(lane)) {
@@ -129,12 +137,12 @@ impl Store<'_> {
 
     #[inline(always)]
     fn write(&self, active: &Active) {
-        let Self { spot, registers, .. } = *self;
+        let Self { addresses, registers, .. } = *self;
         let mut pieces = self.element.pieces;
         while let Some((piece, rest)) = pieces.split_first() {
-            if let Some(&index) = spot.index
+            if let Some(&index) = addresses.index
                 && let Some(([Some(x), Some(y), Some(z), Some(w)], window)) =
-                    leading_quad(pieces, self.region, spot)
+                    leading_quad(pieces, self.region, addresses)
             {
                 let parts = [x, y, z, w].map(|part| registers.words(part));
                 self.transfers.store_quads(parts, &window, registers.words(index), active);
@@ -143,14 +151,15 @@ impl Store<'_> {
             }
             pieces = rest;
             let Some(value) = piece.slot else { continue };
-            let window = self.region.window(spot, piece);
-            match spot.index {
+            let window = self.region.window(addresses, piece);
+            match addresses.index {
                 Some(&index) if value.ty() == Type::Word => {
-                    let indices = Indices { lanes: registers.words(index), survey: &spot.survey };
+                    let indices =
+                        Indices { lanes: registers.words(index), summary: &addresses.summary };
                     self.transfers.store(registers.words(value), &window, indices, active);
                 }
                 _ => active.lanes.lanes().for_each(|lane| {
-                    window.cell(spot.index(registers, lane)).set(registers.get(value, lane));
+                    window.cell(addresses.index(registers, lane)).set(registers.get(value, lane));
                 }),
             }
         }

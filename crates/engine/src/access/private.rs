@@ -5,7 +5,7 @@ use warpscope_kernel::{AccessKind, Storage, Type, VariableId};
 use warpscope_lanes::{Active, CHUNK, Slot, set_bits};
 
 use super::Pointer;
-use super::locate::Spot;
+use super::locate::LaneAddresses;
 use crate::Mask;
 use crate::batch::BatchState;
 use crate::code::AccessPlan;
@@ -25,18 +25,22 @@ impl Executor<'_, '_> {
         let start = self.thread.code.private_starts[variable.index()];
         // A variable with no room is reached only by a pointer of another storage class.
         let bytes = if start == u32::MAX { 0 } else { bytes };
-        let (mut inside, mut spot) = (None, Spot::new(active, true));
+        let (mut inside, mut addresses) = (None, LaneAddresses::new(active, true));
         let (stores, mut outside) = (plan.kind == AccessKind::Store, active.lanes);
-        if self.locate(&mut spot, pointer.map_or(&plan.address, |p| &p.address), bytes, &mut inside)
-        {
-            outside &= !spot.active.lanes;
+        if self.locate(
+            &mut addresses,
+            pointer.map_or(&plan.address, |p| &p.address),
+            bytes,
+            &mut inside,
+        ) {
+            outside &= !addresses.active.lanes;
             for piece in &plan.pieces {
                 let Some(slot) = piece.slot else { continue };
-                let first = (start + (spot.base + piece.offset) / 4) as usize;
+                let first = (start + (addresses.base + piece.offset) / 4) as usize;
                 if self.thread.interests.undefined_values {
-                    self.follow_private(plan, slot, first, &spot);
+                    self.follow_private(plan, slot, first, &addresses);
                 }
-                self.move_private(stores, slot, first, &spot);
+                self.move_private(stores, slot, first, &addresses);
             }
         }
         if let Some(watch) = &mut self.thread.watch
@@ -50,30 +54,40 @@ impl Executor<'_, '_> {
         }
     }
 
-    fn move_private(&mut self, stores: bool, slot: Slot, first: usize, spot: &Spot) {
+    fn move_private(&mut self, stores: bool, slot: Slot, first: usize, addresses: &LaneAddresses) {
         let (transfers, width) =
             (&self.thread.code.transfers, self.thread.code.slots.layout.lanes());
         let BatchState { registers, private, .. } = self.batch;
         let rows = &mut private[first * width..];
-        if spot.index.is_none() && slot.ty() == Type::Word {
+        if addresses.index.is_none() && slot.ty() == Type::Word {
             return match stores {
-                true => transfers.blend(&mut rows[..width], registers.words(slot), spot.active),
-                false => transfers.blend(registers.words_mut(slot), &rows[..width], spot.active),
+                true => {
+                    transfers.blend(&mut rows[..width], registers.words(slot), addresses.active)
+                }
+                false => {
+                    transfers.blend(registers.words_mut(slot), &rows[..width], addresses.active)
+                }
             };
         }
-        if let Some(&index) = spot.index.filter(|&&index| index != slot && !slot.is_uniform())
+        if let Some(&index) = addresses.index.filter(|&&index| index != slot && !slot.is_uniform())
             && slot.ty() == Type::Word
         {
-            let ((values, indices), step) = (registers.split(slot, index), spot.scale as usize / 4);
+            let ((values, indices), step) =
+                (registers.split(slot, index), addresses.scale as usize / 4);
             let at = |lane: usize, index: u32| index as usize * step * width + lane;
             return match stores {
-                true => each_lane(values, indices, spot, |l, v, index| rows[at(l, index)] = *v),
-                false => each_lane(values, indices, spot, |l, v, index| *v = rows[at(l, index)]),
+                true => {
+                    each_lane(values, indices, addresses, |l, v, index| rows[at(l, index)] = *v)
+                }
+                false => {
+                    each_lane(values, indices, addresses, |l, v, index| *v = rows[at(l, index)])
+                }
             };
         }
         let is_double = slot.ty() == Type::Double;
-        for lane in spot.active.lanes.lanes() {
-            let at = (spot.index(registers, lane) * spot.scale / 4) as usize * width + lane;
+        for lane in addresses.active.lanes.lanes() {
+            let at =
+                (addresses.index(registers, lane) * addresses.scale / 4) as usize * width + lane;
             if stores {
                 let bits = registers.get(slot, lane);
                 rows[at] = bits as u32;
@@ -87,20 +101,26 @@ impl Executor<'_, '_> {
         }
     }
 
-    fn follow_private(&mut self, plan: &AccessPlan, slot: Slot, first: usize, spot: &Spot) {
+    fn follow_private(
+        &mut self,
+        plan: &AccessPlan,
+        slot: Slot,
+        first: usize,
+        addresses: &LaneAddresses,
+    ) {
         let BatchState { registers, taints, .. } = self.batch;
-        let (lanes, stores) = (spot.active.lanes, plan.kind == AccessKind::Store);
+        let (lanes, stores) = (addresses.active.lanes, plan.kind == AccessKind::Store);
         let stored = if stores { taints.of(slot).within(lanes) } else { Taint::NONE };
-        let (words, step) = (&mut taints.private[first..], spot.scale as usize / 4);
-        let Some(&index) = spot.index else {
+        let (words, step) = (&mut taints.private[first..], addresses.scale as usize / 4);
+        let Some(&index) = addresses.index else {
             if stores {
                 return words[0].overwrite(&stored, lanes);
             }
             let found = words[0].within(lanes);
             return self.taint(slot, found.loaded_at(plan.site));
         };
-        let reached = (0..=spot.limit as usize).map(|index| words[index * step].lanes());
-        let is_clean = spot.limit < lanes.count()
+        let reached = (0..=addresses.limit as usize).map(|index| words[index * step].lanes());
+        let is_clean = addresses.limit < lanes.count()
             && (reached.fold(stored.lanes(), |all, lanes| all | lanes) & lanes).is_empty();
         if is_clean {
             return;
@@ -133,11 +153,11 @@ impl Executor<'_, '_> {
 fn each_lane(
     values: &mut [u32],
     indices: &[u32],
-    spot: &Spot,
+    addresses: &LaneAddresses,
     mut visit: impl FnMut(usize, &mut u32, u32),
 ) {
     let chunks = values.as_chunks_mut::<CHUNK>().0.iter_mut().zip(indices.as_chunks::<CHUNK>().0);
-    for (chunk, ((values, indices), bits)) in chunks.zip(spot.active.lanes.0).enumerate() {
+    for (chunk, ((values, indices), bits)) in chunks.zip(addresses.active.lanes.0).enumerate() {
         let one = |lane: usize| {
             visit(chunk * CHUNK + lane, &mut values[lane % CHUNK], indices[lane % CHUNK]);
         };

@@ -7,14 +7,14 @@ use warpscope_memory::{Format, Numeric, Packing};
 use crate::Mask;
 
 /// A texel's bytes in registers.
-pub(super) struct Raw<'a> {
+pub(super) struct TexelBytes<'a> {
     pub format: Format,
     pub slots: &'a [Slot],
     /// In each register.
     pub bytes: usize,
 }
 
-impl Raw<'_> {
+impl TexelBytes<'_> {
     /// The bits of a channel, for the common formats that have loops of their own.
     fn common_bits(&self) -> Option<u32> {
         match (self.format.packing, self.format.numeric) {
@@ -152,7 +152,8 @@ mod tests {
         };
         for format in Format::names().filter_map(Format::from_name) {
             let bytes = 1 << format.bytes().trailing_zeros().min(2);
-            let raw = Raw { format, slots: &words[..format.bytes() as usize / bytes], bytes };
+            let raw =
+                TexelBytes { format, slots: &words[..format.bytes() as usize / bytes], bytes };
             for slot in data {
                 registers.words_mut(slot).fill_with(|| match random.bool() {
                     true => (random.f32() * 1.5 - 0.25).to_bits(),

@@ -5,7 +5,7 @@ use std::ops::Range;
 use warpscope_kernel::{Access, AccessKind, Class, Sampling, Shape, SiteId, Target};
 use warpscope_lanes::Slot;
 
-use super::{Operands, Quick};
+use super::{FastAccess, Operands};
 
 /// An index, and what it adds to the address.
 #[derive(Clone, Copy)]
@@ -33,8 +33,8 @@ pub(crate) struct Address {
     pub span: u32,
     pub uniform: Vec<Term>,
     pub varying: Vec<Term>,
-    /// The survey of the only varying term.
-    pub survey: Option<usize>,
+    /// The summary of the only varying term.
+    pub summary: Option<usize>,
 }
 
 impl Address {
@@ -47,7 +47,7 @@ impl Address {
 
     pub fn with(mut self, term: Term) -> Self {
         if term.slot.is_uniform() { &mut self.uniform } else { &mut self.varying }.push(term);
-        Self { survey: None, ..self }
+        Self { summary: None, ..self }
     }
 }
 
@@ -77,7 +77,7 @@ pub(crate) struct AccessPlan {
     pub payload: Vec<Slot>,
     /// The offset and the terms again, with constant indices folded.
     pub address: Address,
-    pub quick: Option<Quick>,
+    pub fast: Option<FastAccess>,
 }
 
 impl AccessPlan {
@@ -103,7 +103,7 @@ impl AccessPlan {
             extents: Vec::new(),
             payload: Vec::new(),
             address: Address::default(),
-            quick: None,
+            fast: None,
         };
         match &access.shape {
             Shape::Memory(memory) => {

@@ -5,7 +5,7 @@ use warpscope_kernel::{
     self as ir, AccessKind, Atomic, Class, Kernel, Op, SiteId, Storage, Target, Type, Value,
     VariableId,
 };
-use warpscope_native::{Access, Home, Part, Term};
+use warpscope_native::{Home, Part, SegmentAccess, Term};
 
 /// Constant tables count as buffers, numbered by their variables from here.
 pub(crate) const FIRST_TABLE: u32 = 1 << 31;
@@ -18,7 +18,7 @@ pub(crate) struct Candidate {
     pub stores: bool,
     /// It is a store that adds atomically to shared memory, and whose result is not used.
     pub adds: bool,
-    pub access: Access,
+    pub access: SegmentAccess,
     /// One for each term. Constant indices are part of the offset.
     pub indices: SmallVec<[Value; 2]>,
 }
@@ -84,7 +84,7 @@ impl Candidate {
             variable,
             stores,
             adds,
-            access: Access { home, offset, terms, parts },
+            access: SegmentAccess { home, offset, terms, parts },
             indices,
         })
     }

@@ -28,7 +28,7 @@ impl Compiled {
         let mut compiler = Compiler::new(simd)?;
         let divider = Divider::new(kernel, code, accesses, is_large);
         let mut translator =
-            Translator::new(kernel, simd, &code.slots, code.surveys.without_sums());
+            Translator::new(kernel, simd, &code.slots, code.summaries.without_sums());
         // Within a batch that nobody watches, a barrier only ends a segment.
         let matters = |instruction: &Instruction| match instruction {
             Instruction::Barrier { stops_workgroup, .. } => {

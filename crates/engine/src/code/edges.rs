@@ -66,7 +66,7 @@ impl Edges<'_> {
         let edge = &function.blocks[from.block].terminator.edges()[from.edge];
         let target = edge.target.index();
         let goes_back = target <= from.block;
-        // No lane waits at the target yet, so there is nothing to spare.
+        // No lane waits at the target yet, so the moves may overwrite inactive lanes.
         let is_first = self.flow.incoming[target][0] == from
             && self.flow.loops_left(from.block, target).next().is_none()
             && function.blocks[from.block]

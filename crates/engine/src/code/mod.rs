@@ -4,24 +4,24 @@ mod access;
 mod candidates;
 mod compiled;
 mod edges;
+mod fast;
 mod guesses;
 mod indirect;
 mod proofs;
-mod quick;
 mod segments;
 mod slots;
-mod surveys;
+mod summaries;
 mod translate;
 
 pub(crate) use access::{AccessPlan, Address, Piece, Term};
 pub(crate) use candidates::{Candidate, FIRST_TABLE};
 pub(crate) use compiled::Compiled;
 pub(crate) use edges::{Exit, Jump, Move};
-pub(crate) use quick::{Home, Quick};
+pub(crate) use fast::{FastAccess, Home};
 pub(crate) use segments::Segment;
 use slots::Slots;
 use smallvec::SmallVec;
-use surveys::Surveys;
+use summaries::SummaryPlan;
 use warpscope_kernel::{Builtin, Op, SiteId, SubgroupOp, Value, VariableId};
 use warpscope_lanes::{IndexLoops, Loop, Slot, Supported, Transfers};
 use warpscope_memory::BufferRange;
@@ -33,7 +33,7 @@ pub(crate) struct Code {
     pub index_loops: IndexLoops,
     pub transfers: Transfers,
     pub scratch: Scratch,
-    surveys: Surveys,
+    summaries: SummaryPlan,
     /// By variable: where a private one starts, in words of one lane.
     pub private_starts: Vec<u32>,
     pub private_words: usize,
@@ -46,9 +46,9 @@ pub(crate) struct Code {
 }
 
 impl Code {
-    /// How many surveys a batch keeps.
-    pub fn surveys(&self) -> usize {
-        self.surveys.count()
+    /// How many summaries a batch keeps.
+    pub fn summaries(&self) -> usize {
+        self.summaries.count()
     }
 }
 
@@ -64,7 +64,7 @@ pub(crate) struct Scratch {
 pub(crate) struct Block {
     pub instructions: Vec<Instruction>,
     pub exit: Exit,
-    /// What it takes from the budget.
+    /// The steps that running it takes from the budget.
     pub steps: u64,
     /// The offset of the SPIR-V instruction behind the exit.
     pub word: u32,
@@ -80,8 +80,8 @@ pub(crate) enum Instruction {
     /// What follows reads an `OpUndef` or a variable that may be unset.
     StartTracking,
     /// Looks at an index once for all the accesses that use it.
-    Survey(Slot, usize),
-    ShiftSurvey {
+    Summarise(Slot, usize),
+    ShiftSummary {
         from: usize,
         addend: Slot,
         to: usize,

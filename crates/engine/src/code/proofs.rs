@@ -14,7 +14,7 @@ const WIDEST_BAND: u32 = 16;
 #[derive(Clone, Copy)]
 struct Proof {
     progression: Progression,
-    /// It counts up by one, from a multiple of the band.
+    /// Within each band of adjacent lanes it counts up by one, from a multiple of the band's width.
     is_aligned: bool,
 }
 

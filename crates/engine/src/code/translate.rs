@@ -6,8 +6,8 @@ use warpscope_lanes::{IndexLoops, Loop, Transfers};
 use warpscope_memory::{Allocation, BufferRange};
 
 use super::edges::Edges;
-use super::surveys::{Surveys, only_varying};
-use super::{AccessPlan, Block, Code, Instruction, Move, Operands, Quick, Scratch, Slots};
+use super::summaries::{SummaryPlan, only_varying};
+use super::{AccessPlan, Block, Code, FastAccess, Instruction, Move, Operands, Scratch, Slots};
 use crate::Simd;
 
 impl Code {
@@ -18,7 +18,8 @@ impl Code {
         let mut slots = Slots::of(kernel);
         let exits: Vec<_> =
             (0..function.blocks.len()).map(|at| edges.exit(&mut slots, at)).collect();
-        let mut translator = Translator::new(kernel, simd, &slots, Surveys::new(function, &slots));
+        let mut translator =
+            Translator::new(kernel, simd, &slots, SummaryPlan::new(function, &slots));
         translator.traces = traces;
         let mut blocks: Vec<_> = (function.blocks.iter().zip(exits))
             .map(|(block, exit)| {
@@ -27,8 +28,9 @@ impl Code {
                 Block { instructions: translator.end_block(block), exit, steps, word: block.word }
             })
             .collect();
-        let surveys = translator.surveys;
-        let lasting = surveys.lasting.iter().map(|&(slot, entry)| Instruction::Survey(slot, entry));
+        let summaries = translator.summaries;
+        let lasting =
+            summaries.lasting.iter().map(|&(slot, entry)| Instruction::Summarise(slot, entry));
         blocks[0].instructions.extend(lasting);
 
         let mut word = || slots.layout.add(Type::Word, false);
@@ -63,7 +65,7 @@ impl Code {
             simd: simd.into(),
             index_loops: IndexLoops::new(simd),
             scratch,
-            surveys,
+            summaries,
             private_starts,
             private_words,
             tables: function.variables.iter().map(table).collect(),
@@ -101,14 +103,14 @@ pub(super) struct Translator<'k> {
     simd: Simd,
     slots: &'k Slots,
     pub in_block: Vec<Instruction>,
-    surveys: Surveys,
+    summaries: SummaryPlan,
     /// Observers are told of each comparison.
     traces: bool,
 }
 
 impl<'k> Translator<'k> {
-    pub fn new(kernel: &'k Kernel, simd: Simd, slots: &'k Slots, surveys: Surveys) -> Self {
-        Self { kernel, simd, slots, in_block: Vec::new(), surveys, traces: false }
+    pub fn new(kernel: &'k Kernel, simd: Simd, slots: &'k Slots, summaries: SummaryPlan) -> Self {
+        Self { kernel, simd, slots, in_block: Vec::new(), summaries, traces: false }
     }
 
     fn is_undefined(&self, value: Value) -> bool {
@@ -133,11 +135,11 @@ impl<'k> Translator<'k> {
         }
     }
 
-    /// Instructions that may not run, so that nothing after them counts on their surveys.
+    /// Instructions that may not run, so that nothing after them counts on their summaries.
     pub fn aside(&mut self, instructions: &[ir::Instruction]) -> Vec<Instruction> {
-        let (before, known) = (std::mem::take(&mut self.in_block), self.surveys.known.clone());
+        let (before, known) = (std::mem::take(&mut self.in_block), self.summaries.known.clone());
         self.instructions(instructions);
-        self.surveys.known = known;
+        self.summaries.known = known;
         std::mem::replace(&mut self.in_block, before)
     }
 
@@ -145,7 +147,7 @@ impl<'k> Translator<'k> {
         if block.terminator.condition().is_some_and(|condition| self.is_undefined(condition)) {
             self.in_block.push(Instruction::StartTracking);
         }
-        self.surveys.start_block();
+        self.summaries.start_block();
         std::mem::take(&mut self.in_block)
     }
 
@@ -162,7 +164,7 @@ impl<'k> Translator<'k> {
                 let pass = Loop::operation(self.simd, op, result?, &operands.args);
                 if op == Op::Add {
                     let (sum, terms) = (instruction.results[0], &instruction.args);
-                    self.surveys.before_sum(sum, terms, self.slots, &mut self.in_block);
+                    self.summaries.before_sum(sum, terms, self.slots, &mut self.in_block);
                 }
                 if let Some(Instruction::Compute(row)) = self.in_block.last_mut() {
                     row.push((op, pass));
@@ -181,13 +183,13 @@ impl<'k> Translator<'k> {
                     let indices = &instruction.args[1..];
                     let constant = |at: usize| self.kernel.function.values.bits(indices[at]);
                     let mut plan = AccessPlan::new(site, access, operands, constant);
-                    plan.address.survey = only_varying(&indices[..plan.terms.len()], self.slots)
+                    plan.address.summary = only_varying(&indices[..plan.terms.len()], self.slots)
                         .map(|index| {
-                            self.surveys.of(index, self.slots.operand(index), &mut self.in_block)
+                            self.summaries.of(index, self.slots.operand(index), &mut self.in_block)
                         });
                     let function = &self.kernel.function;
-                    plan.quick =
-                        Quick::of(&plan, function, function.values.bits(instruction.args[0]));
+                    plan.fast =
+                        FastAccess::of(&plan, function, function.values.bits(instruction.args[0]));
                     Instruction::Access(plan.into())
                 }
                 Action::Barrier(barrier) => {

@@ -50,7 +50,7 @@ impl Combining {
 
     #[inline(always)]
     pub fn run(&self, registers: &mut Registers, groups: impl Iterator<Item = Members>, op: Op) {
-        // The commonest are named, so that they are inlined.
+        // The commonest operations have arms of their own, so that they are inlined.
         macro_rules! named {
             ($($name:ident)*) => {
                 match op {

@@ -139,7 +139,7 @@ fn leaders(lanes: &Mask, size: usize) -> Mask {
     Mask(lanes.0.map(|word| word & word.wrapping_neg()))
 }
 
-/// The short way, for varying words. It fails if a lane asks for one that is not active.
+/// The fast path, for varying words. It fails if a lane asks for one that is not active.
 #[inline(always)]
 fn shuffle_words(
     transfers: &Transfers,

@@ -51,7 +51,7 @@ impl Observer for Recorder {
         self.record("overrun", overrun.site.0, batch, &overrun.lanes);
     }
 
-    fn undefined_use(&mut self, batch: &Batch, word: u32, _: Use, _: Undefined, lanes: &Mask) {
+    fn undefined_use(&mut self, batch: &Batch, word: u32, _: ValueUse, _: Undefined, lanes: &Mask) {
         self.record("undefined", word, batch, lanes);
     }
 }

@@ -1,28 +1,28 @@
 //! Undefined values are reported where they come to matter, and only in the lanes that hold them.
 
-use warpscope_engine::{Batch, Interests, Launch, Mask, Observer, Simd, Undefined, Use};
+use warpscope_engine::{Batch, Interests, Launch, Mask, Observer, Simd, Undefined, ValueUse};
 
 use crate::support::{self, Buffers};
 
 /// How each use came about, whether an overrun was behind it, and its lanes.
 #[derive(Default)]
-struct Uses(Vec<(Use, bool, Vec<usize>)>);
+struct Uses(Vec<(ValueUse, bool, Vec<usize>)>);
 
 impl Observer for Uses {
     fn interests(&self) -> Interests {
         Interests { undefined_values: true, ..Interests::default() }
     }
 
-    fn undefined_use(&mut self, _: &Batch, _: u32, how: Use, from: Undefined, lanes: &Mask) {
+    fn undefined_use(&mut self, _: &Batch, _: u32, how: ValueUse, from: Undefined, lanes: &Mask) {
         self.0.push((how, matches!(from, Undefined::Overrun(_)), lanes.lanes().collect()));
     }
 }
 
-fn uses(body: &str) -> Vec<(Use, bool, Vec<usize>)> {
+fn uses(body: &str) -> Vec<(ValueUse, bool, Vec<usize>)> {
     uses_with("", body)
 }
 
-fn uses_with(declarations: &str, body: &str) -> Vec<(Use, bool, Vec<usize>)> {
+fn uses_with(declarations: &str, body: &str) -> Vec<(ValueUse, bool, Vec<usize>)> {
     let shader = support::shader(&format!(
         "#version 450
         #extension GL_KHR_shader_subgroup_arithmetic : require
@@ -46,10 +46,10 @@ const HALF_WRITTEN: &str = "if (lane < 2) tile[lane] = 1; barrier(); uint x = ti
 #[test]
 fn each_kind_of_use_is_reported() {
     for (code, how) in [
-        ("data[lane] = x;", Use::Result),
-        ("if (x > 0) data[lane] = 1;", Use::Branch),
-        ("data[x] = 1;", Use::Address),
-        ("atomicAdd(tile[lane], 1);", Use::Atomic),
+        ("data[lane] = x;", ValueUse::Result),
+        ("if (x > 0) data[lane] = 1;", ValueUse::Branch),
+        ("data[x] = 1;", ValueUse::Address),
+        ("atomicAdd(tile[lane], 1);", ValueUse::Atomic),
     ] {
         assert_eq!(uses(&format!("{HALF_WRITTEN} {code}")), [(how, false, vec![2, 3])], "{code}");
     }
@@ -71,21 +71,21 @@ fn values_that_do_not_matter_are_not() {
 #[test]
 fn local_variables_and_arrays_are_followed() {
     let variable = "uint x; if (data[lane] != 1) x = 5; data[lane] = x;";
-    assert_eq!(uses(variable), [(Use::Result, false, vec![1])]);
+    assert_eq!(uses(variable), [(ValueUse::Result, false, vec![1])]);
     let array = "uint a[4]; a[data[lane]] = 1; a[0] = 1; data[lane] = a[3];";
-    assert_eq!(uses(array), [(Use::Result, false, vec![0, 1, 2])]);
+    assert_eq!(uses(array), [(ValueUse::Result, false, vec![0, 1, 2])]);
 }
 
 #[test]
 fn an_overrun_is_remembered_through_shared_memory() {
     let code = "tile[lane] = data[lane + 1]; barrier(); data[lane] = tile[3 - lane];";
-    assert_eq!(uses(code), [(Use::Result, true, vec![0])]);
+    assert_eq!(uses(code), [(ValueUse::Result, true, vec![0])]);
 }
 
 /// The lanes that store an undefined result, in the order of the reports.
 fn stored(declarations: &str, body: &str) -> Vec<Vec<usize>> {
     let lanes = |(how, _, lanes)| {
-        assert_eq!(how, Use::Result, "{body}");
+        assert_eq!(how, ValueUse::Result, "{body}");
         lanes
     };
     uses_with(declarations, body).into_iter().map(lanes).collect()
@@ -162,7 +162,7 @@ fn one_origin_does_not_hide_another() {
     let body = "uint x; if (lane != 1) x = 0; data[lane] = data[lane + 1] + x;";
     let mut found = uses(body);
     found.sort_by_key(|(_, is_overrun, _)| *is_overrun);
-    assert_eq!(found, [(Use::Result, false, vec![1]), (Use::Result, true, vec![3])]);
+    assert_eq!(found, [(ValueUse::Result, false, vec![1]), (ValueUse::Result, true, vec![3])]);
 }
 
 #[test]

@@ -9,7 +9,7 @@ use warpscope_memory::{BufferRange, Descriptor, ImageView};
 
 use super::{COMPARISON, table, unique_name};
 
-pub(super) struct Memory {
+pub(super) struct CapturedMemory {
     /// Sorted by allocation and offset. None overlaps another.
     blocks: Vec<Block>,
 }
@@ -20,7 +20,7 @@ struct Block {
     may_change: bool,
 }
 
-impl Memory {
+impl CapturedMemory {
     pub fn used_by(steps: &[Step]) -> Self {
         let mut uses: Vec<_> = steps.iter().flat_map(|step| ranges_used(&step.command)).collect();
         uses.sort_by_key(|(range, _)| range.device_address());

@@ -11,7 +11,7 @@ use toml::{Table, Value};
 use warpscope_commands::Step;
 use warpscope_shader::Api;
 
-use self::memory::Memory;
+use self::memory::CapturedMemory;
 pub use self::memory::ranges_used;
 use self::steps::Writer;
 use crate::Options;
@@ -29,7 +29,7 @@ pub struct Capture {
     draft: TempDir,
     parent: PathBuf,
     api: Api,
-    memory: Memory,
+    memory: CapturedMemory,
     tables: Table,
     steps: Vec<Table>,
 }
@@ -50,7 +50,7 @@ impl Capture {
         steps: &[Step],
     ) -> io::Result<Self> {
         let draft = tempfile::Builder::new().prefix(".capture-").tempdir_in(parent)?;
-        let memory = Memory::used_by(steps);
+        let memory = CapturedMemory::used_by(steps);
         let mut writer = Writer::new(draft.path(), &memory, options.subgroup_size);
         steps.iter().try_for_each(|step| writer.add(step))?;
         let (mut tables, steps) = writer.finish()?;

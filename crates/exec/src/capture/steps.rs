@@ -11,12 +11,12 @@ use warpscope_commands::{Barrier, Command, Dependency, Dispatch, Groups, HostPat
 use warpscope_memory::{BufferRange, Descriptor, ImageView, Sampler};
 use warpscope_shader::{Api, Dialect, Language, Options, Resource, Shader};
 
-use super::memory::{Memory, extent_of, hull};
+use super::memory::{CapturedMemory, extent_of, hull};
 use super::{table, unique_name};
 
 pub(super) struct Writer<'a> {
     folder: &'a Path,
-    memory: &'a Memory,
+    memory: &'a CapturedMemory,
     subgroup_size: u32,
     shaders: Vec<(String, Arc<Shader>)>,
     samplers: Vec<Sampler>,
@@ -25,7 +25,7 @@ pub(super) struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(folder: &'a Path, memory: &'a Memory, subgroup_size: u32) -> Self {
+    pub fn new(folder: &'a Path, memory: &'a CapturedMemory, subgroup_size: u32) -> Self {
         let (shaders, samplers, fences, steps) = Default::default();
         Self { folder, memory, subgroup_size, shaders, samplers, fences, steps }
     }

@@ -4,7 +4,7 @@ use ::spirv::{Decoration, Op, StorageClass};
 use warpscope_shader::Scalar;
 use warpscope_shader::spirv::{Id, Module, Type, Variable};
 
-use super::uniforms::{Source, Uniforms};
+use super::uniforms::{UniformSource, Uniforms};
 use crate::error::{Error, Result};
 
 pub(super) fn emit(words: &mut Vec<u32>, op: Op, operands: &[u32]) {
@@ -120,8 +120,10 @@ impl<'a> Additions<'a> {
             layout.for_each_scalar(layout.size(), &mut |offset, _| places.push(offset as usize));
             let value = self.value(variable.pointee, &mut places.into_iter(), source, uniforms)?;
             match source {
-                Source::Constant(_) => operands.push(value),
-                Source::Pushed(_) => emit(&mut self.prologue, Op::Store, &[variable.id, value]),
+                UniformSource::Constant(_) => operands.push(value),
+                UniformSource::Pushed(_) => {
+                    emit(&mut self.prologue, Op::Store, &[variable.id, value])
+                }
             }
         }
         emit(&mut self.globals, Op::Variable, &operands);
@@ -133,7 +135,7 @@ impl<'a> Additions<'a> {
         &mut self,
         ty: Id,
         places: &mut dyn Iterator<Item = usize>,
-        source: &Source,
+        source: &UniformSource,
         uniforms: &Uniforms,
     ) -> Result<Id> {
         const MOST_PARTS: u32 = 65_000;
@@ -141,8 +143,10 @@ impl<'a> Additions<'a> {
             Type::Scalar(scalar) => {
                 let place = places.next().unwrap_or(0);
                 return Ok(match source {
-                    Source::Constant(bytes) => self.constant(ty, scalar, &bytes[place..]),
-                    Source::Pushed(start) => self.load(ty, scalar, start + place as u32, uniforms),
+                    UniformSource::Constant(bytes) => self.constant(ty, scalar, &bytes[place..]),
+                    UniformSource::Pushed(start) => {
+                        self.load(ty, scalar, start + place as u32, uniforms)
+                    }
                 });
             }
             Type::Vector { component, count, .. } => vec![component; count as usize],
@@ -159,8 +163,8 @@ impl<'a> Additions<'a> {
         let parts = types.into_iter().map(|part| self.value(part, places, source, uniforms));
         let parts = parts.collect::<Result<Vec<Id>>>()?;
         Ok(match source {
-            Source::Constant(_) => self.declare(Op::ConstantComposite, ty, &parts),
-            Source::Pushed(_) => self.compute(Op::CompositeConstruct, ty, &parts),
+            UniformSource::Constant(_) => self.declare(Op::ConstantComposite, ty, &parts),
+            UniformSource::Pushed(_) => self.compute(Op::CompositeConstruct, ty, &parts),
         })
     }
 

@@ -9,7 +9,7 @@ use warpscope_shader::{Layout, ResourceKind};
 const PUSHED_BYTES: usize = 128;
 
 /// Where a loose uniform's value is.
-pub(crate) enum Source {
+pub(crate) enum UniformSource {
     /// At this offset in the push constants.
     Pushed(u32),
     /// Compiled into the shader: arrays, which drivers also keep in constant memory, and
@@ -21,7 +21,7 @@ pub(crate) enum Source {
 pub(crate) struct Uniforms {
     pub pushed: Vec<u8>,
     /// By variable.
-    pub loose: Vec<(Id, Layout, Source)>,
+    pub loose: Vec<(Id, Layout, UniformSource)>,
 }
 
 impl Uniforms {
@@ -45,9 +45,9 @@ impl Uniforms {
                     let fits = offset + bytes.len() <= PUSHED_BYTES;
                     let source = if is_words && fits && !matches!(layout, Layout::Array { .. }) {
                         uniforms.pushed.extend(bytes);
-                        Source::Pushed(offset as u32)
+                        UniformSource::Pushed(offset as u32)
                     } else {
-                        Source::Constant(bytes)
+                        UniformSource::Constant(bytes)
                     };
                     uniforms.loose.push((resource.variable, layout.clone(), source));
                 }
@@ -59,9 +59,9 @@ impl Uniforms {
 
     /// The values that a pipeline is good for.
     pub fn constants(&self) -> Vec<Vec<u8>> {
-        let constant = |(_, _, source): &(Id, Layout, Source)| match source {
-            Source::Constant(bytes) => Some(bytes.clone()),
-            Source::Pushed(_) => None,
+        let constant = |(_, _, source): &(Id, Layout, UniformSource)| match source {
+            UniformSource::Constant(bytes) => Some(bytes.clone()),
+            UniformSource::Pushed(_) => None,
         };
         self.loose.iter().filter_map(constant).collect()
     }

@@ -9,7 +9,7 @@ use warpscope_shader::{Layout, ResourceKind, Shader};
 
 use super::contents::at_most_one;
 use super::targets::slice;
-use super::uniforms::{self, Slot};
+use super::uniforms::{self, UniformPart};
 use super::{Builder, Resource};
 use crate::data::layout;
 use crate::error::{Context, Result, refuse};
@@ -89,7 +89,7 @@ impl<'a> Builder<'a> {
         bindings: &mut [Vec<Descriptor>],
     ) -> Result<Vec<Vec<Range<u64>>>> {
         let mut set = vec![Vec::new(); bindings.len()];
-        let mut given: Vec<(&str, Slot<'_>, &Value)> = Vec::new();
+        let mut given: Vec<(&str, UniformPart<'_>, &Value)> = Vec::new();
         for (key, value) in &step.uniforms {
             given.push((key, uniforms::locate(shader, key)?, value));
         }
@@ -138,7 +138,7 @@ impl<'a> Builder<'a> {
         &mut self,
         step: &DispatchStep,
         shader: &Shader,
-        given: &[(&str, Slot<'_>, &Value)],
+        given: &[(&str, UniformPart<'_>, &Value)],
     ) {
         for (name, slot) in uniforms::top_level(shader) {
             let resource = &shader.reflection.resources[slot.resource];

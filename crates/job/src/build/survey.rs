@@ -13,7 +13,7 @@ use crate::shape::{DefaultGroups, Given, Known, default_groups};
 use crate::syntax::{self, Action, DispatchStep, Step};
 
 #[derive(Clone, Copy)]
-pub(super) struct Use<'a> {
+pub(super) struct ResourceUse<'a> {
     pub resource: &'a Resource,
     step: &'a DispatchStep,
     shader: &'a Shader,
@@ -21,14 +21,14 @@ pub(super) struct Use<'a> {
 
 pub(super) struct Survey<'a> {
     dispatches: Vec<(&'a DispatchStep, &'a Shader)>,
-    uses: HashMap<&'a str, Vec<Use<'a>>>,
+    uses: HashMap<&'a str, Vec<ResourceUse<'a>>>,
     /// By dispatch, for those that give none.
     groups: &'a [Option<DefaultGroups>],
     /// The size of the first image that the user sized.
     pub given_image_size: Option<[u32; 3]>,
 }
 
-impl<'a> Use<'a> {
+impl<'a> ResourceUse<'a> {
     /// The type of a buffer, and the offset at which it starts.
     pub fn layout(&self) -> Option<(&'a Layout, u64)> {
         use ResourceKind::*;
@@ -60,7 +60,7 @@ impl<'a> Survey<'a> {
             survey.dispatches.push((step, shader));
             for (resource, targets) in shader.reflection.resources.iter().zip(&step.bound) {
                 for target in targets {
-                    survey.uses.entry(target.name()).or_default().push(Use {
+                    survey.uses.entry(target.name()).or_default().push(ResourceUse {
                         resource,
                         step,
                         shader,
@@ -97,7 +97,7 @@ impl<'a> Survey<'a> {
         }
     }
 
-    pub fn uses(&self, name: &str) -> &[Use<'a>] {
+    pub fn uses(&self, name: &str) -> &[ResourceUse<'a>] {
         self.uses.get(name).map_or(&[], Vec::as_slice)
     }
 

@@ -10,7 +10,7 @@ use crate::syntax::{DispatchStep, Value};
 
 /// Part of a resource that holds uniforms.
 #[derive(Clone, Copy)]
-pub(crate) struct Slot<'a> {
+pub(crate) struct UniformPart<'a> {
     pub resource: usize,
     pub offset: u64,
     pub layout: &'a Layout,
@@ -25,11 +25,11 @@ pub(crate) fn uniform_layout(resource: &Resource) -> Option<&Layout> {
 }
 
 /// Each uniform that can be set on its own: a block's members, or else the whole resource.
-pub(crate) fn top_level(shader: &Shader) -> Vec<(String, Slot<'_>)> {
+pub(crate) fn top_level(shader: &Shader) -> Vec<(String, UniformPart<'_>)> {
     let mut all = Vec::new();
     for (index, resource) in shader.reflection.resources.iter().enumerate() {
         let Some(layout) = uniform_layout(resource) else { continue };
-        let whole = Slot { resource: index, offset: 0, layout };
+        let whole = UniformPart { resource: index, offset: 0, layout };
         let is_loose = matches!(resource.kind, ResourceKind::LooseUniform { .. });
         match layout {
             Layout::Struct(members) if !is_loose && members.iter().all(|m| !m.name.is_empty()) => {
@@ -44,7 +44,7 @@ pub(crate) fn top_level(shader: &Shader) -> Vec<(String, Slot<'_>)> {
 }
 
 /// Finds `n`, `params.n`, `lights[2].colour` or a loose uniform's location.
-pub(crate) fn locate<'a>(shader: &'a Shader, key: &str) -> Result<Slot<'a>> {
+pub(crate) fn locate<'a>(shader: &'a Shader, key: &str) -> Result<UniformPart<'a>> {
     let (head, path) = key.split_at(key.find(['.', '[']).unwrap_or(key.len()));
     let known = top_level(shader);
     let members: Vec<_> = known.iter().filter(|(name, _)| name == head).collect();
@@ -52,7 +52,7 @@ pub(crate) fn locate<'a>(shader: &'a Shader, key: &str) -> Result<Slot<'a>> {
     let block = resources.iter().enumerate().find_map(|(index, resource)| {
         let is_at = matches!(resource.kind, ResourceKind::LooseUniform { location: Some(at), .. } if head.parse() == Ok(at));
         let is_called = is_at || resource.name == head || resource.aliases.iter().any(|a| a == head);
-        Some(Slot { resource: index, offset: 0, layout: uniform_layout(resource).filter(|_| is_called)? })
+        Some(UniformPart { resource: index, offset: 0, layout: uniform_layout(resource).filter(|_| is_called)? })
     });
     match (&members[..], block) {
         ([(_, only)], _) => only.follow(path),
@@ -73,7 +73,7 @@ pub fn uniform_key(shader: &Shader, resource: usize, members: &str, offset: u64)
     let block = shader.reflection.resources[resource].display_name();
     let keys = [members.trim_start_matches('.').to_owned(), format!("{block}{members}")];
     keys.into_iter().find(|key| {
-        let is_meant = |slot: Slot<'_>| {
+        let is_meant = |slot: UniformPart<'_>| {
             (slot.resource, slot.offset) == (resource, offset)
                 && matches!(slot.layout, Layout::Scalar(_))
         };
@@ -81,7 +81,7 @@ pub fn uniform_key(shader: &Shader, resource: usize, members: &str, offset: u64)
     })
 }
 
-impl<'a> Slot<'a> {
+impl<'a> UniformPart<'a> {
     fn at(self, offset: u64, layout: &'a Layout) -> Self {
         Self { offset: self.offset + offset, layout, ..self }
     }
@@ -125,7 +125,7 @@ impl Builder<'_> {
         step.uniforms.iter().find_map(|(key, value)| {
             let slot = locate(shader, key).ok().filter(|slot| slot.resource == resource)?;
             let within = offset.checked_sub(slot.offset).filter(|_| offset < slot.end())?;
-            let slot = Slot { offset: 0, ..slot };
+            let slot = UniformPart { offset: 0, ..slot };
             let mut bytes = vec![0; slot.end() as usize];
             self.write_uniform(slot, value, &mut bytes).ok()?;
             Some(u32::from_le_bytes(*bytes[within as usize..].first_chunk()?))
@@ -135,7 +135,7 @@ impl Builder<'_> {
     /// An array may be given in part; anything else takes all its numbers, or one for all.
     pub(super) fn write_uniform(
         &self,
-        slot: Slot<'_>,
+        slot: UniformPart<'_>,
         value: &Value,
         block: &mut [u8],
     ) -> Result<()> {

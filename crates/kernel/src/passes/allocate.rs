@@ -10,7 +10,7 @@ use crate::flow::{Flow, Loop};
 use crate::*;
 
 #[derive(Clone, Copy, Default)]
-struct Life {
+struct LiveRange {
     /// When the register is first written, and until when it must stay reserved.
     start: u32,
     end: u32,
@@ -30,7 +30,7 @@ struct Allocator<'f> {
     homes: Vec<usize>,
     /// By block: the positions of its start and of its terminator.
     spans: Vec<(u32, u32)>,
-    lives: Vec<Life>,
+    lives: Vec<LiveRange>,
     /// Values that share a register, to save the moves between them.
     groups: Vec<Vec<Value>>,
     group_of: Vec<Option<usize>>,
@@ -50,7 +50,7 @@ pub(super) fn allocate(function: &Function, flow: &Flow, varies: &[bool]) -> Vec
         varies,
         homes: function.defining_blocks(),
         spans: spans.collect(),
-        lives: vec![Life::default(); count],
+        lives: vec![LiveRange::default(); count],
         groups: Vec::new(),
         group_of: vec![None; count],
     };
@@ -82,18 +82,18 @@ impl Allocator<'_> {
                 let headed = self.flow.loop_at(index);
                 let end = headed.map_or(self.spans[index].0, |l| self.spans[l.latch].1);
                 self.lives[param.index()] =
-                    Life { start, end, overwrites: headed.is_some(), ..Life::default() };
+                    LiveRange { start, end, overwrites: headed.is_some(), ..LiveRange::default() };
             }
             for (i, position) in block.instructions.iter().zip(self.positions(index)) {
                 i.args.iter().for_each(|&arg| self.read(arg, index, position, &last_exit));
                 // Only an operation may write over its operands.
                 let start = position + u32::from(matches!(i.kind, Kind::Op(_)));
                 let kept = self.flow.loops_around(index).last().filter(|_| i.kind == Kind::Keep);
-                let life = Life {
+                let life = LiveRange {
                     start: kept.map_or(start, |l| self.spans[l.header].0),
                     end: start,
                     overwrites: true,
-                    ..Life::default()
+                    ..LiveRange::default()
                 };
                 i.results.iter().for_each(|result| self.lives[result.index()] = life);
             }

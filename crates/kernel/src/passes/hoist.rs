@@ -24,7 +24,7 @@ pub(super) fn hoist(function: &mut Function, fill_prologue: bool) {
             instruction.args.iter_mut().for_each(|arg| *arg = aliases.get(*arg));
             let latest_input =
                 instruction.args.iter().map(|arg| homes[arg.index()]).max().unwrap_or(0);
-            // A value that may be undefined has to be followed in every workgroup.
+            // An undefined value must be seen by every workgroup, so its uses are not hoisted.
             let undefined = |arg: &Value| function.values.source(*arg) == Source::Undefined;
             let invariant = fill_prologue
                 && latest_input == 0

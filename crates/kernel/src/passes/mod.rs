@@ -35,14 +35,14 @@ const FLATTEN_ROUNDS: usize = 3;
 /// Told the name of each pass that has run, and its result.
 pub(crate) type Inspector<'a> = &'a mut dyn FnMut(&str, &Function);
 
-struct Pipeline<'a> {
+struct PassRunner<'a> {
     function: Function,
     /// The size of a workgroup, if passes may change the shape of the code to suit it.
     invocations: Option<u32>,
     inspect: Inspector<'a>,
 }
 
-impl Pipeline<'_> {
+impl PassRunner<'_> {
     fn run<T>(&mut self, name: &str, pass: impl FnOnce(&mut Function) -> T) -> T {
         let result = pass(&mut self.function);
         (self.inspect)(name, &self.function);
@@ -74,7 +74,7 @@ pub(crate) fn optimise(
     inspect("lower", &function);
     let reshapes = options.batching != Batching::WholeSubgroups;
     let invocations = reshapes.then(|| workgroup_size.into_iter().fold(1, u32::saturating_mul));
-    let mut passes = Pipeline { function, invocations, inspect };
+    let mut passes = PassRunner { function, invocations, inspect };
     passes.promote_and_simplify();
     for _ in 0..UNROLL_ROUNDS {
         if !reshapes || !passes.run("unroll", |function| unroll::unroll(function, invocations)) {

@@ -1,4 +1,4 @@
-//! Moves whole vectors, where a survey found that the indices allow it.
+//! Moves whole vectors, where a summary found that the indices allow it.
 
 use std::marker::PhantomData;
 

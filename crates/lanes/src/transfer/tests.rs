@@ -35,17 +35,17 @@ fn every_shape_moves_what_single_lanes_would() {
         let indices = indices(&mut random);
         let lanes =
             Mask([(); CHUNKS].map(|()| [0, !0, !0, random.u32(..), 1 << 9][random.usize(..5)]));
-        let survey = loops.survey(&indices, &lanes.into());
+        let summary = loops.summarise(&indices, &lanes.into());
         let outside = loops.exceeds(&indices, limit, &lanes.into());
         assert_eq!(outside, lanes.lanes().filter(|&lane| indices[lane] > limit).collect());
-        assert!(lanes.lanes().all(|lane| indices[lane] <= survey.largest));
+        assert!(lanes.lanes().all(|lane| indices[lane] <= summary.largest));
 
         let mut layout = Layout::new(LANES);
         let [index, parts @ ..] = [(); 5].map(|()| layout.add(Type::Word, false));
         let mut registers = Registers::new(&layout);
         registers.words_mut(index).copy_from_slice(&indices);
         let (active, given) =
-            ((lanes & !outside).into(), Indices { lanes: &indices, survey: &survey });
+            ((lanes & !outside).into(), Indices { lanes: &indices, summary: &summary });
         let window = Window::new(&memory, 0, scale, limit, bytes);
         match bytes {
             16 => transfers.load_quads(&mut registers, parts, &window, index, &active),
@@ -59,7 +59,7 @@ fn every_shape_moves_what_single_lanes_would() {
                 .to_vec()
         };
         for lane in active.lanes.lanes() {
-            assert_eq!(held(&registers, lane), contents[range(lane)], "{simd:?} {survey:?}");
+            assert_eq!(held(&registers, lane), contents[range(lane)], "{simd:?} {summary:?}");
         }
 
         parts.iter().for_each(|&part| registers.words_mut(part).fill_with(|| random.u32(..)));
@@ -76,7 +76,7 @@ fn every_shape_moves_what_single_lanes_would() {
             .lanes
             .lanes()
             .for_each(|lane| contents[range(lane)].copy_from_slice(&held(&registers, lane)));
-        assert_eq!(memory.to_vec(), contents, "{simd:?} {survey:?}");
+        assert_eq!(memory.to_vec(), contents, "{simd:?} {summary:?}");
     }
 }
 

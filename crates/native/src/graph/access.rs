@@ -26,7 +26,7 @@ pub struct Part {
 
 /// The parts of the element at `offset` plus the terms.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Access {
+pub struct SegmentAccess {
     pub home: Home,
     pub offset: u32,
     pub terms: SmallVec<[Term; 2]>,
@@ -59,7 +59,7 @@ impl Limit {
 /// Keeps displacements within the 31 bits that an instruction has.
 const LARGEST_REACH: u64 = 1 << 30;
 
-impl Access {
+impl SegmentAccess {
     /// Whether a segment can make it, in memory of `len` bytes that starts at a word.
     pub fn is_possible(&self, stores: bool, len: u32) -> bool {
         let addresses = self.terms.iter().fold(self.offset, |bits, term| bits | term.stride);

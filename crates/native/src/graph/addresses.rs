@@ -1,10 +1,10 @@
 //! From indices to addresses. Every index is clamped or tested before its access, in every lane, so
 //! none leaves its memory.
 
-use super::{Access, Addends, Graph, Home, Location, Node, Value};
+use super::{Addends, Graph, Home, Location, Node, SegmentAccess, Value};
 use crate::x86::opcodes::*;
 
-/// Within each `band` of lanes, an index counts up by `step`.
+/// Within each *band*, a run of `band` adjacent lanes, an index counts up by `step`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Progression {
     /// 4, 8 or 16.
@@ -41,7 +41,12 @@ pub(super) struct Sum {
 const LARGEST_STEP: u64 = 1 << 24;
 
 impl Graph {
-    pub(super) fn sum_terms(&mut self, access: &Access, indices: &[Value], stores: bool) -> Sum {
+    pub(super) fn sum_terms(
+        &mut self,
+        access: &SegmentAccess,
+        indices: &[Value],
+        stores: bool,
+    ) -> Sum {
         let len = if let Home::Shared { len, .. } = access.home { len } else { u32::MAX };
         assert!(access.is_possible(stores, len) && indices.len() == access.terms.len());
         let limit = access.limit().expect("a possible access has one");
@@ -93,7 +98,7 @@ impl Graph {
     }
 
     /// How the address goes from lane to lane, if some index varies and each that does has a guess.
-    fn guess_address(&self, access: &Access, indices: &[Value]) -> Option<Progression> {
+    fn guess_address(&self, access: &SegmentAccess, indices: &[Value]) -> Option<Progression> {
         let varying = || access.terms.iter().zip(indices).filter(|(_, index)| self.varies(**index));
         varying().next()?;
         let (mut band, mut step) = (self.width.lanes() as u32, 0u64);

@@ -9,7 +9,7 @@ mod operations;
 mod starts;
 mod transfers;
 
-pub use access::{Access, Home, Part, Term};
+pub use access::{Home, Part, SegmentAccess, Term};
 pub(crate) use access::{Limit, Location};
 pub(crate) use addresses::Addresses;
 pub use addresses::{Guess, Progression};
@@ -39,7 +39,7 @@ pub(crate) type Pattern = [u32; 16];
 pub(crate) enum Node {
     Input(Slot),
     Constant(Pattern),
-    /// A constant that is looked up in, and whose lanes are no invocations'.
+    /// A constant look-up table. Its lanes do not stand for invocations.
     Table(Pattern),
     Limit(Limit),
     /// All ones in the active lanes.
@@ -291,7 +291,8 @@ impl Graph {
                 node.operands().iter().for_each(|operand| needed[operand.index()] = true);
             }
         }
-        // What cannot be done twice waits for the guards. Stores may read the old inputs.
+        // A failed guard has the vector run again, so whatever has an effect comes after the guards.
+        // Stores may read the old inputs.
         let stage = |value: &Value| match &self.nodes[value.index()] {
             node if node.stores() => 1,
             Node::Output(slot, _) if self.inputs.contains(slot) => 2,

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use super::{Graph, Node, Progression, Value};
 use crate::x86::opcodes::{ADD, MULTIPLY, SHIFT_LEFT};
 
-/// Each takes a few instructions for each access.
+/// Kept small, since each costs a few instructions in every access.
 const MOST_ADDENDS: usize = 4;
 const DEEPEST: u32 = 6;
 

@@ -1,7 +1,7 @@
 //! Chooses how a load or store moves its words.
 
 use super::addresses::Sum;
-use super::{Access, Addresses, Graph, Home, Location, Node, Part, Progression, Value};
+use super::{Addresses, Graph, Home, Location, Node, Part, Progression, SegmentAccess, Value};
 use crate::x86::opcodes::*;
 
 const QUAD: i32 = 16;
@@ -11,7 +11,12 @@ const NEAR_WORDS: u32 = 64;
 impl Graph {
     /// Gives each part. `has_neighbours` says that the segment loads more of the same element.
     /// Panics unless the access [is possible](Access::is_possible).
-    pub fn load(&mut self, access: &Access, indices: &[Value], has_neighbours: bool) -> Vec<Value> {
+    pub fn load(
+        &mut self,
+        access: &SegmentAccess,
+        indices: &[Value],
+        has_neighbours: bool,
+    ) -> Vec<Value> {
         let varying = access.terms.iter().zip(indices).filter(|(_, index)| self.varies(**index));
         let is_spread = varying.map(|(term, _)| term.stride).min().is_some_and(|stride| stride > 8);
         let by_quads = is_spread && (has_neighbours || access.parts.len() > 1);
@@ -38,7 +43,7 @@ impl Graph {
     }
 
     /// Panics unless the access [is possible](Access::is_possible).
-    pub fn store(&mut self, access: &Access, indices: &[Value], values: &[Value]) {
+    pub fn store(&mut self, access: &SegmentAccess, indices: &[Value], values: &[Value]) {
         let sum = self.sum_terms(access, indices, true);
         let parts: Vec<_> = access.parts.iter().zip(values.iter().copied()).collect();
         let runs = parts.chunk_by(|a, b| a.0.offset + 4 == b.0.offset);
@@ -74,7 +79,7 @@ impl Graph {
     }
 
     /// An atomic addition to a word of shared memory, which needs no lock. Panics as `store` does.
-    pub fn add_to_shared(&mut self, access: &Access, indices: &[Value], addend: Value) {
+    pub fn add_to_shared(&mut self, access: &SegmentAccess, indices: &[Value], addend: Value) {
         assert!(matches!(access.home, Home::Shared { .. }));
         let (sum, active) = (self.sum_terms(access, indices, true), self.add(Node::Active));
         let location = access.location(access.offset + access.parts[0].offset);
@@ -85,7 +90,7 @@ impl Graph {
     }
 
     /// Has no effect but on the cache, so the indices may be anything.
-    pub fn prefetch(&mut self, access: &Access, indices: &[Value]) {
+    pub fn prefetch(&mut self, access: &SegmentAccess, indices: &[Value]) {
         let mut bytes = self.constant(0);
         for (term, &index) in access.terms.iter().zip(indices) {
             let part = self.times(index, term.stride);

@@ -1,15 +1,15 @@
 //! Keeps a segment's values in vector registers, and evicts the one that is needed latest.
 
-use super::assembler::{Assembler, Memory, Operand, Register};
+use super::assembler::{Assembler, MemoryOperand, Operand, Register};
 use super::opcodes::{LOAD, STORE};
 use super::{FIRST_FREE, Tables};
 use crate::graph::{Graph, Value};
 
 /// Where a value is, and the positions that will read it, the next last.
 #[derive(Clone, Default)]
-struct Whereabouts {
+struct ValueLocation {
     register: Option<Register>,
-    memory: Option<Memory>,
+    memory: Option<MemoryOperand>,
     /// The line of the frame that `memory` is, if that can serve again afterwards.
     line: Option<usize>,
     reads: Vec<usize>,
@@ -19,7 +19,7 @@ pub(super) struct Allocator<'a> {
     pub code: &'a mut Assembler,
     pub tables: &'a mut Tables,
     graph: &'a Graph,
-    values: Vec<Whereabouts>,
+    values: Vec<ValueLocation>,
     /// By register.
     holders: Vec<Option<Value>>,
     /// One bit for each register that the current node uses.
@@ -35,7 +35,7 @@ impl<'a> Allocator<'a> {
         graph: &'a Graph,
         order: &[Value],
     ) -> Self {
-        let mut values = vec![Whereabouts::default(); graph.nodes.len()];
+        let mut values = vec![ValueLocation::default(); graph.nodes.len()];
         for (position, node) in order.iter().enumerate().rev() {
             for operand in graph.nodes[node.index()].operands() {
                 values[operand.index()].reads.push(position);
@@ -46,14 +46,14 @@ impl<'a> Allocator<'a> {
     }
 
     /// Notes that memory holds a value, unless some does already.
-    pub fn lodge(&mut self, value: Value, memory: Memory) {
+    pub fn lodge(&mut self, value: Value, memory: MemoryOperand) {
         self.values[value.index()].memory.get_or_insert(memory);
     }
 
     /// Gives a value a line of the frame, which the caller fills.
-    pub fn lodge_in_frame(&mut self, value: Value) -> Memory {
+    pub fn lodge_in_frame(&mut self, value: Value) -> MemoryOperand {
         let varies = self.graph.varies(value);
-        // Every vector reads a uniform value again, so its line is its own.
+        // Every vector reads a uniform value again, so its line of the frame is never reused.
         let line = self.free_lines.pop_if(|_| varies).unwrap_or_else(|| {
             self.lines += 1;
             self.lines - 1
@@ -63,7 +63,7 @@ impl<'a> Allocator<'a> {
         memory
     }
 
-    pub fn memory(&self, value: Value) -> Memory {
+    pub fn memory(&self, value: Value) -> MemoryOperand {
         self.values[value.index()].memory.expect("it was lodged")
     }
 

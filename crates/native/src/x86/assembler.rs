@@ -8,14 +8,14 @@ pub(crate) type Gpr = u8;
 pub(crate) type Register = u8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Memory {
+pub(crate) struct MemoryOperand {
     base: Gpr,
     /// With its scale in bytes.
     index: Option<(Gpr, u8)>,
     displacement: i32,
 }
 
-impl Memory {
+impl MemoryOperand {
     pub fn at(base: Gpr, displacement: i32) -> Self {
         Self { base, index: None, displacement }
     }
@@ -32,7 +32,7 @@ impl Memory {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Operand {
     Register(u8),
-    Memory(Memory),
+    Memory(MemoryOperand),
 }
 
 impl From<u8> for Operand {
@@ -41,8 +41,8 @@ impl From<u8> for Operand {
     }
 }
 
-impl From<Memory> for Operand {
-    fn from(memory: Memory) -> Self {
+impl From<MemoryOperand> for Operand {
+    fn from(memory: MemoryOperand) -> Self {
         Self::Memory(memory)
     }
 }
@@ -52,7 +52,9 @@ impl Operand {
     fn extensions(self) -> (u8, u8) {
         match self {
             Self::Register(register) => (register >> 4, register >> 3 & 1),
-            Self::Memory(Memory { base, index, .. }) => (index.map_or(0, |i| i.0 >> 3), base >> 3),
+            Self::Memory(MemoryOperand { base, index, .. }) => {
+                (index.map_or(0, |i| i.0 >> 3), base >> 3)
+            }
         }
     }
 }
@@ -195,7 +197,7 @@ impl Assembler {
         self.bytes.extend(word.to_le_bytes());
     }
 
-    pub fn set_byte(&mut self, memory: Memory, byte: u8) {
+    pub fn set_byte(&mut self, memory: MemoryOperand, byte: u8) {
         self.scalar(Scalar(None, false, &[0xc6]), 0, memory);
         self.bytes.push(byte);
     }
@@ -235,7 +237,7 @@ impl Assembler {
         self.bytes.extend(factor.to_le_bytes());
     }
 
-    pub fn compare_byte(&mut self, memory: Memory, byte: u8) {
+    pub fn compare_byte(&mut self, memory: MemoryOperand, byte: u8) {
         self.scalar(Scalar(None, false, &[0x80]), 7, memory);
         self.bytes.push(byte);
     }
@@ -246,7 +248,7 @@ impl Assembler {
     }
 
     /// Asks for a cache line. It cannot fault.
-    pub fn prefetch(&mut self, memory: Memory) {
+    pub fn prefetch(&mut self, memory: MemoryOperand) {
         self.scalar(Scalar(None, false, &[0x0f, 0x18]), 1, memory);
     }
 
@@ -332,7 +334,7 @@ impl Assembler {
     /// `unscaled` says that a displacement of one byte means what it says.
     fn operands(&mut self, register: u8, other: Operand, unscaled: bool) {
         let register = (register & 7) << 3;
-        let Memory { base, index, displacement } = match other {
+        let MemoryOperand { base, index, displacement } = match other {
             Operand::Register(other) => return self.bytes.push(0xc0 | register | other & 7),
             Operand::Memory(memory) => memory,
         };

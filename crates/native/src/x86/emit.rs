@@ -4,7 +4,7 @@ use warpscope_lanes::{CHUNK, Slot};
 use warpscope_ops::Type;
 
 use super::allocator::Allocator;
-use super::assembler::{Assembler, Label, Masking, Memory, Operand, Scalar, Size, Transfer};
+use super::assembler::{Assembler, Label, Masking, MemoryOperand, Operand, Scalar, Size, Transfer};
 use super::opcodes::*;
 use super::scattered::{Detour, Subroutines};
 use super::transfers::Pointers;
@@ -139,7 +139,7 @@ impl Body<'_> {
         };
         self.has_mask = nodes.iter().any(needs_mask);
         if self.has_mask {
-            let bits = self.bits_at(Memory::at(MASK, 0));
+            let bits = self.bits_at(MemoryOperand::at(MASK, 0));
             match self.width().has_masks() {
                 true => self.code().vex(Size::Xmm, LOAD_MASK, ACTIVE_MASK, 0, bits),
                 false => self.spread(SPARE, bits),
@@ -157,12 +157,12 @@ impl Body<'_> {
     }
 
     /// The current vector's bits in a mask.
-    pub fn bits_at(&self, mask: Memory) -> Memory {
+    pub fn bits_at(&self, mask: MemoryOperand) -> MemoryOperand {
         mask.indexed(VECTOR, self.width().lanes() / 8)
     }
 
     /// Makes each bit a lane of all ones or zero.
-    pub fn spread(&mut self, to: Register, bits: Memory) {
+    pub fn spread(&mut self, to: Register, bits: MemoryOperand) {
         if self.width().has_masks() {
             self.code().vex(Size::Xmm, LOAD_MASK, SCRATCH_MASK, 0, bits);
             return self.code().vector(SPREAD_MASK, to, 0, SCRATCH_MASK);
@@ -352,7 +352,7 @@ impl Body<'_> {
 
 fn find_active_vectors(code: &mut Assembler) {
     let [lanes, zero] = SCRATCH;
-    code.vex(Size::Ymm, LOAD, lanes, 0, Memory::at(MASK, 0));
+    code.vex(Size::Ymm, LOAD, lanes, 0, MemoryOperand::at(MASK, 0));
     if code.width.has_masks() {
         code.sized(Size::Ymm, MASK_OF_HALVES, SCRATCH_MASK, lanes, lanes);
         code.vex(Size::Xmm, READ_MASK, LEFT, 0, SCRATCH_MASK);
@@ -364,8 +364,8 @@ fn find_active_vectors(code: &mut Assembler) {
     }
 }
 
-pub(super) fn place_of(slot: Slot) -> Memory {
+pub(super) fn place_of(slot: Slot) -> MemoryOperand {
     let moves = slot.ty() == Type::Word && !slot.is_uniform();
     let bytes = i32::try_from(4 * slot.start(0)).expect("lowering limits a kernel's size");
-    Memory::at(if moves { CURSOR } else { FILE }, bytes)
+    MemoryOperand::at(if moves { CURSOR } else { FILE }, bytes)
 }

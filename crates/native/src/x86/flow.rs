@@ -5,7 +5,7 @@ use std::mem::offset_of;
 use warpscope_lanes::{Mask, Slot};
 use warpscope_ops::Type;
 
-use super::assembler::{Assembler, Label, Memory, Scalar, Size, Transfer};
+use super::assembler::{Assembler, Label, MemoryOperand, Scalar, Size, Transfer};
 use super::emit::{Emitter, place_of};
 use super::opcodes::*;
 use super::*;
@@ -26,7 +26,7 @@ pub(crate) struct State {
 
 macro_rules! field {
     ($name:ident) => {
-        Memory::at(MASK, offset_of!(State, $name) as i32)
+        MemoryOperand::at(MASK, offset_of!(State, $name) as i32)
     };
 }
 
@@ -81,12 +81,12 @@ impl Emitter {
     }
 }
 
-fn lanes_of(path: Gpr) -> Memory {
-    Memory::at(path, offset_of!(Path, lanes) as i32)
+fn lanes_of(path: Gpr) -> MemoryOperand {
+    MemoryOperand::at(path, offset_of!(Path, lanes) as i32)
 }
 
-fn block_of(path: Gpr) -> Memory {
-    Memory::at(path, offset_of!(Path, block) as i32)
+fn block_of(path: Gpr) -> MemoryOperand {
+    MemoryOperand::at(path, offset_of!(Path, block) as i32)
 }
 
 /// A subroutine that parks the lanes in the first scratch register at the block in `RAX`.
@@ -135,7 +135,7 @@ fn emit_resume(code: &mut Assembler, blocks: &[Label]) -> Label {
     code.vex(Size::Ymm, STORE, SCRATCH[0], 0, field!(lanes));
     code.scalar(Scalar::LOAD, RAX, block_of(RCX));
     code.go(Transfer::Address, table);
-    code.scalar(Scalar::ADDRESS, RDX, Memory::at(RDX, 0).indexed(RAX, JUMP));
+    code.scalar(Scalar::ADDRESS, RDX, MemoryOperand::at(RDX, 0).indexed(RAX, JUMP));
     code.jump_to_address(RDX);
     code.align(JUMP);
     code.place(table);
@@ -152,7 +152,7 @@ impl Linker<'_> {
         self.code.place(self.blocks[index as usize]);
         self.code.add_64(field!(steps), block.steps as i32);
         self.code.scalar(Scalar::LOAD_64, RAX, field!(reached));
-        self.code.set_byte(Memory::at(RAX, index as i32), true.into());
+        self.code.set_byte(MemoryOperand::at(RAX, index as i32), true.into());
         let mut entries = Vec::new();
         for (position, segment) in block.instructions.iter().enumerate() {
             let (entry, place) = (self.code.here(), ProgramCounter { block: index, position });
@@ -237,7 +237,7 @@ impl Linker<'_> {
         }
     }
 
-    fn park(&mut self, lanes: Memory, block: u32) {
+    fn park(&mut self, lanes: MemoryOperand, block: u32) {
         assert!((block as usize) < self.blocks.len());
         self.code.vex(Size::Ymm, LOAD, SCRATCH[0], 0, lanes);
         self.code.set(RAX, block);

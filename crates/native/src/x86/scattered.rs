@@ -1,7 +1,7 @@
 //! The code of loads and stores whose pattern shows only as they run. Scattered lanes go one by
 //! one, since the gather and scatter instructions are slower than that on most processors.
 
-use super::assembler::{Assembler, Label, Masking, Memory, Scalar, Size, Transfer};
+use super::assembler::{Assembler, Label, Masking, MemoryOperand, Scalar, Size, Transfer};
 use super::emit::Body;
 use super::opcodes::*;
 use super::*;
@@ -15,13 +15,13 @@ pub(super) struct Detour {
     back: Label,
     stores: bool,
     register: Register,
-    offsets: Memory,
+    offsets: MemoryOperand,
     /// The word at offset 0.
-    origin: Memory,
+    origin: MemoryOperand,
 }
 
 /// Scalar loads cannot take their words straight from a store of 64 bytes that is in flight.
-pub(super) fn store_for_scalars(code: &mut Assembler, from: Register, to: Memory) {
+pub(super) fn store_for_scalars(code: &mut Assembler, from: Register, to: MemoryOperand) {
     code.sized(Size::Ymm, STORE, from, 0, to);
     if code.width.has_masks() {
         code.vector(EXTRACT_OCTET.with(1), from, 0, to.plus(4 * OCTET));
@@ -29,7 +29,7 @@ pub(super) fn store_for_scalars(code: &mut Assembler, from: Register, to: Memory
 }
 
 /// Called for each lane in turn, it fills the first scratch register.
-pub(super) fn gather_lane(code: &mut Assembler, lane: usize, word: Memory) {
+pub(super) fn gather_lane(code: &mut Assembler, lane: usize, word: MemoryOperand) {
     let [low, next] = SCRATCH;
     let octet = if lane < OCTET { low } else { SPARE };
     if lane.is_multiple_of(OCTET) {
@@ -55,7 +55,7 @@ pub(super) struct Subroutines {
 impl Subroutines {
     pub fn new(code: &mut Assembler, tables: &mut Tables) -> Self {
         let [offsets, values] = [0, 1].map(|line| tables.temporary(line));
-        let (gather, word) = (code.start_function(), Memory::at(RDX, 0).indexed(RAX, 4));
+        let (gather, word) = (code.start_function(), MemoryOperand::at(RDX, 0).indexed(RAX, 4));
         store_for_scalars(code, SCRATCH[0], offsets);
         for lane in 0..code.width.lanes() {
             code.scalar(Scalar::LOAD, RAX, offsets.plus(4 * lane));
@@ -85,7 +85,7 @@ impl Body<'_> {
         register: Register,
         addresses: Addresses,
         flag: Value,
-    ) -> (Memory, Label) {
+    ) -> (MemoryOperand, Label) {
         let [offsets, flag] = [addresses.offsets, flag].map(|value| self.values.memory(value));
         let (origin, code) = (self.point_at(addresses.location), self.code());
         let (start, back) = (code.label(), code.label());
@@ -182,7 +182,7 @@ impl Body<'_> {
         code.go(Transfer::IfNotZero, several);
         code.vector(PERMUTE, chosen, chosen, detour.register);
         code.scalar(Scalar::LOAD, RAX, detour.offsets.indexed(RAX, 4));
-        code.vex(Size::Xmm, FIRST_WORD, chosen, 0, Memory::at(RDX, 0).indexed(RAX, 4));
+        code.vex(Size::Xmm, FIRST_WORD, chosen, 0, MemoryOperand::at(RDX, 0).indexed(RAX, 4));
         code.go(Transfer::Jump, detour.back);
 
         code.place(several);

@@ -4,7 +4,7 @@ use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
 
-use super::assembler::Memory;
+use super::assembler::MemoryOperand;
 use super::{CONSTANTS, FRAME};
 use crate::graph::{Limit, Pattern};
 
@@ -54,16 +54,16 @@ pub(crate) struct Tables {
 }
 
 impl Tables {
-    pub(super) fn constant(&mut self, pattern: Pattern) -> Memory {
-        Memory::at(CONSTANTS, self.constants.position(Line(pattern)) * LINE)
+    pub(super) fn constant(&mut self, pattern: Pattern) -> MemoryOperand {
+        MemoryOperand::at(CONSTANTS, self.constants.position(Line(pattern)) * LINE)
     }
 
-    pub(super) fn entry(&mut self, entry: Entry) -> Memory {
-        Memory::at(FRAME, -(self.entries.position(entry) + 1) * LINE)
+    pub(super) fn entry(&mut self, entry: Entry) -> MemoryOperand {
+        MemoryOperand::at(FRAME, -(self.entries.position(entry) + 1) * LINE)
     }
 
-    pub(super) fn temporary(&mut self, number: usize) -> Memory {
+    pub(super) fn temporary(&mut self, number: usize) -> MemoryOperand {
         self.temporaries = self.temporaries.max(number + 1);
-        Memory::at(FRAME, number as i32 * LINE)
+        MemoryOperand::at(FRAME, number as i32 * LINE)
     }
 }

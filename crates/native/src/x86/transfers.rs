@@ -1,6 +1,6 @@
 //! The code of loads and stores whose pattern is known.
 
-use super::assembler::{Masking, Memory, Scalar, Size, Transfer};
+use super::assembler::{Masking, MemoryOperand, Scalar, Size, Transfer};
 use super::emit::Body;
 use super::opcodes::*;
 use super::scattered::gather_lane;
@@ -34,16 +34,16 @@ impl Body<'_> {
     }
 
     /// Puts the memory's start in `RDX`.
-    pub fn point_at(&mut self, location: Location) -> Memory {
+    pub fn point_at(&mut self, location: Location) -> MemoryOperand {
         let pointer = self.values.tables.entry(Entry::Pointer(location.buffer));
         self.code().scalar(Scalar::LOAD_64, RDX, pointer);
-        Memory::at(RDX, location.displacement)
+        MemoryOperand::at(RDX, location.displacement)
     }
 
     /// Puts the vector's bits in `RCX`.
     pub fn read_active_lanes(&mut self) {
         let load = if self.width().has_masks() { Scalar::LOAD_16 } else { Scalar::LOAD_8 };
-        let bits = self.bits_at(Memory::at(MASK, 0));
+        let bits = self.bits_at(MemoryOperand::at(MASK, 0));
         self.code().scalar(load, RCX, bits);
     }
 
@@ -55,11 +55,11 @@ impl Body<'_> {
     }
 
     /// Valid until the next call.
-    fn address(&mut self, addresses: Addresses, lane: usize) -> Memory {
+    fn address(&mut self, addresses: Addresses, lane: usize) -> MemoryOperand {
         let Addresses { location, offsets, band, step } = addresses;
         if band == 1 {
             self.read_offset(offsets, lane);
-            return Memory::at(RDX, location.displacement).indexed(RAX, 4);
+            return MemoryOperand::at(RDX, location.displacement).indexed(RAX, 4);
         }
         let inset = lane % band as usize;
         let key = (offsets, location.buffer, lane - inset);
@@ -71,12 +71,16 @@ impl Body<'_> {
                     POINTERS.get(known.len()).copied().unwrap_or_else(|| known.remove(0).1);
                 self.read_offset(offsets, lane - inset);
                 self.point_at(location);
-                self.code().scalar(Scalar::ADDRESS, pointer, Memory::at(RDX, 0).indexed(RAX, 4));
+                self.code().scalar(
+                    Scalar::ADDRESS,
+                    pointer,
+                    MemoryOperand::at(RDX, 0).indexed(RAX, 4),
+                );
                 pointer
             }
         };
         self.pointers.0.push((key, pointer));
-        Memory::at(pointer, location.displacement).plus(inset * step as usize)
+        MemoryOperand::at(pointer, location.displacement).plus(inset * step as usize)
     }
 
     pub fn broadcast(&mut self, value: Value, location: Location, words: Value) {
@@ -157,8 +161,8 @@ impl Body<'_> {
         }
     }
 
-    pub fn store_active(&mut self, from: Register, to: Memory, location: Location) {
-        let (bits, code) = (self.bits_at(Memory::at(MASK, 0)), self.code());
+    pub fn store_active(&mut self, from: Register, to: MemoryOperand, location: Location) {
+        let (bits, code) = (self.bits_at(MemoryOperand::at(MASK, 0)), self.code());
         if code.width.has_masks() {
             let active = Masking { mask: ACTIVE_MASK, zeroes: false };
             return code.evex(Size::Zmm, active, STORE, [from, 0], to);
@@ -209,7 +213,7 @@ impl Body<'_> {
                 code.scalar(Scalar::ADDRESS, RAX, to);
                 code.test_bits(RCX, 1 << lane);
                 code.scalar(Scalar::LOAD_64_IF_ZERO, RAX, RBP);
-                to = Memory::at(RAX, 0);
+                to = MemoryOperand::at(RAX, 0);
             }
             let (mut from, extract) = (rows[lane % 4], EXTRACT_QUAD.with(lane as u8 / 4));
             if words == 4 {

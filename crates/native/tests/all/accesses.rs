@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use warpscope_lanes::{Layout, Mask, Registers, Slot};
 use warpscope_memory::{Allocation, BufferRange};
-use warpscope_native::{Access, Compiler, Graph, Guess, Home, Part, Progression, Term};
+use warpscope_native::{Compiler, Graph, Guess, Home, Part, Progression, SegmentAccess, Term};
 use warpscope_ops::{MAX_LANES, Op, Type};
 
 use crate::{compilers, some_lanes};
@@ -13,7 +13,7 @@ const MARGIN: u32 = 20;
 
 /// A random access, with its registers and its memory.
 struct Case {
-    access: Access,
+    access: SegmentAccess,
     indices: Vec<Slot>,
     values: Vec<Slot>,
     registers: Registers,
@@ -93,7 +93,7 @@ impl Case {
         let whole =
             BufferRange::whole(Arc::new(Allocation::from_bytes("memory", &contents).unwrap()));
         let range = whole.slice(MARGIN.into(), len.into()).unwrap();
-        let access = Access { home, offset, terms: terms.into(), parts };
+        let access = SegmentAccess { home, offset, terms: terms.into(), parts };
         let (has_neighbours, has_quick_form) = (random.bool(), random.u32(..3) > 0);
         Self {
             access,
@@ -217,7 +217,8 @@ fn a_module_refuses_a_buffer_that_its_first_element_does_not_fit() {
     for mut compiler in compilers() {
         let (slot, mut graph) = (Layout::new(LANES).add(Type::Word, false), compiler.graph());
         let parts = [Part { offset: 0, bytes: 4 }][..].into();
-        let access = Access { home: Home::Buffer(0), offset: 8, terms: Default::default(), parts };
+        let access =
+            SegmentAccess { home: Home::Buffer(0), offset: 8, terms: Default::default(), parts };
         let value = graph.load(&access, &[], false)[0];
         graph.output(slot, value);
         compiler.compile(None, graph);

@@ -36,13 +36,15 @@ pub use programs::*;
 pub use textures::*;
 
 use crate::Name;
-use crate::hooks::{Real, lookup};
+use crate::hooks::{DriverFunction, lookup};
 use crate::process::Context;
 
 /// The calling thread's context, or 0.
 pub fn current_context() -> Context {
-    static GETTERS: [(&str, Real); 2] =
-        [("eglGetCurrentContext", Real::new()), ("glXGetCurrentContext", Real::new())];
+    static GETTERS: [(&str, DriverFunction); 2] = [
+        ("eglGetCurrentContext", DriverFunction::new()),
+        ("glXGetCurrentContext", DriverFunction::new()),
+    ];
     static FUNCTIONS: Once = Once::new();
     let ask = |address: *mut c_void| {
         type Getter = unsafe extern "C" fn() -> Context;

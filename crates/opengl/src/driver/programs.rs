@@ -6,7 +6,7 @@ use warpscope_shader::Scalar;
 
 use super::{integer, text};
 use crate::Name;
-use crate::hooks::Real;
+use crate::hooks::DriverFunction;
 
 /// The program that supplies a stage, or 0.
 pub fn current_program(stage: u32) -> Name {
@@ -77,7 +77,7 @@ impl Program {
 
     /// The bits of each component at a location, column by column.
     pub fn uniform(self, location: u32, scalar: Scalar) -> [u64; 16] {
-        static GET_64: Real = Real::new();
+        static GET_64: DriverFunction = DriverFunction::new();
         type Get64 = unsafe extern "C" fn(Name, i32, *mut u64);
         let (program, location) = (self.0, location as i32);
         let (mut narrow, mut wide) = ([0u32; 16], [0u64; 16]);

@@ -12,9 +12,9 @@ const LIBRARIES: [&CStr; 5] =
     [c"libOpenGL.so.0", c"libGL.so.1", c"libGLESv2.so.2", c"libEGL.so.1", c"libGLX.so.0"];
 
 /// Where the driver's function of some name is, once that is known.
-pub struct Real(AtomicPtr<c_void>);
+pub struct DriverFunction(AtomicPtr<c_void>);
 
-impl Real {
+impl DriverFunction {
     pub const fn new() -> Self {
         Self(AtomicPtr::new(null_mut()))
     }

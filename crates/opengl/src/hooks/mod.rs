@@ -19,7 +19,7 @@ macro_rules! hooks {
     };
     (@one $name:ident ($($argument:ident: $type:ty),*) $result:ty, $body:expr) => {
         mod $name {
-            pub(super) static REAL: crate::hooks::Real = crate::hooks::Real::new();
+            pub(super) static REAL: crate::hooks::DriverFunction = crate::hooks::DriverFunction::new();
         }
 
         #[unsafe(no_mangle)]
@@ -45,14 +45,14 @@ mod window;
 use std::cell::Cell;
 use std::ffi::c_void;
 
-pub use loading::{Real, lookup};
+pub use loading::{DriverFunction, lookup};
 
 use crate::group::Group;
 use crate::process;
 
 struct Hook {
     address: *mut c_void,
-    real: &'static Real,
+    real: &'static DriverFunction,
 }
 
 fn find(name: &[u8]) -> Option<Hook> {

@@ -13,7 +13,7 @@ use crate::driver::Program;
 /// A type, its member if the decoration is on one, and the decoration.
 type Key = (Id, Option<u32>, u32);
 
-struct Survey<'a> {
+struct DriverLayout<'a> {
     module: &'a Module<'a>,
     program: Program,
     /// `GL_UNIFORM` or `GL_BUFFER_VARIABLE`.
@@ -26,8 +26,13 @@ struct Survey<'a> {
 pub fn adopt(shader: &mut Shader, program: Program) -> Result<()> {
     let original = shader.words.clone();
     let module = &Module::parse(&original).map_err(|error| error.to_string())?;
-    let mut survey =
-        Survey { module, program, interface: 0, wanted: FxHashMap::default(), disagrees: false };
+    let mut survey = DriverLayout {
+        module,
+        program,
+        interface: 0,
+        wanted: FxHashMap::default(),
+        disagrees: false,
+    };
     for resource in shader.reflection.resources.iter_mut().filter(|resource| resource.used) {
         let layout;
         (survey.interface, layout) = match &mut resource.kind {
@@ -63,7 +68,7 @@ pub fn adopt(shader: &mut Shader, program: Program) -> Result<()> {
 /// The driver's index of the first active variable in a part, and that part's offset in the block.
 type Found = Option<(u32, u32)>;
 
-impl Survey<'_> {
+impl DriverLayout<'_> {
     fn want(&mut self, ty: Id, member: Option<u32>, decoration: Decoration, value: u32) {
         let old = self.wanted.insert((ty, member, decoration as u32), value);
         self.disagrees |= old.is_some_and(|old| old != value);

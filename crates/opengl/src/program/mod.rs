@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 pub use uniform::Uniform;
 use warpscope_shader::{Api, ConstantValue, Options, Shader};
 
-use crate::bindings::Slot;
+use crate::bindings::DescriptorSource;
 use crate::driver::{self, Program};
 use crate::{Name, Result};
 
@@ -26,13 +26,13 @@ enum Code {
 pub struct Compiled {
     pub shader: Arc<Shader>,
     /// By resource.
-    pub slots: Vec<Vec<Slot>>,
+    pub slots: Vec<Vec<DescriptorSource>>,
 }
 
 impl Compiled {
     pub fn integer_uniforms(&self) -> impl Iterator<Item = u64> {
         self.slots.iter().flatten().filter_map(|slot| match slot {
-            Slot::Loose(uniform) => uniform.integer(),
+            DescriptorSource::Loose(uniform) => uniform.integer(),
             _ => None,
         })
     }
@@ -44,7 +44,7 @@ struct Linked {
     code: Vec<Code>,
     /// By the workgroup size, where the dispatch gives it.
     compiled: FxHashMap<Option<[u32; 3]>, Result<Arc<Compiled>>>,
-    draw_slots: Option<Arc<[Slot]>>,
+    draw_slots: Option<Arc<[DescriptorSource]>>,
 }
 
 #[derive(Default)]
@@ -110,7 +110,7 @@ impl Programs {
         }
     }
 
-    pub fn draw_slots(&mut self, program: Name) -> Arc<[Slot]> {
+    pub fn draw_slots(&mut self, program: Name) -> Arc<[DescriptorSource]> {
         let Some(linked) = self.linked.get_mut(&program) else { return Arc::default() };
         linked.draw_slots.get_or_insert_with(|| slots::of_graphics(Program(program)).into()).clone()
     }

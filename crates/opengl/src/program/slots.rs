@@ -5,11 +5,15 @@ use warpscope_shader::{ImageType, Resource, ResourceKind, Shader};
 
 use super::Uniform;
 use crate::Result;
-use crate::bindings::{Slot, Unit};
+use crate::bindings::{DescriptorSource, Unit};
 use crate::driver::{self, Program, Target};
 
 /// By resource. The driver knows no names in a program that came as SPIR-V.
-pub fn of_compute(shader: &Shader, program: Program, by_name: bool) -> Result<Vec<Vec<Slot>>> {
+pub fn of_compute(
+    shader: &Shader,
+    program: Program,
+    by_name: bool,
+) -> Result<Vec<Vec<DescriptorSource>>> {
     let module = Module::parse(&shader.words).map_err(|error| error.to_string())?;
     let of_resource = |resource: &Resource| {
         let (element, subscripts) = elements(&module, resource.variable);
@@ -23,11 +27,15 @@ pub fn of_compute(shader: &Shader, program: Program, by_name: bool) -> Result<Ve
         };
         let block = |interface, position, subscript: &str, bytes| {
             if !by_name {
-                return Slot::Fixed { interface, binding: binding(position) };
+                return DescriptorSource::Fixed { interface, binding: binding(position) };
             }
             let name = format!("{}{subscript}", module.name(element).unwrap_or_default());
             let index = program.index(interface, &name);
-            index.map_or(Slot::Inactive(bytes), |index| Slot::Block { program, interface, index })
+            index.map_or(DescriptorSource::Inactive(bytes), |index| DescriptorSource::Block {
+                program,
+                interface,
+                index,
+            })
         };
         let target = |image: &ImageType| {
             let known = Target::of_shape(image.dimension, image.arrayed);
@@ -41,20 +49,18 @@ pub fn of_compute(shader: &Shader, program: Program, by_name: bool) -> Result<Ve
                 ResourceKind::UniformBuffer(layout) => {
                     block(gl::UNIFORM_BLOCK, position, subscript, layout.size())
                 }
-                ResourceKind::AtomicCounters { .. } => {
-                    Slot::Fixed { interface: gl::ATOMIC_COUNTER_BUFFER, binding: binding(0) }
-                }
-                ResourceKind::LooseUniform { layout, location, .. } => Slot::Loose(Uniform::find(
-                    program,
-                    &resource.name,
-                    location.filter(|_| !by_name),
-                    layout,
-                )),
+                ResourceKind::AtomicCounters { .. } => DescriptorSource::Fixed {
+                    interface: gl::ATOMIC_COUNTER_BUFFER,
+                    binding: binding(0),
+                },
+                ResourceKind::LooseUniform { layout, location, .. } => DescriptorSource::Loose(
+                    Uniform::find(program, &resource.name, location.filter(|_| !by_name), layout),
+                ),
                 ResourceKind::StorageImage(image) => {
-                    Slot::Image(unit(position, subscript), target(image)?)
+                    DescriptorSource::Image(unit(position, subscript), target(image)?)
                 }
                 ResourceKind::CombinedSampler(image) | ResourceKind::Texture(image) => {
-                    Slot::Sampler(unit(position, subscript), target(image)?)
+                    DescriptorSource::Sampler(unit(position, subscript), target(image)?)
                 }
                 _ => return Err(format!("`{}` is of a kind that OpenGL lacks", resource.name)),
             })
@@ -81,10 +87,10 @@ pub fn elements(module: &Module<'_>, variable: Id) -> (Id, Vec<String>) {
     (ty, subscripts)
 }
 
-pub fn of_graphics(program: Program) -> Vec<Slot> {
+pub fn of_graphics(program: Program) -> Vec<DescriptorSource> {
     let mut slots = Vec::new();
     for interface in [gl::UNIFORM_BLOCK, gl::SHADER_STORAGE_BLOCK] {
-        slots.extend((0..program.count(interface)).map(|index| Slot::Block {
+        slots.extend((0..program.count(interface)).map(|index| DescriptorSource::Block {
             program,
             interface,
             index,
@@ -96,10 +102,10 @@ pub fn of_graphics(program: Program) -> Vec<Slot> {
         let units =
             (0..count).filter_map(|n| Some(Unit::Location(program, location.checked_add(n)?)));
         if let Some(target) = Target::sampled_by(kind) {
-            slots.extend(units.map(|unit| Slot::Sampler(unit, target)));
+            slots.extend(units.map(|unit| DescriptorSource::Sampler(unit, target)));
         } else if driver::is_image_type(kind) {
             // A draw's images are looked up by name alone, so any target will do.
-            slots.extend(units.map(|unit| Slot::Image(unit, &driver::TARGETS[0])));
+            slots.extend(units.map(|unit| DescriptorSource::Image(unit, &driver::TARGETS[0])));
         }
     }
     slots

@@ -4,7 +4,7 @@ use super::{Adviser, figure};
 use crate::cost::Unit;
 use crate::counts::ratio;
 use crate::estimate::Bounds;
-use crate::{Access, Advice, Line, Memory, Operation, Topic, lines};
+use crate::{AccessProfile, Advice, Line, Memory, Operation, Topic, lines};
 
 /// Ways, or sectors against the ideal, below this are left alone.
 const WASTEFUL: f64 = 1.5;
@@ -28,7 +28,7 @@ impl Adviser<'_> {
     }
 
     fn bank_conflicts(&self, line: &Line, part: &Bounds) -> Option<Advice> {
-        let plain = |access: &Access| {
+        let plain = |access: &AccessProfile| {
             access.bank_conflict_ways.filter(|_| access.operation != Operation::Atomic)
         };
         let (access, ways) = worst(line, plain)?;
@@ -43,8 +43,9 @@ impl Adviser<'_> {
     }
 
     fn wasted_sectors(&self, line: &Line, part: &Bounds) -> Option<Advice> {
-        let waste =
-            |access: &Access| Some(access.sectors_per_request? / access.ideal_sectors_per_request?);
+        let waste = |access: &AccessProfile| {
+            Some(access.sectors_per_request? / access.ideal_sectors_per_request?)
+        };
         let (access, waste) = worst(line, waste)?;
         Some(Advice {
             topic: Topic::Memory,
@@ -62,7 +63,7 @@ impl Adviser<'_> {
     }
 
     fn atomics(&self, line: &Line, part: &Bounds) -> Option<Advice> {
-        let is_global = |access: &&Access| {
+        let is_global = |access: &&AccessProfile| {
             access.operation == Operation::Atomic && access.memory != Memory::Shared
         };
         if let Some(access) = line.accesses.iter().find(is_global) {
@@ -154,7 +155,10 @@ impl Adviser<'_> {
 }
 
 /// The access with the largest figure, if that is wasteful.
-fn worst(line: &Line, figure: impl Fn(&Access) -> Option<f64>) -> Option<(&Access, f64)> {
+fn worst(
+    line: &Line,
+    figure: impl Fn(&AccessProfile) -> Option<f64>,
+) -> Option<(&AccessProfile, f64)> {
     let figures = line.accesses.iter().filter_map(|access| Some((access, figure(access)?)));
     figures.max_by(|a, b| a.1.total_cmp(&b.1)).filter(|(_, figure)| *figure >= WASTEFUL)
 }

@@ -12,7 +12,7 @@ use warpscope_device::Timing;
 use super::Launch;
 use super::picture::{Picture, WorkgroupSpan};
 use super::pieces::{Piece, Pieces};
-use super::soonest::Soonest;
+use super::tournament::TournamentTree;
 use crate::cost::{LOCAL_UNITS, UNITS};
 
 /// All multiprocessors are told of a change in the device's load once it slows them by this.
@@ -46,9 +46,9 @@ struct Processor {
 
 pub(super) struct Machine {
     processors: Vec<Processor>,
-    finishes: Soonest,
+    finishes: TournamentTree,
     /// When each multiprocessor can take a workgroup of the dispatch that is being launched.
-    openings: Soonest,
+    openings: TournamentTree,
     /// The share of a multiprocessor that such a workgroup takes; infinite between dispatches.
     wanted: f64,
     now: f64,
@@ -73,8 +73,8 @@ impl Machine {
         let overlap = timing.overlap as i32;
         Self {
             processors: std::iter::repeat_with(idle).take(count).collect(),
-            finishes: Soonest::new(count),
-            openings: Soonest::new(count),
+            finishes: TournamentTree::new(count),
+            openings: TournamentTree::new(count),
             wanted: f64::INFINITY,
             now: 0.0,
             device_load: Default::default(),

@@ -67,7 +67,7 @@ impl<'a> Pieces<'a> {
         let neighbours = own as u64 / NEIGHBOURS * NEIGHBOURS;
         let pick = neighbours + scatter(self.next) % NEIGHBOURS.min(samples - neighbours);
         let cost = self.launch.typical()[pick as usize];
-        // A length that depended on the pick would favour the cheap ones.
+        // A length that depended on the chosen sample would favour the cheap samples.
         let workgroups = ((allowance / self.longest_sample) as u64)
             .clamp(most.div_ceil(SHORTEST_RUN_SHARE), most);
         (workgroups, cost.times(workgroups as f32))

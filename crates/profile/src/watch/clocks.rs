@@ -5,7 +5,7 @@ use crate::counts::Demand;
 
 /// What one workgroup did.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Record {
+pub(crate) struct WorkgroupRecord {
     pub group: u64,
     /// Its slowest subgroup's path.
     pub life: Delay,
@@ -78,14 +78,14 @@ impl Clocks {
 
     /// Ends the slot's workgroups, and leaves it ready for the next.
     #[inline(always)]
-    pub fn end(&mut self, first_group: u64, count: usize, mut keep: impl FnMut(Record)) {
+    pub fn end(&mut self, first_group: u64, count: usize, mut keep: impl FnMut(WorkgroupRecord)) {
         self.hand_out();
         let settled = std::mem::take(&mut self.settled);
         let groups = self.clocks.chunks_mut(self.subgroups_per_group).zip(&mut self.demands);
         for (group, (clocks, demand)) in (first_group..).zip(groups.take(count)) {
             let mut life = take_slowest(clocks).0;
             life += settled;
-            keep(Record { group, life, demand: std::mem::take(demand) });
+            keep(WorkgroupRecord { group, life, demand: std::mem::take(demand) });
         }
     }
 }

@@ -18,7 +18,7 @@ const MOST_ATOMIC_LINES: usize = 1 << 16;
 
 /// How the followed workgroups used one allocation.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Reach {
+pub(crate) struct AllocationUse {
     pub sectors: Range<u32>,
     /// Sectors that went past the first-level cache, by site.
     pub missed: FxHashMap<u32, f64>,
@@ -26,7 +26,7 @@ pub(crate) struct Reach {
 
 /// The atomics on one line.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Queue {
+pub(crate) struct LineAtomics {
     pub turns: f64,
     pub batches: u64,
     last_batch: u64,
@@ -36,8 +36,8 @@ pub(crate) struct Queue {
 pub(crate) struct Footprints {
     /// Workgroups that share a batch count once.
     pub followed: u64,
-    pub allocations: FxHashMap<AllocationId, Reach>,
-    pub queues: FxHashMap<(AllocationId, u32), Queue>,
+    pub allocations: FxHashMap<AllocationId, AllocationUse>,
+    pub queues: FxHashMap<(AllocationId, u32), LineAtomics>,
 }
 
 #[derive(Default)]
@@ -95,7 +95,7 @@ impl Locality {
     }
 }
 
-impl Reach {
+impl AllocationUse {
     fn widen(&mut self, other: &Range<u32>) {
         self.sectors = match self.sectors.is_empty() {
             true => other.clone(),

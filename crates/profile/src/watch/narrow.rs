@@ -58,7 +58,7 @@ fn spread(addresses: &[u32], number: impl Fn(u32) -> u32) -> [u32; LANES] {
 #[inline(always)]
 fn rank(numbers: &[u32; LANES], len: usize) -> [u32; LANES] {
     let mut padded = [[ABSENT; LANES], *numbers];
-    // Hidden, or the compiler takes the vectors apart to save loads.
+    // Hidden from the optimiser, which otherwise takes the vectors apart to save loads.
     let padded = std::hint::black_box(padded.as_flattened_mut());
     let mut ranks = [0; LANES];
     for earlier in padded.array_windows::<LANES>().rev().take(len) {

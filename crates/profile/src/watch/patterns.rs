@@ -13,9 +13,9 @@ const CAPACITY: usize = 1024;
 const PATIENCE: u32 = 256;
 const RETRY_EVERY: u32 = 32;
 
-/// With the indices' offsets from the first, all that an access's traffic depends on.
+/// All that an access's traffic depends on, apart from each index's offset from the first.
 #[derive(Clone, Copy, PartialEq)]
-struct Outline {
+struct PatternKey {
     site: u32,
     /// The first address within its line, or within its word of shared memory.
     phase: u32,
@@ -28,7 +28,7 @@ struct Outline {
 #[repr(C, align(64))]
 struct Pattern {
     offsets: [[u32; CHUNK]; CHUNKS],
-    outline: Outline,
+    outline: PatternKey,
     lanes: Mask,
     extents: Vec<Range<u32>>,
     traffic: Traffic,
@@ -71,7 +71,7 @@ impl Patterns {
         let first = event.lanes.first().unwrap_or(0);
         let is_shared = matches!(event.place, Place::Shared);
         let period = if is_shared { 4 } else { LINE_SECTORS * SECTOR_BYTES };
-        let outline = Outline {
+        let outline = PatternKey {
             site: event.site.0,
             phase: event.address(first) & (period - 1),
             scale: event.index.map_or(0, |_| event.scale),
@@ -101,7 +101,7 @@ impl Patterns {
     fn remember(
         &mut self,
         digest: u64,
-        outline: Outline,
+        outline: PatternKey,
         event: &AccessEvent<'_>,
         origin: u32,
         traffic: Traffic,
@@ -124,7 +124,7 @@ impl Patterns {
 
 impl Pattern {
     #[inline(always)]
-    fn matches(&self, outline: Outline, event: &AccessEvent<'_>, origin: u32) -> bool {
+    fn matches(&self, outline: PatternKey, event: &AccessEvent<'_>, origin: u32) -> bool {
         self.outline == outline
             && self.lanes == *event.lanes
             && self.extents.iter().eq(event.extents)
@@ -147,7 +147,7 @@ impl Pattern {
 
 /// Mixes the outline, the mask, and the offsets of two lanes.
 #[inline(always)]
-fn digest(outline: Outline, lanes: &Mask, index: &[u32], first: usize) -> u64 {
+fn digest(outline: PatternKey, lanes: &Mask, index: &[u32], first: usize) -> u64 {
     let chunk = lanes.chunks().max(1).ilog2() as usize;
     let last = chunk * CHUNK + lanes.0[chunk].max(1).ilog2() as usize;
     let between = Some(first + 11).filter(|&lane| lane < last && lanes.contains(lane));

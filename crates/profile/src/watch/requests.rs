@@ -65,7 +65,7 @@ impl Request {
 
 #[derive(Clone, Copy, Default)]
 struct LineSlot {
-    /// The request's number above the line's.
+    /// The request's number in the high bits, and the line's in the low.
     key: u64,
     sectors: u32,
 }
@@ -256,7 +256,7 @@ pub(super) fn most_alike(addresses: &mut [u32]) -> usize {
     addresses.chunk_by(u32::eq).map(<[u32]>::len).max().unwrap_or(0)
 }
 
-/// The long steps between neighbouring lanes that differ from the long step before.
+/// Counts irregular jumps: long steps between neighbouring lanes, unlike the long step before.
 #[inline(always)]
 fn irregular_jumps(addresses: &[u32]) -> u32 {
     let (mut jumps, mut previous) = (0, 0);

@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 use warpscope_profile::{
-    Access, Activity, ActivityKind, Advice, DispatchProfile, Line, Profile, ShaderProfile, Work,
+    AccessProfile, Activity, ActivityKind, Advice, DispatchProfile, Line, Profile, ShaderProfile,
+    Work,
 };
 
 use super::occupancy::JsonOccupancy;
@@ -208,7 +209,7 @@ fn line(line: &Line) -> JsonLine<'_> {
     }
 }
 
-fn access(access: &Access) -> JsonAccess<'_> {
+fn access(access: &AccessProfile) -> JsonAccess<'_> {
     JsonAccess {
         location: (&access.location).into(),
         name: &access.name,

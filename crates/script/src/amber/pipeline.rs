@@ -11,7 +11,7 @@ use super::Parser;
 use super::buffer::Buffer;
 use super::sampler::SWITCH;
 use super::types::ElementType;
-use crate::bindings::{self, Slot};
+use crate::bindings::{self, BindingPoint};
 use crate::data::{number_bits, parse_number};
 use crate::error::{Error, Result};
 use crate::recorder::part;
@@ -31,13 +31,13 @@ pub(super) struct Pipeline<'a> {
 struct State<'a> {
     source: Option<&'a str>,
     build: Build,
-    bound: BTreeMap<Slot, Vec<Descriptor>>,
+    bound: BTreeMap<BindingPoint, Vec<Descriptor>>,
     push_constants: Option<BufferRange>,
     subgroup_size: Option<u32>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Use {
+enum DescriptorKind {
     Buffer,
     Image,
     CombinedSampler,
@@ -45,17 +45,17 @@ enum Use {
     PushConstants,
 }
 
-const USES: [(&str, Use); 10] = [
-    ("uniform", Use::Buffer),
-    ("storage", Use::Buffer),
-    ("uniform_dynamic", Use::Buffer),
-    ("storage_dynamic", Use::Buffer),
-    ("storage_image", Use::Image),
-    ("sampled_image", Use::Image),
-    ("combined_image_sampler", Use::CombinedSampler),
-    ("uniform_texel_buffer", Use::TexelBuffer),
-    ("storage_texel_buffer", Use::TexelBuffer),
-    ("push_constant", Use::PushConstants),
+const USES: [(&str, DescriptorKind); 10] = [
+    ("uniform", DescriptorKind::Buffer),
+    ("storage", DescriptorKind::Buffer),
+    ("uniform_dynamic", DescriptorKind::Buffer),
+    ("storage_dynamic", DescriptorKind::Buffer),
+    ("storage_image", DescriptorKind::Image),
+    ("sampled_image", DescriptorKind::Image),
+    ("combined_image_sampler", DescriptorKind::CombinedSampler),
+    ("uniform_texel_buffer", DescriptorKind::TexelBuffer),
+    ("storage_texel_buffer", DescriptorKind::TexelBuffer),
+    ("push_constant", DescriptorKind::PushConstants),
 ];
 
 impl<'a> Parser<'a> {
@@ -158,23 +158,23 @@ impl<'a> Parser<'a> {
         let buffers = list_before("AS", words, |name| self.buffers.get(name))?;
         words.expect("AS")?;
         let usage = words.choice("buffer type", &USES)?;
-        if usage == Use::PushConstants {
+        if usage == DescriptorKind::PushConstants {
             state.push_constants = Some(buffers[0].contents());
             return Ok(());
         }
         let mut sampler = Default::default();
-        if usage == Use::CombinedSampler {
+        if usage == DescriptorKind::CombinedSampler {
             words.expect("SAMPLER")?;
             sampler = *self.samplers.get(words.word("a sampler")?)?;
         }
         let (slot, options) = (slot(words)?, BindOptions::parse(words, buffers.len())?);
         let descriptor = |(index, buffer): (usize, &Buffer)| match usage {
-            Use::Image => buffer.image(options.base_level).map(Descriptor::Image),
-            Use::CombinedSampler => {
+            DescriptorKind::Image => buffer.image(options.base_level).map(Descriptor::Image),
+            DescriptorKind::CombinedSampler => {
                 Ok(Descriptor::Combined(buffer.image(options.base_level)?, sampler))
             }
-            Use::TexelBuffer => buffer.texel_buffer().map(Descriptor::Image),
-            Use::Buffer | Use::PushConstants => {
+            DescriptorKind::TexelBuffer => buffer.texel_buffer().map(Descriptor::Image),
+            DescriptorKind::Buffer | DescriptorKind::PushConstants => {
                 options.range(index, buffer).map(Descriptor::Buffer)
             }
         };
@@ -189,7 +189,8 @@ impl<'a> Parser<'a> {
         let name = words.word("a pipeline")?;
         let Pipeline { shader, state } = self.pipelines.get(name)?;
         let groups = Groups::Direct(words.unsigneds("a number of workgroups")?);
-        let bindings = bindings::by_slot(shader, &state.bound, state.push_constants.as_ref())?;
+        let bindings =
+            bindings::by_binding_point(shader, &state.bound, state.push_constants.as_ref())?;
         let dispatch = Dispatch {
             subgroup_size: state.subgroup_size,
             robust: self.requirements.contains(&"robustBufferAccess"),
@@ -210,7 +211,7 @@ fn subgroup_size(words: &mut Words) -> Result<u32> {
     }
 }
 
-fn slot(words: &mut Words) -> Result<Slot> {
+fn slot(words: &mut Words) -> Result<BindingPoint> {
     Ok((words.field("DESCRIPTOR_SET")?, words.field("BINDING")?))
 }
 

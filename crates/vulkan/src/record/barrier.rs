@@ -10,7 +10,7 @@ use crate::ffi::{Result, slice};
 use crate::handle::Handle;
 
 /// The barriers of one call in the form before synchronization2.
-struct Plain<'a> {
+struct LegacyBarriers<'a> {
     stages: [vk::PipelineStageFlags; 2],
     memory: &'a [vk::MemoryBarrier<'a>],
     buffers: &'a [vk::BufferMemoryBarrier<'a>],
@@ -31,7 +31,7 @@ unsafe fn image_ranges(
     Ok(image.get().levels(subresources)?.into_iter().map(|level| level.bytes).collect())
 }
 
-impl Plain<'_> {
+impl LegacyBarriers<'_> {
     unsafe fn command(&self) -> Result<Command> {
         let stages = self.stages.map(|stages| stages.as_raw().into());
         let of = |source: vk::AccessFlags, destination: vk::AccessFlags, range| {
@@ -100,7 +100,7 @@ pub unsafe extern "system" fn pipeline_barrier(
 ) {
     let (memory, buffers, images) =
         (slice(memory, memory_count), slice(buffers, buffer_count), slice(images, image_count));
-    let barriers = Plain { stages: [source, destination], memory, buffers, images };
+    let barriers = LegacyBarriers { stages: [source, destination], memory, buffers, images };
     buffer.add("vkCmdPipelineBarrier", || barriers.command());
 }
 
@@ -128,7 +128,7 @@ pub unsafe extern "system" fn wait_events(
     wait_for(buffer, slice(events, count));
     let (memory, buffers, images) =
         (slice(memory, memory_count), slice(buffers, buffer_count), slice(images, image_count));
-    let barriers = Plain { stages: [source, destination], memory, buffers, images };
+    let barriers = LegacyBarriers { stages: [source, destination], memory, buffers, images };
     buffer.add("vkCmdWaitEvents", || barriers.command());
 }
 

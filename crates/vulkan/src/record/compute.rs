@@ -22,7 +22,7 @@ use crate::pipeline::{Layout, Pipeline};
 const INDIRECT_BYTES: u64 = 12;
 
 #[derive(Default)]
-pub struct Bound {
+pub struct BoundState {
     pipeline: Option<Arc<Pipeline>>,
     sets: BTreeMap<u32, BoundSet>,
     push_constants: Vec<u8>,
@@ -34,7 +34,7 @@ struct BoundSet {
     is_pushed: bool,
 }
 
-impl Bound {
+impl BoundState {
     fn descriptors(&self, resource: &Resource) -> Result<Vec<Descriptor>> {
         if !resource.used {
             return Ok(Vec::new());

@@ -38,7 +38,7 @@ pub struct CommandBuffer {
 #[derive(Default)]
 pub struct Recording {
     operations: Vec<Operation>,
-    bound: compute::Bound,
+    bound: compute::BoundState,
     /// The open debug regions.
     regions: Vec<String>,
 }

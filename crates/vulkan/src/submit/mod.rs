@@ -30,12 +30,12 @@ pub struct Queue {
     schedule: Mutex<Schedule>,
     /// Notified whenever a waiting thread may be able to go on.
     changed: Condvar,
-    reach: Mutex<Reach>,
+    reach: Mutex<AddressableMemory>,
 }
 
 /// The memory that can be reached without a descriptor.
 #[derive(Default)]
-pub struct Reach {
+pub struct AddressableMemory {
     pub host_visible: FxHashSet<AllocationId>,
     pub addressable: BTreeMap<vk::Buffer, Arc<Buffer>>,
 }
@@ -70,7 +70,7 @@ impl Queue {
         queue
     }
 
-    pub fn reach(&self) -> MutexGuard<'_, Reach> {
+    pub fn reach(&self) -> MutexGuard<'_, AddressableMemory> {
         lock(&self.reach)
     }
 
@@ -128,7 +128,7 @@ impl Queue {
         for mut batch in batches {
             let reach = self.reach();
             add_addressable(batch.operations.iter_mut(), &reach)?;
-            batch.watch = watch::Watch::of(batch.operations.iter(), &reach.host_visible);
+            batch.watch = watch::MappedSnapshot::of(batch.operations.iter(), &reach.host_visible);
             drop(reach);
             lock(&self.schedule).push(batch);
         }
@@ -139,7 +139,7 @@ impl Queue {
 
 fn add_addressable<'a>(
     operations: impl Iterator<Item = &'a mut Operation>,
-    reach: &Reach,
+    reach: &AddressableMemory,
 ) -> Result {
     for operation in operations {
         if let Operation::Step(step) = operation

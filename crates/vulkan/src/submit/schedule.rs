@@ -12,7 +12,7 @@ use warpscope_exec::{Monitor, Options};
 use warpscope_memory::BufferRange;
 use warpscope_shader::Api;
 
-use super::watch::Watch;
+use super::watch::MappedSnapshot;
 use super::{Flag, Semaphore};
 use crate::record::{Operation, step};
 
@@ -30,7 +30,7 @@ pub struct Batch {
     pub operations: VecDeque<Operation>,
     pub signals: Vec<(Arc<Semaphore>, u64)>,
     pub fence: Option<Arc<Flag>>,
-    pub watch: Watch,
+    pub watch: MappedSnapshot,
     /// The last batch that the host knew to be done when it submitted this one.
     pub follows: u64,
     /// What the host wrote since, each with the last batch that it then knew to be done.

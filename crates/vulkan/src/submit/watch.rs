@@ -15,9 +15,9 @@ const MAX_BYTES: u64 = 16 << 20;
 const MAX_RUNS: usize = 64;
 
 #[derive(Default)]
-pub struct Watch(Vec<(BufferRange, Vec<u8>)>);
+pub struct MappedSnapshot(Vec<(BufferRange, Vec<u8>)>);
 
-impl Watch {
+impl MappedSnapshot {
     /// Starts to watch the mappable memory that these operations may use.
     pub fn of<'a>(
         operations: impl Iterator<Item = &'a Operation>,

@@ -1,14 +1,14 @@
 //! The earliest of a fixed set of times that keep changing.
 
 /// A tournament tree. Ties go to the lowest index, so the model is deterministic.
-pub(super) struct Soonest {
+pub(super) struct TournamentTree {
     /// Each holds a time's bits above its index. Times are not negative, so they sort as integers.
     nodes: Vec<u128>,
 }
 
 const NEVER: u128 = (f64::INFINITY.to_bits() as u128) << 64;
 
-impl Soonest {
+impl TournamentTree {
     pub fn new(len: usize) -> Self {
         Self { nodes: vec![NEVER; 2 * len] }
     }

@@ -1,27 +1,29 @@
-//! A short way for the commonest access: whole words of one buffer or shared variable, all in
-//! bounds and defined. It does what the general way would, or nothing.
+//! A fast path for the commonest access: whole words of one buffer or shared variable, all in
+//! bounds and defined. It either does what the general path would, or declines with no effect.
 
 use warpscope_kernel::AccessKind;
 use warpscope_lanes::{Active, Indices, Window};
 use warpscope_memory::Descriptor;
 
 use super::Element;
-use super::locate::{Region, Spot};
-use crate::code::{AccessPlan, Home, Quick};
+use super::locate::{LaneAddresses, Region};
+use crate::code::{AccessPlan, FastAccess, Home};
 use crate::execute::Executor;
 
 impl Executor<'_, '_> {
     /// Returns whether it made the access.
     #[inline(always)]
-    pub(super) fn access_quickly(
+    pub(super) fn access_fast(
         &mut self,
         plan: &AccessPlan,
-        quick: &Quick,
+        fast: &FastAccess,
         active: &Active,
     ) -> bool {
         let (code, launch) = (self.thread.code, self.thread.launch);
-        let region = match quick.home {
-            Home::Shared { variable, start, len } if !self.shared.record.is_doubtful(variable) => {
+        let region = match fast.home {
+            Home::Shared { variable, start, len }
+                if !self.shared.record.may_be_undefined(variable) =>
+            {
                 Region { allocation: self.shared.bytes, start, len, shared: Some(variable) }
             }
             Home::Buffer { resource } if launch.written.is_empty() => {
@@ -41,33 +43,40 @@ impl Executor<'_, '_> {
         else {
             return false;
         };
-        let mut spot = Spot::new(active, true);
-        spot.base = region.start + base as u32;
+        let mut addresses = LaneAddresses::new(active, true);
+        addresses.base = region.start + base as u32;
         let (stores, is_observed) =
             (plan.kind == AccessKind::Store, self.thread.observer.is_some());
 
-        if let Some(index) = &quick.index {
-            let survey = &self.batch.surveys[index.survey];
-            (spot.index, spot.scale, spot.limit) =
+        if let Some(index) = &fast.index {
+            let summary = &self.batch.summaries[index.summary];
+            (addresses.index, addresses.scale, addresses.limit) =
                 (Some(&index.slot), index.stride, index.limit(room as u32));
             let indices = || registers.words(index.slot);
-            if survey.largest > spot.limit
-                && !code.index_loops.exceeds(indices(), spot.limit, active).is_empty()
+            if summary.largest > addresses.limit
+                && !code.index_loops.exceeds(indices(), addresses.limit, active).is_empty()
             {
                 return false;
             }
-            let window = Window::new(region.allocation, spot.base, spot.scale, spot.limit, 4);
+            let window =
+                Window::new(region.allocation, addresses.base, addresses.scale, addresses.limit, 4);
             if !stores {
                 let (values, lanes) = registers.split(index.value, index.slot);
-                code.transfers.load(values, &window, Indices { lanes, survey }, active);
+                code.transfers.load(values, &window, Indices { lanes, summary }, active);
             } else if !is_observed {
                 let values = registers.words(index.value);
-                code.transfers.store(values, &window, Indices { lanes: indices(), survey }, active);
+                code.transfers.store(
+                    values,
+                    &window,
+                    Indices { lanes: indices(), summary },
+                    active,
+                );
             } else {
-                spot.survey = *survey;
+                addresses.summary = *summary;
             }
         } else {
-            let window = Window::new(region.allocation, spot.base, 4, plan.address.span / 4 - 1, 4);
+            let window =
+                Window::new(region.allocation, addresses.base, 4, plan.address.span / 4 - 1, 4);
             for (word, piece) in (0..).zip(&plan.pieces) {
                 if let Some(&result) = piece.slot.as_ref() {
                     registers.fill(result, window.cell(word).get());
@@ -77,24 +86,25 @@ impl Executor<'_, '_> {
 
         if is_observed {
             let element = Element { pieces: &plan.pieces, extents: &plan.extents };
-            self.observe_quick(plan, element, &region, &spot);
+            self.observe_fast(plan, element, &region, &addresses);
         }
         true
     }
 
     /// A load has happened by now. A store has not.
     #[inline(never)]
-    fn observe_quick(
+    fn observe_fast(
         &mut self,
         plan: &AccessPlan,
         element: Element<'_>,
         region: &Region<'_>,
-        spot: &Spot,
+        addresses: &LaneAddresses,
     ) {
         if plan.kind == AccessKind::Store {
-            return self.store(plan, element, region, spot);
+            return self.store(plan, element, region, addresses);
         }
         let (identity, registers) = (&self.batch.identity, &self.batch.registers);
-        self.thread.tell(|o| o.access(identity, &spot.event(plan, element, region, registers)));
+        self.thread
+            .tell(|o| o.access(identity, &addresses.event(plan, element, region, registers)));
     }
 }

@@ -1,4 +1,4 @@
-//! Picks out the accesses that are simple enough for the short way.
+//! Picks out the accesses that are simple enough for the fast path.
 
 use warpscope_kernel::{AccessKind, Function, Storage, Target, Type, VariableId};
 use warpscope_lanes::Slot;
@@ -6,9 +6,9 @@ use warpscope_lanes::Slot;
 use super::{AccessPlan, Piece};
 
 /// A load or store of one word at a varying index, or a load of adjacent words at a uniform one.
-pub(crate) struct Quick {
+pub(crate) struct FastAccess {
     pub home: Home,
-    pub index: Option<QuickIndex>,
+    pub index: Option<FastIndex>,
 }
 
 #[derive(Clone, Copy)]
@@ -24,16 +24,16 @@ pub(crate) enum Home {
     },
 }
 
-pub(crate) struct QuickIndex {
+pub(crate) struct FastIndex {
     /// What is loaded or stored.
     pub value: Slot,
     pub slot: Slot,
     pub stride: u32,
-    pub survey: usize,
+    pub summary: usize,
     last: u32,
 }
 
-impl QuickIndex {
+impl FastIndex {
     /// The largest index that leaves the access within `room` bytes of its base.
     #[inline(always)]
     pub fn limit(&self, room: u32) -> u32 {
@@ -45,7 +45,7 @@ impl QuickIndex {
     }
 }
 
-impl Quick {
+impl FastAccess {
     /// `selector` is the access's first argument, if that is a constant.
     pub fn of(plan: &AccessPlan, function: &Function, selector: Option<u64>) -> Option<Self> {
         let (Target::Variable(variable), Some(0)) = (plan.target, selector) else { return None };
@@ -65,11 +65,11 @@ impl Quick {
         }
         let index = match (&plan.address.varying[..], &plan.pieces[..], plan.kind) {
             ([], [_, ..], AccessKind::Load) => None,
-            ([term], [piece], AccessKind::Load | AccessKind::Store) => Some(QuickIndex {
+            ([term], [piece], AccessKind::Load | AccessKind::Store) => Some(FastIndex {
                 value: piece.slot?,
                 slot: term.slot,
                 stride: term.stride,
-                survey: plan.address.survey?,
+                summary: plan.address.summary?,
                 last: term.bound.map_or(Some(u32::MAX), |bound| bound.checked_sub(1))?,
             }),
             _ => return None,

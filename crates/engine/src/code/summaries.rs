@@ -1,4 +1,7 @@
-//! Decides where indices are surveyed, so that accesses share the work or need none.
+//! Decides where each varying index is summarised.
+//!
+//! An index's range and shape are computed once for all the accesses that use it, and can be
+//! updated without a loop when the same value is added to every lane.
 
 use std::collections::hash_map::Entry;
 
@@ -9,12 +12,12 @@ use warpscope_lanes::Slot;
 use super::{Instruction, Slots};
 
 #[derive(Clone)]
-pub(super) struct Surveys {
+pub(super) struct SummaryPlan {
     homes: Vec<usize>,
-    /// Each value's place among a batch's surveys. The indices come first.
+    /// Each value's place among a batch's summaries. The indices come first.
     numbers: FxHashMap<Value, usize>,
     indices: usize,
-    /// The values that have been surveyed: true if over all lanes, so that it holds in every block.
+    /// The values that have been summarised: true if over all lanes, so that it holds in every block.
     pub known: FxHashMap<Value, bool>,
     /// For the end of the prologue.
     pub lasting: Vec<(Slot, usize)>,
@@ -26,7 +29,7 @@ pub(super) fn only_varying(indices: &[Value], slots: &Slots) -> Option<Value> {
     varying.next().filter(|_| varying.next().is_none()).copied()
 }
 
-impl Surveys {
+impl SummaryPlan {
     pub fn new(function: &Function, slots: &Slots) -> Self {
         let indices = function.instructions().filter_map(|instruction| {
             let memory = function.site_of(instruction)?.1.access()?.memory()?;
@@ -39,7 +42,7 @@ impl Surveys {
         this
     }
 
-    /// For code in which additions may be compiled, so that only the prologue's surveys last.
+    /// For code in which additions may be compiled, so that only the prologue's summaries last.
     pub fn without_sums(&self) -> Self {
         let mut this = Self { indices: 0, ..self.clone() };
         this.known.retain(|value, _| self.homes[value.index()] == 0);
@@ -59,20 +62,21 @@ impl Surveys {
         *self.numbers.entry(value).or_insert(next)
     }
 
-    /// The survey of a value. If there is none yet, the instruction that makes it goes in `code`.
+    /// The summary of a value. If there is none yet, the instruction that makes it goes in `code`.
     pub fn of(&mut self, value: Value, slot: Slot, code: &mut Vec<Instruction>) -> usize {
         let (number, lasts) = (self.number(value), self.homes[value.index()] == 0);
         if let Entry::Vacant(unknown) = self.known.entry(value) {
             unknown.insert(lasts);
             match lasts {
                 true => self.lasting.push((slot, number)),
-                false => code.push(Instruction::Survey(slot, number)),
+                false => code.push(Instruction::Summarise(slot, number)),
             }
         }
         number
     }
 
-    /// Comes before an addition. An index plus a uniform value keeps its shape.
+    /// Comes before an addition. If that adds a uniform value to an index, the sum's summary
+    /// follows from the index's.
     pub fn before_sum(
         &mut self,
         sum: Value,
@@ -87,7 +91,7 @@ impl Surveys {
             let addend = slots.operand(terms[usize::from(terms[0] == varying)]);
             let from = self.of(varying, slots.operand(varying), code);
             self.known.insert(sum, self.known[&varying]);
-            code.push(Instruction::ShiftSurvey { from, addend, to });
+            code.push(Instruction::ShiftSummary { from, addend, to });
         }
     }
 }
