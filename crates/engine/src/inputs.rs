@@ -46,6 +46,7 @@ impl Executor<'_, '_> {
             Builtin::WorkgroupCount(axis) => {
                 registers.fill(slot, launch.groups[usize::from(axis)].into());
             }
+            Builtin::DispatchIndex => registers.fill(slot, launch.index.into()),
             Builtin::LocalIndex => {
                 let indices = (identity.first_lane..geometry.stride).cycle();
                 registers.words_mut(slot).iter_mut().zip(indices).for_each(|(to, i)| *to = i);

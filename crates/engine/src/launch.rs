@@ -11,6 +11,8 @@ use warpscope_memory::{Allocation, AllocationId, BufferRange, Descriptor};
 pub struct Launch<'a> {
     pub groups: [u32; 3],
     pub base_group: [u32; 3],
+    /// How many dispatches came before, from which the shader clock starts.
+    pub index: u32,
     /// By `ResourceId`. An access to a missing descriptor is an overrun.
     pub bindings: &'a [Vec<Descriptor>],
     pub addressable: &'a [BufferRange],
@@ -34,6 +36,7 @@ impl<'a> Launch<'a> {
         Self {
             groups,
             base_group: [0; 3],
+            index: 0,
             bindings,
             addressable: &[],
             written: &[],

@@ -92,6 +92,8 @@ pub enum Builtin {
     LocalIndex,
     WorkgroupId(u8),
     WorkgroupCount(u8),
+    /// How many dispatches its queue ran before this one.
+    DispatchIndex,
 }
 
 #[derive(Clone, Debug)]

@@ -143,6 +143,7 @@ impl Queue {
             .ok_or_else(|| invalid(origin, "an indirect dispatch needs 12 bytes of arguments"))?;
         let mut launch = Launch {
             base_group: dispatch.base_group,
+            index: self.outcome.dispatches as u32,
             addressable: &dispatch.addressable,
             written: &written,
             threads: self.settings.threads.max(1),

@@ -52,7 +52,7 @@ impl Lowering<'_> {
         })
     }
 
-    fn input(&mut self, builtin: Builtin) -> Value {
+    pub(super) fn input(&mut self, builtin: Builtin) -> Value {
         self.emit(Kind::Builtin(builtin), &[], [Type::Word])[0]
     }
 

@@ -1,5 +1,6 @@
 //! The shader clock. It counts an invocation's readings of it, so that every run is the same and a
-//! loop that waits for time to pass ends.
+//! loop that waits for time to pass ends. Its upper word starts at the dispatch's index, so that a
+//! later dispatch reads a later time.
 
 use super::access::Visibility;
 use super::{Lowering, Result, Spirv};
@@ -24,9 +25,11 @@ impl Lowering<'_> {
         let clock = VariableId(self.function.variables.len() as u32);
         let storage = Storage::Private { bytes: 8 };
         self.function.variables.push(Variable { name: "clock".into(), storage, layout: None });
-        let (block, zero) =
-            (std::mem::take(&mut self.block), self.function.values.constant(Type::Double, 0));
-        self.access_clock(clock, Some(zero));
+        // In the first block, which comes before every reading.
+        let block = std::mem::take(&mut self.block);
+        let words = [self.word(0), self.input(Builtin::DispatchIndex)];
+        let start = self.op(Op::Join, words);
+        self.access_clock(clock, Some(start));
         self.block = block;
         *self.clock.insert(clock)
     }
