@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::Path;
 
+use atomic_write_file::AtomicWriteFile;
 use warpscope_memory::MAX_ALLOCATION_BYTES;
 
 use crate::error::{Error, Result, refuse};
@@ -78,20 +79,14 @@ pub fn write_whole(path: &Path, bytes: &[u8]) -> Result<()> {
 }
 
 fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let existing = fs::metadata(path).ok();
-    if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
+    if fs::metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
         // A pipe or device must be written to, not replaced.
         return fs::write(path, bytes);
     }
-    let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-    let mut draft = tempfile::Builder::new()
-        .prefix(".warpscope-")
-        .make_in(folder_of(&target), |path| File::create_new(path))?;
-    draft.as_file_mut().write_all(bytes)?;
-    if let Some(metadata) = existing {
-        draft.as_file().set_permissions(metadata.permissions())?;
-    }
-    draft.persist(target).map(drop).map_err(|error| error.error)
+    // On Linux the draft has no name until it is whole, so an interrupted run leaves nothing behind.
+    let mut draft = AtomicWriteFile::open(fs::canonicalize(path).as_deref().unwrap_or(path))?;
+    draft.write_all(bytes)?;
+    draft.commit()
 }
 
 fn folder_of(path: &Path) -> &Path {

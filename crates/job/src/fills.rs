@@ -234,7 +234,7 @@ pub(crate) fn member<'a>(layout: &'a Layout, name: &str) -> Result<(u64, &'a Lay
     }
 }
 
-fn member_name(name: &str, position: usize) -> String {
+pub(crate) fn member_name(name: &str, position: usize) -> String {
     let is_usable = !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_');
     if is_usable { name.to_owned() } else { format!("_{position}") }
 }

@@ -73,6 +73,17 @@ impl Job {
         self.memory.get(key).ok_or_else(|| unknown("resource", key, keys))
     }
 
+    /// A buffer or an image as text, or a range of it such as `B[4..8]`.
+    pub fn show(&self, wanted: &str) -> Result<String> {
+        let is_named = self.memory.contains_key(wanted);
+        let (key, elements) = if is_named { (wanted, None) } else { data::split_range(wanted)? };
+        let range = self.memory(key)?;
+        let mut all = self.resources.iter();
+        let own = all.find(|(other, _)| other.allocation.id() == range.allocation.id());
+        let Some((whole, meaning)) = own else { refuse!("`{key}` has no type to show it by") };
+        data::show(key, meaning, &whole.to_vec(), elements)
+    }
+
     /// After a run: saves and compares the results, and adds what was assumed to the outcome.
     pub fn finish(&self, readbacks: &Readbacks, outcome: &mut Outcome) -> Result<()> {
         self.explain(outcome);

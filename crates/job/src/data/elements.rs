@@ -9,12 +9,19 @@ use super::{Array, ArrayKind, Number, Pattern, scalar_name};
 use crate::error::{Context, Result, refuse};
 
 pub(super) fn from_array(layout: &Layout, array: Array) -> Result<(Vec<u8>, Option<String>)> {
+    if let Some(record) = &array.record {
+        return super::records::from_records(layout, record, array.bytes);
+    }
     let ArrayKind::Numbers(source) = array.kind else { return Ok((array.bytes, None)) };
     let target = layout::only_scalar(layout);
     let (from, to) = (scalar_name(source), target.map_or("its members' types", scalar_name));
     let converted = (target != Some(source)).then(|| format!("was converted from {from} to {to}"));
     if has_one_row_per_element(layout, &array) {
-        return Ok((from_numbers(layout, array.numbers(source))?, converted));
+        let bytes = from_numbers(layout, array.numbers(source))?;
+        let padded =
+            target.is_some().then(|| "had its rows padded to the shader's stride".to_owned());
+        let changes: Vec<_> = converted.into_iter().chain(padded).collect();
+        return Ok((bytes, Some(changes.join(", and ")).filter(|it| !it.is_empty())));
     }
     let Some(target) = target else {
         return match source.bytes() {
@@ -53,15 +60,19 @@ pub(super) fn from_numbers(
     layout: &Layout,
     mut numbers: impl ExactSizeIterator<Item = Number>,
 ) -> Result<Vec<u8>> {
-    let len = size_for(layout, numbers.len() as u64)?;
+    let mut bytes = zeros(size_for(layout, numbers.len() as u64)?)?;
+    for_each_scalar(layout, bytes.len(), |scalar, at| {
+        numbers.next().map_or(Ok(()), |number| number.write(scalar, &mut bytes[at]))
+    })?;
+    Ok(bytes)
+}
+
+pub(super) fn zeros(len: u64) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     if len > MAX_ALLOCATION_BYTES || bytes.try_reserve_exact(len as usize).is_err() {
         refuse!("the data would take {len} bytes, which is too much");
     }
     bytes.resize(len as usize, 0);
-    for_each_scalar(layout, bytes.len(), |scalar, at| {
-        numbers.next().map_or(Ok(()), |number| number.write(scalar, &mut bytes[at]))
-    })?;
     Ok(bytes)
 }
 
@@ -125,5 +136,5 @@ pub(super) fn to_array(layout: &Layout, bytes: &[u8]) -> Array {
         .filter(|scalar| bytes.len().is_multiple_of(scalar.bytes() as usize))
         .unwrap_or(Scalar::U8);
     let shape = vec![bytes.len() as u64 / u64::from(scalar.bytes())];
-    Array { kind: ArrayKind::Numbers(scalar), shape, bytes: bytes.to_vec() }
+    Array::new(ArrayKind::Numbers(scalar), shape, bytes.to_vec())
 }

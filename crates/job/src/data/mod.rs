@@ -6,6 +6,8 @@ pub(crate) mod layout;
 mod npy;
 mod number;
 mod picture;
+mod records;
+mod show;
 mod texels;
 
 use std::path::Path;
@@ -16,6 +18,7 @@ use warpscope_shader::{Layout, Scalar};
 pub(crate) use self::compare::compare;
 pub use self::number::Number;
 pub(crate) use self::number::{scalar_name, scalar_named};
+pub(crate) use self::show::{show, split_range};
 pub(crate) use self::texels::{encode_texel, image_size, picture_format};
 use crate::error::{Context, Result, refuse};
 use crate::files;
@@ -26,11 +29,13 @@ pub(crate) struct Array {
     pub kind: ArrayKind,
     pub shape: Vec<u64>,
     pub bytes: Vec<u8>,
+    /// The fields, if the bytes are NumPy's records.
+    record: Option<npyz::DType>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum ArrayKind {
-    /// Bytes to take as they are: a raw file, or NumPy records.
+    /// A raw file, or records.
     Raw,
     Numbers(Scalar),
     /// A PNG's samples: grey, grey and alpha, RGB or RGBA.
@@ -53,8 +58,12 @@ pub(crate) enum Pattern<'a> {
 }
 
 impl Array {
+    fn new(kind: ArrayKind, shape: Vec<u64>, bytes: Vec<u8>) -> Self {
+        Self { kind, shape, bytes, record: None }
+    }
+
     pub fn raw(bytes: Vec<u8>) -> Self {
-        Self { kind: ArrayKind::Raw, shape: vec![bytes.len() as u64], bytes }
+        Self::new(ArrayKind::Raw, vec![bytes.len() as u64], bytes)
     }
 
     pub fn read(path: &Path) -> Result<Self> {
@@ -62,8 +71,8 @@ impl Array {
         match files::extension(path).as_str() {
             "npy" | "npz" => npy::decode(bytes),
             "png" => picture::decode(&bytes),
-            "bin" | "raw" | "dat" => Ok(Self::raw(bytes)),
             _ if bytes.starts_with(npy::MAGIC) => npy::decode(bytes),
+            "bin" | "raw" | "dat" => Ok(Self::raw(bytes)),
             _ => Err("data must be a .npy, .png or raw .bin file".into()),
         }
         .within(path.display())
@@ -124,7 +133,10 @@ impl Meaning {
 
     pub fn save(&self, bytes: &[u8], path: &Path) -> Result<()> {
         let encoded = match (files::extension(path).as_str(), self) {
-            ("npy", Self::Elements(layout)) => npy::encode(&elements::to_array(layout, bytes)),
+            ("npy", Self::Elements(layout)) => {
+                let records = records::to_records(layout, bytes);
+                npy::encode(&records.unwrap_or_else(|| elements::to_array(layout, bytes)))
+            }
             ("npy", Self::Texels { format, size }) => {
                 npy::encode(&texels::to_array(*format, *size, bytes))
             }

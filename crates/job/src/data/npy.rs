@@ -38,7 +38,7 @@ pub(super) fn decode(mut file: Vec<u8>) -> Result<Array> {
     if header.order() == Order::Fortran {
         file = to_c_order(&file, &shape, width);
     }
-    Ok(Array { kind, shape, bytes: file })
+    Ok(Array { kind, shape, bytes: file, record: Some(dtype).filter(super::records::is_record) })
 }
 
 /// Checks what the header's parser takes on trust.
@@ -70,7 +70,7 @@ fn header_end(file: &[u8]) -> Result<usize> {
     Ok(start + len)
 }
 
-fn scalar_of(element: &TypeStr) -> Result<Scalar> {
+pub(super) fn scalar_of(element: &TypeStr) -> Result<Scalar> {
     let letter = match element.type_char() {
         TypeChar::Bool | TypeChar::Uint => "u",
         TypeChar::Int => "i",
@@ -120,28 +120,26 @@ fn to_c_order(bytes: &[u8], shape: &[u64], width: usize) -> Vec<u8> {
     ordered
 }
 
-pub(super) fn encode(array: &Array) -> Result<Vec<u8>> {
-    let scalar = match array.kind {
-        ArrayKind::Numbers(Scalar::Bool) => Scalar::U32,
-        // NumPy has no such type, and each is the upper half of an `f32`.
-        ArrayKind::Numbers(Scalar::BF16) => {
-            let halves = array.bytes.as_chunks().0.iter();
-            let bytes = halves.flat_map(|&[low, high]| [0, 0, low, high]).collect();
-            return encode(&Array {
-                kind: ArrayKind::Numbers(Scalar::F32),
-                shape: array.shape.clone(),
-                bytes,
-            });
-        }
-        ArrayKind::Numbers(scalar) | ArrayKind::Picture(scalar) => scalar,
-        ArrayKind::Raw => Scalar::U8,
-    };
+/// `None` for bfloat16, which NumPy lacks.
+pub(super) fn dtype_of(scalar: Scalar) -> Option<DType> {
+    let scalar = if scalar == Scalar::Bool { Scalar::U32 } else { scalar };
     let order = if scalar.bytes() == 1 { '|' } else { '<' };
-    let (letter, width) = (&scalar_name(scalar)[..1], scalar.bytes());
+    let text = format!("{order}{}{}", &scalar_name(scalar)[..1], scalar.bytes());
+    text.parse().ok().filter(|_| scalar != Scalar::BF16).map(DType::Plain)
+}
+
+pub(super) fn encode(array: &Array) -> Result<Vec<u8>> {
+    let Some(dtype) =
+        array.record.clone().or_else(|| dtype_of(array.scalar().unwrap_or(Scalar::U8)))
+    else {
+        // Each bfloat16 is the upper half of an `f32`.
+        let halves = array.bytes.as_chunks().0.iter();
+        let bytes = halves.flat_map(|&[low, high]| [0, 0, low, high]).collect();
+        return encode(&Array::new(ArrayKind::Numbers(Scalar::F32), array.shape.clone(), bytes));
+    };
     let shape: String = array.shape.iter().map(|extent| format!("{extent},")).collect();
-    let header = format!(
-        "{{'descr': '{order}{letter}{width}', 'fortran_order': False, 'shape': ({shape}), }}"
-    );
+    let descr = dtype.descr();
+    let header = format!("{{'descr': {descr}, 'fortran_order': False, 'shape': ({shape}), }}");
     // The format asks that the data start at a multiple of 64 bytes, after a newline.
     let padded = (MAGIC.len() + 4 + header.len() + 1).next_multiple_of(64) - MAGIC.len() - 4;
     let header = format!("{header:0$}\n", padded - 1);
@@ -173,11 +171,7 @@ mod tests {
 
     #[test]
     fn what_is_written_reads_back() {
-        let array = Array {
-            kind: ArrayKind::Numbers(Scalar::F16),
-            shape: vec![1, 2],
-            bytes: vec![1, 2, 3, 4],
-        };
+        let array = Array::new(ArrayKind::Numbers(Scalar::F16), vec![1, 2], vec![1, 2, 3, 4]);
         let file = encode(&array).unwrap();
         assert_eq!((file.len() - 4) % 64, 0);
         assert_eq!(decode(file).unwrap(), array);

@@ -25,7 +25,7 @@ pub(super) fn decode(file: &[u8]) -> Result<Array> {
     let scalar = if frame.bit_depth == BitDepth::Sixteen { Scalar::U16 } else { Scalar::U8 };
     swap_byte_order(scalar, &mut bytes);
     let shape = vec![frame.height.into(), frame.width.into(), frame.color_type.samples() as u64];
-    Ok(Array { kind: ArrayKind::Picture(scalar), shape, bytes })
+    Ok(Array::new(ArrayKind::Picture(scalar), shape, bytes))
 }
 
 pub(super) fn encode(picture: &Array) -> Result<Vec<u8>> {

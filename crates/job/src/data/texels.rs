@@ -212,7 +212,7 @@ pub(super) fn generate(format: Format, pattern: Pattern<'_>, bytes: &mut [u8]) -
 pub(super) fn to_array(format: Format, size: [u32; 3], bytes: &[u8]) -> Array {
     let shape = [size[2], size[1], size[0], format.channels()].map(u64::from).to_vec();
     if let Some(scalar) = stored_scalar(format) {
-        return Array { kind: ArrayKind::Numbers(scalar), shape, bytes: bytes.to_vec() };
+        return Array::new(ArrayKind::Numbers(scalar), shape, bytes.to_vec());
     }
     let scalar = shader_scalar(format);
     let numbers = bytes.chunks_exact(format.bytes() as usize).flat_map(|t| decode(format, t));
@@ -221,7 +221,7 @@ pub(super) fn to_array(format: Format, size: [u32; 3], bytes: &[u8]) -> Array {
         number.write_wrapping(scalar, &mut word);
         word
     });
-    Array { kind: ArrayKind::Numbers(scalar), shape, bytes: words.collect() }
+    Array::new(ArrayKind::Numbers(scalar), shape, words.collect())
 }
 
 /// Layers stand one below another. Floats are clamped to [0, 1], and integers to a sample's range.
@@ -239,5 +239,5 @@ pub(super) fn to_picture(format: Format, size: [u32; 3], bytes: &[u8]) -> Array 
         }
     }
     let shape = vec![u64::from(size[1]) * u64::from(size[2]), size[0].into(), channels.into()];
-    Array { kind: ArrayKind::Picture(scalar), shape, bytes: samples }
+    Array::new(ArrayKind::Picture(scalar), shape, samples)
 }

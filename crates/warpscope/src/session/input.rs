@@ -74,8 +74,17 @@ impl Loaded {
 
     /// The bytes of a buffer, or of the first level of an image.
     pub fn read(&self, key: &str) -> Result<Vec<u8>> {
+        Ok(self.job_with(key)?.memory(key)?.to_vec())
+    }
+
+    /// A buffer or an image as text, or a range of it such as `B[4..8]`.
+    pub fn show(&self, wanted: &str) -> Result<String> {
+        Ok(self.job_with(wanted)?.show(wanted)?)
+    }
+
+    fn job_with(&self, key: &str) -> Result<&Job> {
         match self {
-            Self::Job(job) => Ok(job.memory(key)?.to_vec()),
+            Self::Job(job) => Ok(job),
             Self::Script(path, _) => Err(Error::bad_input(format!(
                 "{}: a test script judges its own results, so `{key}` cannot be read",
                 path.display()

@@ -7,6 +7,7 @@ mod cases;
 mod check;
 #[cfg(target_os = "linux")]
 mod compiler_crash;
+mod data;
 mod docs;
 mod explain;
 mod files;

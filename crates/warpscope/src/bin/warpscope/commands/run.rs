@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use serde::Serialize;
 use warpscope::Error;
-use warpscope::session::{ROUNDING, Result, Session, not_run};
+use warpscope::session::{ROUNDING, Ran, Result, Session, not_run};
 use warpscope_gpu::Gpu;
 use warpscope_report::{JsonReport, Report};
 
@@ -21,6 +21,9 @@ pub struct Arguments {
     /// The form of the report
     #[arg(long, value_enum, default_value_t)]
     format: Format,
+    /// Print a buffer or an image afterwards, or a range such as B[4..8]
+    #[arg(long, value_name = "B", conflicts_with = "format")]
+    show: Vec<String>,
     /// With --gpu: run on the engine too, and show where the results differ
     #[arg(long, requires = "gpu")]
     compare: bool,
@@ -46,7 +49,18 @@ pub fn run(arguments: &Arguments) -> Result<u8> {
 fn execute(arguments: &Arguments) -> Result<Report> {
     let setup = arguments.engine.choices().settle()?;
     let mut session = Session::open(&arguments.input, &arguments.inputs.to_inputs(), &setup)?;
-    Ok(progress::shown(&setup, || session.execute())?.report)
+    show(arguments, progress::shown(&setup, || session.execute())?)
+}
+
+/// Prints what `--show` names, unless the run did not get to its results.
+fn show(arguments: &Arguments, Ran { report, loaded }: Ran) -> Result<Report> {
+    if report.outcome.incomplete.is_empty() {
+        let texts = arguments.show.iter().map(|wanted| loaded.show(wanted));
+        for text in texts.collect::<Result<Vec<_>>>()? {
+            output::print(&(text + "\n"))?;
+        }
+    }
+    Ok(report)
 }
 
 #[derive(Serialize)]
@@ -83,5 +97,5 @@ fn measure(arguments: &Arguments, gpu: &Gpu) -> Result<(Report, Timings)> {
     let repeats = gpu::repeats(arguments.repeats);
     let mut session = Session::open(&arguments.input, &inputs, &setup)?;
     let (ran, measured) = progress::shown(&setup, || session.execute_on(gpu, repeats, tolerance))?;
-    Ok((ran.report, Timings::new(gpu.info(), measured)))
+    Ok((show(arguments, ran)?, Timings::new(gpu.info(), measured)))
 }
