@@ -77,6 +77,18 @@ impl Runner<'_, '_> {
         }
         if !seeds.iter().any(|&seed| self.trials[seed].is_sensible()) {
             seeds.push(self.probe(subject.plain()));
+            // A walk along links usually ends at a link of all ones.
+            let each = subject.variables.iter().zip(&guess).map(|(variable, series)| {
+                let is_link =
+                    variable.is_many && variable.role.is_index && !variable.scalar.is_float();
+                let ones = if variable.scalar.is_signed() { -1.0 } else { u32::MAX.into() };
+                if is_link && variable.role.points_to.is_none() {
+                    variable.constant(ones)
+                } else {
+                    series.clone()
+                }
+            });
+            seeds.push(self.probe(each.collect()));
         }
         let rank = |&seed: &TrialId| {
             let trial = &self.trials[seed];

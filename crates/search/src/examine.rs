@@ -189,6 +189,8 @@ fn search(runner: &mut Runner<'_, '_>, seeds: Option<Vec<TrialId>>, plain: &Outc
             "the search ran out of time, so a faster machine or a longer `--search` may find more"
                 .to_owned(),
         );
+    } else if runner.is_used_up {
+        remarks.push("the search had more to try, so a longer `--search` may find more".to_owned());
     }
     let values = subject.variables.iter().zip(&runner.trials[baseline].values);
     let defaulted = values

@@ -75,6 +75,7 @@ pub fn check(
     }
     searched.incomplete.retain(|gap| !outcome.incomplete.contains(gap));
     outcome.incomplete.extend(searched.incomplete);
+    searched.remarks.retain(|remark| !outcome.remarks.contains(remark));
     outcome.remarks.extend(searched.remarks);
     outcome.execute_seconds += searched.execute_seconds;
     let Outcome { findings, never_ran, unreached, .. } = searched;

@@ -119,6 +119,8 @@ pub struct Runner<'s, 'a> {
     deadline: Option<Instant>,
     /// The clock stopped something that the allowance had room for.
     pub is_cut_short: bool,
+    /// The allowance ended the exploring, which had more to try.
+    pub is_used_up: bool,
 }
 
 impl<'s, 'a> Runner<'s, 'a> {
@@ -146,6 +148,7 @@ impl<'s, 'a> Runner<'s, 'a> {
             allowance: (seconds * STEPS_PER_SECOND) as u64,
             deadline: duration.and_then(|duration| Instant::now().checked_add(duration)),
             is_cut_short: false,
+            is_used_up: false,
         }
     }
 

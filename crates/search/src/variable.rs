@@ -57,6 +57,8 @@ pub struct Role {
     pub steers: bool,
     /// It reaches an address.
     pub is_index: bool,
+    /// It reaches the address of a store that other invocations can see.
+    pub is_target: bool,
     /// The comparisons in which it bounds an id, each with the side that it is on.
     pub bounds: Vec<(Node, usize)>,
     /// The loops that it ends, each with its dispatch.

@@ -46,7 +46,8 @@ pub(crate) fn show(
         Meaning::Texels { format, size: [width, height, depth] } => {
             let (step, [row, rows]) = (format.bytes() as usize, [*width, *height].map(u64::from));
             let layers = if *depth > 1 { format!(" × {depth}") } else { String::new() };
-            let _ = writeln!(text, "{name}: {width} × {height}{layers} texels of {format}");
+            let _ =
+                writeln!(text, "{name}: {width} × {height}{layers} texels of {}", format.name());
             list(&mut text, name, (bytes.len() / step) as u64, &range, |at| {
                 let (x, y, z) = (at % row, at / row % rows, at / row / rows);
                 let layer = if *depth > 1 { format!(", {z}") } else { String::new() };

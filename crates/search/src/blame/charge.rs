@@ -3,7 +3,7 @@
 use warpscope_check::{Identity, causes};
 use warpscope_findings::{Finding, Kind, Severity, Site};
 use warpscope_kernel::dependence::{Accessing, Depth};
-use warpscope_kernel::{self as kernel, AccessKind, Op, Target};
+use warpscope_kernel::{self as kernel, AccessKind, Class, Op, Target};
 
 use super::{Judge, Verdict};
 use crate::runner::{Trial, TrialId};
@@ -25,8 +25,9 @@ pub struct Charge<'s, 'a> {
     pub blocks: Vec<(usize, usize)>,
     /// In the witness, two plain stores to the same variable race too.
     pub collides: bool,
-    /// Guards by the size of the very resource that is overrun.
-    pub size_guards: Vec<Node>,
+    /// Guards whose author expected them to turn some invocations away, so that they must go on doing
+    /// so: those on one axis of the id, on a ticket, or by the size of the resource that is overrun.
+    pub expected_guards: Vec<Node>,
 }
 
 fn is_store(accessing: &Accessing<'_>) -> bool {
@@ -73,11 +74,23 @@ impl<'a> Subject<'a> {
         all.collect()
     }
 
-    /// Whether a store adds a constant to what was loaded from the same variable. Counting makes
-    /// sense only where indices repeat, so distinct ones are no excuse.
+    /// Whether a store adds a constant to what was loaded from the same variable, and its index serves
+    /// no other store. Counting makes sense only where indices repeat, so distinct ones are no excuse.
     fn counts(&self, (dispatch, accessing): &Located<'_>) -> bool {
         let graph = &self.codes[*dispatch].graph;
+        let tables = |it: &Accessing<'_>| {
+            let mut all = self.slice(*dispatch, it.address().to_vec(), Depth::Operands).variables;
+            all.retain(|&id| self.variables[id].is_many);
+            all
+        };
+        let own = tables(accessing);
+        let others = graph
+            .accesses
+            .iter()
+            .filter(|it| is_store(it) && !std::ptr::eq(it.instruction, accessing.instruction));
         is_store(accessing)
+            && (accessing.access.class == Class::Shared
+                || !others.flat_map(tables).any(|id| own.contains(&id)))
             && accessing.data().iter().filter_map(|&value| graph.operation(value)).any(
                 |(op, terms)| {
                     let is_old = |&term: &kernel::Value| {
@@ -120,11 +133,15 @@ impl<'s, 'a> Charge<'s, 'a> {
             blocks: blocks.map(|(dispatch, block, _)| (dispatch, block)).collect(),
             accesses,
             collides,
-            size_guards: Vec::new(),
+            expected_guards: Vec::new(),
         };
-        if !matches!(finding.kind, Kind::DivergentBarrier | Kind::WorkgroupWait) {
-            charge.suspect_addresses();
-            charge.suspect_guards();
+        match finding.kind {
+            Kind::DivergentBarrier => {}
+            Kind::WorkgroupWait => charge.suspect_capacities(),
+            _ => {
+                charge.suspect_addresses();
+                charge.suspect_guards();
+            }
         }
         for id in judge.changed(witness) {
             charge.suspect(
@@ -162,7 +179,22 @@ impl<'s, 'a> Charge<'s, 'a> {
                 kind != Kind::Uninitialized
                     || !roots().iter().any(|it| matches!(it, Root::Group(_)))
             });
+            // Data that a guard only tests have led there, and no more.
+            guards.retain(|&guard| {
+                let tested = subject.slice(dispatch, [guard], Depth::Operands).variables;
+                !tested
+                    .iter()
+                    .map(|&id| &subject.variables[id])
+                    .any(|it| it.is_many && !it.is_size())
+            });
             values.extend(&guards);
+            let is_expected = |guard: &&kernel::Value| {
+                let roots = subject.slice(dispatch, [**guard], Depth::Operands).roots;
+                roots.iter().filter(|it| matches!(it, Root::Group(_))).count() == 1
+                    || roots.iter().any(|it| matches!(it, Root::Ticket(_)))
+            };
+            self.expected_guards
+                .extend(guards.iter().filter(is_expected).map(|it| (dispatch, *it)));
             if kind == Kind::Uninitialized {
                 let others = subject.codes[dispatch].graph.accesses.iter();
                 let writes = others.filter(|it| {
@@ -170,7 +202,15 @@ impl<'s, 'a> Charge<'s, 'a> {
                 });
                 values.extend(writes.flat_map(|write| write.address()));
             }
-            self.suspect(subject.slice(dispatch, values, Depth::Bounds).variables);
+            // The workgroup count is no suspect if it only says which data are looked at.
+            let direct = subject.slice(dispatch, values.clone(), Depth::Operands);
+            let is_counted =
+                direct.roots.iter().any(|it| matches!(it, Root::Ticket(_) | Root::Counter(_)));
+            let mut reaching = subject.slice(dispatch, values, Depth::Bounds).variables;
+            reaching.retain(|id| {
+                !subject.variables[*id].is_groups() || is_counted || direct.variables.contains(id)
+            });
+            self.suspect(reaching);
             let (Kind::OutOfBounds, Target::Variable(variable)) = (kind, accessing.access.target)
             else {
                 continue;
@@ -184,7 +224,7 @@ impl<'s, 'a> Charge<'s, 'a> {
             let by_size = |it: &kernel::Value| {
                 subject.slice(dispatch, [*it], Depth::Operands).variables.iter().any(is_own)
             };
-            self.size_guards
+            self.expected_guards
                 .extend(guards.into_iter().filter(by_size).map(|guard| (dispatch, guard)));
         }
         // An atomic shows that its author expects invocations to meet there.
@@ -199,6 +239,19 @@ impl<'s, 'a> Charge<'s, 'a> {
             let variable = &subject.variables[id];
             !(counts && variable.is_many) && (has_shape || !variable.is_groups())
         });
+    }
+
+    /// A loop that probes a table round and round ends only if the table has room.
+    fn suspect_capacities(&mut self) {
+        let subject = self.subject;
+        for (dispatch, accessing) in self.accesses.clone() {
+            let address = accessing.address().iter().copied();
+            let reaching = subject.slice(dispatch, address, Depth::Operands).variables.into_iter();
+            self.suspect(reaching.filter(|&id| {
+                let (variable, role) = (&subject.variables[id], &subject.variables[id].role);
+                variable.is_parameter() && !role.synchronises && role.is_index
+            }));
+        }
     }
 
     /// One size may bound what is written, and another what is read. If the search changed a size

@@ -80,10 +80,14 @@ impl<'s, 'a> Judge<'_, 's, 'a> {
             false => ("most", [good - 1.0, good - 3.0, (good / 2.0).ceil()]),
         };
         let holds = beyond.into_iter().all(|value| value < 1.0 || fails(value) == Some(false));
-        let axis = landmarks.extent.iter().position(|it| *it as f64 == good && good > 4.0);
-        let span = axis.filter(|_| side == "least" && variable.is_parameter());
-        let span = span.map(|axis| format!(", the invocations along {}", ["x", "y", "z"][axis]));
-        holds.then(|| format!("is at {side} {good}{}", span.unwrap_or_default()))
+        let covers = good > 4.0 && landmarks.extent.contains(&(good as u64));
+        holds.then(|| match side {
+            "most" if good == 0.0 && !variable.scalar.is_signed() => "is 0".to_owned(),
+            "least" if covers && variable.is_parameter() => {
+                format!("is at least {good}, to match the dispatch")
+            }
+            _ => format!("is at {side} {good}"),
+        })
     }
 
     /// `None` if these values could not be checked.

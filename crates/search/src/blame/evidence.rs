@@ -8,7 +8,10 @@ use super::charge::{Charge, Located};
 use crate::runner::Trial;
 use crate::subject::{Code, Node, Root};
 use crate::trace::{SiteTrace, Trace};
-use crate::variable::{Assignment, Input, number};
+use crate::variable::{Assignment, Input, VariableId, number};
+
+/// Stores that collide are not kept apart by letting fewer than this share of them happen.
+const LEAST_SHARE: f64 = 0.125;
 
 fn traced<'t>(traces: &'t [Trace], (dispatch, accessing): &Located<'_>) -> &'t SiteTrace {
     let kernel::Kind::Site(site) = accessing.instruction.kind else {
@@ -67,6 +70,9 @@ impl Charge<'_, '_> {
                 {
                     self.allows_one_workgroup(values, dispatch, axis)
                 }
+                // Each invocation would be its own partner, or there would be only one.
+                _ if variable.role.is_partner && value == Some(0.0) => false,
+                _ if variable.is_parameter() && self.bounds_guard(id) => value > Some(1.0),
                 // A resource so small that an index rounds into it shows nothing.
                 Input::Extent { resource, .. } if self.overruns(resource) => {
                     value > number(&witness[id])
@@ -74,6 +80,14 @@ impl Charge<'_, '_> {
                 _ => true,
             }
         })
+    }
+
+    fn bounds_guard(&self, id: VariableId) -> bool {
+        let role = &self.subject.variables[id].role;
+        role.stride.is_none()
+            && !role.is_quorum
+            && !role.synchronises
+            && role.bounds.iter().any(|(guard, _)| self.expected_guards.contains(guard))
     }
 
     fn overruns(&self, resource: usize) -> bool {
@@ -126,7 +140,9 @@ impl Charge<'_, '_> {
                     |traces: &[Trace]| traces[dispatch].passes(graph, around).unwrap_or(0.0).ceil();
                 passes(after) >= enough.min(passes(before))
             };
-            after[dispatch].blocks[block].lanes > 0 && graph.flow.loops_around(block).all(loops)
+            after[dispatch].blocks[block].lanes > 0
+                && (self.finding.kind == Kind::WorkgroupWait
+                    || graph.flow.loops_around(block).all(loops))
         };
         let still_guards = |&(dispatch, guard): &Node| {
             let is_mixed = |traces: &[Trace]| {
@@ -140,11 +156,13 @@ impl Charge<'_, '_> {
         let is_busy = |it: &Located<'_>| traced(after, it).lanes >= traced(before, it).lanes.min(2);
         trial.is_sensible()
             && self.blocks.iter().all(runs)
-            && self.size_guards.iter().all(still_guards)
+            && self.expected_guards.iter().all(still_guards)
             && (!is_race || self.accesses.iter().all(|it| stays_inside(it) && is_busy(it)))
             && (!is_race
-                || self.collides
-                || (self.is_as_busy(witness, trial) && self.still_communicates(before, after)))
+                || (self.collides && self.has_share(witness, trial, LEAST_SHARE))
+                || (!self.collides
+                    && self.is_as_busy(witness, trial)
+                    && self.still_communicates(before, after)))
     }
 
     /// Whether several invocations of a trial get to each of the fault's sites.
@@ -154,12 +172,16 @@ impl Charge<'_, '_> {
 
     /// Whether about as many of a trial's invocations get to the fault's sites as of the witness's.
     pub fn is_as_busy(&self, witness: &Trial, trial: &Trial) -> bool {
+        self.has_share(witness, trial, 2.0 / 3.0)
+    }
+
+    fn has_share(&self, witness: &Trial, trial: &Trial, fraction: f64) -> bool {
         self.blocks.iter().all(|&(dispatch, block)| {
             let share = |trial: &Trial| {
                 let trace = &trial.traces[dispatch];
                 (trace.blocks[block].lanes as f64 / trace.invocations as f64).min(1.0)
             };
-            3.0 * share(trial) >= 2.0 * share(witness)
+            share(trial) >= fraction * share(witness)
         })
     }
 

@@ -21,7 +21,7 @@ use warpscope_findings::{Finding, Kind, Severity};
 
 use self::charge::Charge;
 use self::repair::Repair;
-use crate::runner::{Runner, TrialId};
+use crate::runner::{End, Runner, TrialId};
 use crate::values::with;
 use crate::variable::{Assignment, VariableId, number};
 
@@ -192,7 +192,10 @@ impl<'r, 's, 'a> Judge<'r, 's, 'a> {
         if charge.outruns_open_descriptors(&self.runner.trials[witness]) {
             return None;
         }
+        // A run that chosen values keep from ending would overrun anything.
+        let is_endless = self.runner.trials[witness].end == End::Endless { is_open: true };
         let verdict = match self.repair(&charge, limit) {
+            Repair::Unlikely if is_endless && !charge.suspects.is_empty() => Verdict::Undecided,
             Repair::Found(works) => Verdict::Assumption(works),
             Repair::Unlikely => Verdict::Shader,
             Repair::Conceivable => Verdict::Undecided,
@@ -253,6 +256,13 @@ impl<'r, 's, 'a> Judge<'r, 's, 'a> {
         for id in self.changed(witness) {
             let (variable, values) =
                 (&self.runner.subject.variables[id], self.runner.trials[witness].values.clone());
+            // What stays unset after no pass of a loop may stay unset after a few, too.
+            if finding.kind == Kind::Uninitialized
+                && variable.is_size()
+                && variable.is_degenerate(&values[id])
+            {
+                keeps(self, &mut witness, with(&values, id, variable.constant(2.0)));
+            }
             let Some(own) = number(&values[id]).filter(|it| *it > 16.0 && !variable.is_groups())
             else {
                 continue;

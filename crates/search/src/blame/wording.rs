@@ -138,7 +138,7 @@ impl Judge<'_, '_, '_> {
         };
         let notes = vec![
             format!("otherwise {} ({})", finding.message, finding.kind.name()),
-            format!("it works when {}", state(works)),
+            format!("with the other inputs the same, it works when {}", state(works)),
         ];
         let help = "if every caller keeps to that, nothing is wrong; give real inputs to have them checked";
         Some(Finding {

@@ -10,6 +10,7 @@ mod proposals;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use warpscope_findings::Severity;
+use warpscope_job::Series;
 use warpscope_kernel::Value;
 use warpscope_kernel::dependence::{Depth, Guard};
 use warpscope_kernel::flow::Loop;
@@ -18,7 +19,7 @@ use crate::runner::{Runner, TrialId};
 use crate::subject::Node;
 use crate::unreached::Obstacle;
 use crate::values::{partial, with};
-use crate::variable::{Assignment, VariableId, number};
+use crate::variable::{Assignment, VariableId, number, random};
 
 /// From how many trials a goal is pursued, and one that stands in the way of unreached code.
 const ATTEMPTS: (u32, u32) = (2, 8);
@@ -125,14 +126,16 @@ impl<'r, 's, 'a> Explorer<'r, 's, 'a> {
             } else if idle < PATIENCE && !explorer.obstacles.is_empty() {
                 idle = if explorer.change_at_random(&mut random) { 0 } else { idle + 1 };
             } else {
-                break;
+                return explorer.corpus;
             }
         }
+        explorer.runner.is_used_up = true;
         explorer.corpus
     }
 
     /// What changes addresses need not change paths, so these are checked whatever they cover: a
-    /// last workgroup that is partly in range, and an odd value for each number in an address.
+    /// last workgroup that is partly in range, tables of targets that repeat, and an odd value for
+    /// each number in an address.
     fn vary_baseline(&mut self, baseline: TrialId) {
         let (variables, values) =
             (&self.runner.subject.variables, self.runner.trials[baseline].values.clone());
@@ -142,6 +145,17 @@ impl<'r, 's, 'a> Explorer<'r, 's, 'a> {
                 .filter(|_| is_bound || (variable.is_extent() && !variable.is_room()))
             {
                 Some(size) if !variable.role.synchronises => variable.constant(partial(size)),
+                _ => series.clone(),
+            }
+        });
+        self.attempt(each.collect(), true);
+        let each = variables.iter().zip(&values).map(|(variable, series)| {
+            let role = &variable.role;
+            let is_table = variable.is_many && role.is_target && role.points_to.is_none();
+            match series {
+                Series::Iota { .. } if is_table && role.counts.is_empty() => {
+                    random(0.0, role.limit.map_or(16, |limit| limit.clamp(1, 16)).into())
+                }
                 _ => series.clone(),
             }
         });

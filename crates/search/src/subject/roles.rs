@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 use warpscope_kernel::dependence::{Definition, Depth};
 use warpscope_kernel::flow::Loop;
-use warpscope_kernel::{Class, Kind, Op, Value};
+use warpscope_kernel::{AccessKind, Class, Kind, Op, Value};
 
 use super::{Root, Slice, Subject};
 use crate::trace::operand;
@@ -24,6 +24,12 @@ impl Subject<'_> {
             }
             let addresses = self.slice(dispatch, addresses, Depth::Operands);
             addresses.variables.iter().for_each(|&id| self.variables[id].role.is_index = true);
+            let stores = graph.accesses.iter().filter(|it| {
+                it.access.kind == AccessKind::Store && it.access.class != Class::Private
+            });
+            let targets =
+                self.slice(dispatch, stores.flat_map(|it| it.address()).copied(), Depth::Operands);
+            self.mark(&targets, |role| role.is_target = true);
             let in_address: FxHashSet<_> = addresses.nodes.into_iter().collect();
             let mut exits = Vec::new();
             for around in graph.flow.loops() {

@@ -323,3 +323,64 @@ fn a_range_between_two_members_is_not_left_empty() {
         for (uint y = box.y; y < box.w; y++) for (uint x = box.x; x < box.z; x++) data[0] += x;";
     with(&shader(boxes, body)).run("check s.comp").exits(1).says("[race]");
 }
+
+#[test]
+fn a_count_without_atomics_races_although_distinct_keys_would_not() {
+    let keys = "layout(std430, binding = 1) buffer Keys { uint keys[]; }; uniform uint n;";
+    with(&shader(keys, "if (i < n) data[keys[i]] += 1;")).run("check s.comp").exits(1);
+    let shared = format!("{keys} shared uint bins[256];");
+    let body = "uint t = gl_LocalInvocationID.x; for (uint at = t; at < 256; at += 4) bins[at] = 0;
+        barrier(); if (i < n) bins[keys[i] & 255]++; barrier(); atomicAdd(data[t], bins[t]);";
+    with(&shader(&shared, body)).run("check s.comp").exits(1).says("[race]");
+    let ages = format!("{keys} layout(std430, binding = 2) buffer Ages {{ uint ages[]; }};");
+    let body = "if (i < n) { data[keys[i]] = i; ages[keys[i]] += 1; }";
+    with(&shader(&ages, body)).run("check s.comp").exits(0).says("[assumption]");
+}
+
+#[test]
+fn a_broken_guard_is_not_excused_by_a_size_that_fills_the_dispatch() {
+    let check = |outside: &str, flags: &str| {
+        let body = format!(
+            "uint y = gl_GlobalInvocationID.y; if ({outside}) return; data[y * w + i] = i;"
+        );
+        let source = shader("uniform uint w, h;", &body).replace("= 4", "= 8, local_size_y = 8");
+        with(&source).run(&format!("check s.comp{flags}"))
+    };
+    for flags in ["", " --uniform w=20 --uniform h=20"] {
+        check("i >= w || y >= h", flags).exits(0);
+        check("i > w || y >= h", flags).exits(1);
+        check("i >= w && y >= h", flags).exits(1);
+    }
+}
+
+#[test]
+fn a_list_whose_guard_is_off_by_one_is_not_excused_by_few_items() {
+    let body = |guard: &str| {
+        format!(
+            "if (i % 4 == 0) count = 0; barrier();
+        for (uint item = i % 4; item < n; item += 4) {{
+            uint at = atomicAdd(count, 1); if ({guard}) list[at] = item; }}"
+        )
+    };
+    let declarations = "uniform uint n; shared uint count, list[32];";
+    with(&shader(declarations, &body("at < 32"))).run("check s.comp").exits(0);
+    with(&shader(declarations, &body("at <= 32"))).run("check s.comp").exits(1);
+}
+
+#[test]
+fn data_that_a_guard_only_tests_are_no_excuse() {
+    let bits = "layout(std430, binding = 1) buffer Bits { uint bits[]; }; uniform uint n;";
+    let body = "if (i < n && data[i] > 500) bits[i / 32] |= 1 << i % 32;";
+    with(&shader(bits, body)).run("check s.comp").exits(1).says("[race]");
+}
+
+#[test]
+fn a_table_that_is_too_small_to_probe_is_the_callers_fault() {
+    let body = "for (uint at = i * 7 % room; atomicCompSwap(data[at], 0, i + 1) != 0;) at = (at + 1) % room;";
+    with(&shader("uniform uint room;", body)).run("check s.comp").exits(0);
+}
+
+#[test]
+fn a_search_with_too_little_time_says_so() {
+    with(ROWS).run("check s.comp --search 0.00001").says("a longer `--search` may find more");
+}
