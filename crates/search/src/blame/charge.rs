@@ -19,6 +19,8 @@ pub struct Charge<'s, 'a> {
     pub witness: TrialId,
     /// The variables that may be changed to avoid it.
     pub suspects: Vec<VariableId>,
+    /// Some of them, other than the workgroup count, reach its address.
+    pub is_reached: bool,
     /// The fault's own accesses, as far as the witness ran them.
     pub accesses: Vec<Located<'a>>,
     /// The blocks of all its sites, each with its dispatch step.
@@ -130,6 +132,7 @@ impl<'s, 'a> Charge<'s, 'a> {
             finding: finding.clone(),
             witness,
             suspects: Vec::new(),
+            is_reached: false,
             blocks: blocks.map(|(dispatch, block, _)| (dispatch, block)).collect(),
             accesses,
             collides,
@@ -143,6 +146,7 @@ impl<'s, 'a> Charge<'s, 'a> {
                 charge.suspect_guards();
             }
         }
+        charge.is_reached = charge.suspects.iter().any(|&id| !subject.variables[id].is_groups());
         for id in judge.changed(witness) {
             charge.suspect(
                 Some(id).filter(|&id| subject.variables[id].is_degenerate(&trial.values[id])),

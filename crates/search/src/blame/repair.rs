@@ -53,8 +53,7 @@ impl<'s, 'a> Judge<'_, 's, 'a> {
             && matches!(charge.finding.kind, Kind::Race | Kind::OutOfBounds);
         let is_unfinished =
             !self.runner.affords(self.runner.check_cost(charge.witness, false), limit);
-        let is_untried =
-            is_unfinished && attempts.thorough == 0 && variables().any(|it| !it.is_groups());
+        let is_untried = is_unfinished && attempts.thorough == 0 && charge.is_reached;
         let may_depend = attempts.is_sensitive || attempts.thorough == 0 || is_unfinished;
         let is_overrun = charge.finding.kind == Kind::OutOfBounds;
         let is_cut_off = is_unfinished && is_overrun && attempts.is_sensitive && parameters > 0;
