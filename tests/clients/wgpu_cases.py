@@ -4,6 +4,7 @@ Usage: wgpu_cases.py WARPSCOPE
 """
 
 import json
+import re
 import subprocess
 import sys
 import tomllib
@@ -11,7 +12,7 @@ from pathlib import Path
 
 HERE = Path(__file__).parent
 # wgpu clamps these indices before the driver sees them.
-HIDDEN = {"inner-index-overrun", "select-evaluates-both"}
+HIDDEN = {"atomic-store-past-array", "inner-index-overrun", "select-evaluates-both"}
 # Python's wgpu does not zero workgroup memory, as WGSL says it must, and these rely on that.
 UNZEROED = {
     "inner-index-overrun",
@@ -19,6 +20,8 @@ UNZEROED = {
     "ok-same-value-atomic",
     "ok-zeroed-workgroup-memory",
 }
+# The first needs zeroed workgroup memory to show its fault, and the second inputs other than zeros.
+SKIPPED = {"count-read-while-others-add", "open-count-of-batches"}
 
 
 def check(shader, groups):
@@ -38,7 +41,9 @@ def is_found(case, report):
 
 surprises = 0
 for shader in sorted((HERE.parent / "cases").glob("*/*.wgsl")):
-    if shader.stem not in ("bad", "good") or "texture" in shader.read_text():
+    # wgpu knows no directives such as `#import`.
+    is_plain = not re.search(r"texture|^#", shader.read_text(), re.MULTILINE)
+    if shader.stem not in ("bad", "good") or not is_plain or shader.parent.name in SKIPPED:
         continue
     name, case = shader.parent.name, tomllib.loads(shader.with_name("case.toml").read_text())
     report = check(shader, case.get("groups", [1, 1, 1]))

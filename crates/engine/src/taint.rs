@@ -131,17 +131,16 @@ impl Taint {
 
     /// The same origins, with these undefined bits in each lane. A lane with none is left out.
     pub fn with_bits(self, ty: Type, mut bits_of: impl FnMut(usize) -> u64) -> Self {
-        let (mut lanes, mut partial) = (self.lanes, None::<Arc<Bits>>);
+        let (mut lanes, mut all, mut is_partial) = (self.lanes, [!0; MAX_LANES as usize], false);
         for lane in self.lanes.lanes() {
             let bits = bits_of(lane) & ty.mask();
             if bits == 0 {
                 lanes.remove(lane);
             } else if bits != ty.mask() {
-                let all = partial.get_or_insert_with(|| Arc::new([!0; MAX_LANES as usize]));
-                Arc::make_mut(all)[lane] = bits;
+                (all[lane], is_partial) = (bits, true);
             }
         }
-        Self { lanes, bits: partial, ..self }
+        Self { lanes, bits: is_partial.then(|| Arc::new(all)), ..self }
     }
 
     /// The first lane's taint in all lanes, as a uniform register has it.

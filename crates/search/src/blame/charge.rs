@@ -207,7 +207,7 @@ impl<'s, 'a> Charge<'s, 'a> {
                 values.extend(writes.flat_map(|write| write.address()));
             }
             // The workgroup count is no suspect if it only says which data are looked at.
-            let direct = subject.slice(dispatch, values.clone(), Depth::Operands);
+            let direct = subject.slice(dispatch, accessing.address().to_vec(), Depth::Operands);
             let is_counted =
                 direct.roots.iter().any(|it| matches!(it, Root::Ticket(_) | Root::Counter(_)));
             let mut reaching = subject.slice(dispatch, values, Depth::Bounds).variables;

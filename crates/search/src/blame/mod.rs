@@ -26,7 +26,7 @@ use crate::values::with;
 use crate::variable::{Assignment, VariableId, number};
 
 /// How many of the trials that show a fault are looked at before it is called an assumption.
-const WITNESSES: usize = 3;
+const WITNESSES: usize = 4;
 
 #[derive(Clone, Copy)]
 enum Verdict {
@@ -166,6 +166,17 @@ impl<'r, 's, 'a> Judge<'r, 's, 'a> {
                     changed.len(),
                 )
             });
+            // The trial in which most guards turn some invocations away is the hardest to excuse.
+            let mixed = |at: &usize| {
+                let traces = self.runner.trials[witnesses[*at]].traces.iter();
+                traces
+                    .flat_map(|it| it.comparisons.values())
+                    .filter(|it| it.outcomes == [true; 2])
+                    .count()
+            };
+            if let Some(at) = (1..witnesses.len()).rev().max_by_key(mixed) {
+                witnesses[1..=at].rotate_right(1);
+            }
         }
         all.sort_by_key(|(_, finding, _)| !matches!(finding.kind, Kind::Race | Kind::OutOfBounds));
         all

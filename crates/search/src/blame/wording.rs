@@ -136,9 +136,11 @@ impl Judge<'_, '_, '_> {
                     .map(|(name, value)| format!("{name} is {value}")),
             )
         };
+        let is_alone = self.differences(works, judgement.witness) == inputs;
+        let alone = if is_alone { "with the other inputs the same, " } else { "" };
         let notes = vec![
             format!("otherwise {} ({})", finding.message, finding.kind.name()),
-            format!("with the other inputs the same, it works when {}", state(works)),
+            format!("{alone}it works when {}", state(works)),
         ];
         let help = "if every caller keeps to that, nothing is wrong; give real inputs to have them checked";
         Some(Finding {

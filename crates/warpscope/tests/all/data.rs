@@ -93,7 +93,7 @@ fn long_arrays_are_cut_off_and_bad_ranges_are_refused() {
     run("data[98..]").exits(0).says("data: 100 of u32\n  [98] = 98\n  [99] = 99\n");
     run("data[100]").exits(2).says("no element 100");
     run("data[8..4]").exits(2).says("not an index or a range");
-    run("date").exits(2).says("`data`");
+    run("date").exits(2).says("did you mean");
 }
 
 #[test]
