@@ -210,9 +210,15 @@ impl<'s, 'a> Charge<'s, 'a> {
             let direct = subject.slice(dispatch, accessing.address().to_vec(), Depth::Operands);
             let is_counted =
                 direct.roots.iter().any(|it| matches!(it, Root::Ticket(_) | Root::Counter(_)));
+            // But all the device addresses in a table lead to the same made-up buffer.
+            let mut tables = direct.variables.iter().map(|&id| &subject.variables[id]);
+            let is_aliased = tables.any(|it| it.is_many && it.role.points_to.is_some());
             let mut reaching = subject.slice(dispatch, values, Depth::Bounds).variables;
             reaching.retain(|id| {
-                !subject.variables[*id].is_groups() || is_counted || direct.variables.contains(id)
+                !subject.variables[*id].is_groups()
+                    || is_counted
+                    || is_aliased
+                    || direct.variables.contains(id)
             });
             self.suspect(reaching);
             let (Kind::OutOfBounds, Target::Variable(variable)) = (kind, accessing.access.target)

@@ -72,7 +72,9 @@ impl Charge<'_, '_> {
                 }
                 // Each invocation would be its own partner, or there would be only one.
                 _ if variable.role.is_partner && value == Some(0.0) => false,
-                _ if variable.is_parameter() && self.bounds_guard(id) => value > Some(1.0),
+                _ if variable.is_parameter() && self.bounds_guard(id) => {
+                    value > Some(if variable.role.stride.is_some() { 0.0 } else { 1.0 })
+                }
                 // A resource so small that an index rounds into it shows nothing.
                 Input::Extent { resource, .. } if self.overruns(resource) => {
                     value > number(&witness[id])
@@ -84,8 +86,7 @@ impl Charge<'_, '_> {
 
     fn bounds_guard(&self, id: VariableId) -> bool {
         let role = &self.subject.variables[id].role;
-        role.stride.is_none()
-            && !role.is_quorum
+        !role.is_quorum
             && !role.synchronises
             && role.bounds.iter().any(|(guard, _)| self.expected_guards.contains(guard))
     }
@@ -130,6 +131,12 @@ impl Charge<'_, '_> {
     /// of the fault means something.
     pub fn is_matched_by(&self, witness: &Trial, trial: &Trial) -> bool {
         let (before, after) = (&witness.traces, &trial.traces);
+        if self.finding.kind == Kind::WorkgroupWait {
+            // A loop that need not wait makes one pass, and takes few of its paths.
+            let is_run =
+                |&(dispatch, block): &(usize, usize)| after[dispatch].blocks[block].lanes > 0;
+            return trial.is_sensible() && self.blocks.iter().any(is_run);
+        }
         let is_race = self.finding.kind == Kind::Race;
         let runs = |&(dispatch, block): &(usize, usize)| {
             let graph = &self.subject.codes[dispatch].graph;
@@ -140,15 +147,20 @@ impl Charge<'_, '_> {
                     |traces: &[Trace]| traces[dispatch].passes(graph, around).unwrap_or(0.0).ceil();
                 passes(after) >= enough.min(passes(before))
             };
-            after[dispatch].blocks[block].lanes > 0
-                && (self.finding.kind == Kind::WorkgroupWait
-                    || graph.flow.loops_around(block).all(loops))
+            after[dispatch].blocks[block].lanes > 0 && graph.flow.loops_around(block).all(loops)
         };
         let still_guards = |&(dispatch, guard): &Node| {
             let is_mixed = |traces: &[Trace]| {
                 traces[dispatch].comparisons.get(&guard).is_some_and(|it| it.outcomes == [true; 2])
             };
-            is_mixed(after) || !is_mixed(before)
+            // A guard that another one bypasses would have turned invocations away at another bound.
+            let is_bypassed = !before[dispatch].comparisons.contains_key(&guard)
+                && self.suspects.iter().any(|&id| {
+                    let mut bounds = self.subject.variables[id].role.bounds.iter();
+                    witness.values[id] != trial.values[id]
+                        && bounds.any(|it| it.0 == (dispatch, guard))
+                });
+            is_mixed(after) || !(is_mixed(before) || is_bypassed)
         };
         // An overrun drops its accesses, which would hide a race.
         let stays_inside =

@@ -1,7 +1,7 @@
 //! Looks for values with which a fault does not happen.
 
 use warpscope_check::{Identity, causes};
-use warpscope_findings::{Finding, Kind, Site};
+use warpscope_findings::{Finding, Kind, Severity, Site};
 
 use super::charge::Charge;
 use super::{Judge, Verdict, minimise};
@@ -56,7 +56,11 @@ impl<'s, 'a> Judge<'_, 's, 'a> {
         let is_untried = is_unfinished && attempts.thorough == 0 && charge.is_reached;
         let may_depend = attempts.is_sensitive || attempts.thorough == 0 || is_unfinished;
         let is_overrun = charge.finding.kind == Kind::OutOfBounds;
-        let is_cut_off = is_unfinished && is_overrun && attempts.is_sensitive && parameters > 0;
+        let is_cut_off = is_unfinished
+            && is_overrun
+            && attempts.is_sensitive
+            && charge.is_reached
+            && parameters > 0;
         let is_open = is_callers && is_vast && may_depend && (is_overrun || charge.is_spread());
         // Inputs that are sound at the usual subgroup size are not what another size trips on.
         let is_doubtful =
@@ -99,7 +103,9 @@ impl<'s, 'a> Judge<'_, 's, 'a> {
                 && causes(other).iter().any(is_own)
                 && trials[charge.witness].finding(&Identity::of_cause(other)).is_none()
         };
-        let faults = || outcome.findings.iter().filter(|it| super::is_fault(it));
+        // A wait that needs other workgroups to run is another fault than one that never ends.
+        let least = if own.kind == Kind::WorkgroupWait { own.severity } else { Severity::Warning };
+        let faults = || outcome.findings.iter().filter(|it| it.severity >= least);
         let finding = faults()
             .find(|it| Identity::of_cause(it) == Identity::of_cause(own))
             .or_else(|| faults().find(|it| has_moved(it)))?;

@@ -105,6 +105,7 @@ impl<'a> Subject<'a> {
         };
         subject.discover(&outline.filled);
         subject.learn_roles();
+        subject.settle_quorums();
         subject
     }
 

@@ -5,9 +5,9 @@ use warpscope_kernel::dependence::{Definition, Depth};
 use warpscope_kernel::flow::Loop;
 use warpscope_kernel::{AccessKind, Class, Kind, Op, Value};
 
-use super::{Root, Slice, Subject};
+use super::{Node, Root, Slice, Subject};
 use crate::trace::operand;
-use crate::variable::{Role, Stride, VariableId};
+use crate::variable::{Role, Stride, Variable, VariableId};
 
 impl Subject<'_> {
     pub(super) fn learn_roles(&mut self) {
@@ -83,6 +83,19 @@ impl Subject<'_> {
                     }
                 }
             }
+        }
+    }
+
+    /// A number that also bounds tickets or a loop is a size, whatever else it is compared to.
+    pub(super) fn settle_quorums(&mut self) {
+        for Variable { role, .. } in &mut self.variables {
+            let is_equality = |&((dispatch, comparison), _): &(Node, usize)| {
+                matches!(
+                    self.codes[dispatch].graph.operation(comparison),
+                    Some((Op::Eq | Op::Ne, _))
+                )
+            };
+            role.is_quorum &= role.counts.is_empty() && role.bounds.iter().all(is_equality);
         }
     }
 

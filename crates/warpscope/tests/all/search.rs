@@ -384,3 +384,33 @@ fn a_table_that_is_too_small_to_probe_is_the_callers_fault() {
 fn a_search_with_too_little_time_says_so() {
     with(ROWS).run("check s.comp --search 0.00001").says("a longer `--search` may find more");
 }
+
+#[test]
+fn a_ticket_that_does_not_start_at_zero_is_no_reason_to_blame_a_wait() {
+    let declarations =
+        "layout(std430, binding = 1) coherent buffer Chain { uint ticket; uint done[]; };";
+    let body = "if (i % 4 != 0) return;
+        uint own = atomicAdd(ticket, 1);
+        for (int at = int(own) - 1; at >= 0;) if (atomicOr(done[at], 0) != 0) at--;
+        atomicExchange(done[own], 1);";
+    with(&shader(declarations, body)).run("check s.comp").exits(0);
+}
+
+#[test]
+fn a_transpose_that_needs_both_guards_to_fail_is_at_fault() {
+    let body =
+        "uint y = gl_GlobalInvocationID.y; if (i >= w && y >= h) return; data[i * h + y] = i * w;";
+    let source = shader("uniform uint w, h;", body).replace("= 4", "= 8, local_size_y = 8");
+    with(&source).run("check s.comp").exits(1);
+    with(&source.replace("&&", "||")).run("check s.comp").exits(0);
+}
+
+#[test]
+fn a_table_of_device_addresses_is_not_blamed_for_leading_to_one_buffer() {
+    let source = "#version 450\n#extension GL_EXT_buffer_reference : require
+        layout(local_size_x = 8) in;
+        layout(buffer_reference) buffer Words { uint at[]; };
+        layout(binding = 0) buffer Meshes { Words meshes[]; };
+        void main() { uvec3 id = gl_GlobalInvocationID; meshes[id.y].at[id.x] = id.y; }";
+    with(source).run("check s.comp").exits(0);
+}
