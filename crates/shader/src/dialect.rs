@@ -151,6 +151,11 @@ impl Dialect {
         self == Self::Wgsl || self.api().is_direct3d()
     }
 
+    /// Whether its compiler stores a structure in a byte-address buffer one scalar at a time.
+    pub fn splits_stores(self) -> bool {
+        matches!(self, Self::Hlsl | Self::VulkanHlsl | Self::UnityHlsl)
+    }
+
     /// Whether its compiler wraps types in structures of one nameless member.
     pub(crate) fn wraps_types(self) -> bool {
         !matches!(self, Self::OpenGlGlsl | Self::VulkanGlsl | Self::Spirv)

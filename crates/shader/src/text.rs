@@ -39,7 +39,9 @@ pub(crate) fn normalise(text: &str) -> Result<String> {
     }
     let text = text.trim_start_matches('\u{feff}').trim_end_matches(['\0', '\u{1a}']);
     if text.contains('\0') {
-        return Err(Error::bad("this is a binary file, but neither source text nor SPIR-V"));
+        return Err(Error::bad(
+            "this is a binary file, but neither source text nor SPIR-V; if it is text, save it as UTF-8",
+        ));
     }
     Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }

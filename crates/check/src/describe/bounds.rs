@@ -99,7 +99,7 @@ impl Describer<'_> {
                 name: format!("element {element} of {name}"),
                 indices: vec![element.cast_signed()],
             },
-            (_, Some(shape)) => indexed(&shape.path, indices),
+            (_, Some(_)) => indexed(&self.path(site), indices),
             (_, None) => self.texel(site, indices, indices.get(3).copied().unwrap_or(0), &name),
         }
     }
@@ -109,7 +109,7 @@ impl Describer<'_> {
         let (name, shape) = (self.variable(site), self.access(site).memory());
         match outside.limit {
             Limit::Index { position, length } => {
-                let path = shape.map_or("", |shape| &shape.path);
+                let path = self.path(site);
                 let end = path.match_indices("[{}]").nth(position).map_or(path.len(), |(at, _)| at);
                 let array = fill(&path[..end], &outside.indices);
                 format!("`{array}` has {}", counted(length, "element", "elements"))

@@ -38,13 +38,42 @@ impl Describer<'_> {
     /// The variable's name, or failing that what kind of thing it is.
     pub(super) fn variable(&self, site: SiteId) -> String {
         match self.access(site).target {
-            Target::Variable(id) => format!("`{}`", self.kernel.function.variable(id).name),
+            Target::Variable(id) => {
+                let name = &self.kernel.function.variable(id).name;
+                format!("`{}`", self.copied_array(site, name).as_ref().unwrap_or(name))
+            }
             Target::Pointer | Target::Address => "memory behind a pointer".into(),
         }
     }
 
+    /// The path of an access to memory, from the name that the source gives its variable.
+    pub(super) fn path(&self, site: SiteId) -> String {
+        let path = self.access(site).memory().map_or("", |shape| &shape.path);
+        let (root, rest) = path.split_at(path.find(['[', '.']).unwrap_or(path.len()));
+        self.copied_array(site, root).map_or_else(|| path.to_owned(), |name| name + rest)
+    }
+
+    /// The source's name for an array, if `variable` is the copy that a compiler made to index it.
+    /// Of `K[1][i]`, only `K[1]` is copied.
+    fn copied_array(&self, site: SiteId, variable: &str) -> Option<String> {
+        if variable != "indexable" && !variable.starts_with('%') {
+            return None;
+        }
+        let text = self.spelling(site)?;
+        let is_literal = |at: usize| {
+            text[at + 1..].trim_start_matches(|c: char| c.is_ascii_digit()).starts_with(']')
+        };
+        let end = text.match_indices('[').map(|(at, _)| at).find(|&at| !is_literal(at))?;
+        Some(text[..end].to_owned())
+    }
+
     /// The access as the source spells it, if that is a short name of the element.
     pub(super) fn subject(&self, site: SiteId) -> String {
+        let spelt = self.spelling(site).filter(|text| text.len() <= 48);
+        spelt.map_or_else(|| self.variable(site), |text| format!("`{text}`"))
+    }
+
+    fn spelling(&self, site: SiteId) -> Option<String> {
         let location = self.locate(site);
         let text = location.span.as_ref().and_then(|span| span.text());
         // An atomic's span is the whole call, whose first argument is the element.
@@ -56,14 +85,12 @@ impl Describer<'_> {
         });
         let is_element = |text: &&str| {
             let before_index = text.split('[').next().unwrap_or_default();
-            text.len() <= 48
-                && text.matches('[').count() == text.matches(']').count()
+            text.matches('[').count() == text.matches(']').count()
                 && !text.contains(['\n', '=', ';'])
                 && before_index.chars().all(|c| c.is_alphanumeric() || "_.".contains(c))
                 && text.ends_with(|c: char| c == ']' || c == '_' || c.is_alphanumeric())
         };
-        let spelt = text.filter(is_element).filter(|_| self.access(site).memory().is_some());
-        spelt.map_or_else(|| self.variable(site), |text| format!("`{text}`"))
+        text.filter(is_element).filter(|_| self.access(site).memory().is_some()).map(str::to_owned)
     }
 
     pub(super) fn mode(&self, site: SiteId) -> AccessMode {

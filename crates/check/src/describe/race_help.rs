@@ -1,6 +1,6 @@
 //! Why a race's accesses are unordered, and a fix that would work, in the shader's own language.
 
-use warpscope_kernel::{AccessKind, Class, Scope, SiteId};
+use warpscope_kernel::{AccessKind, Atomic, Class, Scope, SiteId};
 use warpscope_shader::Span;
 
 use super::Describer;
@@ -97,6 +97,11 @@ impl Describer<'_> {
                 "give both atomics a scope that holds both invocations".into()
             }
             RaceCause::Unfenced | RaceCause::UnfencedRead => format!("make that barrier {barrier}"),
+            RaceCause::Unordered if self.seeds_compare_exchange(witness) => format!(
+                "read the first value for the compare-and-swap atomically too, such as by adding \
+                 0 with `{}`",
+                self.dialect().vocabulary().atomic_adds[domain as usize]
+            ),
             RaceCause::Unordered
                 if self.is_lost_update(witness) && !self.may_be_locked(witness) =>
             {
@@ -125,6 +130,14 @@ impl Describer<'_> {
     /// The kernel acts on what its atomics read, so it may have meant them to guard the data.
     fn may_be_locked(&self, witness: &Witness) -> bool {
         witness.distance == Scope::Device && self.kernel.facts.result_used.contains(&true)
+    }
+
+    /// A plain load, and a compare-and-swap that comes after it in the code.
+    fn seeds_compare_exchange(&self, witness: &Witness) -> bool {
+        let mut sites = [witness.earlier.site, witness.later.site];
+        sites.sort_by_key(|&site| self.kernel.function.site(site).word);
+        sites.map(|site| self.access(site).kind)
+            == [AccessKind::Load, AccessKind::Atomic(Atomic::CompareExchange)]
     }
 
     fn is_one_store(&self, witness: &Witness) -> bool {

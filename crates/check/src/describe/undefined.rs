@@ -42,7 +42,12 @@ impl Describer<'_> {
             let message = format!("a value taken from an inactive invocation {effect}");
             let source =
                 self.site(site, "this names an invocation that is not active".into(), true);
-            let help = "take values only from invocations that exist and run this operation too";
+            let help = match self.locate(site).instruction.starts_with("OpCooperativeMatrix") {
+                true => {
+                    "an operation on cooperative matrices needs a whole subgroup, with every invocation active"
+                }
+                false => "take values only from invocations that exist and run this operation too",
+            };
             return self.uninitialized(Severity::Error, message, Some(source), used, help);
         };
         let subject = self.subject(site);

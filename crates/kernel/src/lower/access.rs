@@ -1,5 +1,7 @@
 //! Loads, stores and barriers.
 
+use std::rc::Rc;
+
 use spirv::MemoryAccess;
 use warpscope_shader::Scalar;
 use warpscope_shader::spirv::{Id, Type as SpirvType};
@@ -53,7 +55,10 @@ impl Lowering<'_> {
         if self.declare_marked(i.operand(0)?)? {
             return Ok(());
         }
-        let (pointer, values) = (self.pointer(i.operand(0)?)?, self.scalars(i.operand(1)?)?);
+        let (mut pointer, values) = (self.pointer(i.operand(0)?)?, self.scalars(i.operand(1)?)?);
+        if self.as_written.padding.contains(&i.operand(1)?) {
+            Rc::make_mut(&mut pointer).is_padding = true;
+        }
         let visibility = self.memory_operands(&mut i.rest(2))?;
         self.store(&pointer, &values, visibility)
     }

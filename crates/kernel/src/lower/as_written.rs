@@ -6,8 +6,10 @@
 //!   that lives as long as the caller.
 //! - A variable's life begins at its declaration, but SPIR-V declares all at the start of their
 //!   function. The GLSL front end says where the source has them.
+//! - `Store<T>` stores a structure whole, padding and all, but slangc stores each scalar alone.
 //!
-//! Judged as compiled, the first two would be false races, and the others would hide unset values.
+//! Judged as compiled, the first two would be false races, the next two would hide unset values, and
+//! the last would report unset padding.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use spirv::{Op, StorageClass};
@@ -32,6 +34,8 @@ pub(super) struct AsWritten {
     guards: FxHashMap<Id, (Id, bool)>,
     /// The variables through which `out` arguments are passed.
     out_arguments: FxHashSet<Id>,
+    /// The values so far that are pieces of a structure's padding.
+    pub padding: FxHashSet<Id>,
 }
 
 impl AsWritten {
@@ -205,6 +209,25 @@ impl Lowering<'_> {
             values[at] = value;
         }
         Ok(values)
+    }
+
+    /// Notes the result of an instruction that takes padding out of a structure, or cuts it into words.
+    pub(super) fn follow_padding(&mut self, i: &Spirv) -> Result<()> {
+        let cuts = matches!(
+            i.op,
+            Op::CompositeExtract | Op::Bitcast | Op::UConvert | Op::ShiftRightLogical
+        );
+        if !cuts || !self.shader.dialect.splits_stores() {
+            return Ok(());
+        }
+        let whole = i.operand(2)?;
+        let ty = self.get(whole)?.ty;
+        if self.as_written.padding.contains(&whole)
+            || i.op == Op::CompositeExtract && self.is_padding(ty, i.operand(3)?)
+        {
+            self.as_written.padding.insert(i.operand(1)?);
+        }
+        Ok(())
     }
 
     /// Begins the lives of the variables whose declaration this store marks, if it is a marker.

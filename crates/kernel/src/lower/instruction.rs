@@ -23,6 +23,7 @@ impl Lowering<'_> {
             Op::ExtInst | Op::ExtInstWithForwardRefsKHR => self.extended(i),
             _ => {
                 let object = self.object(i)?;
+                self.follow_padding(i)?;
                 self.define(i, object)
             }
         }

@@ -16,6 +16,9 @@ use crate::lexer::{Token, list_items, pair_brackets};
 use crate::spirv::{Instruction, decode};
 use crate::text::SourceRange;
 
+/// The variable to which glslang copies a constant array in order to index it.
+const ARRAY_COPY: &str = "indexable";
+
 /// Indices of tokens.
 type TokenRange = RangeInclusive<usize>;
 
@@ -56,6 +59,10 @@ impl<'a> ExpressionLocator<'a> {
         let hint = line.checked_sub(FIRST_LINE).filter(|&hint| hint < self.tokens.len())?;
         let operand = |index: usize| instruction.operands.get(index).copied().unwrap_or(0);
         let range = match instruction.op {
+            // The last load of a returned value comes after the keyword is visited.
+            Op::Load if self.is(hint, "return") && hint + 1 < self.tokens.len() => {
+                self.access(hint + 1, operand(2), TokenRole::Load)
+            }
             Op::Load => self.access(hint, operand(2), TokenRole::Load),
             Op::Store => self.access(hint, operand(0), TokenRole::Store),
             opcode => built_ins(opcode).and_then(|prefixes| self.call(hint, prefixes)),
@@ -93,6 +100,10 @@ impl<'a> ExpressionLocator<'a> {
                 _ => return Some(start..=end),
             };
         }
+    }
+
+    fn is_indexed(&self, path: &TokenRange) -> bool {
+        path.clone().any(|at| self.is(at, "[") && self.parents[at] == self.parents[*path.start()])
     }
 
     /// The token, and then the opening brackets around it from the inside out.
@@ -142,6 +153,9 @@ impl<'a> ExpressionLocator<'a> {
             candidates.extend(around.iter().cloned());
         }
         candidates.retain(starts_at_root);
+        if candidates.is_empty() && root == ARRAY_COPY && usage == TokenRole::Load {
+            candidates.extend(around.iter().filter(|path| self.is_indexed(path)).cloned());
+        }
         let unclaimed =
             candidates.iter().find(|path| !self.claimed.contains(&(*path.start(), usage)));
         let Some(found) = unclaimed.or(candidates.first()).cloned() else {

@@ -9,6 +9,7 @@ mod interface;
 mod repairs;
 mod slangc;
 mod spans;
+mod statics;
 mod truncation;
 mod unity;
 
@@ -86,8 +87,11 @@ pub(crate) fn compile(source: SourceText, options: &Options) -> Result<Shader> {
     let dialect = dialect(source.language, &unit.tokens, options.api);
     let tokens = edits::adapt(unit, source.language);
     let request = SlangcInput { source, entry: name, dialect, defines: &defines, options };
-    let (words, texts) = slangc::compile(&request, tokens, &mut files)?;
-    let words = interface::tidy(&words)?;
+    let (words, texts) = slangc::compile(&request, tokens, &mut files, &mut notes)?;
+    let mut words = interface::tidy(&words)?;
+    if source.language != Language::Slang {
+        words = statics::zero(&words)?;
+    }
     let locator = spans::StatementLocator::new(&words, texts, &mut files)?;
     let compiled = CompilerOutput {
         name: source.name,

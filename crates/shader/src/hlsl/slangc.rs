@@ -3,6 +3,8 @@
 use std::path::Path;
 use std::process::{Command, Output};
 
+use rustc_hash::FxHashSet;
+
 use super::repairs;
 use super::spans::SlangcSources;
 use crate::error::{Error, Result};
@@ -15,6 +17,9 @@ use crate::{Dialect, Language, Options, assemble, binary};
 const PROGRAM_VARIABLE: &str = "WARPSCOPE_SLANGC";
 
 const INTERNAL_ERROR: &str = "E99997";
+
+/// The warning of a local variable that is set on only some paths, which slangc may then remove.
+const MAYBE_UNSET: &str = "E41035";
 
 /// How often to repair the shader and run slangc again. One error can hide another.
 const REPAIR_ROUNDS: u32 = 8;
@@ -43,7 +48,7 @@ pub(super) struct SlangcInput<'a> {
     pub options: &'a Options,
 }
 
-/// An error in slangc's log, or a note on one.
+/// An error in slangc's log, a note on one, or a warning that is passed on.
 pub(super) struct Diagnostic {
     pub code: String,
     is_error: bool,
@@ -59,6 +64,7 @@ pub(super) fn compile(
     request: &SlangcInput,
     mut tokens: Vec<Token>,
     files: &mut Files,
+    notes: &mut Vec<String>,
 ) -> Result<(Vec<u32>, SlangcSources)> {
     let mut rounds = if request.source.language == Language::Slang { 0 } else { REPAIR_ROUNDS };
     loop {
@@ -70,6 +76,7 @@ pub(super) fn compile(
             output = run(request, &[], texts.input())?;
         }
         if output.status.success() {
+            notes.extend(warnings(&output, &mut texts, files));
             return Ok((binary::words(&output.stdout)?, texts));
         }
         let all = diagnostics(&output);
@@ -121,7 +128,7 @@ fn diagnostics(output: &Output) -> Vec<Diagnostic> {
             Some(&[_, "span", .., detail]) if !detail.is_empty() => detail,
             _ => title,
         };
-        (!matches!(severity, "span" | "warning")).then(|| Diagnostic {
+        (severity != "span" && (severity != "warning" || code == MAYBE_UNSET)).then(|| Diagnostic {
             code: code.to_owned(),
             is_error: severity.contains("error"),
             is_internal: severity.contains("internal") || code == INTERNAL_ERROR,
@@ -131,6 +138,19 @@ fn diagnostics(output: &Output) -> Vec<Diagnostic> {
         })
     };
     lines.iter().enumerate().filter_map(parse).collect()
+}
+
+/// Each warning once, at its first place.
+fn warnings(output: &Output, texts: &mut SlangcSources, files: &mut Files) -> Vec<String> {
+    let (mut all, mut seen) = (diagnostics(output), FxHashSet::default());
+    all.retain(|it| it.code == MAYBE_UNSET && seen.insert(it.message.clone()));
+    let describe = |warning: &Diagnostic| {
+        let origin = warning.position.and_then(|at| texts.origin(&warning.file, at.0, at.1, files));
+        let span = origin.map(|origin| files.span(origin));
+        let place = span.map_or(String::new(), |at| format!(" at {}:{}", at.file.path, at.line));
+        format!("slangc warns{place}: {}", warning.message.replace('\'', "`"))
+    };
+    all.iter().map(describe).collect()
 }
 
 /// Only the first error is reported.

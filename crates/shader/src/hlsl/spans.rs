@@ -19,6 +19,8 @@ use crate::text::{self, FileId, Files, SourceRange};
 
 /// What slangc calls its standard input.
 const INPUT: &str = "<stdin>";
+/// Stands for the name of an array that slangc copies to a nameless variable in order to index it.
+const NAMELESS: &str = "";
 const CONTROL: [&str; 4] = ["if", "for", "while", "switch"];
 
 /// The tokens of one text that slangc read.
@@ -144,9 +146,12 @@ impl TokenisedFile {
     }
 
     /// The expressions such as `a[i].b` or `a.Load(i)` that start with a name, inner ones first.
-    fn accesses(&self, statement: Range<usize>, name: &str) -> Vec<Range<usize>> {
-        let starts =
-            statement.filter(|&at| self.text(at) == name && self.text(at.wrapping_sub(1)) != ".");
+    fn accesses(
+        &self,
+        statement: Range<usize>,
+        is_name: impl Fn(usize) -> bool,
+    ) -> Vec<Range<usize>> {
+        let starts = statement.filter(|&at| is_name(at) && self.text(at.wrapping_sub(1)) != ".");
         let extend = |start: usize| {
             let mut end = start + 1;
             loop {
@@ -181,11 +186,11 @@ impl TokenisedFile {
     fn expressions(
         &self,
         statement: Range<usize>,
-        name: &str,
+        is_name: impl Fn(usize) -> bool,
         op: MemoryOp,
         count: usize,
     ) -> Vec<Range<usize>> {
-        let mut accesses = self.accesses(statement.clone(), name);
+        let mut accesses = self.accesses(statement.clone(), is_name);
         if accesses.len() > 1 {
             accesses.retain(|access| match op {
                 MemoryOp::Atomic => self.is_in_call(access, "Interlocked"),
@@ -244,13 +249,24 @@ impl StatementLocator {
     pub fn new(words: &[u32], mut texts: SlangcSources, files: &mut Files) -> Result<Self> {
         let module = Module::parse(words)?;
         let mut locator = Self { statements: FxHashMap::default(), accesses: FxHashMap::default() };
-        for (line, groups) in accesses_by_line(&module) {
+        let lines = accesses_by_line(&module);
+        let named: FxHashSet<&str> = lines.values().flatten().map(|(key, _)| key.0).collect();
+        for (line, groups) in lines {
             let name = module.string(line[0]).unwrap_or_default();
             let Some((text, at)) = texts.token(name, line[1], line[2], files) else { continue };
             let statement = text.statement(at);
             locator.statements.extend(text.origin(statement.clone()).map(|origin| (line, origin)));
             for ((name, op), instructions) in groups {
-                let expressions = text.expressions(statement.clone(), name, op, instructions.len());
+                let is_name = |at: usize| match name {
+                    NAMELESS => {
+                        text.text(at + 1) == "["
+                            && text.tokens[at].is_callable()
+                            && !named.contains(text.text(at))
+                    }
+                    _ => text.text(at) == name,
+                };
+                let expressions =
+                    text.expressions(statement.clone(), is_name, op, instructions.len());
                 let origins = instructions.into_iter().zip(expressions);
                 locator.accesses.extend(origins.filter_map(|(operands, expression)| {
                     Some(((line, operands.to_vec()), text.origin(expression)?))
@@ -274,6 +290,7 @@ fn accesses_by_line<'a>(module: &'a Module) -> FxHashMap<DebugLine, AccessesByNa
     let (mut lines, mut line) = (FxHashMap::<DebugLine, AccessesByName>::default(), None);
     let mut roots: FxHashMap<Id, &str> = FxHashMap::default();
     let blocks: FxHashMap<Id, Id> = module.variables.iter().map(|v| (v.id, v.pointee)).collect();
+    let mut locals = FxHashSet::default();
     for instruction in &module.instructions {
         let root = |id: Id| roots.get(&id).copied().or(module.name(id));
         let derived = match (instruction.op, instruction.operands) {
@@ -285,10 +302,17 @@ fn accesses_by_line<'a>(module: &'a Module) -> FxHashMap<DebugLine, AccessesByNa
                 line = None;
                 continue;
             }
+            (Op::Variable, &[_, id, ..]) if !blocks.contains_key(&id) => {
+                locals.insert(id);
+                continue;
+            }
             (Op::AccessChain, &[_, id, base, index, ..]) => {
                 let member =
                     || module.member_name(*blocks.get(&base)?, module.bits(index).ok()? as u32);
-                Some((id, root(base).or_else(member)))
+                Some((
+                    id,
+                    root(base).or_else(member).or(locals.contains(&base).then_some(NAMELESS)),
+                ))
             }
             (Op::SampledImage | Op::ImageTexelPointer, &[_, id, base, ..]) => {
                 Some((id, root(base)))

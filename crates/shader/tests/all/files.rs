@@ -64,7 +64,7 @@ fn what_is_no_shader_is_named() {
         compile_file(Path::new("absent.comp"), &Options::default()),
         "absent.comp: cannot read",
     );
-    assert_refused(saved(&[("a.comp", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR")]), "binary file");
+    assert_refused(saved(&[("a.comp", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR")]), "save it as UTF-8");
     assert_refused(saved(&[("a.spv", b"#version 450")]), "not SPIR-V");
     assert_refused(saved(&[("a.metal", b"kernel void add() {}")]), "compile this to SPIR-V");
     assert_refused(saved(&[("a.comp", b"#include \"b.h\"")]), "cannot find `b.h`");

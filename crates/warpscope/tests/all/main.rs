@@ -34,3 +34,4 @@ mod tune;
 mod values;
 mod vulkan;
 mod witnesses;
+mod wording;
