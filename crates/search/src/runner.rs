@@ -161,14 +161,20 @@ impl<'s, 'a> Runner<'s, 'a> {
         !self.is_cut_short
     }
 
-    fn build(&mut self, values: &Assignment) -> Option<Job> {
+    /// With `has_data` off, the contents that decide no path and no address stay zero.
+    fn build(&mut self, values: &Assignment, has_data: bool) -> Option<Job> {
         let bytes = self.bytes(values);
         self.spent += STEPS_PER_RUN;
         if bytes > self.byte_limit {
             return None;
         }
         self.spent += bytes / BYTES_PER_STEP;
-        self.recipe.with(&self.subject.inputs(values, |_| true)).ok()?.build().ok()
+        let variables = &self.subject.variables;
+        // Any data may end up as the workgroup counts of an indirect dispatch.
+        let has_data = has_data || self.subject.codes.iter().any(|code| code.written.is_indirect);
+        let is_set =
+            |id: VariableId| has_data || !variables[id].is_many || variables[id].role.steers;
+        self.recipe.with(&self.subject.inputs(values, is_set)).ok()?.build().ok()
     }
 
     /// What the resources of open size take.
@@ -232,7 +238,7 @@ impl<'s, 'a> Runner<'s, 'a> {
             checked: None,
             is_swept: false,
         };
-        let Some(job) = self.build(&trial.values) else { return Ok(trial) };
+        let Some(job) = self.build(&trial.values, false) else { return Ok(trial) };
         trial.end = End::Finished;
         let (mut shortages, mut runs) = (Vec::new(), vec![(0, 0); subject.codes.len()]);
         let settings = Settings { threads: 1, budget: u64::MAX, ..self.settings() };
@@ -379,7 +385,7 @@ impl<'s, 'a> Runner<'s, 'a> {
         }
         let outcome = loop {
             let values = self.trials[id].values.clone();
-            let Some(mut job) = self.build(&values) else { break None };
+            let Some(mut job) = self.build(&values, true) else { break None };
             let mut memory = self.open_memory(&job);
             memory.retain(|(_, resource)| !self.trials[id].overrun.contains(resource));
             let guess = |&(allocation, _): &(AllocationId, usize)| Defaulted {
