@@ -90,7 +90,45 @@ pub enum DrawUse {
     Storage,
     /// Read as a storage image by a graphics stage.
     Image,
+    /// Read as an atomic counter by a graphics stage.
+    Counter,
+    /// A graphics stage may write these three.
+    StorageWrite,
+    ImageWrite,
+    CounterWrite,
+    /// Drawn to, or cleared.
     Framebuffer,
+    /// The source of a blit, or of a copy or read-back of pixels.
+    FramebufferRead,
+    TransformFeedback,
+    QueryResult,
+    /// The level from which mipmaps are generated.
+    MipmapSource,
+    /// The levels that are generated.
+    Mipmaps,
+}
+
+impl DrawUse {
+    pub fn is_shader_write(self) -> bool {
+        matches!(self, Self::StorageWrite | Self::ImageWrite | Self::CounterWrite)
+    }
+
+    pub fn writes(self) -> bool {
+        self.is_shader_write()
+            || matches!(
+                self,
+                Self::Framebuffer | Self::TransformFeedback | Self::QueryResult | Self::Mipmaps
+            )
+    }
+
+    pub fn holder(self) -> Holder {
+        match self {
+            Self::Texture | Self::Image | Self::ImageWrite => Holder::Image,
+            Self::Framebuffer | Self::FramebufferRead => Holder::Image,
+            Self::MipmapSource | Self::Mipmaps => Holder::Image,
+            _ => Holder::Buffer,
+        }
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use warpscope_findings::{Incomplete, Outcome};
 
 use crate::options::session_folder;
-use crate::selection::LeftOut;
+use crate::sampling::LeftOut;
 
 const EXTENSION: &str = "journal";
 

@@ -6,18 +6,21 @@
 //! keeps a journal file in the folder up to date, so findings survive a crash, and the launcher
 //! merges the journals when the program has ended.
 
+mod allowance;
 mod capture;
 mod journal;
+mod likeness;
 mod monitor;
 mod options;
 mod process;
-mod selection;
+mod repeats;
+mod sampling;
 mod session;
 #[cfg(unix)]
 mod signals;
 
 pub use capture::{COMPARISON, Capture, ranges_used};
 pub use journal::report_gap;
-pub use monitor::Monitor;
-pub use options::Options;
+pub use monitor::{Admitted, Monitor};
+pub use options::{Options, Sample};
 pub use session::{Ended, Session};

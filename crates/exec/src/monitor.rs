@@ -6,16 +6,22 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
-use warpscope_check::Checker;
+use warpscope_check::{Checker, Footprint};
 use warpscope_commands::{Command, Dispatch, Origin, Step};
-use warpscope_findings::{Kind, Outcome, Severity};
+use warpscope_findings::{Finding, Kind, Outcome, Severity};
 use warpscope_queue::{Halt, Queue};
+use warpscope_report::contains_pattern;
 use warpscope_shader::{Api, SourceFile};
 
 use crate::capture::Capture;
 use crate::journal::{Journal, JournalFile};
-use crate::selection::Selection;
+use crate::likeness::{Hashes, Likeness};
+use crate::repeats::Repeats;
+use crate::sampling::{LeftOut, Sampler};
 use crate::{Options, process, report_gap};
+
+/// The allowance where warpscope runs the dispatches anyway, so that leaving one out saves little.
+const ALLOWANCE: Duration = Duration::from_secs(300);
 
 /// Counts alone are recorded so rarely that it takes no more than this share of the time.
 const RECORDING_SHARE: u32 = 50;
@@ -23,12 +29,19 @@ const RECORDING_SHARE: u32 = 50;
 /// Takes a queue's steps in order. A new finding is recorded before the call that made it returns.
 pub struct Monitor {
     api: Api,
-    options: &'static Options,
+    options: Options,
     checker: Checker,
     /// Runs the dispatches that are not checked.
     plain: Queue,
-    selection: Selection,
+    hashes: Hashes,
+    sampler: Sampler,
+    repeats: Repeats,
+    left_out: LeftOut,
     shaders: BTreeSet<String>,
+    /// Those that the library made itself.
+    reported: Vec<Finding>,
+    /// By the name of a shader or a call: a note for each finding that names it.
+    notes: FxHashMap<String, String>,
     /// Who first caused each finding.
     callers: FxHashMap<(Kind, String), String>,
     captured: Vec<PathBuf>,
@@ -39,17 +52,26 @@ pub struct Monitor {
     next_recording: Instant,
 }
 
+/// A dispatch that is to be checked. The time until it has been counts against the allowance.
+pub struct Admitted(Likeness);
+
 impl Monitor {
-    /// `sample` applies unless the user chose otherwise.
-    pub fn new(api: Api, options: &'static Options, sample: Option<u64>) -> Self {
+    /// `allowance` is for a library whose program has a faster way to run. The user's choice wins.
+    pub fn new(api: Api, options: &Options, allowance: Option<Duration>) -> Self {
         let check_options = options.check_options();
+        let allowance = options.allowance.or(allowance).unwrap_or(ALLOWANCE);
         Self {
             api,
-            options,
+            options: options.clone(),
             checker: Checker::new(api, &check_options),
             plain: Queue::new(check_options.settings),
-            selection: Selection::new(options.only.clone(), options.sample.or(sample)),
+            hashes: Hashes::default(),
+            sampler: Sampler::new(options.sample, allowance),
+            repeats: Repeats::default(),
+            left_out: LeftOut::default(),
             shaders: BTreeSet::new(),
+            reported: Vec::new(),
+            notes: FxHashMap::default(),
             callers: FxHashMap::default(),
             captured: Vec::new(),
             file: JournalFile::default(),
@@ -64,12 +86,16 @@ impl Monitor {
     pub fn run(&mut self, steps: &[Step]) {
         let capture = self.start_capture(steps);
         for step in steps {
-            match &step.command {
-                Command::Dispatch(dispatch) if !self.admit(&step.origin, dispatch) => {
+            if !matches!(step.command, Command::Dispatch(_)) {
+                self.check(step);
+                continue;
+            }
+            match self.offer(step, 0, true) {
+                Some(admitted) => drop(self.check_admitted(admitted, step)),
+                None => {
                     let result = self.plain.execute(step, |dispatch| Ok(dispatch.run()));
                     self.after(result.err());
                 }
-                _ => self.check(step),
             }
         }
         if let Some(capture) = capture {
@@ -77,15 +103,67 @@ impl Monitor {
         }
     }
 
-    /// Whether to check this dispatch, which counts as left out if not.
-    pub fn admit(&mut self, origin: &Origin, dispatch: &Dispatch) -> bool {
-        self.admit_variant(origin, dispatch, 0)
+    /// Decides whether to check a dispatch. If not, it is counted, and its barriers are tracked
+    /// by what checked runs like it touched. `hidden` is a hash of what else tells its runs apart.
+    pub fn offer(&mut self, step: &Step, hidden: u64, is_in_frames: bool) -> Option<Admitted> {
+        let Command::Dispatch(dispatch) = &step.command else { return None };
+        let likeness = self.hashes.of(&step.origin, dispatch, hidden);
+        let is_named = self.is_named(&step.origin, dispatch);
+        self.left_out.by_pattern += u64::from(is_in_frames && !is_named);
+        let is_admitted =
+            is_in_frames && is_named && self.sampler.admit(likeness, &mut self.left_out);
+        if let Some(footprint) = self.repeats.unordered_pair(likeness, is_admitted) {
+            self.checker.note_repeat(step, &footprint);
+            self.checker.note_repeat(step, &footprint);
+        }
+        if !is_admitted {
+            self.checker.note_repeat(step, &self.repeats.assume(likeness));
+        }
+        self.after(None);
+        is_admitted.then_some(Admitted(likeness))
     }
 
-    /// As `admit`, where the first few different variants of a dispatch each count as distinct.
-    pub fn admit_variant(&mut self, origin: &Origin, dispatch: &Dispatch, variant: u64) -> bool {
+    /// Runs and checks it, and gives the bytes that it touched.
+    pub fn check_admitted(&mut self, Admitted(likeness): Admitted, step: &Step) -> Footprint {
+        self.check(step);
+        let footprint = self.checker.take_footprint();
+        match self.sampler.may_leave_out() || self.options.frames.is_some() {
+            true => self.repeats.learn(likeness, &footprint),
+            false => self.repeats.forget(likeness),
+        }
+        self.charge();
+        footprint
+    }
+
+    /// Counts the time since the last dispatch was checked as part of its check.
+    pub fn charge(&mut self) {
+        self.sampler.charge();
+    }
+
+    /// Whether `--only` lets it through.
+    fn is_named(&self, origin: &Origin, dispatch: &Dispatch) -> bool {
+        let names = [&dispatch.shader.name, &origin.label];
+        let is_named = |pattern: &String| names.iter().any(|name| contains_pattern(name, pattern));
+        self.options.only.is_empty() || self.options.only.iter().any(is_named)
+    }
+
+    /// Adds a finding that the checker cannot make. A repeat adds to the count.
+    pub fn report(&mut self, finding: Finding) {
         self.is_stale = true;
-        self.selection.admit(origin, dispatch, variant)
+        match self.reported.iter_mut().find(|known| known.message == finding.message) {
+            Some(known) => known.count += finding.count,
+            None => {
+                self.reported.push(finding);
+                self.record();
+            }
+        }
+    }
+
+    /// Adds a note to every finding that names this shader or call. The first note stays.
+    pub fn annotate(&mut self, name: &str, note: impl FnOnce() -> String) {
+        if !self.notes.contains_key(name) {
+            self.notes.insert(name.to_owned(), note());
+        }
     }
 
     /// Records whatever `work` makes the checker find.
@@ -103,14 +181,22 @@ impl Monitor {
             self.shaders.insert(shader.name.clone());
             self.next_recording = Instant::now();
         }
+        self.count_barrier(step);
         let result = self.checker.execute(step);
         self.after(result.err());
     }
 
     /// Checks a step that has taken effect already, such as the host's write through a mapping.
     pub fn note(&mut self, step: &Step) {
+        self.count_barrier(step);
         self.checker.note(step);
         self.after(None);
+    }
+
+    fn count_barrier(&mut self, step: &Step) {
+        if matches!(step.command, Command::Barrier(_) | Command::Finish | Command::WaitFence(_)) {
+            self.repeats.barrier();
+        }
     }
 
     fn after(&mut self, halt: Option<Halt>) {
@@ -132,7 +218,7 @@ impl Monitor {
         let start = Instant::now();
         let journal = Journal {
             outcome: self.outcome(),
-            left_out: self.selection.left_out,
+            left_out: self.left_out,
             shaders: self.shaders.iter().cloned().collect(),
             captured: self.captured.clone(),
         };
@@ -149,7 +235,15 @@ impl Monitor {
         outcome
             .findings
             .retain(|found| (found.kind, found.severity) != (Kind::Limit, Severity::Note));
+        outcome.findings.extend_from_slice(&self.reported);
         for finding in &mut outcome.findings {
+            let shaders = finding.sites.iter().map(|site| &site.location.shader);
+            let names = shaders.chain(finding.steps.iter().map(|step| &step.step));
+            for note in names.filter_map(|name| self.notes.get(name)) {
+                if !finding.notes.contains(note) {
+                    finding.notes.push(note.clone());
+                }
+            }
             let caller = self.callers.entry((finding.kind, finding.message.clone()));
             finding.notes.push(caller.or_insert_with(process::describe_caller).clone());
         }
@@ -166,13 +260,13 @@ impl Monitor {
     pub fn start_capture(&mut self, steps: &[Step]) -> Option<Capture> {
         let folder = self.options.capture.as_deref()?;
         let is_chosen = |step: &Step| match &step.command {
-            Command::Dispatch(dispatch) => self.selection.matches(&step.origin, dispatch),
+            Command::Dispatch(dispatch) => self.is_named(&step.origin, dispatch),
             _ => false,
         };
         if self.captured.len() >= self.options.capture_limit || !steps.iter().any(is_chosen) {
             return None;
         }
-        let started = Capture::start(folder, self.api, self.options, steps);
+        let started = Capture::start(folder, self.api, &self.options, steps);
         started.map_err(|cause| report_lost_capture(&cause)).ok()
     }
 

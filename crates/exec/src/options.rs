@@ -1,8 +1,10 @@
 //! What the launcher tells the libraries.
 
+use std::num::NonZero;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
+use std::time::Duration;
 use std::{env, fs};
 
 use serde::{Deserialize, Serialize};
@@ -18,19 +20,31 @@ pub(crate) const FILE: &str = "options.json";
 pub struct Options {
     pub device: Device,
     pub subgroup_size: u32,
+    /// Whether the user chose these two. If not, a program on a real driver is judged by its own.
+    pub is_device_chosen: bool,
+    pub is_subgroup_size_chosen: bool,
     pub threads: usize,
     pub budget: u64,
     pub print: PrintFilter,
     /// Check only the dispatches whose shader or call matches one of these. Empty for all.
     pub only: Vec<String>,
-    /// Check this many runs of each distinct dispatch, and ever fewer after.
-    pub sample: Option<u64>,
+    /// The user's choice, in place of an allowance.
+    pub sample: Option<Sample>,
+    /// The time for checking every dispatch, if not the API's default.
+    pub allowance: Option<Duration>,
     /// Check only the OpenGL dispatches after this many swaps of buffers.
     pub frames: Option<Range<u64>>,
     /// An absolute path to write jobs under.
     pub capture: Option<PathBuf>,
     /// The most jobs that one queue writes.
     pub capture_limit: usize,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum Sample {
+    All,
+    /// This many runs of each distinct dispatch, and ever fewer after.
+    First(NonZero<u64>),
 }
 
 impl Options {

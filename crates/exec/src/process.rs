@@ -1,7 +1,10 @@
 //! Who is calling.
 
+use std::hash::BuildHasher;
 use std::path::Path;
 use std::{env, fs};
+
+use rustc_hash::FxBuildHasher;
 
 /// Test runners name the running test in these.
 const TEST_VARIABLES: [&str; 2] = ["PYTEST_CURRENT_TEST", "NEXTEST_TEST_NAME"];
@@ -16,6 +19,12 @@ pub(crate) fn describe_caller() -> String {
         (None, Some(thread)) => format!("in `{command}`, thread `{thread}`"),
         (None, None) => format!("in `{command}`"),
     }
+}
+
+/// A hash that differs between the tests of a runner which names them.
+pub(crate) fn current_test() -> u64 {
+    thread_local!(static THREAD: u64 = FxBuildHasher.hash_one(thread()));
+    FxBuildHasher.hash_one((TEST_VARIABLES.map(env::var_os), THREAD.with(|name| *name)))
 }
 
 fn command() -> String {

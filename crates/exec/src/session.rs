@@ -11,6 +11,7 @@ use warpscope_findings::{Incomplete, NeverRan, Outcome};
 
 use crate::journal::{self, Journal};
 use crate::options::{self, Options};
+use crate::sampling::LeftOut;
 
 pub struct Session {
     folder: TempDir,
@@ -61,6 +62,8 @@ fn merge(journals: Vec<Journal>, frames: Option<&Range<u64>>) -> Outcome {
     let total = |count: fn(&Journal) -> u64| journals.iter().map(count).sum::<u64>();
     let by_pattern = total(|journal| journal.left_out.by_pattern);
     let by_sampling = total(|journal| journal.left_out.by_sampling);
+    let by_allowance = total(|journal| journal.left_out.by_allowance);
+    let ran_out = journals.iter().map(|journal| journal.left_out).find(|it| it.by_allowance > 0);
     let never_ran = never_ran_anywhere(&journals);
     let mut all = Outcome::default();
     for journal in journals {
@@ -75,6 +78,15 @@ fn merge(journals: Vec<Journal>, frames: Option<&Range<u64>>) -> Outcome {
     if by_sampling > 0 {
         all.remarks
             .push(format!("repeated dispatches not checked (see `--sample`): {by_sampling}"));
+    }
+    if let Some(LeftOut { allowance, .. }) = ran_out {
+        let dispatches = all.dispatches + by_allowance;
+        let message = format!(
+            "{by_allowance} of {dispatches} dispatches were not checked, since checking used up \
+             its allowance of {allowance} s"
+        );
+        let help = "`--sample all` checks every one, and `--sample N` accepts a sample".to_owned();
+        all.incomplete.push(Incomplete { message, location: None, help: Some(help) });
     }
     if let Some(&Range { start, end }) = frames {
         let end = if end == u64::MAX { String::new() } else { end.to_string() };

@@ -2,14 +2,14 @@
 //!
 //! Every call goes on to the real driver. Before a dispatch, the library reads its shader and
 //! resources back from the driver and checks a run on copies of them. Other calls are only noted,
-//! as barriers or as uses of those resources. `hooks` and `driver` hold all foreign calls.
+//! as barriers or as uses of those resources. `hooks`, `driver` and `caller` hold the foreign calls.
 #![cfg(all(
     target_os = "linux",
     target_env = "gnu",
     any(target_arch = "x86_64", target_arch = "aarch64")
 ))]
 
-mod bindings;
+mod blind_spots;
 mod caller;
 mod dispatch;
 mod draw;
@@ -19,7 +19,10 @@ mod hooks;
 mod mirror;
 mod process;
 mod program;
+mod region;
 mod transfer;
+
+pub use hooks::parameters_of_hook;
 
 /// The name of an OpenGL object.
 type Name = u32;

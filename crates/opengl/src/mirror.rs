@@ -1,35 +1,34 @@
-//! warpscope's copies of the buffers and textures that dispatches use.
+//! warpscope's copies of the buffers and textures that dispatches use, or that draws' shaders write.
 //!
 //! A mirror gives an object's bytes an identity for the checks between commands. Its contents are
-//! read from the driver only for a dispatch that is checked.
+//! read from the driver only for a dispatch that is checked, and until then take no memory.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use warpscope_memory::{Allocation, BufferRange, Format, ImageShape, ImageView};
+use warpscope_memory::{Allocation, BufferRange, Format, ImageShape, ImageView, Level};
 
-use crate::driver::{self, Target, Texture};
-use crate::{Name, Result};
-
-pub const TO_END: usize = usize::MAX;
+use crate::driver::{self, Capabilities, Target, Texture};
+use crate::region::{Object, Region, TO_END};
+use crate::{Name, Result, process};
 
 #[derive(Clone)]
 pub struct TextureMirror {
     pub target: &'static Target,
-    pub storage: Storage,
-}
-
-#[derive(Clone)]
-pub enum Storage {
-    Levels(ImageShape, ImageView),
-    /// A buffer texture's buffer, and the part of it that the texture shows.
-    Buffer(Name, BufferRange, Format),
+    /// With every level that the texture can have.
+    pub view: ImageView,
+    /// `None` for a texture view, which lies in another texture's mirror and never changes.
+    shape: Option<ImageShape>,
 }
 
 #[derive(Default)]
 pub struct Mirrors {
     buffers: FxHashMap<Name, BufferRange>,
+    /// A buffer texture has no mirror but its buffer's.
     textures: FxHashMap<Name, TextureMirror>,
+    /// Without direct state access, no query tells a texture's target.
+    targets: FxHashMap<Name, &'static Target>,
 }
 
 /// As much of the part as lies inside.
@@ -39,123 +38,143 @@ pub fn clip(whole: &BufferRange, offset: usize, size: usize) -> BufferRange {
     BufferRange { offset: whole.offset + offset as u32, len, ..whole.clone() }
 }
 
+/// Those of the layers that the level has.
+pub fn clip_layers(level: &Level, axis: usize, layers: Range<u32>) -> Level {
+    let (mut size, bytes) = (level.size, (level.bytes.len / level.size[axis]) as usize);
+    size[axis] = layers.end.min(size[axis]).saturating_sub(layers.start);
+    Level { bytes: clip(&level.bytes, layers.start as usize * bytes, layers.len() * bytes), size }
+}
+
 /// Zeros that belong to no object.
 pub fn scratch(name: &str, bytes: u64) -> Result<BufferRange> {
     let allocation = Allocation::zeroed(name, bytes).map_err(|error| error.to_string())?;
     Ok(BufferRange::whole(Arc::new(allocation)))
 }
 
-pub fn float_texels() -> Format {
-    driver::format(gl::RGBA32F).expect("it is in the table")
+impl Object {
+    /// What reports call it.
+    pub fn label(self) -> String {
+        match self {
+            Self::Buffer(name) => driver::label(gl::BUFFER, "buffer", name),
+            Self::Texture(name) => driver::label(gl::TEXTURE, "texture", name),
+        }
+    }
 }
 
 impl Mirrors {
-    pub fn is_empty(&self) -> bool {
-        self.buffers.is_empty() && self.textures.is_empty()
+    pub fn has(&self, object: Object) -> bool {
+        match object {
+            Object::Buffer(name) => self.buffers.contains_key(&name),
+            Object::Texture(name) => self.textures.contains_key(&name),
+        }
     }
 
-    /// `None` if no dispatch has used it.
+    pub fn has_textures(&self) -> bool {
+        !self.textures.is_empty()
+    }
+
     pub fn buffer(&self, buffer: Name, offset: usize, size: usize) -> Option<BufferRange> {
         self.buffers.get(&buffer).map(|whole| clip(whole, offset, size))
+    }
+
+    pub fn whole_buffer(&self, buffer: Name) -> Option<BufferRange> {
+        self.buffer(buffer, 0, TO_END)
     }
 
     pub fn texture(&self, texture: Name) -> Option<&TextureMirror> {
         self.textures.get(&texture)
     }
 
+    /// None if the object has no mirror.
+    pub fn ranges(&self, region: &Region) -> Vec<BufferRange> {
+        match *region {
+            Region::Bytes { buffer, offset, size } => {
+                self.buffer(buffer, offset, size).into_iter().collect()
+            }
+            Region::Texels { texture, ref levels, area } => {
+                let Some(TextureMirror { target, view, .. }) = self.texture(texture) else {
+                    return Vec::new();
+                };
+                let chosen = view.levels.iter().skip(levels.start as usize).take(levels.len());
+                chosen
+                    .flat_map(|level| area.runs(level, view.format, target.layer_axis()))
+                    .collect()
+            }
+        }
+    }
+
     pub fn open_buffer(&mut self, buffer: Name, offset: usize, size: usize) -> Result<BufferRange> {
         if let Some(range) = self.buffer(buffer, offset, size) {
             return Ok(range);
         }
-        let name = driver::label(gl::BUFFER, "buffer", buffer);
-        let whole = scratch(&name, driver::buffer_size(buffer) as u64)?;
+        process::start_tracking();
+        let whole = scratch(&Object::Buffer(buffer).label(), driver::buffer_size(buffer) as u64)?;
         Ok(clip(self.buffers.entry(buffer).or_insert(whole), offset, size))
     }
 
+    pub fn set_target(&mut self, texture: Name, target: u32) {
+        self.targets.extend(Target::named(target).map(|target| (texture, target)));
+    }
+
+    /// `None` for a multisampled texture, and for one whose storage came by an unknown call.
+    pub fn target(&self, texture: Name, context: &Capabilities) -> Option<&'static Target> {
+        let known = self.texture(texture).map(|mirror| mirror.target);
+        known.or_else(|| match context.has_direct_state_access {
+            true if texture != 0 => driver::target_of(texture),
+            _ => self.targets.get(&texture).copied(),
+        })
+    }
+
     /// With `verify`, asks the driver whether the texture still has the mirror's shape.
-    /// `None` if it has no first level.
+    /// `None` if it has no storage.
     pub fn open_texture(
         &mut self,
         texture: Name,
-        likely: &'static Target,
+        target: &'static Target,
         verify: bool,
     ) -> Result<Option<TextureMirror>> {
         let known = self.textures.get(&texture).cloned();
-        if texture == 0 || (known.is_some() && !verify) {
+        if texture == 0 || known.as_ref().is_some_and(|known| !verify || known.shape.is_none()) {
             return Ok(known);
         }
-        let name = driver::label(gl::TEXTURE, "texture", texture);
-        let target =
-            known.as_ref().map(|known| known.target).or_else(|| driver::target_of(texture, likely));
-        let target =
-            target.ok_or_else(|| format!("`{name}` is of a kind that is not supported"))?;
-        let storage = Texture::with(texture, target, |bound| {
-            let format = driver::format(bound.level_parameter(0, gl::TEXTURE_INTERNAL_FORMAT));
-            let format = format.unwrap_or_else(float_texels);
-            if target.target == gl::TEXTURE_BUFFER {
-                return self.buffer_storage(bound, format);
-            }
-            match (bound.shape(), known.map(|known| known.storage)) {
-                (shape, _) if shape.levels == 0 && bound.parameter(gl::TEXTURE_BASE_LEVEL) > 0 => {
-                    Err(format!("`{name}` has no level 0, which is not supported"))
-                }
-                (shape, _) if shape.levels == 0 => Ok(None),
-                (shape, Some(Storage::Levels(old, view)))
-                    if (old, view.format) == (shape, format) =>
-                {
-                    Ok(Some(Storage::Levels(shape, view)))
-                }
-                (shape, _) => match ImageView::zeroed(&name, format, shape) {
-                    Ok(view) => Ok(Some(Storage::Levels(shape, view))),
-                    Err(error) => Err(error.to_string()),
-                },
-            }
-        })?;
-        let mirror = storage.map(|storage| TextureMirror { target, storage });
-        self.textures.extend(mirror.clone().map(|mirror| (texture, mirror)));
-        Ok(mirror)
-    }
-
-    fn buffer_storage(&mut self, texture: &Texture<'_>, format: Format) -> Result<Option<Storage>> {
-        let asked = [
-            gl::TEXTURE_BUFFER_DATA_STORE_BINDING,
-            gl::TEXTURE_BUFFER_OFFSET,
-            gl::TEXTURE_BUFFER_SIZE,
-        ];
-        match asked.map(|what| texture.level_parameter(0, what)) {
-            [0, ..] => Ok(None),
-            [buffer, offset, size] => {
-                let range = self.open_buffer(buffer, offset as usize, size as usize)?;
-                Ok(Some(Storage::Buffer(buffer, range, format)))
-            }
+        let found = Texture::with(texture, target, |bound| bound.shape());
+        if known.as_ref().and_then(|old| Some((old.shape?, old.view.format))) == found {
+            return Ok(known);
         }
-    }
-
-    pub fn drop_buffer(&mut self, buffer: Name) {
-        self.buffers.remove(&buffer);
-    }
-
-    pub fn drop_texture(&mut self, texture: Name) {
         self.textures.remove(&texture);
+        let Some((shape, format)) = found else { return Ok(None) };
+        process::start_tracking();
+        let view = ImageView::zeroed(&Object::Texture(texture).label(), format, shape);
+        let view = view.map_err(|error| error.to_string())?;
+        self.textures.insert(texture, TextureMirror { target, view, shape: Some(shape) });
+        Ok(self.textures.get(&texture).cloned())
     }
 
-    /// As much of a box of texels as is contiguous, from its first texel on.
-    pub fn texels(
-        &self,
-        (texture, level): (Name, u32),
-        at: [u32; 3],
-        size: [u32; 3],
-    ) -> Option<BufferRange> {
-        let Storage::Levels(_, view) = &self.texture(texture)?.storage else { return None };
-        let level = view.levels.get(level as usize)?;
-        let (start, mut bytes) = (level.offset(view.format, at)?, view.format.bytes());
-        for axis in 0..3 {
-            let extent = size[axis].min(level.size[axis] - at[axis]);
-            bytes *= extent;
-            if extent < level.size[axis] {
-                break;
+    /// Makes a texture show some levels and layers of another's mirror, in a format of its own.
+    pub fn add_view(
+        &mut self,
+        (texture, target): (Name, &'static Target),
+        original: &TextureMirror,
+        format: Format,
+        (levels, layers): (Range<u32>, Range<u32>),
+    ) {
+        let shown = original.view.levels.iter().skip(levels.start as usize).take(levels.len());
+        let cut = |level: &Level| match original.target.target {
+            gl::TEXTURE_3D => level.clone(),
+            _ => clip_layers(level, original.target.layer_axis(), layers.clone()),
+        };
+        let view = ImageView { format, levels: shown.map(cut).collect() };
+        if format.bytes() == original.view.format.bytes() && !view.levels.is_empty() {
+            self.textures.insert(texture, TextureMirror { target, view, shape: None });
+        }
+    }
+
+    pub fn remove(&mut self, object: Object) {
+        match object {
+            Object::Buffer(name) => drop(self.buffers.remove(&name)),
+            Object::Texture(name) => {
+                drop((self.textures.remove(&name), self.targets.remove(&name)))
             }
         }
-        Some(BufferRange { offset: start, len: bytes, ..level.bytes.clone() })
     }
 }

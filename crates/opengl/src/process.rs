@@ -7,14 +7,18 @@ use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 use rustc_hash::FxHashMap;
 use warpscope_exec::{Options, report_gap};
 
-use crate::driver;
+use crate::driver::{self, Capabilities};
 use crate::group::Group;
 
 /// An `EGLContext` or a `GLXContext`. 0 is none.
 pub type Context = usize;
 
+#[derive(Default)]
 struct State {
-    group: Arc<Mutex<Group>>,
+    /// It is made once one of its contexts is current, since that decides the limits.
+    group: Arc<Mutex<Option<Group>>>,
+    /// Once they have been asked for. `None` within if the context has no compute shaders.
+    capabilities: Option<Option<Arc<Capabilities>>>,
     /// The program's own error, which had to be taken from the driver.
     error: Option<u32>,
     /// It may still be current.
@@ -24,8 +28,8 @@ struct State {
 static CONTEXTS: LazyLock<Mutex<FxHashMap<Context, State>>> = LazyLock::new(Mutex::default);
 static FRAME: AtomicU64 = AtomicU64::new(0);
 static HAS_KEPT_ERROR: AtomicBool = AtomicBool::new(false);
-/// The id of the process that has dispatched. Its forked children must not report again.
-static DISPATCHER: AtomicU32 = AtomicU32::new(0);
+/// The id of the process that has made a mirror. Its forked children must not report again.
+static TRACKER: AtomicU32 = AtomicU32::new(0);
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     // A panic is reported as a gap in the check, and the program goes on.
@@ -33,10 +37,8 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 fn with_state<T>(context: Context, work: impl FnOnce(&mut State) -> T) -> Option<T> {
-    let options = Options::inherited().filter(|_| context != 0)?;
-    let new =
-        || State { group: Arc::new(Group::new(options).into()), error: None, is_destroyed: false };
-    Some(work(lock(&CONTEXTS).entry(context).or_insert_with(new)))
+    Options::inherited().filter(|_| context != 0)?;
+    Some(work(lock(&CONTEXTS).entry(context).or_default()))
 }
 
 pub fn create_context(context: Context, shares_with: Context) {
@@ -60,21 +62,22 @@ pub fn frame() -> u64 {
     FRAME.load(Relaxed)
 }
 
-pub fn has_dispatched() -> bool {
-    DISPATCHER.load(Relaxed) != 0
+/// Whether any object has a mirror. Until one has, most calls are of no interest.
+pub fn is_tracking() -> bool {
+    TRACKER.load(Relaxed) != 0
 }
 
 #[allow(unsafe_code)]
-pub fn start_dispatching() {
+pub fn start_tracking() {
     extern "C" fn at_exit() {
-        if DISPATCHER.load(Relaxed) == std::process::id() {
+        if TRACKER.load(Relaxed) == std::process::id() {
             // The program may exit from a debug callback, in the middle of one of our calls.
             let contexts = lock(&CONTEXTS);
             let idle = contexts.values().filter_map(|state| state.group.try_lock().ok());
-            idle.for_each(|mut group| group.end());
+            idle.for_each(|mut group| group.iter_mut().for_each(Group::end));
         }
     }
-    if !has_dispatched() && DISPATCHER.swap(std::process::id(), Relaxed) == 0 {
+    if !is_tracking() && TRACKER.swap(std::process::id(), Relaxed) == 0 {
         // SAFETY: a preloaded library is never unloaded, so the function stays valid.
         unsafe { libc::atexit(at_exit) };
     }
@@ -101,10 +104,25 @@ pub fn take_error(latest: u32) -> u32 {
 
 /// The program's errors must have been kept, as those that `watch` causes are dropped.
 pub fn with_group(call: &'static str, watch: impl FnOnce(&mut Group)) {
-    let Some(group) = with_state(driver::current_context(), |s| s.group.clone()) else { return };
+    let current = driver::current_context();
+    let find = |state: &mut State| {
+        let context =
+            state.capabilities.get_or_insert_with(|| Capabilities::current().map(Arc::new));
+        Some((context.clone()?, Arc::strong_count(&state.group) > 1, state.group.clone()))
+    };
+    let (Some(Some((context, is_shared, group))), Some(options)) =
+        (with_state(current, find), Options::inherited())
+    else {
+        return;
+    };
     let group = &mut *lock(&group);
-    group.call = call;
-    if catch_unwind(AssertUnwindSafe(|| watch(group))).is_err() {
+    let watch = || {
+        let group = group.get_or_insert_with(|| Group::new(options, context.clone()));
+        (group.call, group.context) = (call, context.clone());
+        group.blind_spots.sharer = is_shared.then(|| (current, std::thread::current().id()));
+        watch(group);
+    };
+    if driver::quietly(&context, || catch_unwind(AssertUnwindSafe(watch))).is_err() {
         report_gap(format!("warpscope failed while it watched `{call}`"), Some("report this bug"));
     }
     driver::take_error();

@@ -28,6 +28,7 @@ mod wgsl;
 pub use compile::{compile, compile_file, entry_points, from_spirv, link_glsl};
 pub use dialect::{Api, Dialect, Vocabulary};
 pub use error::{Error, ErrorKind, nearest_name, reworded, suggestion};
+pub use glsl::StaticUses;
 pub use language::{Language, is_named_as_shader};
 pub use layout::RuntimeArray;
 pub use options::{ConstantValue, Options};

@@ -25,6 +25,9 @@ pub struct Options {
     pub spirv_version: Option<(u8, u8)>,
     /// Replaces the shader's own size, and the macro or constant that it is written as.
     pub workgroup_size: Option<[u32; 3]>,
+    /// The extensions of the OpenGL context that compiles it, which decide their macros. When
+    /// absent, every extension that warpscope can compile counts.
+    pub extensions: Option<Vec<String>>,
     /// Nobody will specialise the shader further, so a workgroup size that is a constant gets the
     /// value that its author evidently meant: the default of the named constant with the same id,
     /// or 1 where it has none.

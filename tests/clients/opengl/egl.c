@@ -1,19 +1,7 @@
 // Compute work on a headless EGL context. The first argument names a scene.
-#include "common.h"
-#include <EGL/egl.h>
-#include <EGL/eglext.h>
+#include "headless.h"
 
-static EGLDisplay display;
-
-static EGLContext new_context(EGLContext shares_with) {
-    int is_es = asked("es");
-    EGLint version[] = {EGL_CONTEXT_MAJOR_VERSION, is_es ? 3 : 4,
-                        EGL_CONTEXT_MINOR_VERSION, is_es ? 1 : 3, EGL_NONE};
-    eglBindAPI(is_es ? EGL_OPENGL_ES_API : EGL_OPENGL_API);
-    EGLContext context = eglCreateContext(display, EGL_NO_CONFIG_KHR, shares_with, version);
-    require(context && eglMakeCurrent(display, NULL, NULL, context), "a context");
-    return context;
-}
+#include <pthread.h>
 
 static void print_buffer(GLuint buffer, GLsizeiptr size) {
     glBindBuffer(GL_COPY_WRITE_BUFFER, buffer);
@@ -22,8 +10,6 @@ static void print_buffer(GLuint buffer, GLsizeiptr size) {
     glUnmapBuffer(GL_COPY_WRITE_BUFFER);
 }
 
-#define DATA "layout(local_size_x = 64) in;\nlayout(std430, binding = 0) buffer Data { uint data[]; };\n"
-#define FILL DATA "void main() { data[gl_GlobalInvocationID.x] = gl_GlobalInvocationID.x; }\n"
 #define REVERSE(barrier) DATA "shared uint tile[64];\nvoid main() {\n" \
     "    tile[gl_LocalInvocationID.x] = data[gl_GlobalInvocationID.x];\n" barrier \
     "    data[gl_GlobalInvocationID.x] = tile[63u - gl_LocalInvocationID.x];\n}\n"
@@ -182,14 +168,76 @@ static void loop(void) {
     }
 }
 
+// Each pass reads what the last one wrote and writes the next part, or with `tiles` only writes.
+static void passes(void) {
+    GLuint program = compute_program(DATA "layout(std140, binding = 0) uniform Pass { uint pass, reads, reach; };\n"
+        "void main() {\n    uint i = pass * 64u + gl_GlobalInvocationID.x;\n"
+        "    data[i + 64u] = reads == 0u ? 0u : data[i + reach];\n}\n");
+    glBindBufferBase(GL_SHADER_STORAGE_BUFFER, 0, new_buffer(256 * 201, NULL));
+    glBindBufferBase(GL_UNIFORM_BUFFER, 0, new_buffer(16, NULL));
+    glUseProgram(program);
+    for (unsigned pass = 0; pass < 200; pass++) {
+        unsigned values[] = {pass, !asked("tiles"), asked("late-race") && pass == 150};
+        glBufferSubData(GL_UNIFORM_BUFFER, 0, sizeof values, values);
+        glDispatchCompute(1, 1, 1);
+        if (!asked("tiles") && (!asked("late-fault") || pass != 150)) glMemoryBarrier(GL_SHADER_STORAGE_BARRIER_BIT);
+    }
+}
+
+// The host writes a dispatch's input through a mapping, and then the next one's.
+static void stream(void) {
+    GLbitfield bits = GL_MAP_WRITE_BIT | GL_MAP_PERSISTENT_BIT | GL_MAP_COHERENT_BIT;
+    GLbitfield unsynchronised = GL_MAP_WRITE_BIT | GL_MAP_UNSYNCHRONIZED_BIT
+        | (asked("flushed") ? GL_MAP_FLUSH_EXPLICIT_BIT : 0);
+    GLuint input, output = new_buffer(256, NULL), result;
+    glCreateBuffers(1, &input);
+    glNamedBufferStorage(input, 1024, (char[1024]){0}, bits);
+    unsigned *words = asked("persistent") ? glMapNamedBufferRange(input, 0, 1024, bits) : NULL;
+    glBindBufferBase(GL_SHADER_STORAGE_BUFFER, 0, output);
+    glUseProgram(compute_program(DATA "layout(std140, binding = 0) uniform Input { uint value; };\n"
+        "void main() { data[gl_GlobalInvocationID.x] = value; }\n"));
+    for (unsigned frame = 0; frame < 4; frame++) {
+        unsigned at = asked("ring") ? 256 * frame : 0;
+        if (!asked("persistent")) words = glMapNamedBufferRange(input, 0, 1024, unsynchronised);
+        words[at / 4] = frame + 1;
+        if (asked("flushed")) glFlushMappedNamedBufferRange(input, at, 4);
+        if (!asked("persistent")) glUnmapNamedBuffer(input);
+        glBindBufferRange(GL_UNIFORM_BUFFER, 0, input, at, 16);
+        glDispatchCompute(1, 1, 1);
+        glMemoryBarrier(GL_ALL_BARRIER_BITS);
+        if (asked("fence")) glClientWaitSync(glFenceSync(GL_SYNC_GPU_COMMANDS_COMPLETE, 0), GL_SYNC_FLUSH_COMMANDS_BIT, -1);
+        if (asked("read-back")) glGetNamedBufferSubData(output, 0, 4, &result);
+    }
+}
+
+static GLsync filled;
+
+static void *fill_in_new_context(void *shared) {
+    new_context(shared);
+    if (filled) glWaitSync(filled, 0, GL_TIMEOUT_IGNORED);
+    glBindBufferBase(GL_SHADER_STORAGE_BUFFER, 0, 1);
+    glUseProgram(compute_program(FILL));
+    glDispatchCompute(1, 1, 1);
+    return NULL;
+}
+
+// Two threads' contexts write buffer 1.
+static void threads(void) {
+    glBindBufferBase(GL_SHADER_STORAGE_BUFFER, 0, new_buffer(256, NULL));
+    glUseProgram(compute_program(FILL));
+    EGLContext own = eglGetCurrentContext();
+    require(eglCreateContext(display, EGL_NO_CONFIG_KHR, own, NULL) != NULL, "a sharing context");
+    glDispatchCompute(1, 1, 1);
+    glMemoryBarrier(GL_ALL_BARRIER_BITS);
+    if (asked("fence")) filled = glFenceSync(GL_SYNC_GPU_COMMANDS_COMPLETE, 0);
+    glFlush();
+    pthread_t other;
+    require(!pthread_create(&other, NULL, fill_in_new_context, own) && !pthread_join(other, NULL), "a thread");
+}
+
 int main(int count, char **words) {
-    arguments = words;
-    PFNEGLQUERYDEVICESEXTPROC query_devices = (void *)eglGetProcAddress("eglQueryDevicesEXT");
-    EGLDeviceEXT device;
-    require(query_devices && query_devices(1, &device, &count) && count, "a device");
-    display = eglGetPlatformDisplay(EGL_PLATFORM_DEVICE_EXT, device, NULL);
-    require(eglInitialize(display, NULL, NULL), "a display");
-    new_context(EGL_NO_CONTEXT);
+    (void)count;
+    start(words);
     if (asked("renderer")) puts((const char *)glGetString(GL_RENDERER));
     if (asked("chain")) chain();
     if (asked("reuse")) reuse();
@@ -197,5 +245,8 @@ int main(int count, char **words) {
     if (asked("image")) image();
     if (asked("mapped")) mapped();
     if (asked("loop")) loop();
+    if (asked("passes")) passes();
+    if (asked("stream")) stream();
+    if (asked("threads")) threads();
     require(!glGetError(), "no error at the end");
 }

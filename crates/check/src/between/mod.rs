@@ -13,6 +13,7 @@ mod history;
 mod idle;
 mod mappings;
 mod opengl;
+mod repeats;
 #[cfg(test)]
 mod tests;
 mod usage;
@@ -29,6 +30,7 @@ use history::{AccessHistory, PageEntry};
 pub use history::{AccessInfo, PastAccess};
 use idle::IdleBarriers;
 pub use mappings::WrittenMapping;
+pub use repeats::WeakFootprint;
 use rustc_hash::{FxHashMap, FxHashSet};
 pub use usage::Usage;
 pub use uses::Footprint;

@@ -1,6 +1,6 @@
 //! OpenGL's rules: a use after a shader's write needs the barrier bit of that later use.
 
-use warpscope_commands::{GlBarrierBits, HostPath};
+use warpscope_commands::{DrawUse, GlBarrierBits, HostPath};
 
 use super::history::{AccessInfo, PastAccess};
 use super::usage::Usage;
@@ -41,16 +41,9 @@ impl GlBarriers {
                 (true, true) => SyncVerdict::Unpublished,
             };
         }
-        let needs_barrier = match first.usage {
-            Usage::Shader(_) if first.wrote => true,
-            Usage::Shader(_) | Usage::Draw(_) | Usage::Arguments => {
-                !first.wrote && matches!(later.usage, Usage::Shader(_))
-            }
-            _ => false,
-        };
-        if !needs_barrier {
+        if !needs_barrier(first, later) {
             SyncVerdict::Implicit
-        } else if self.last(later.usage.barrier_bit()) > earlier.time {
+        } else if sufficient_bits(later.usage).iter().any(|bit| self.last(bit) > earlier.time) {
             SyncVerdict::Ordered
         } else if !waited {
             SyncVerdict::Unordered
@@ -59,5 +52,35 @@ impl GlBarriers {
         } else {
             SyncVerdict::Implicit
         }
+    }
+}
+
+/// At least one of the two writes.
+fn needs_barrier(first: &AccessInfo, later: &AccessInfo) -> bool {
+    use DrawUse::{FramebufferRead, Indices, Indirect, MipmapSource, Vertices};
+    match (first.usage, later.usage) {
+        (Usage::Shader(_), _) if first.wrote => true,
+        // The shaders of two draws are not judged against each other. They may be ordered by
+        // `glMemoryBarrierByRegion` or an interlock, or only add to the same lists.
+        (Usage::Draw(how), Usage::Draw(then)) if how.is_shader_write() => {
+            matches!(then, Vertices | Indices | Indirect | MipmapSource | FramebufferRead)
+        }
+        (Usage::Draw(how), _) if how.is_shader_write() => true,
+        // These are transfers, which the driver orders before what follows.
+        (Usage::Draw(FramebufferRead | MipmapSource), _) => false,
+        (Usage::Shader(_) | Usage::Draw(_) | Usage::Arguments, Usage::Shader(_)) => !first.wrote,
+        (Usage::Shader(_) | Usage::Arguments, Usage::Draw(then)) => then.is_shader_write(),
+        _ => false,
+    }
+}
+
+/// Any one of these orders the use. The specification names no bit for generating mipmaps, which
+/// drivers do by a transfer, or by sampling one level and drawing to the next.
+fn sufficient_bits(usage: Usage) -> GlBarrierBits {
+    match usage {
+        Usage::Draw(DrawUse::MipmapSource | DrawUse::Mipmaps) => {
+            usage.barrier_bit() | GlBarrierBits::TEXTURE_FETCH | GlBarrierBits::FRAMEBUFFER
+        }
+        _ => usage.barrier_bit(),
     }
 }

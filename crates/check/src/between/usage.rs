@@ -24,13 +24,22 @@ impl Usage {
         match self {
             Self::Shader(Class::Uniform) | Self::Draw(DrawUse::Uniforms) => Bit::UNIFORM,
             Self::Shader(Class::Texture) | Self::Draw(DrawUse::Texture) => Bit::TEXTURE_FETCH,
-            Self::Shader(Class::Image) | Self::Draw(DrawUse::Image) => Bit::SHADER_IMAGE_ACCESS,
-            Self::Shader(Class::Counter) => Bit::ATOMIC_COUNTER,
-            Self::Shader(_) | Self::Draw(DrawUse::Storage) => Bit::SHADER_STORAGE,
+            Self::Shader(Class::Image) | Self::Draw(DrawUse::Image | DrawUse::ImageWrite) => {
+                Bit::SHADER_IMAGE_ACCESS
+            }
+            Self::Shader(Class::Counter) | Self::Draw(DrawUse::Counter | DrawUse::CounterWrite) => {
+                Bit::ATOMIC_COUNTER
+            }
+            Self::Shader(_) | Self::Draw(DrawUse::Storage | DrawUse::StorageWrite) => {
+                Bit::SHADER_STORAGE
+            }
             Self::Arguments | Self::Draw(DrawUse::Indirect) => Bit::COMMAND,
             Self::Draw(DrawUse::Vertices) => Bit::VERTEX_ATTRIB_ARRAY,
             Self::Draw(DrawUse::Indices) => Bit::ELEMENT_ARRAY,
-            Self::Draw(DrawUse::Framebuffer) => Bit::FRAMEBUFFER,
+            Self::Draw(DrawUse::Framebuffer | DrawUse::FramebufferRead) => Bit::FRAMEBUFFER,
+            Self::Draw(DrawUse::TransformFeedback) => Bit::TRANSFORM_FEEDBACK,
+            Self::Draw(DrawUse::QueryResult) => Bit::QUERY_BUFFER,
+            Self::Draw(DrawUse::MipmapSource | DrawUse::Mipmaps) => Bit::TEXTURE_UPDATE,
             Self::Pixels => Bit::PIXEL_BUFFER,
             Self::Host(_, HostPath::Mapped { .. }) => Bit::CLIENT_MAPPED_BUFFER,
             Self::Copy(holder) | Self::Fill(holder) | Self::Host(holder, _) => match holder {
@@ -62,14 +71,14 @@ impl Usage {
         match self {
             Self::Shader(Class::Uniform) | Self::Draw(DrawUse::Uniforms) => A::UNIFORM_READ,
             Self::Shader(Class::Texture) | Self::Draw(DrawUse::Texture) => A::SHADER_SAMPLED_READ,
-            Self::Shader(_) | Self::Draw(DrawUse::Storage | DrawUse::Image) => {
-                either(A::SHADER_STORAGE_READ, A::SHADER_STORAGE_WRITE)
-            }
             Self::Arguments | Self::Draw(DrawUse::Indirect) => A::INDIRECT_COMMAND_READ,
             Self::Draw(DrawUse::Vertices) => A::VERTEX_ATTRIBUTE_READ,
             Self::Draw(DrawUse::Indices) => A::INDEX_READ,
             Self::Draw(DrawUse::Framebuffer) => {
                 either(A::COLOR_ATTACHMENT_READ, A::COLOR_ATTACHMENT_WRITE)
+            }
+            Self::Shader(_) | Self::Draw(_) => {
+                either(A::SHADER_STORAGE_READ, A::SHADER_STORAGE_WRITE)
             }
             Self::Copy(_) | Self::Fill(_) | Self::Pixels => {
                 either(A::TRANSFER_READ, A::TRANSFER_WRITE)

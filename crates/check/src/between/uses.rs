@@ -63,10 +63,7 @@ pub fn of_command(command: &Command) -> Vec<MemoryUse> {
         }
         Command::Draw(ref uses) => {
             let drawn = |(how, range): &(DrawUse, BufferRange)| {
-                let is_image =
-                    matches!(how, DrawUse::Texture | DrawUse::Image | DrawUse::Framebuffer);
-                let holder = if is_image { Holder::Image } else { Holder::Buffer };
-                whole(range, holder, Usage::Draw(*how), *how == DrawUse::Framebuffer)
+                whole(range, how.holder(), Usage::Draw(*how), how.writes())
             };
             uses.iter().map(drawn).collect()
         }

@@ -193,13 +193,24 @@ fn phrase(usage: Usage) -> &'static str {
     match usage {
         Usage::Shader(Class::Uniform) | Usage::Draw(DrawUse::Uniforms) => "as uniforms",
         Usage::Shader(Class::Texture) | Usage::Draw(DrawUse::Texture) => "as a texture",
-        Usage::Shader(Class::Image) | Usage::Draw(DrawUse::Image) => "as a storage image",
-        Usage::Shader(Class::Counter) => "as an atomic counter",
-        Usage::Shader(_) | Usage::Draw(DrawUse::Storage) => "as a storage buffer",
+        Usage::Shader(Class::Image) | Usage::Draw(DrawUse::Image | DrawUse::ImageWrite) => {
+            "as a storage image"
+        }
+        Usage::Shader(Class::Counter) | Usage::Draw(DrawUse::Counter | DrawUse::CounterWrite) => {
+            "as an atomic counter"
+        }
+        Usage::Shader(_) | Usage::Draw(DrawUse::Storage | DrawUse::StorageWrite) => {
+            "as a storage buffer"
+        }
         Usage::Arguments | Usage::Draw(DrawUse::Indirect) => "as indirect arguments",
         Usage::Draw(DrawUse::Vertices) => "as vertices",
         Usage::Draw(DrawUse::Indices) => "as indices",
-        Usage::Draw(DrawUse::Framebuffer) => "as a framebuffer attachment",
+        Usage::Draw(DrawUse::Framebuffer | DrawUse::FramebufferRead) => {
+            "as a framebuffer attachment"
+        }
+        Usage::Draw(DrawUse::TransformFeedback) => "by transform feedback",
+        Usage::Draw(DrawUse::QueryResult) => "as a query buffer",
+        Usage::Draw(DrawUse::MipmapSource | DrawUse::Mipmaps) => "to generate mipmaps",
         Usage::Copy(_) => "by a copy",
         Usage::Pixels => "by a pixel transfer",
         Usage::Fill(_) => "by a fill",

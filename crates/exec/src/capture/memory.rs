@@ -124,7 +124,9 @@ pub fn ranges_used(command: &Command) -> Vec<(BufferRange, bool)> {
             vec![(range.clone(), true)]
         }
         Command::HostRead { range, .. } => vec![(range.clone(), false)],
-        Command::Draw(uses) => uses.iter().map(|(_, range)| (range.clone(), false)).collect(),
+        Command::Draw(uses) => {
+            uses.iter().map(|(how, range)| (range.clone(), how.writes())).collect()
+        }
         _ => Vec::new(),
     }
 }

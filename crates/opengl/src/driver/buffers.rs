@@ -54,8 +54,13 @@ pub fn mapping(buffer: Name) -> (Range<usize>, u32) {
 
 /// Fills a range of the buffer's mirror from the same bytes of the buffer.
 pub fn read_buffer(buffer: Name, range: &BufferRange) {
-    let (offset, size) = (range.offset as isize, range.len as isize);
-    let to = range.allocation.as_ptr().wrapping_offset(offset);
+    read_buffer_from(buffer, range.offset, range);
+}
+
+/// Fills a range from the buffer's bytes at an offset.
+pub fn read_buffer_from(buffer: Name, offset: u32, range: &BufferRange) {
+    let (offset, size) = (offset as isize, range.len as isize);
+    let to = range.allocation.as_ptr().wrapping_add(range.offset as usize);
     with_buffer(gl::COPY_READ_BUFFER, buffer, || match size {
         0 => {}
         // SAFETY: a range lies inside its allocation, which nothing else is using.

@@ -70,6 +70,19 @@ pub const TARGETS: &[Target] = targets! {
 };
 
 impl Target {
+    pub fn is_buffer(&self) -> bool {
+        self.target == gl::TEXTURE_BUFFER
+    }
+
+    /// The axis along which its layers, faces or slices lie.
+    pub fn layer_axis(&self) -> usize {
+        if self.dimension == Dimension::D1 { 1 } else { 2 }
+    }
+
+    pub fn has_layers(&self) -> bool {
+        self.arrayed || matches!(self.dimension, Dimension::D3 | Dimension::Cube)
+    }
+
     /// A face stands for its cube map.
     pub fn named(target: u32) -> Option<&'static Self> {
         let target = if cube_face(target).is_some() { gl::TEXTURE_CUBE_MAP } else { target };
@@ -89,6 +102,34 @@ pub fn cube_face(target: u32) -> Option<u32> {
     target.checked_sub(gl::TEXTURE_CUBE_MAP_POSITIVE_X).filter(|&face| face < 6)
 }
 
-pub fn is_image_type(uniform_type: u32) -> bool {
-    (gl::IMAGE_1D..=gl::UNSIGNED_INT_IMAGE_2D_MULTISAMPLE_ARRAY).contains(&uniform_type)
+/// For the type of an image uniform: the buffer target, or else any other.
+pub fn image_target(uniform_type: u32) -> Option<&'static Target> {
+    match uniform_type {
+        gl::IMAGE_BUFFER | gl::INT_IMAGE_BUFFER | gl::UNSIGNED_INT_IMAGE_BUFFER => {
+            Target::named(gl::TEXTURE_BUFFER)
+        }
+        gl::IMAGE_1D..=gl::UNSIGNED_INT_IMAGE_2D_MULTISAMPLE_ARRAY => Target::named(gl::TEXTURE_2D),
+        _ => None,
+    }
+}
+
+/// How texels of this internal format are mirrored.
+pub fn mirrored_format(internal: u32) -> Format {
+    format(internal).or_else(|| format(gl::RGBA32F)).expect("it is in the table")
+}
+
+/// The size of one value of a type such as `GL_FLOAT`, and whether it packs all the components.
+pub fn type_bytes(kind: u32) -> (usize, bool) {
+    const HALF_FLOAT_OES: u32 = 0x8D61;
+    match kind {
+        gl::BYTE | gl::UNSIGNED_BYTE => (1, false),
+        gl::SHORT | gl::UNSIGNED_SHORT | gl::HALF_FLOAT | HALF_FLOAT_OES => (2, false),
+        gl::INT | gl::UNSIGNED_INT | gl::FLOAT | gl::FIXED => (4, false),
+        gl::DOUBLE => (8, false),
+        gl::UNSIGNED_SHORT_4_4_4_4 | gl::UNSIGNED_SHORT_5_5_5_1 => (2, true),
+        gl::UNSIGNED_SHORT_5_6_5..=gl::UNSIGNED_SHORT_1_5_5_5_REV => (2, true),
+        gl::UNSIGNED_BYTE_3_3_2 | gl::UNSIGNED_BYTE_2_3_3_REV => (1, true),
+        gl::FLOAT_32_UNSIGNED_INT_24_8_REV => (8, true),
+        _ => (4, true),
+    }
 }

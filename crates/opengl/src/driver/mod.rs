@@ -23,15 +23,22 @@ macro_rules! query {
 }
 
 mod buffers;
+mod capabilities;
+pub mod fixed_function;
 mod formats;
+mod levels;
 mod programs;
+mod read_back;
+mod subgroups;
 mod textures;
 
 use std::ffi::{CStr, c_void};
 use std::sync::Once;
 
 pub use buffers::*;
+pub use capabilities::Capabilities;
 pub use formats::*;
+pub use levels::Incompleteness;
 pub use programs::*;
 pub use textures::*;
 
@@ -72,6 +79,28 @@ pub fn integer(what: u32) -> u32 {
     query!(GetIntegerv(what))[0] as u32
 }
 
+/// State of up to four values, such as a rectangle.
+pub fn integers(what: u32) -> [i32; 4] {
+    query!(GetIntegerv(what))
+}
+
+pub fn is_enabled(what: u32) -> bool {
+    call!(IsEnabled(what)) != 0
+}
+
+/// Keeps the messages about warpscope's own calls out of the program's debug callback and log.
+pub fn quietly<T>(context: &Capabilities, work: impl FnOnce() -> T) -> T {
+    let was_enabled = context.has_debug_output && is_enabled(gl::DEBUG_OUTPUT);
+    if was_enabled {
+        call!(Disable(gl::DEBUG_OUTPUT));
+    }
+    let result = work();
+    if was_enabled {
+        call!(Enable(gl::DEBUG_OUTPUT));
+    }
+    result
+}
+
 pub fn indexed(what: u32, index: u32) -> u32 {
     query!(GetIntegeri_v(what, index))[0] as u32
 }
@@ -88,20 +117,19 @@ pub fn attachment(target: u32, attachment: u32, what: u32) -> u32 {
     query!(GetFramebufferAttachmentParameteriv(target, attachment, what))[0] as u32
 }
 
-pub fn is_es() -> bool {
-    let version = call!(GetString(gl::VERSION));
-    // SAFETY: the driver returns null or a C string.
-    !version.is_null()
-        && unsafe { CStr::from_ptr(version.cast()) }.to_bytes().starts_with(b"OpenGL ES")
+/// What `glGetString` or `glGetStringi` has returned.
+fn string(text: *const u8) -> &'static str {
+    // SAFETY: the driver returns null or a static C string.
+    let text = (!text.is_null()).then(|| unsafe { CStr::from_ptr(text.cast()) });
+    text.and_then(|text| text.to_str().ok()).unwrap_or_default()
 }
 
-pub fn version() -> (u32, u32) {
+fn is_es() -> bool {
+    string(call!(GetString(gl::VERSION))).starts_with("OpenGL ES")
+}
+
+fn version() -> (u32, u32) {
     (integer(gl::MAJOR_VERSION), integer(gl::MINOR_VERSION))
-}
-
-pub fn is_robust() -> bool {
-    (!is_es() || version() >= (3, 2))
-        && integer(gl::CONTEXT_FLAGS) & gl::CONTEXT_FLAG_ROBUST_ACCESS_BIT != 0
 }
 
 /// Lets the read-backs that follow see all that shaders have written.

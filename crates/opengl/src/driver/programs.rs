@@ -4,7 +4,7 @@ use std::ffi::{CString, c_void};
 
 use warpscope_shader::Scalar;
 
-use super::{integer, text};
+use super::{integer, is_es, text, version};
 use crate::Name;
 use crate::hooks::DriverFunction;
 
@@ -61,6 +61,33 @@ impl Program {
         // SAFETY: the name ends in a zero.
         let index = unsafe { gl::GetProgramResourceIndex(self.0, interface, name.as_ptr()) };
         (index != gl::INVALID_INDEX).then_some(index)
+    }
+
+    pub fn name(self, interface: u32, index: u32) -> String {
+        let room = self.property(interface, index, gl::NAME_LENGTH) as i32;
+        // SAFETY: `text` gives the room that it says.
+        text(room, |room, length, to| unsafe {
+            gl::GetProgramResourceName(self.0, interface, index, room, length, to)
+        })
+    }
+
+    /// The binding points to which transform feedback writes.
+    pub fn feedback_bindings(self) -> Vec<u32> {
+        if !is_es() && version() >= (4, 4) {
+            let interface = gl::TRANSFORM_FEEDBACK_BUFFER;
+            let binding = |index| self.property(interface, index, gl::BUFFER_BINDING);
+            return (0..self.count(interface)).map(binding).collect();
+        }
+        let [varyings, mode] =
+            [gl::TRANSFORM_FEEDBACK_VARYINGS, gl::TRANSFORM_FEEDBACK_BUFFER_MODE]
+                .map(|what| query!(GetProgramiv(self.0, what))[0] as u32);
+        let is_separate = mode == gl::SEPARATE_ATTRIBS;
+        let starts_buffer = |&index: &u32| {
+            index == 0
+                || is_separate
+                || self.name(gl::TRANSFORM_FEEDBACK_VARYING, index) == "gl_NextBuffer"
+        };
+        (0..(0..varyings).filter(starts_buffer).count() as u32).collect()
     }
 
     /// A property that has one value.

@@ -5,7 +5,7 @@ use std::ffi::{CStr, CString, c_char, c_void};
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
-type Address = *mut c_void;
+pub type Address = *mut c_void;
 type Dlsym = unsafe extern "C" fn(Address, *const c_char) -> Address;
 
 const LIBRARIES: [&CStr; 5] =
@@ -48,7 +48,7 @@ fn keep_loaded(address: Address) {
     }
 }
 
-fn real_dlsym() -> Dlsym {
+pub fn real_dlsym() -> Dlsym {
     static FOUND: AtomicPtr<c_void> = AtomicPtr::new(null_mut());
     for version in [c"GLIBC_2.34", c"GLIBC_2.17", c"GLIBC_2.2.5"] {
         if FOUND.load(Relaxed).is_null() {
@@ -133,7 +133,7 @@ unsafe extern "C" fn choose_dlsym(handle: Address, name: *const c_char) -> Dlsym
 /// The real `dlsym` searches from its return address, so this jumps to it rather than calls it.
 #[unsafe(naked)]
 #[unsafe(no_mangle)]
-unsafe extern "C" fn dlsym(handle: Address, name: *const c_char) -> Address {
+pub unsafe extern "C" fn dlsym(handle: Address, name: *const c_char) -> Address {
     #[cfg(target_arch = "x86_64")]
     naked_asm!(
         "push rdi", "push rsi", "push rax", "call {choose}", "pop rsi", "pop rsi", "pop rdi",

@@ -11,11 +11,15 @@ macro_rules! hooks {
         $($(hooks!(@one $name $arguments $result, $body);)+)*
 
         pub(super) fn find(name: &[u8]) -> Option<super::Hook> {
-            $($(if name == stringify!($name).as_bytes() {
-                return Some(super::Hook { address: $name as *mut _, real: &$name::REAL });
-            })+)*
+            $(hooks!(@find name [$($name)+] $arguments);)*
             None
         }
+    };
+    (@find $wanted:ident [$($name:ident)+] ($($argument:ident: $type:ty),*)) => {
+        let parameters: &[&str] = &[$(stringify!($type)),*];
+        $(if $wanted == stringify!($name).as_bytes() {
+            return Some(super::Hook { address: $name as *mut _, real: &$name::REAL, parameters });
+        })+
     };
     (@one $name:ident ($($argument:ident: $type:ty),*) $result:ty, $body:expr) => {
         mod $name {
@@ -36,10 +40,16 @@ macro_rules! hooks {
     };
 }
 
+mod buffers;
 mod commands;
+mod deep_binding;
+mod draws;
+mod extensions;
+mod framebuffers;
+mod legacy;
 mod loading;
-mod objects;
-mod transfers;
+mod programs;
+mod textures;
 mod window;
 
 use std::cell::Cell;
@@ -47,18 +57,35 @@ use std::ffi::c_void;
 
 pub use loading::{DriverFunction, lookup};
 
+use crate::draw::Draw;
 use crate::group::Group;
 use crate::process;
 
 struct Hook {
     address: *mut c_void,
     real: &'static DriverFunction,
+    parameters: &'static [&'static str],
 }
 
 fn find(name: &[u8]) -> Option<Hook> {
-    let tables = [commands::find, objects::find, transfers::find, window::find];
+    let tables = [
+        buffers::find,
+        commands::find,
+        draws::find,
+        extensions::find,
+        framebuffers::find,
+        legacy::find,
+        programs::find,
+        textures::find,
+        window::find,
+    ];
     let is_candidate = name.starts_with(b"gl") || name.starts_with(b"egl");
     tables.iter().filter(|_| is_candidate).find_map(|find| find(name))
+}
+
+/// The Rust types of a hook's parameters, so that a test can hold them to the registry's.
+pub fn parameters_of_hook(name: &str) -> Option<&'static [&'static str]> {
+    find(name.as_bytes()).map(|hook| hook.parameters)
 }
 
 /// One call of the program.
@@ -82,13 +109,18 @@ fn enter<T>(name: &'static str, real: &dyn Fn() -> T, body: impl FnOnce(Call<'_,
 impl<T: Copy> Call<'_, T> {
     /// Watches the call before the driver sees it.
     fn before(self, watch: impl FnOnce(&mut Group)) -> T {
-        process::keep_error();
-        process::with_group(self.name, watch);
+        if legacy::allows_queries() {
+            process::keep_error();
+            process::with_group(self.name, watch);
+        }
         (self.real)()
     }
 
     /// Watches the call if the driver accepts it.
     fn accepted(self, watch: impl FnOnce(&mut Group, T)) -> T {
+        if !legacy::allows_queries() {
+            return (self.real)();
+        }
         process::keep_error();
         let result = (self.real)();
         if !process::keep_error() {
@@ -97,13 +129,27 @@ impl<T: Copy> Call<'_, T> {
         result
     }
 
-    /// As `accepted`, for a call that matters only once something has been dispatched.
+    /// As `accepted`, for a call that matters only once some object has a mirror.
     fn with_result(self, watch: impl FnOnce(&mut Group, T)) -> T {
-        if process::has_dispatched() { self.accepted(watch) } else { (self.real)() }
+        if process::is_tracking() { self.accepted(watch) } else { (self.real)() }
     }
 
     fn after(self, watch: impl FnOnce(&mut Group)) -> T {
         self.with_result(|group, _| watch(group))
+    }
+
+    /// As `after`, for a call that matters from the start.
+    fn always(self, watch: impl FnOnce(&mut Group)) -> T {
+        self.accepted(|group, _| watch(group))
+    }
+
+    fn draws<I: IntoIterator<Item = Draw>>(self, draws: impl FnOnce() -> I) -> T {
+        legacy::record_draw();
+        self.always(|group| group.draw(draws()))
+    }
+
+    fn draw(self, draw: Draw) -> T {
+        self.draws(|| [draw])
     }
 }
 

@@ -1,18 +1,22 @@
 //! Shader and program objects, and warpscope's own compilations of them.
 
+mod graphics;
 mod layout;
 mod slots;
+mod source;
 mod uniform;
 
 use std::ffi::CStr;
 use std::sync::Arc;
 
+pub use graphics::{Graphics, GraphicsResource};
 use rustc_hash::FxHashMap;
+pub use source::{DescriptorSource, Unit};
 pub use uniform::Uniform;
 use warpscope_shader::{Api, ConstantValue, Options, Shader};
 
-use crate::bindings::DescriptorSource;
-use crate::driver::{self, Program};
+use crate::caller::Callers;
+use crate::driver::{self, Capabilities, Program};
 use crate::{Name, Result};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -31,10 +35,11 @@ pub struct Compiled {
 
 impl Compiled {
     pub fn integer_uniforms(&self) -> impl Iterator<Item = u64> {
-        self.slots.iter().flatten().filter_map(|slot| match slot {
-            DescriptorSource::Loose(uniform) => uniform.integer(),
+        let loose = self.slots.iter().flatten().filter_map(|slot| match slot {
+            DescriptorSource::Loose(uniform) => Some(uniform),
             _ => None,
-        })
+        });
+        loose.flat_map(Uniform::integers)
     }
 }
 
@@ -44,12 +49,16 @@ struct Linked {
     code: Vec<Code>,
     /// By the workgroup size, where the dispatch gives it.
     compiled: FxHashMap<Option<[u32; 3]>, Result<Arc<Compiled>>>,
-    draw_slots: Option<Arc<[DescriptorSource]>>,
+    /// Of its other shaders.
+    graphics_code: Vec<Code>,
+    graphics: Option<Arc<Graphics>>,
+    /// The call that linked it.
+    place: Option<(String, u32)>,
 }
 
 #[derive(Default)]
 pub struct Programs {
-    /// What each compute shader was last compiled from.
+    /// What each shader was last compiled from.
     shaders: FxHashMap<Name, Code>,
     linked: FxHashMap<Name, Linked>,
     /// How many different programs have had each name, which findings must keep apart.
@@ -58,15 +67,12 @@ pub struct Programs {
 
 impl Programs {
     pub fn compile(&mut self, shader: Name) {
-        if driver::is_compute_shader(shader) {
-            self.shaders.insert(shader, Code::Source(driver::shader_source(shader)));
-        }
+        self.shaders.insert(shader, Code::Source(driver::shader_source(shader)));
     }
 
     pub fn give_binary(&mut self, shaders: &[Name], bytes: &[u8]) {
-        let computes = shaders.iter().filter(|&&shader| driver::is_compute_shader(shader));
-        self.shaders
-            .extend(computes.map(|&shader| (shader, Code::Spirv(bytes.into(), Box::default()))));
+        let code = Code::Spirv(bytes.into(), Box::default());
+        self.shaders.extend(shaders.iter().map(|&shader| (shader, code.clone())));
     }
 
     pub fn specialise(&mut self, shader: Name, entry: &CStr, ids: &[u32], values: &[u32]) {
@@ -79,28 +85,41 @@ impl Programs {
         }
     }
 
-    pub fn link(&mut self, program: Name) {
-        let attached =
-            Program(program).attached().into_iter().filter(|&one| driver::is_compute_shader(one));
-        let code =
-            attached.map(|shader| self.shaders.get(&shader).cloned().unwrap_or(Code::Opaque));
-        self.replace(program, code.collect());
+    pub fn link(&mut self, program: Name, callers: &mut Callers) {
+        let code = |shader| {
+            let code = self.shaders.get(&shader).cloned().unwrap_or(Code::Opaque);
+            (driver::is_compute_shader(shader), code)
+        };
+        let shaders = Program(program).attached().into_iter().map(code).collect();
+        self.replace(program, shaders, callers);
     }
 
-    pub fn create(&mut self, program: Name, stage: u32, source: String) {
-        let code = (stage == gl::COMPUTE_SHADER).then_some(Code::Source(source));
-        self.replace(program, code.into_iter().collect());
+    pub fn create(&mut self, program: Name, stage: u32, source: String, callers: &mut Callers) {
+        self.replace(program, vec![(stage == gl::COMPUTE_SHADER, Code::Source(source))], callers);
     }
 
-    pub fn load_binary(&mut self, program: Name) {
-        self.replace(program, vec![Code::Opaque]);
+    pub fn load_binary(&mut self, program: Name, callers: &mut Callers) {
+        self.replace(program, vec![(true, Code::Opaque), (false, Code::Opaque)], callers);
     }
 
-    /// After a failed link, a program that is in use keeps its last executable.
-    fn replace(&mut self, program: Name, code: Vec<Code>) {
-        if program != 0 && Program(program).is_linked() {
-            self.linked.insert(program, Linked { code, ..Linked::default() });
+    /// Each shader comes with whether it is a compute shader. After a failed link, a program that
+    /// is in use keeps its last executable.
+    fn replace(&mut self, program: Name, shaders: Vec<(bool, Code)>, callers: &mut Callers) {
+        if program == 0 || !Program(program).is_linked() {
+            return;
         }
+        let mut linked = Linked::default();
+        for (is_compute, code) in shaders {
+            if is_compute { &mut linked.code } else { &mut linked.graphics_code }.push(code);
+        }
+        if !linked.code.is_empty() {
+            linked.place = callers.current().place;
+        }
+        self.linked.insert(program, linked);
+    }
+
+    pub fn place(&self, program: Name) -> Option<&(String, u32)> {
+        self.linked.get(&program)?.place.as_ref()
     }
 
     pub fn delete(&mut self, name: Name) {
@@ -110,9 +129,16 @@ impl Programs {
         }
     }
 
-    pub fn draw_slots(&mut self, program: Name) -> Arc<[DescriptorSource]> {
-        let Some(linked) = self.linked.get_mut(&program) else { return Arc::default() };
-        linked.draw_slots.get_or_insert_with(|| slots::of_graphics(Program(program)).into()).clone()
+    pub fn graphics(&mut self, program: Name, context: &Capabilities) -> Arc<Graphics> {
+        let unseen = || Linked {
+            code: vec![Code::Opaque],
+            graphics_code: vec![Code::Opaque],
+            ..Linked::default()
+        };
+        let Linked { graphics, graphics_code, .. } =
+            self.linked.entry(program).or_insert_with(unseen);
+        let survey = || Graphics::of(Program(program), graphics_code, context).into();
+        graphics.get_or_insert_with(survey).clone()
     }
 
     /// `None` if the program has no compute shader.
@@ -120,6 +146,7 @@ impl Programs {
         &mut self,
         program: Name,
         size: Option<[u32; 3]>,
+        context: &Capabilities,
     ) -> Result<Option<Arc<Compiled>>> {
         let Linked { code, compiled, .. } = match self.linked.get_mut(&program) {
             _ if program == 0 => return Ok(None),
@@ -138,7 +165,7 @@ impl Programs {
             if *count > 1 {
                 name += &format!(" (version {count})");
             }
-            build(&name, Program(program), code, size).map(Arc::new)
+            build(&name, Program(program), code, size, context).map(Arc::new)
         };
         compiled.entry(size).or_insert_with(build).clone().map(Some)
     }
@@ -149,6 +176,7 @@ fn build(
     program: Program,
     code: &[Code],
     workgroup_size: Option<[u32; 3]>,
+    context: &Capabilities,
 ) -> Result<Compiled> {
     let api = Some(Api::OpenGl);
     let mut files = Vec::new();
@@ -173,7 +201,8 @@ fn build(
         }
     }
     let files: Vec<_> = files.iter().map(|(file, text)| (file.as_str(), *text)).collect();
-    let options = Options { api, workgroup_size, ..Options::default() };
+    let extensions = Some(context.extension_macros());
+    let options = Options { api, workgroup_size, extensions, ..Options::default() };
     let mut shader = warpscope_shader::link_glsl(name, &files, &options).map_err(refusal)?;
     layout::adopt(&mut shader, program)?;
     Ok(Compiled { slots: slots::of_compute(&shader, program, true)?, shader: shader.into() })

@@ -3,10 +3,9 @@
 use warpscope_shader::spirv::{Id, Module, Type};
 use warpscope_shader::{ImageType, Resource, ResourceKind, Shader};
 
-use super::Uniform;
+use super::{DescriptorSource, Uniform, Unit};
 use crate::Result;
-use crate::bindings::{DescriptorSource, Unit};
-use crate::driver::{self, Program, Target};
+use crate::driver::{Program, Target};
 
 /// By resource. The driver knows no names in a program that came as SPIR-V.
 pub fn of_compute(
@@ -85,28 +84,4 @@ pub fn elements(module: &Module<'_>, variable: Id) -> (Id, Vec<String>) {
         (ty, subscripts) = (element, longer.take(MOST).collect());
     }
     (ty, subscripts)
-}
-
-pub fn of_graphics(program: Program) -> Vec<DescriptorSource> {
-    let mut slots = Vec::new();
-    for interface in [gl::UNIFORM_BLOCK, gl::SHADER_STORAGE_BLOCK] {
-        slots.extend((0..program.count(interface)).map(|index| DescriptorSource::Block {
-            program,
-            interface,
-            index,
-        }));
-    }
-    for index in 0..program.count(gl::UNIFORM) {
-        let [kind, location, count] = [gl::TYPE, gl::LOCATION, gl::ARRAY_SIZE]
-            .map(|what| program.property(gl::UNIFORM, index, what));
-        let units =
-            (0..count).filter_map(|n| Some(Unit::Location(program, location.checked_add(n)?)));
-        if let Some(target) = Target::sampled_by(kind) {
-            slots.extend(units.map(|unit| DescriptorSource::Sampler(unit, target)));
-        } else if driver::is_image_type(kind) {
-            // A draw's images are looked up by name alone, so any target will do.
-            slots.extend(units.map(|unit| DescriptorSource::Image(unit, &driver::TARGETS[0])));
-        }
-    }
-    slots
 }

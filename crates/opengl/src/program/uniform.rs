@@ -87,10 +87,12 @@ impl Uniform {
         Ok(range)
     }
 
-    /// The value, if it is one integer or boolean.
-    pub fn integer(&self) -> Option<u64> {
-        let [leaf] = &self.leaves[..] else { return None };
-        let is_integer = leaf.offsets.len() == 1 && !leaf.scalar.is_float();
-        is_integer.then(|| self.program.uniform(leaf.location, leaf.scalar)[0])
+    /// The components of its first few integers and booleans.
+    pub fn integers(&self) -> impl Iterator<Item = u64> {
+        const MOST: usize = 16;
+        let leaves = self.leaves.iter().filter(|leaf| !leaf.scalar.is_float()).take(MOST);
+        leaves.flat_map(|leaf| {
+            self.program.uniform(leaf.location, leaf.scalar).into_iter().take(leaf.offsets.len())
+        })
     }
 }

@@ -5,11 +5,11 @@ use std::fmt::Write;
 use super::declarations::{Declarations, layout_qualifiers};
 use super::glslang::{self, GlslangTarget};
 use super::version_440;
-use crate::Api;
 use crate::error::{Error, Result};
 use crate::lexer::Token;
 use crate::preprocess::{GlslVersion, TranslationUnit};
 use crate::text::Files;
+use crate::{Api, Options};
 
 /// Extensions of OpenGL drivers, and those that give glslang the same functions.
 const EQUIVALENTS: [(&str, &[&str]); 8] = [
@@ -69,6 +69,16 @@ fn is_opengl(units: &[TranslationUnit]) -> bool {
     !units.iter().any(is_vulkan)
         && (units.iter().any(looks_like_opengl)
             || declarations.iter().any(Declarations::lacks_bindings))
+}
+
+/// Whether the caller's context has the extension. `None` without a context, and for a macro that
+/// is not spelt as an extension is: with a vendor in capitals, and small letters after it.
+pub(super) fn context_defines(name: &str, options: &Options) -> Option<bool> {
+    let has_small_letters = |text: &str| text.contains(|c: char| c.is_ascii_lowercase());
+    let (vendor, rest) = name.strip_prefix("GL_")?.split_once('_')?;
+    let is_extension = !has_small_letters(vendor) && has_small_letters(rest);
+    let extensions = options.extensions.as_ref().filter(|_| is_extension)?;
+    Some(extensions.iter().any(|extension| extension == name))
 }
 
 /// Whether a macro such as `GL_ES` or an extension's name is defined from the start.

@@ -17,6 +17,7 @@ mod log;
 mod recognise;
 mod resize;
 mod spans;
+mod uses;
 mod version_440;
 
 use std::cell::Cell;
@@ -25,6 +26,7 @@ use std::fmt::Write;
 use self::declarations::Declarations;
 use self::glslang::GlslangTarget;
 pub(crate) use self::recognise::classify;
+pub use self::uses::StaticUses;
 use crate::compile::{CompilerOutput, finish};
 use crate::error::{Error, Result};
 use crate::lexer::Token;
@@ -88,7 +90,8 @@ impl PreprocessedProgram {
         let opengl = api.is_none_or(|api| api == Api::OpenGl);
         let guessed = Cell::new(false);
         let predefines = |name: &str, version: GlslVersion| match api {
-            Some(_) => dialect::predefines(name, version, target(opengl, options)),
+            Some(_) => dialect::context_defines(name, options)
+                .unwrap_or_else(|| dialect::predefines(name, version, target(opengl, options))),
             None => {
                 guessed.set(true);
                 name != "VULKAN" && (name != "GL_ES" || version.es)

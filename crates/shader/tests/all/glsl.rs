@@ -208,3 +208,48 @@ fn only_the_compute_section_of_godot_s_files_is_read() {
         ["8:15 data[0]"]
     );
 }
+
+#[test]
+fn a_context_decides_the_macros_of_extensions() {
+    let text = "#version 450 core\nlayout(local_size_x = SIZE) in;\nvoid main() {}\n".replace(
+        "layout",
+        "#if defined(GL_NV_gpu_shader5) && GL_core_profile\n#define SIZE 2\n\
+         #else\n#define SIZE 1\n#endif\nlayout",
+    );
+    for (extension, size) in [("GL_NV_gpu_shader5", 2), ("GL_ARB_gpu_shader5", 1)] {
+        let (api, extensions) = (Some(warpscope_shader::Api::OpenGl), Some(vec![extension.into()]));
+        let shader = glsl_with(&text, &Options { api, extensions, ..Options::default() }).unwrap();
+        assert_eq!(shader.reflection.workgroup_size[0], size);
+    }
+}
+
+#[test]
+fn the_text_of_a_graphics_shader_says_what_it_writes() {
+    let text = "#version 450
+        buffer Lists { uint count, sizes[4], unused; vec4 nodes[]; } lists;
+        buffer Plain { uint stepped, given, read, measured[]; };
+        layout(r32ui) uniform uimage2D heads, picture;
+        layout(binding = 0) uniform atomic_uint next, total;
+        void set(uint from, out uint to) { to = from; }
+        void store(uimage2D target) { imageStore(target, ivec2(0), uvec4(0)); }
+        void relay(uimage2D onward) { store(onward); }
+        #define APPEND lists.nodes[atomicCounterIncrement(next)].x = 1.0
+        void main() {
+            APPEND;
+            atomicAdd(lists.count, lists.sizes[++stepped] + atomicCounter(total));
+            set(read + measured.length(), given);
+            relay(heads);
+            if (read == imageLoad(picture, ivec2(0)).x) discard;
+        #if 0
+            read = 1;
+        #endif
+        }";
+    let uses = warpscope_shader::StaticUses::of_glsl(&[text], &Options::default()).unwrap();
+    for name in ["Lists.count", "Lists.nodes", "stepped", "given", "heads", "next"] {
+        assert!(uses.written.contains(name), "{name}");
+    }
+    for name in ["Lists.sizes", "read", "picture", "total"] {
+        assert!(uses.used.contains(name) && !uses.written.contains(name), "{name}");
+    }
+    assert!(!uses.used.contains("Lists.unused"));
+}

@@ -4,16 +4,16 @@ mod libraries;
 mod profiles;
 
 use std::ffi::OsString;
-use std::num::NonZero;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 use std::{fs, io};
 
 use clap::Args;
 use warpscope::Error;
 use warpscope::session::{Result, Setup};
-use warpscope_exec::{Ended, Options, Session};
+use warpscope_exec::{Ended, Options, Sample, Session};
 use warpscope_job::{check_report_path, write_whole};
 use warpscope_report::Report;
 
@@ -32,9 +32,14 @@ pub struct Arguments {
     /// Check only the dispatches whose pipeline or debug region has this in its name
     #[arg(long, value_name = "PATTERN")]
     only: Vec<String>,
-    /// Check the first N runs of each distinct dispatch, and ever fewer after
-    #[arg(long, value_name = "N")]
-    sample: Option<NonZero<u64>>,
+    /// Check every dispatch however long it takes, or the first N runs of each distinct dispatch
+    /// and ever fewer after
+    #[arg(long, value_name = "all|N", value_parser = parse_sample)]
+    sample: Option<Sample>,
+    /// The time for checking every dispatch, past which some are left out and the exit code is 3
+    /// [default: 10 in OpenGL, 300 in Vulkan]
+    #[arg(long, value_name = "SECONDS", value_parser = parse_seconds, conflicts_with = "sample")]
+    allowance: Option<Duration>,
     /// In OpenGL, check only the dispatches of frames A up to but not including B
     #[arg(long, value_name = "A..B", value_parser = parse_frames)]
     frames: Option<Range<u64>>,
@@ -51,6 +56,18 @@ pub struct Arguments {
     report: ReportFlags,
     #[command(flatten)]
     engine: EngineFlags,
+}
+
+fn parse_sample(text: &str) -> std::result::Result<Sample, &'static str> {
+    match text {
+        "all" => Ok(Sample::All),
+        _ => text.parse().map(Sample::First).or(Err("expected `all`, or a number from 1")),
+    }
+}
+
+fn parse_seconds(text: &str) -> std::result::Result<Duration, &'static str> {
+    let time = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    time.ok_or("expected 0 or more seconds")
 }
 
 fn parse_frames(text: &str) -> std::result::Result<Range<u64>, &'static str> {
@@ -129,11 +146,14 @@ fn options(arguments: &Arguments, setup: &Setup, capture: Option<&Path>) -> Resu
     Ok(Options {
         device: setup.options.device.clone(),
         subgroup_size: settings.subgroup_size,
+        is_device_chosen: arguments.engine.device.is_some(),
+        is_subgroup_size_chosen: arguments.engine.subgroup_size.is_some(),
         threads: settings.threads,
         budget: settings.budget,
         print: settings.print,
         only: arguments.only.clone(),
-        sample: arguments.sample.map(NonZero::get),
+        sample: arguments.sample,
+        allowance: arguments.allowance,
         frames: arguments.frames.clone(),
         capture: capture.map(make_folder).transpose()?,
         capture_limit: arguments.submissions,

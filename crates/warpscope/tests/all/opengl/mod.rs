@@ -1,5 +1,9 @@
 //! `exec` on OpenGL programs, on whichever driver EGL and GLX give.
 
+mod context;
+mod sampling;
+mod uses;
+
 use std::process::Command;
 
 use crate::support::{Ended, Folder};
@@ -18,8 +22,12 @@ impl Client {
         Self(folder)
     }
 
+    fn headless(source: &str) -> Self {
+        Self::build(source, &["-lEGL", "-lOpenGL", "-pthread"])
+    }
+
     fn egl() -> Self {
-        Self::build("egl.c", &["-lEGL", "-lOpenGL"])
+        Self::headless("egl.c")
     }
 
     fn exec(&self, words: &str) -> Ended {
@@ -70,15 +78,43 @@ fn planted_faults_are_found() {
         client.exec(scene).exits(1).says(finding);
     }
     let missing = client.exec("chain no-memory-barrier").exits(1);
-    missing.says(&place("the first dispatch")).says(&place("the second dispatch"));
+    missing
+        .says("`program 1` was linked at")
+        .says(&place("the first dispatch"))
+        .says(&place("the second dispatch"));
 }
 
 #[test]
 #[ignore = "needs an OpenGL driver"]
-fn barriers_are_tracked_between_sampled_runs() {
+fn the_host_s_writes_through_a_mapping_need_a_wait() {
     let client = Client::egl();
-    client.exec("loop").exits(0).says("repeated dispatches not checked");
-    client.exec("loop late-fault").exits(1).says("GL_SHADER_STORAGE_BARRIER_BIT");
+    for mapping in ["persistent", "unsynchronised", "unsynchronised flushed"] {
+        client.exec(&format!("stream {mapping}")).exits(1).says("error[host-race]");
+        for remedy in ["fence", "ring", "read-back"] {
+            client.is_clean(&format!("stream {mapping} {remedy}"));
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs an OpenGL driver"]
+fn two_threads_contexts_without_a_fence_are_not_called_clean() {
+    let client = Client::egl();
+    client.exec("threads").exits(3).says("another thread's context");
+    client.is_clean("threads fence");
+}
+
+#[test]
+#[ignore = "needs an OpenGL driver"]
+fn a_library_that_binds_to_its_own_dependencies_is_followed() {
+    // Only the program's own run path leads to the library.
+    let host = Client::build("deep.c", &["-ldl", "-Wl,--enable-new-dtags,-rpath,$ORIGIN/plugins"]);
+    for binding in ["-Wl,-z,lazy", "-Wl,-z,now,-z,relro"] {
+        let library = Client::build("egl.c", &["-shared", "-fPIC", binding, "-lEGL", "-lOpenGL"]);
+        host.0.write("plugins/scenes.so", std::fs::read(library.0.path("client")).unwrap());
+        host.exec("scenes.so chain").exits(0).says("2 dispatches");
+        host.exec("$ORIGIN/plugins/scenes.so chain no-barrier").exits(1).says("error[race]");
+    }
 }
 
 #[test]

@@ -1,0 +1,80 @@
+//! Uploads, read-backs, copies, clears and mappings of buffers.
+
+use std::ffi::c_void;
+
+use super::{Call, slice};
+use crate::driver::bound_buffer;
+use crate::region::{Object, TO_END};
+use crate::transfer::Transfer::{Clear, ReadBack};
+use crate::{Name, process};
+
+/// The `GL_MAP_*` bits for the access of `glMapBuffer`.
+fn access_bits(access: u32) -> u32 {
+    if access == gl::WRITE_ONLY { gl::MAP_WRITE_BIT } else { gl::MAP_READ_BIT }
+}
+
+fn map_range(
+    call: Call<'_, usize>,
+    buffer: &dyn Fn() -> Name,
+    offset: usize,
+    size: usize,
+    bits: u32,
+) -> usize {
+    if bits & gl::MAP_UNSYNCHRONIZED_BIT != 0 && process::is_tracking() {
+        let prepare = Call { name: call.name, real: &|| () };
+        prepare.before(|g| g.prepare_map(buffer(), offset, size, bits));
+    }
+    call.after(|g| g.map(buffer(), offset, size, bits))
+}
+
+hooks! {
+    [glBufferData glBufferDataARB glBufferStorage glBufferStorageEXT] (target: u32, size: usize, data: *const u8, usage: u32) -> () =
+        // SAFETY: the driver has read the data, if there are any.
+        |call| call.always(|g| g.replace_buffer(bound_buffer(target), size, unsafe { slice(data, size) }));
+    [glNamedBufferData glNamedBufferDataEXT glNamedBufferStorage glNamedBufferStorageEXT] (buffer: Name, size: usize, data: *const u8, usage: u32) -> () =
+        // SAFETY: the driver has read the data, if there are any.
+        |call| call.always(|g| g.replace_buffer(buffer, size, unsafe { slice(data, size) }));
+    [glDeleteBuffers glDeleteBuffersARB] (count: i32, buffers: *const Name) -> () = |call| call.always(|g| {
+        // SAFETY: the driver has read the array.
+        unsafe { slice(buffers, count) }.iter().for_each(|&buffer| g.delete(Object::Buffer(buffer)));
+    });
+    [glInvalidateBufferData] (buffer: Name) -> () = |call| call.always(|g| g.orphan(buffer));
+
+    [glBufferSubData glBufferSubDataARB] (target: u32, offset: usize, size: usize, from: *const u8) -> () =
+        // SAFETY: the driver has read the data.
+        |call| call.after(|g| g.upload(bound_buffer(target), offset, unsafe { slice(from, size) }));
+    [glNamedBufferSubData glNamedBufferSubDataEXT] (buffer: Name, offset: usize, size: usize, from: *const u8) -> () =
+        // SAFETY: the driver has read the data.
+        |call| call.after(|g| g.upload(buffer, offset, unsafe { slice(from, size) }));
+    [glGetBufferSubData glGetBufferSubDataARB] (target: u32, offset: usize, size: usize, to: usize) -> () =
+        |call| call.after(|g| g.use_buffer(ReadBack, bound_buffer(target), offset, size));
+    [glGetNamedBufferSubData glGetNamedBufferSubDataEXT] (buffer: Name, offset: usize, size: usize, to: usize) -> () =
+        |call| call.after(|g| g.use_buffer(ReadBack, buffer, offset, size));
+    [glClearBufferData] (target: u32, internal: u32, format: u32, kind: u32, value: usize) -> () =
+        |call| call.after(|g| g.use_buffer(Clear, bound_buffer(target), 0, TO_END));
+    [glClearNamedBufferData glClearNamedBufferDataEXT] (buffer: Name, internal: u32, format: u32, kind: u32, value: usize) -> () =
+        |call| call.after(|g| g.use_buffer(Clear, buffer, 0, TO_END));
+    [glClearBufferSubData] (target: u32, internal: u32, offset: usize, size: usize, format: u32, kind: u32, value: usize) -> () =
+        |call| call.after(|g| g.use_buffer(Clear, bound_buffer(target), offset, size));
+    [glClearNamedBufferSubData glClearNamedBufferSubDataEXT] (buffer: Name, internal: u32, offset: usize, size: usize, format: u32, kind: u32, value: usize) -> () =
+        |call| call.after(|g| g.use_buffer(Clear, buffer, offset, size));
+    [glCopyBufferSubData glCopyBufferSubDataNV] (from: u32, to: u32, read_at: usize, write_at: usize, size: usize) -> () =
+        |call| call.after(|g| g.copy_buffer((bound_buffer(from), read_at), (bound_buffer(to), write_at), size));
+    [glCopyNamedBufferSubData glNamedCopyBufferSubDataEXT] (from: Name, to: Name, read_at: usize, write_at: usize, size: usize) -> () =
+        |call| call.after(|g| g.copy_buffer((from, read_at), (to, write_at), size));
+
+    [glMapBuffer glMapBufferARB glMapBufferOES] (target: u32, access: u32) -> usize =
+        |call| call.after(|g| g.map(bound_buffer(target), 0, TO_END, access_bits(access)));
+    [glMapNamedBuffer glMapNamedBufferEXT] (buffer: Name, access: u32) -> usize =
+        |call| call.after(|g| g.map(buffer, 0, TO_END, access_bits(access)));
+    [glMapBufferRange glMapBufferRangeEXT] (target: u32, offset: usize, size: usize, bits: u32) -> usize =
+        |call| map_range(call, &|| bound_buffer(target), offset, size, bits);
+    [glMapNamedBufferRange glMapNamedBufferRangeEXT] (buffer: Name, offset: usize, size: usize, bits: u32) -> usize =
+        |call| map_range(call, &|| buffer, offset, size, bits);
+    [glFlushMappedBufferRange glFlushMappedBufferRangeAPPLE glFlushMappedBufferRangeEXT] (target: u32, offset: usize, size: usize) -> () =
+        |call| call.after(|g| g.flush_mapping(bound_buffer(target), offset, size));
+    [glFlushMappedNamedBufferRange glFlushMappedNamedBufferRangeEXT] (buffer: Name, offset: usize, size: usize) -> () =
+        |call| call.after(|g| g.flush_mapping(buffer, offset, size));
+    [glUnmapBuffer glUnmapBufferARB glUnmapBufferOES] (target: u32) -> u8 = |call| call.after(|g| g.unmap(bound_buffer(target)));
+    [glUnmapNamedBuffer glUnmapNamedBufferEXT] (buffer: Name) -> u8 = |call| call.after(|g| g.unmap(buffer));
+}
