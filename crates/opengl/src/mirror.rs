@@ -9,7 +9,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use warpscope_memory::{Allocation, BufferRange, Format, ImageShape, ImageView, Level};
 
-use crate::driver::{self, Capabilities, Target, Texture};
+use crate::driver::{self, Target, Texture};
 use crate::region::{Object, Region, TO_END};
 use crate::{Name, Result, process};
 
@@ -27,7 +27,7 @@ pub struct Mirrors {
     buffers: FxHashMap<Name, BufferRange>,
     /// A buffer texture has no mirror but its buffer's.
     textures: FxHashMap<Name, TextureMirror>,
-    /// Without direct state access, no query tells a texture's target.
+    /// From when each was made or first bound. Not every context can be asked for a texture's target.
     targets: FxHashMap<Name, &'static Target>,
 }
 
@@ -113,16 +113,13 @@ impl Mirrors {
     }
 
     pub fn set_target(&mut self, texture: Name, target: u32) {
-        self.targets.extend(Target::named(target).map(|target| (texture, target)));
+        self.targets
+            .extend(Target::named(target).filter(|_| texture != 0).map(|target| (texture, target)));
     }
 
-    /// `None` for a multisampled texture, and for one whose storage came by an unknown call.
-    pub fn target(&self, texture: Name, context: &Capabilities) -> Option<&'static Target> {
-        let known = self.texture(texture).map(|mirror| mirror.target);
-        known.or_else(|| match context.has_direct_state_access {
-            true if texture != 0 => driver::target_of(texture),
-            _ => self.targets.get(&texture).copied(),
-        })
+    /// `None` for a multisampled texture, and for one that an extension's call gave its target.
+    pub fn target(&self, texture: Name) -> Option<&'static Target> {
+        self.targets.get(&texture).copied()
     }
 
     /// With `verify`, asks the driver whether the texture still has the mirror's shape.
@@ -166,6 +163,7 @@ impl Mirrors {
         let view = ImageView { format, levels: shown.map(cut).collect() };
         if format.bytes() == original.view.format.bytes() && !view.levels.is_empty() {
             self.textures.insert(texture, TextureMirror { target, view, shape: None });
+            self.targets.insert(texture, target);
         }
     }
 

@@ -49,9 +49,8 @@ static void macros(void) {
 static void subgroups(void) {
     GLuint size = new_buffer(4, &(GLuint){0});
     glBindBufferBase(GL_SHADER_STORAGE_BUFFER, 1, size);
-    const char *declarations = has("GL_ARB_shader_ballot")
-        ? "#extension GL_ARB_shader_ballot : require\nlayout(std430, binding = 1) buffer Size { uint size; };"
-        : "const uint gl_SubGroupSizeARB = 1u; layout(std430, binding = 1) buffer Size { uint size; };";
+    const char *declarations =
+        "#extension GL_ARB_shader_ballot : require\nlayout(std430, binding = 1) buffer Size { uint size; };";
     expect(declarations, "(size = gl_SubGroupSizeARB) > 0u");
     expect(declarations, "size == gl_SubGroupSizeARB");
 }

@@ -132,7 +132,7 @@ impl<'a> Binder<'a> {
         let ask = |what| indexed(what, unit);
         let (texture, number) = (ask(gl::IMAGE_BINDING_NAME), ask(gl::IMAGE_BINDING_LEVEL));
         let Some(format) = driver::format(ask(gl::IMAGE_BINDING_FORMAT)) else { return Ok(None) };
-        let target = self.mirrors.target(texture, self.context).unwrap_or(declared);
+        let target = self.mirrors.target(texture).unwrap_or(declared);
         if target.is_buffer() {
             return self.texel_buffer((texture, target), Some(format), resource);
         }

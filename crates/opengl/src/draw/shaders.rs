@@ -49,7 +49,7 @@ impl Group {
     fn open(&mut self, region: &Region) -> Result<()> {
         match *region {
             Region::Bytes { buffer, .. } => self.mirrors.open_buffer(buffer, 0, 0).map(drop),
-            Region::Texels { texture, .. } => match self.mirrors.target(texture, &self.context) {
+            Region::Texels { texture, .. } => match self.mirrors.target(texture) {
                 Some(target) => self.mirrors.open_texture(texture, target, false).map(drop),
                 None => Ok(()),
             },
@@ -101,7 +101,7 @@ impl Group {
     fn image(&self, unit: u32, declared: &Target) -> Option<Region> {
         let ask = |what| indexed(what, unit);
         let texture = Some(ask(gl::IMAGE_BINDING_NAME)).filter(|&texture| texture != 0)?;
-        let target = self.mirrors.target(texture, &self.context).unwrap_or(declared);
+        let target = self.mirrors.target(texture).unwrap_or(declared);
         if target.is_buffer() {
             return texel_buffer(texture, target);
         }

@@ -25,7 +25,6 @@ pub struct Capabilities {
     pub limits: Limits,
     pub is_robust: bool,
     pub has_debug_output: bool,
-    pub has_direct_state_access: bool,
     pub has_fixed_function: bool,
     pub has_query_buffers: bool,
     /// Those that a program pipeline can have.
@@ -67,7 +66,6 @@ impl Capabilities {
             is_robust: since((3, 0), (3, 2))
                 && integer(gl::CONTEXT_FLAGS) & gl::CONTEXT_FLAG_ROBUST_ACCESS_BIT != 0,
             has_debug_output: since((4, 3), (3, 2)) || has("GL_KHR_debug"),
-            has_direct_state_access: since((4, 5), never) || has("GL_ARB_direct_state_access"),
             has_fixed_function: !is_es
                 && match version {
                     (3, 0) => true,

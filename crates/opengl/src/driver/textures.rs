@@ -18,11 +18,6 @@ pub fn unit_bindings(unit: u32, target: &Target) -> (Name, Name) {
     bound
 }
 
-/// It needs direct state access. `None` for a multisampled texture.
-pub fn target_of(texture: Name) -> Option<&'static Target> {
-    Target::named(query!(GetTextureParameteriv(texture, gl::TEXTURE_TARGET))[0] as u32)
-}
-
 /// What a buffer texture shows: the buffer, the offset and size in it, and the format.
 pub fn texel_buffer(texture: Name, target: &Target) -> Option<(Name, usize, usize, Format)> {
     let asked = [

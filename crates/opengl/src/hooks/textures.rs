@@ -13,12 +13,18 @@ use crate::transfer::Transfer::{ReadBack, Upload};
 const BLOCK: u32 = 8;
 
 hooks! {
+    [glBindTexture glBindTextureEXT] (target: u32, texture: Name) -> () =
+        |call| call.always(|g| g.mirrors.set_target(texture, target));
+    [glCreateTextures] (target: u32, count: i32, textures: *const Name) -> () = |call| call.always(|g| {
+        // SAFETY: the driver has filled the array.
+        unsafe { slice(textures, count) }.iter().for_each(|&texture| g.mirrors.set_target(texture, target));
+    });
     [glTexImage1D] (target: u32, level: u32, internal: i32, width: u32, border: i32, format: u32, kind: u32, from: usize) -> () =
         |call| call.always(|g| g.specify(target, level, [width, 1, 1], Plain(format, kind, from)));
     [glCompressedTexImage1D glCompressedTexImage1DARB] (target: u32, level: u32, internal: u32, width: u32, border: i32, bytes: u32, from: usize) -> () =
         |call| call.always(|g| g.specify(target, level, [width, 1, 1], Bytes(bytes, from)));
     [glTexStorage1D glTexStorage1DEXT] (target: u32, levels: i32, internal: u32, width: u32) -> () =
-        |call| call.always(|g| g.allocate(target));
+        |call| call.after(|g| g.reshape(bound_texture(target)));
     [glTextureStorage1D] (texture: Name, levels: i32, internal: u32, width: u32) -> () =
         |call| call.after(|g| g.reshape(texture));
     [glTexImage2D] (target: u32, level: u32, internal: i32, width: u32, height: u32, border: i32, format: u32, kind: u32, from: usize) -> () =
@@ -26,7 +32,7 @@ hooks! {
     [glCompressedTexImage2D glCompressedTexImage2DARB] (target: u32, level: u32, internal: u32, width: u32, height: u32, border: i32, bytes: u32, from: usize) -> () =
         |call| call.always(|g| g.specify(target, level, [width, height, 1], Bytes(bytes, from)));
     [glTexStorage2D glTexStorage2DEXT] (target: u32, levels: i32, internal: u32, width: u32, height: u32) -> () =
-        |call| call.always(|g| g.allocate(target));
+        |call| call.after(|g| g.reshape(bound_texture(target)));
     [glTextureStorage2D] (texture: Name, levels: i32, internal: u32, width: u32, height: u32) -> () =
         |call| call.after(|g| g.reshape(texture));
     [glTexImage3D glTexImage3DEXT] (target: u32, level: u32, internal: i32, width: u32, height: u32, depth: u32, border: i32, format: u32, kind: u32, from: usize) -> () =
@@ -34,12 +40,9 @@ hooks! {
     [glCompressedTexImage3D glCompressedTexImage3DARB] (target: u32, level: u32, internal: u32, width: u32, height: u32, depth: u32, border: i32, bytes: u32, from: usize) -> () =
         |call| call.always(|g| g.specify(target, level, [width, height, depth], Bytes(bytes, from)));
     [glTexStorage3D glTexStorage3DEXT] (target: u32, levels: i32, internal: u32, width: u32, height: u32, depth: u32) -> () =
-        |call| call.always(|g| g.allocate(target));
+        |call| call.after(|g| g.reshape(bound_texture(target)));
     [glTextureStorage3D] (texture: Name, levels: i32, internal: u32, width: u32, height: u32, depth: u32) -> () =
         |call| call.after(|g| g.reshape(texture));
-    [glTexBuffer glTexBufferARB glTexBufferEXT glTexBufferOES] (target: u32, internal: u32, buffer: Name) -> () = |call| call.always(|g| g.allocate(target));
-    [glTexBufferRange glTexBufferRangeEXT glTexBufferRangeOES] (target: u32, internal: u32, buffer: Name, offset: usize, size: usize) -> () =
-        |call| call.always(|g| g.allocate(target));
     [glTextureView glTextureViewEXT glTextureViewOES] (texture: Name, target: u32, original: Name, internal: u32, level: u32, levels: u32, layer: u32, layers: u32) -> () = |call| call.always(|g| {
         let part = (level..level.saturating_add(levels), layer..layer.saturating_add(layers));
         g.view((texture, target), original, internal, part);
@@ -96,7 +99,7 @@ hooks! {
     [glCopyTextureSubImage1D] (texture: Name, level: u32, x: u32, left: i32, bottom: i32, width: i32) -> () =
         |call| call.after(|g| g.copy_pixels([left, bottom, width, 1], gl::NONE, (texture, level), [x, 0, 0]));
     [glCopyTexImage1D glCopyTexImage1DEXT] (target: u32, level: u32, internal: u32, left: i32, bottom: i32, width: i32, border: i32) -> () = |call| call.always(|g| {
-        g.allocate(target);
+        g.reshape(bound_texture(target));
         g.copy_pixels([left, bottom, width, 1], target, (bound_texture(target), level), [0; 3]);
     });
     [glCopyTexSubImage2D glCopyTexSubImage2DEXT] (target: u32, level: u32, x: u32, y: u32, left: i32, bottom: i32, width: i32, height: i32) -> () =
@@ -104,7 +107,7 @@ hooks! {
     [glCopyTextureSubImage2D] (texture: Name, level: u32, x: u32, y: u32, left: i32, bottom: i32, width: i32, height: i32) -> () =
         |call| call.after(|g| g.copy_pixels([left, bottom, width, height], gl::NONE, (texture, level), [x, y, 0]));
     [glCopyTexImage2D glCopyTexImage2DEXT] (target: u32, level: u32, internal: u32, left: i32, bottom: i32, width: i32, height: i32, border: i32) -> () = |call| call.always(|g| {
-        g.allocate(target);
+        g.reshape(bound_texture(target));
         g.copy_pixels([left, bottom, width, height], target, (bound_texture(target), level), [0; 3]);
     });
     [glCopyTexSubImage3D glCopyTexSubImage3DEXT] (target: u32, level: u32, x: u32, y: u32, z: u32, left: i32, bottom: i32, width: i32, height: i32) -> () =

@@ -39,7 +39,7 @@ impl Group {
         if area.size != Area::ALL.size {
             return area.size;
         }
-        let target = self.mirrors.target(texture, &self.context);
+        let target = self.mirrors.target(texture);
         let size =
             target.and_then(|target| Texture::with(texture, target, |it| it.level_size(level)));
         let [width, height, depth] = size.unwrap_or([1; 3]);
@@ -83,14 +83,8 @@ impl Group {
         self.copy((Holder::Image, Vec::new()), (Holder::Image, written));
     }
 
-    /// The texture that is bound to the target gets storage. If its shape changes,
-    /// it gets a new mirror, which no earlier command has used.
-    pub fn allocate(&mut self, target: u32) {
-        let texture = driver::bound_texture(target);
-        self.mirrors.set_target(texture, target);
-        self.reshape(texture);
-    }
-
+    /// The texture gets storage. If its shape changes, so does its mirror, which no earlier command
+    /// has then used.
     pub fn reshape(&mut self, texture: Name) {
         self.draws.forget_read_of(Object::Texture(texture));
         if let Some(target) = self.mirrors.texture(texture).map(|mirror| mirror.target) {
@@ -101,8 +95,8 @@ impl Group {
 
     /// As `glTexImage2D` does.
     pub fn specify(&mut self, target: u32, level: u32, size: [u32; 3], pixels: Pixels) {
-        self.allocate(target);
         let texture = driver::bound_texture(target);
+        self.reshape(texture);
         if texture != 0 && (pixels.pointer() != 0 || Pixels::buffer(Transfer::Upload) != 0) {
             let area = Area::new([0; 3], size).on(target);
             self.use_texels(Transfer::Upload, texture, level, area, pixels);
@@ -133,7 +127,7 @@ impl Group {
         format: u32,
         part: (Range<u32>, Range<u32>),
     ) {
-        let targets = Target::named(target).zip(self.mirrors.target(original, &self.context));
+        let targets = Target::named(target).zip(self.mirrors.target(original));
         let Some((own, originals)) = targets else { return };
         match self.mirrors.open_texture(original, originals, true) {
             Ok(Some(mirror)) => {

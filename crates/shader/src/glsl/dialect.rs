@@ -12,7 +12,8 @@ use crate::text::Files;
 use crate::{Api, Options};
 
 /// Extensions of OpenGL drivers, and those that give glslang the same functions.
-const EQUIVALENTS: [(&str, &[&str]); 8] = [
+const EQUIVALENTS: [(&str, &[&str]); 9] = [
+    ("GL_ARB_shader_ballot", &["GL_ARB_shader_ballot", "GL_KHR_shader_subgroup_basic"]),
     ("GL_NV_shader_atomic_float", &["GL_EXT_shader_atomic_float"]),
     ("GL_NV_shader_atomic_float64", &["GL_EXT_shader_atomic_float"]),
     (
@@ -144,6 +145,9 @@ pub(super) fn adapt(unit: &mut TranslationUnit, opengl: bool, files: &Files) -> 
     }
     if opengl {
         rename_old_texture_functions(&mut unit.tokens);
+        // For OpenGL, glslang makes a uniform of it.
+        let sizes = unit.tokens.iter_mut().filter(|token| token.is("gl_SubGroupSizeARB"));
+        sizes.for_each(|token| *token = Token::new("gl_SubgroupSize", token.origin));
     }
     unit.extensions.retain(|name| !name.is("GL_ARB_bindless_texture"));
     let unsupported = unit.tokens.iter().find_map(|token| match token.text() {
