@@ -105,6 +105,12 @@ impl Checker {
         self.findings.extend(self.between.step(step, footprint));
     }
 
+    /// As `note_repeat`, for a step whose hazards are known already. Only later steps are checked
+    /// against it.
+    pub fn remember(&mut self, step: &Step, footprint: &Footprint) {
+        self.between.step(step, footprint);
+    }
+
     /// The bytes that the last executed step's shader touched.
     pub fn take_footprint(&mut self) -> Footprint {
         std::mem::take(&mut self.footprint)

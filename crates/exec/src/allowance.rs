@@ -46,6 +46,14 @@ impl Allowance {
         (self.credit, self.counted) = (self.credit - spent, now);
     }
 
+    /// Pays for time that was spent on other commands than dispatches. That cannot be put off, so
+    /// it leaves the most novel dispatches their part of the overdraft.
+    pub fn charge_tracking(&mut self, time: Duration) {
+        let floor = self.credit.min(-OVERDRAFT * self.seconds / 2.0);
+        self.credit = floor.max(self.credit - time.as_secs_f64());
+        self.counted += time;
+    }
+
     pub fn is_running_out(&self) -> bool {
         self.seconds == 0.0 || self.credit < self.seconds / 2.0
     }

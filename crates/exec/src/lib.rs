@@ -7,6 +7,7 @@
 //! merges the journals when the program has ended.
 
 mod allowance;
+mod backlog;
 mod capture;
 mod journal;
 mod likeness;

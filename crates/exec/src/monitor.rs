@@ -9,10 +9,12 @@ use rustc_hash::FxHashMap;
 use warpscope_check::{Checker, Footprint};
 use warpscope_commands::{Command, Dispatch, Origin, Step};
 use warpscope_findings::{Finding, Kind, Outcome, Severity};
+use warpscope_memory::AllocationId;
 use warpscope_queue::{Halt, Queue};
 use warpscope_report::contains_pattern;
 use warpscope_shader::{Api, SourceFile};
 
+use crate::backlog::{Backlog, Entry};
 use crate::capture::Capture;
 use crate::journal::{Journal, JournalFile};
 use crate::likeness::{Hashes, Likeness};
@@ -36,6 +38,7 @@ pub struct Monitor {
     hashes: Hashes,
     sampler: Sampler,
     repeats: Repeats,
+    backlog: Backlog,
     left_out: LeftOut,
     shaders: BTreeSet<String>,
     /// Those that the library made itself.
@@ -68,6 +71,7 @@ impl Monitor {
             hashes: Hashes::default(),
             sampler: Sampler::new(options.sample, allowance),
             repeats: Repeats::default(),
+            backlog: Backlog::default(),
             left_out: LeftOut::default(),
             shaders: BTreeSet::new(),
             reported: Vec::new(),
@@ -113,13 +117,12 @@ impl Monitor {
         let is_admitted =
             is_in_frames && is_named && self.sampler.admit(likeness, &mut self.left_out);
         if let Some(footprint) = self.repeats.unordered_pair(likeness, is_admitted) {
-            self.checker.note_repeat(step, &footprint);
-            self.checker.note_repeat(step, &footprint);
+            self.with_checker(|checker| (0..2).for_each(|_| checker.note_repeat(step, &footprint)));
         }
         if !is_admitted {
-            self.checker.note_repeat(step, &self.repeats.assume(likeness));
+            let (footprint, hash) = self.repeats.assume(likeness);
+            self.track(Entry::Repeat(step.clone(), footprint, hash));
         }
-        self.after(None);
         is_admitted.then_some(Admitted(likeness))
     }
 
@@ -168,6 +171,7 @@ impl Monitor {
 
     /// Records whatever `work` makes the checker find.
     pub fn with_checker<T>(&mut self, work: impl FnOnce(&mut Checker) -> T) -> T {
+        self.backlog.interrupt(&mut self.checker);
         let result = work(&mut self.checker);
         self.after(None);
         result
@@ -182,6 +186,7 @@ impl Monitor {
             self.next_recording = Instant::now();
         }
         self.count_barrier(step);
+        self.backlog.interrupt(&mut self.checker);
         let result = self.checker.execute(step);
         self.after(result.err());
     }
@@ -189,7 +194,18 @@ impl Monitor {
     /// Checks a step that has taken effect already, such as the host's write through a mapping.
     pub fn note(&mut self, step: &Step) {
         self.count_barrier(step);
-        self.checker.note(step);
+        self.track(Entry::Step(step.clone()));
+    }
+
+    /// The allocation stands for new storage from now on, which no earlier step has used.
+    pub fn forget(&mut self, allocation: AllocationId) {
+        self.track(Entry::Forget(allocation));
+    }
+
+    fn track(&mut self, entry: Entry) {
+        let start = Instant::now();
+        self.backlog.add(entry, &mut self.checker);
+        self.sampler.charge_tracking(start.elapsed());
         self.after(None);
     }
 

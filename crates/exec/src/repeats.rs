@@ -7,7 +7,10 @@
 //! Runs that move through a buffer have no bytes in common. But if each checked one depended on
 //! the one before, as the passes of a scan do, then so does an unchecked one.
 
-use rustc_hash::FxHashMap;
+use std::hash::BuildHasher;
+use std::sync::Arc;
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use warpscope_check::{Footprint, WeakFootprint};
 
 use crate::likeness::Likeness;
@@ -24,7 +27,7 @@ const LINKS: u32 = 3;
 /// The bytes that some runs have in common.
 #[derive(Default)]
 struct Common {
-    bytes: WeakFootprint,
+    bytes: Arc<WeakFootprint>,
     runs: u32,
 }
 
@@ -56,7 +59,7 @@ impl Common {
         if self.runs > 0 {
             bytes.intersect(&self.bytes.upgrade());
         }
-        *self = Self { bytes: bytes.downgrade(), runs: self.runs.saturating_add(1) };
+        *self = Self { bytes: bytes.downgrade().into(), runs: self.runs.saturating_add(1) };
     }
 }
 
@@ -76,19 +79,18 @@ impl Repeats {
             .then(|| runs.latest.upgrade())
     }
 
-    /// For a run that is not checked.
-    pub fn assume(&mut self, likeness: Likeness) -> Footprint {
-        let Some(runs) = self.known.get_mut(&likeness.bindings) else {
-            return Footprint::default();
-        };
+    /// For a run that is not checked: its bytes, and a hash that stands for them and the bindings.
+    pub fn assume(&mut self, likeness: Likeness) -> (Arc<WeakFootprint>, u64) {
+        let Likeness { bindings, variant, .. } = likeness;
+        let Some(runs) = self.known.get_mut(&bindings) else { return (Arc::default(), bindings) };
         self.clock += 1;
         (runs.previous, runs.used) = ((false, self.barriers), self.clock);
-        let common = match runs.variants.get(&likeness.variant) {
-            Some(common) if common.runs > 1 => common,
-            _ if runs.variants.len() > 1 => &runs.all,
-            _ => return Footprint::default(),
+        let (common, variant) = match runs.variants.get(&variant) {
+            Some(common) if common.runs > 1 => (common, Some(variant)),
+            _ if runs.variants.len() > 1 => (&runs.all, None),
+            _ => return (Arc::default(), bindings),
         };
-        common.bytes.upgrade()
+        (common.bytes.clone(), FxBuildHasher.hash_one((bindings, variant, common.runs)))
     }
 
     /// From a run that was checked.

@@ -88,6 +88,12 @@ impl Sampler {
         }
     }
 
+    pub fn charge_tracking(&mut self, time: Duration) {
+        if let Self::Affordable(affordable) = self {
+            affordable.allowance.charge_tracking(time);
+        }
+    }
+
     /// Whether it leaves dispatches out, or may soon.
     pub fn may_leave_out(&self) -> bool {
         match self {

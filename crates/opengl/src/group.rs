@@ -95,6 +95,7 @@ impl Group {
             if self.watches_ranges() {
                 self.observe(&ranges_used(&step.command));
             }
+            self.draws.forget_noted();
             self.monitor.note(&step);
         }
     }
@@ -116,6 +117,7 @@ impl Group {
 
     /// Findings name only the calls that use memory, so these save the walk up the stack.
     fn note_order(&mut self, command: Command) {
+        self.draws.forget_noted();
         self.monitor.note(&Step { command, origin: Origin::default() });
     }
 

@@ -46,6 +46,7 @@ impl Group {
             .iter()
             .for_each(|&(object, writes)| self.blind_spots.dispatch(object, writes));
         self.note_early_reads();
+        self.draws.forget_noted();
         self.mappings.tick();
 
         let caller = self.callers.current();

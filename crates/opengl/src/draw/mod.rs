@@ -4,9 +4,10 @@ mod framebuffer;
 mod shaders;
 mod vertices;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 pub use vertices::Draw;
 use warpscope_commands::{Command, DrawUse, GlBarrierBits, Origin, Step};
+use warpscope_memory::{AllocationId, BufferRange};
 
 use crate::group::Group;
 use crate::region::{Object, Region};
@@ -18,9 +19,30 @@ pub struct Draws {
     /// For objects with no mirror yet: the last read since a barrier or a wait, and its call.
     /// The first dispatch to write one must still be ordered after that read.
     early_reads: FxHashMap<Object, (DrawUse, Region, &'static str)>,
+    /// What the draws since any other command have used: by mirror, each use, offset and length.
+    noted: FxHashMap<AllocationId, FxHashSet<(DrawUse, u32, u32)>>,
 }
 
 impl Draws {
+    /// Call it for each command other than a draw.
+    pub fn forget_noted(&mut self) {
+        self.noted.clear();
+    }
+
+    /// The draws of a frame mostly use the same ranges, and a repeat tells the checker nothing.
+    fn is_new(&mut self, how: DrawUse, range: &BufferRange) -> bool {
+        let noted = self.noted.entry(range.allocation.id()).or_default();
+        let key = (how, range.offset, range.len);
+        if noted.contains(&key) {
+            return false;
+        }
+        // A write changes what a use that comes again has to be checked against, so it is kept alone.
+        if how.writes() || noted.iter().next().is_some_and(|(how, ..)| how.writes()) {
+            noted.clear();
+        }
+        noted.insert(key)
+    }
+
     pub fn forget_reads(&mut self) {
         self.early_reads.clear();
     }
@@ -36,6 +58,10 @@ impl Draws {
     pub fn forget_read_of(&mut self, object: Object) {
         self.early_reads.remove(&object);
     }
+}
+
+fn command(ranges: Vec<(DrawUse, BufferRange)>) -> Option<Command> {
+    (!ranges.is_empty()).then_some(Command::Draw(ranges))
 }
 
 impl Group {
@@ -55,28 +81,33 @@ impl Group {
         self.monitor.annotate(self.call, || {
             "a draw's shaders are not run, so it counts as using all that they can reach".into()
         });
-        self.note_uses(uses);
+        let mut ranges = self.resolve(uses);
+        ranges.retain(|(how, range)| self.draws.is_new(*how, range));
+        let noted = std::mem::take(&mut self.draws.noted);
+        self.note(command(ranges));
+        self.draws.noted = noted;
     }
 
     /// As one command of the current call.
     pub fn note_uses(&mut self, uses: impl IntoIterator<Item = (DrawUse, Region)>) {
-        let command = self.command(uses);
-        self.note(command);
+        self.note(command(self.resolve(uses)));
     }
 
-    /// `None` if none of the objects has a mirror.
-    fn command(&self, uses: impl IntoIterator<Item = (DrawUse, Region)>) -> Option<Command> {
+    /// Without the objects that have no mirror.
+    fn resolve(
+        &self,
+        uses: impl IntoIterator<Item = (DrawUse, Region)>,
+    ) -> Vec<(DrawUse, BufferRange)> {
         let resolve =
             |(how, region)| self.mirrors.ranges(&region).into_iter().map(move |it| (how, it));
-        let ranges: Vec<_> = uses.into_iter().flat_map(resolve).collect();
-        (!ranges.is_empty()).then_some(Command::Draw(ranges))
+        uses.into_iter().flat_map(resolve).collect()
     }
 
     /// Those of the objects that have a mirror by now.
     pub fn note_early_reads(&mut self) {
         let due = self.draws.early_reads.extract_if(|&object, _| self.mirrors.has(object));
         for (_, (how, region, call)) in due.collect::<Vec<_>>() {
-            if let Some(command) = self.command([(how, region)]) {
+            if let Some(command) = command(self.resolve([(how, region)])) {
                 self.monitor
                     .note(&Step { command, origin: Origin { label: call.into(), place: None } });
             }

@@ -53,7 +53,8 @@ impl Group {
         self.draws.forget_read_of(Object::Buffer(buffer));
         if let Some(whole) = self.mirrors.whole_buffer(buffer) {
             self.mappings.stop_watching(whole.allocation.id());
-            self.monitor.with_checker(|checker| checker.forget(whole.allocation.id()));
+            self.monitor.forget(whole.allocation.id());
+            self.draws.forget_noted();
         }
     }
 

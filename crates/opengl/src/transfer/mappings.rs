@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use warpscope_check::Footprint;
 use warpscope_commands::{Command, Holder, HostPath, Origin, Step};
 use warpscope_memory::{AllocationId, BufferRange};
@@ -20,6 +20,8 @@ pub struct Mappings {
     time: u64,
     /// The time when the host last read results back, for which it waited.
     read_back: u64,
+    /// Those that the host can read at any time, and that a dispatch has written.
+    readable: FxHashSet<Name>,
     persistent: FxHashMap<Name, InFlight>,
     unsynchronised: FxHashMap<Name, Unsynchronised>,
 }
@@ -139,7 +141,9 @@ impl Group {
     pub fn end_mapping(&mut self, buffer: Name) {
         self.mappings.persistent.remove(&buffer);
         self.mappings.unsynchronised.remove(&buffer);
-        if let Some(whole) = self.mirrors.whole_buffer(buffer) {
+        if self.mappings.readable.remove(&buffer)
+            && let Some(whole) = self.mirrors.whole_buffer(buffer)
+        {
             self.monitor.with_checker(|checker| checker.end_mapping(whole.allocation.id()));
         }
     }
@@ -152,6 +156,7 @@ impl Group {
         if has(gl::MAP_READ_BIT) && footprint.writes(range) {
             let (mapped, coherent) =
                 (clip(&mirror, bytes.start, bytes.len()), has(gl::MAP_COHERENT_BIT));
+            self.mappings.readable.insert(buffer);
             self.monitor.with_checker(|checker| checker.watch_mapping(&mapped, coherent));
         }
         if has(gl::MAP_WRITE_BIT) && !footprint.writes(&mirror) {

@@ -102,8 +102,8 @@ impl Group {
             self.use_texels(Transfer::Upload, texture, level, area, pixels);
         } else if let Some(mirror) = self.mirrors.texture(texture).filter(|_| level == 0) {
             // With no data it only gives up the old contents.
-            let allocation = mirror.view.levels[0].bytes.allocation.id();
-            self.monitor.with_checker(|checker| checker.forget(allocation));
+            self.monitor.forget(mirror.view.levels[0].bytes.allocation.id());
+            self.draws.forget_noted();
         }
     }
 
