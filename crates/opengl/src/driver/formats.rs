@@ -27,6 +27,12 @@ pub fn format(internal: u32) -> Option<Format> {
     Format::from_name(&name.to_lowercase())
 }
 
+/// `GL_NONE` if OpenGL has no such format.
+pub fn internal_format(of: Format) -> u32 {
+    let mut all = FORMATS.iter().map(|&(internal, _)| internal);
+    all.find(|&internal| format(internal) == Some(of)).unwrap_or(gl::NONE)
+}
+
 pub struct Target {
     pub target: u32,
     pub binding: u32,

@@ -4,13 +4,20 @@ use std::ffi::c_void;
 
 use warpscope_memory::{Format, Level, Numeric, Packing};
 
-use super::{Texture, integer, is_es, mirrored_format, with_buffer, with_framebuffers};
+use super::{
+    Target, Texture, integer, internal_format, is_es, mirrored_format, with_buffer,
+    with_framebuffers,
+};
+use crate::mirror::clip_layers;
 
 impl Texture<'_> {
     /// Fills one level of the texture's mirror. An error flag says if that failed.
     pub fn read(&self, number: u32, format: Format, level: &Level) {
         assert_eq!(self.level_size(number), Some(level.size), "the driver would overrun it");
         let (is_es, is_depth) = (is_es(), self.is_depth(number));
+        if is_es && format.numeric == Numeric::Snorm {
+            return self.read_as_integers(number, format, level);
+        }
         let is_in_pieces = is_es || self.target.target == gl::TEXTURE_CUBE_MAP;
         let pieces = if is_in_pieces { level.size[2] } else { 1 };
         // The driver gives sRGB texels as they are stored.
@@ -43,6 +50,30 @@ impl Texture<'_> {
         }
     }
 
+    /// Reading a framebuffer may clamp signed texels at zero, so their bits are first copied to a
+    /// texture of integers.
+    fn read_as_integers(&self, number: u32, format: Format, level: &Level) {
+        let format = Format { numeric: Numeric::Sint, ..format };
+        let (internal, [width, height, _]) =
+            (internal_format(format), level.size.map(|n| n as i32));
+        let (own, flat, scratch) = (self.target.target, gl::TEXTURE_2D, query!(GenTextures(1))[0]);
+        Texture::with(scratch, Target::named(flat).expect("it is in the table"), |copy| {
+            call!(TexStorage2D(flat, 1, internal, width, height));
+            for filter in [gl::TEXTURE_MIN_FILTER, gl::TEXTURE_MAG_FILTER] {
+                call!(TexParameteri(flat, filter, gl::NEAREST as i32));
+            }
+            for layer in (0..level.size[2]).filter(|_| copy.level_size(0).is_some()) {
+                let (from, z) = (number as i32, layer as i32);
+                call!(CopyImageSubData(
+                    self.name, own, from, 0, 0, z, scratch, flat, 0, 0, 0, 0, width, height, 1
+                ));
+                copy.read(0, format, &clip_layers(level, 2, layer..layer + 1));
+            }
+        });
+        // SAFETY: the pointer leads to one name.
+        unsafe { gl::DeleteTextures(1, &scratch) };
+    }
+
     /// With one layer of a level as the framebuffer to read, which is all that ES can read.
     fn attached(&self, level: u32, layer: u32, work: impl FnOnce()) {
         let (read, colour, level) = (gl::READ_FRAMEBUFFER, gl::COLOR_ATTACHMENT0, level as i32);
@@ -67,7 +98,7 @@ fn transfer_format(format: Format, is_es: bool, is_depth: bool) -> Format {
     match (format.packing, format.numeric) {
         _ if is_depth => mirrored_format(gl::R32F),
         (Packing::Plain { .. }, _) if !is_es => format,
-        (Packing::Plain { bits, .. }, Numeric::Unorm | Numeric::Snorm) => four(bits),
+        (Packing::Plain { bits, .. }, Numeric::Unorm) => four(bits),
         (Packing::Rgb10A2, Numeric::Unorm) => format,
         (_, Numeric::Unorm) if is_es => four(8),
         (_, Numeric::Uint | Numeric::Sint) => four(32),

@@ -64,10 +64,11 @@ hooks! {
     [glEvalMesh1] (mode: u32, first: i32, last: i32) -> () = |call| call.draw(Draw::without_arrays());
     [glEvalMesh2] (mode: u32, x0: i32, x1: i32, y0: i32, y1: i32) -> () = |call| call.draw(Draw::without_arrays());
 
-    [glNewList] (list: u32, mode: u32) -> () = |call| call.always(|_| {
+    [glNewList] (list: u32, mode: u32) -> () = |call| {
         lists_that_draw().remove(&list);
         LIST.set(list);
-    });
+        (call.real)()
+    };
     [glEndList] () -> () = |call| {
         LIST.set(0);
         (call.real)()

@@ -37,3 +37,15 @@ fn barriers_are_tracked_between_runs_that_are_left_out() {
         }
     }
 }
+
+#[test]
+#[ignore = "needs an OpenGL driver"]
+fn memory_stays_flat_in_a_long_frame_loop() {
+    let Client(folder) = Client::headless("frames.c");
+    for (flags, code) in [("--sample all", 0), ("--allowance 0", 3)] {
+        let printed = folder.run(&format!("exec {flags} -- ./client 20000 16")).exits(code).stdout;
+        let mebibytes = |line: &str| line.rsplit(' ').nth(1).unwrap().parse::<f64>().unwrap();
+        let resident: Vec<_> = printed.lines().map(mebibytes).collect();
+        assert!(resident[9] < resident[1] + 2.0, "{printed}");
+    }
+}
