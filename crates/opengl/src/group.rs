@@ -7,7 +7,6 @@ use rustc_hash::FxHashMap;
 use warpscope_commands::{Barrier, Command, GlBarrierBits, Origin, Step};
 use warpscope_device::Limits;
 use warpscope_exec::{Monitor, Options, ranges_used};
-use warpscope_memory::BufferRange;
 use warpscope_shader::Api;
 
 use crate::blind_spots::BlindSpots;
@@ -92,24 +91,19 @@ impl Group {
         for command in commands {
             let here = || Origin { label: self.call.into(), place: self.callers.current().place };
             let step = Step { origin: origin.get_or_insert_with(here).clone(), command };
-            if self.watches_ranges() {
-                self.observe(&ranges_used(&step.command));
-            }
+            self.observe(&step.command);
             self.draws.forget_noted();
             self.monitor.note(&step);
         }
     }
 
-    /// Whether `observe` has any use for what it is told.
-    pub fn watches_ranges(&self) -> bool {
-        self.blind_spots.sharer.is_some() || self.mappings.is_watching()
-    }
-
-    /// The current call uses these ranges, and may write those so marked.
-    pub fn observe(&mut self, uses: &[(BufferRange, bool)]) {
-        for (range, writes) in uses {
-            self.blind_spots.share(self.call, range, *writes);
-            if *writes {
+    fn observe(&mut self, command: &Command) {
+        if self.blind_spots.sharer.is_none() && !self.mappings.is_watching() {
+            return;
+        }
+        for (range, writes) in ranges_used(command) {
+            self.blind_spots.share(self.call, &range, writes);
+            if writes {
                 self.mappings.stop_watching(range.allocation.id());
             }
         }

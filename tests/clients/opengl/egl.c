@@ -196,6 +196,10 @@ static void stream(void) {
     glBindBufferBase(GL_SHADER_STORAGE_BUFFER, 0, output);
     glUseProgram(compute_program(DATA "layout(std140, binding = 0) uniform Input { uint value; };\n"
         "void main() { data[gl_GlobalInvocationID.x] = value; }\n"));
+    if (asked("in-place")) {
+        glUseProgram(compute_program(DATA "layout(std430, binding = 1) buffer Input { float value; };\n"
+            "void main() { if (gl_GlobalInvocationID.x == 0u) data[0] = uint(value = sin(value + 1.0)); }\n"));
+    }
     for (unsigned frame = 0; frame < 4; frame++) {
         unsigned at = asked("ring") ? 256 * frame : 0;
         if (!asked("persistent")) words = glMapNamedBufferRange(input, 0, 1024, unsynchronised);
@@ -203,6 +207,7 @@ static void stream(void) {
         if (asked("flushed")) glFlushMappedNamedBufferRange(input, at, 4);
         if (!asked("persistent")) glUnmapNamedBuffer(input);
         glBindBufferRange(GL_UNIFORM_BUFFER, 0, input, at, 16);
+        glBindBufferRange(GL_SHADER_STORAGE_BUFFER, 1, input, at, 16);
         glDispatchCompute(1, 1, 1);
         glMemoryBarrier(GL_ALL_BARRIER_BITS);
         if (asked("fence")) glClientWaitSync(glFenceSync(GL_SYNC_GPU_COMMANDS_COMPLETE, 0), GL_SYNC_FLUSH_COMMANDS_BIT, -1);

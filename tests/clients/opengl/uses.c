@@ -18,7 +18,15 @@ static void barrier(void) {
 }
 
 static void draw(const char *fragment) {
-    glUseProgram(graphics_program(fragment));
+    GLuint program = graphics_program(fragment);
+    if (asked("binary")) {
+        static char binary[1 << 20];
+        GLsizei length;
+        GLenum format;
+        glGetProgramBinary(program, sizeof binary, &length, &format, binary);
+        glProgramBinary(program, format, binary, length);
+    }
+    glUseProgram(program);
     glDrawArrays(GL_TRIANGLES, 0, 3);
 }
 

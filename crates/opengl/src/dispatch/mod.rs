@@ -26,6 +26,7 @@ impl Group {
     pub fn dispatch(&mut self, counts: Counts, size: Option<[u32; 3]>) {
         process::start_tracking();
         if let Err(cause) = self.watch_dispatch(counts, size) {
+            self.mappings.stop_watching_all();
             report_gap(format!("a dispatch was not checked: {cause}"), None);
         }
     }
@@ -100,11 +101,12 @@ impl Group {
 
     /// What follows from the bytes that a checked dispatch touched.
     fn follow_up(&mut self, step: &Step, bound: &Bound, footprint: &Footprint) {
-        if self.watches_ranges() {
-            let mut uses = ranges_used(&step.command);
-            uses.retain(|(range, _)| footprint.runs(range.allocation.id()).next().is_some());
-            uses.iter_mut().for_each(|(range, writes)| *writes = footprint.writes(range));
-            self.observe(&uses);
+        if self.blind_spots.sharer.is_some() {
+            for (range, _) in ranges_used(&step.command) {
+                if footprint.runs(range.allocation.id()).next().is_some() {
+                    self.blind_spots.share(self.call, &range, footprint.writes(&range));
+                }
+            }
         }
         bound
             .buffers

@@ -21,8 +21,7 @@ fn map_range(
     bits: u32,
 ) -> usize {
     if bits & gl::MAP_UNSYNCHRONIZED_BIT != 0 && process::is_tracking() {
-        let prepare = Call { name: call.name, real: &|| () };
-        prepare.before(|g| g.prepare_map(buffer(), offset, size, bits));
+        call.watch(|g| g.prepare_map(buffer(), offset, size, bits));
     }
     call.after(|g| g.map(buffer(), offset, size, bits))
 }

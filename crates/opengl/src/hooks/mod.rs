@@ -107,12 +107,17 @@ fn enter<T>(name: &'static str, real: &dyn Fn() -> T, body: impl FnOnce(Call<'_,
 }
 
 impl<T: Copy> Call<'_, T> {
-    /// Watches the call before the driver sees it.
-    fn before(self, watch: impl FnOnce(&mut Group)) -> T {
+    /// Watches the call, without making it.
+    fn watch(self, watch: impl FnOnce(&mut Group)) {
         if legacy::allows_queries() {
             process::keep_error();
             process::with_group(self.name, watch);
         }
+    }
+
+    /// Watches the call before the driver sees it.
+    fn before(self, watch: impl FnOnce(&mut Group)) -> T {
+        self.watch(watch);
         (self.real)()
     }
 

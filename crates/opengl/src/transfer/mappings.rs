@@ -26,12 +26,23 @@ pub struct Mappings {
     unsynchronised: FxHashMap<Name, Unsynchronised>,
 }
 
-/// What dispatches that the host has not waited for read from a persistently mapped buffer. The
-/// mirror holds those bytes as they were read.
+/// What dispatches that the host has not waited for use of a persistently mapped buffer. The
+/// mirror holds those bytes as the dispatches left them.
 struct InFlight {
     mirror: BufferRange,
-    /// By the start of each run of bytes: its end, and the time of its last read.
-    reads: BTreeMap<u32, (u32, u64)>,
+    /// By the start of each run of bytes: its end, and the time of its last use.
+    runs: BTreeMap<u32, (u32, u64)>,
+    /// The current dispatch writes the buffer, and the driver's results may differ from the mirror's.
+    is_stale: bool,
+}
+
+impl InFlight {
+    /// From the first run to the last.
+    fn hull(&self) -> BufferRange {
+        let first = self.runs.keys().next().map_or(0, |&start| start as usize);
+        let end = self.runs.values().map(|&(end, _)| end as usize).max().unwrap_or(0);
+        clip(&self.mirror, first, end - first)
+    }
 }
 
 enum Unsynchronised {
@@ -52,6 +63,11 @@ impl Mappings {
 
     pub fn is_watching(&self) -> bool {
         !self.persistent.is_empty()
+    }
+
+    /// The device may write anywhere.
+    pub fn stop_watching_all(&mut self) {
+        self.persistent.clear();
     }
 
     /// The device writes there, so a change is no longer known to be the host's.
@@ -159,29 +175,38 @@ impl Group {
             self.mappings.readable.insert(buffer);
             self.monitor.with_checker(|checker| checker.watch_mapping(&mapped, coherent));
         }
-        if has(gl::MAP_WRITE_BIT) && !footprint.writes(&mirror) {
-            let (time, reads) = (self.mappings.time, BTreeMap::new());
-            let in_flight =
-                self.mappings.persistent.entry(buffer).or_insert(InFlight { mirror, reads });
+        if has(gl::MAP_WRITE_BIT) {
+            let (time, is_stale) = (self.mappings.time, footprint.writes(&mirror));
+            let new = InFlight { mirror, runs: BTreeMap::new(), is_stale };
+            let in_flight = self.mappings.persistent.entry(buffer).or_insert(new);
+            in_flight.is_stale = is_stale;
             for run in footprint.runs(range.allocation.id()) {
-                let (end, last) = in_flight.reads.entry(run.start).or_insert((run.end, time));
+                let (end, last) = in_flight.runs.entry(run.start).or_insert((run.end, time));
                 (*end, *last) = (if *last == time { run.end.max(*end) } else { run.end }, time);
             }
         }
     }
 
-    /// Notes the first bytes that the host has changed while a dispatch may still be reading them.
+    /// After the driver has been given a dispatch: takes its results into the mirrors that need them.
+    pub fn refresh_mappings(&mut self) {
+        for (&buffer, in_flight) in &mut self.mappings.persistent {
+            if std::mem::take(&mut in_flight.is_stale) {
+                driver::publish_writes();
+                driver::read_buffer(buffer, &in_flight.hull());
+                self.monitor.charge();
+            }
+        }
+    }
+
+    /// Notes the first bytes that the host has changed while a dispatch may still be using them.
     pub fn find_host_writes(&mut self, buffer: Name) {
-        let Some(InFlight { mirror, reads }) = self.mappings.persistent.get(&buffer) else {
-            return;
-        };
-        let first = reads.keys().next().map_or(0, |&start| start as usize);
-        let end = reads.values().map(|&(end, _)| end as usize).max().unwrap_or(0);
-        let hull = clip(mirror, first, end - first);
+        let Some(in_flight) = self.mappings.persistent.get(&buffer) else { return };
+        let hull = in_flight.hull();
+        let first = hull.offset as usize;
         let Some((new, old)) = contents(buffer, &hull).map(|new| (new, hull.to_vec())) else {
             return;
         };
-        let changed = reads.iter().find_map(|(&start, &(end, _))| {
+        let changed = in_flight.runs.iter().find_map(|(&start, &(end, _))| {
             let run = start as usize - first..end as usize - first;
             let change = changes(&old[run.clone()], &new[run.clone()]).next()?;
             Some(clip(&hull, run.start + change.start, change.len()))
@@ -199,8 +224,8 @@ impl Group {
         let buffers: Vec<_> = self.mappings.persistent.keys().copied().collect();
         buffers.into_iter().for_each(|buffer| self.find_host_writes(buffer));
         self.mappings.persistent.retain(|_, in_flight| {
-            in_flight.reads.retain(|_, (_, last)| *last > time);
-            !in_flight.reads.is_empty()
+            in_flight.runs.retain(|_, (_, last)| *last > time);
+            !in_flight.runs.is_empty()
         });
     }
 

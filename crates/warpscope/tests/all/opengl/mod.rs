@@ -88,7 +88,8 @@ fn planted_faults_are_found() {
 #[ignore = "needs an OpenGL driver"]
 fn the_host_s_writes_through_a_mapping_need_a_wait() {
     let client = Client::egl();
-    for mapping in ["persistent", "unsynchronised", "unsynchronised flushed"] {
+    for mapping in ["persistent", "persistent in-place", "unsynchronised", "unsynchronised flushed"]
+    {
         client.exec(&format!("stream {mapping}")).exits(1).says("error[host-race]");
         for remedy in ["fence", "ring", "read-back"] {
             client.is_clean(&format!("stream {mapping} {remedy}"));

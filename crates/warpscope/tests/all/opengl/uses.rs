@@ -77,3 +77,11 @@ fn a_dispatch_after_a_draw_s_shader() {
     ];
     needs("drawn", &calls);
 }
+
+#[test]
+#[ignore = "needs an OpenGL driver"]
+fn a_draw_with_no_source_is_named_if_it_meets_a_dispatch() {
+    let client = Client::headless("uses.c");
+    client.exec("drawn ffffffff stored binary").exits(3).says("no readable source may write it");
+    client.exec("texture ffffffff draw-samples binary").exits(0);
+}
