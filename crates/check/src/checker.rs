@@ -2,21 +2,21 @@
 
 use std::time::Instant;
 
-use warpscope_commands::{Command, Defaulted, Step};
+use warpscope_commands::{Command, Defaulted, Groups, Step};
 use warpscope_findings::{Incomplete, Outcome};
 use warpscope_kernel::Batching;
 use warpscope_memory::{AllocationId, BufferRange};
-use warpscope_queue::{Halt, Programs, Queue, group_counts};
+use warpscope_queue::{Definedness, Halt, Programs, Queue, group_counts};
 use warpscope_shader::Api;
 
-use crate::between::{Footprint, Tracker};
+use crate::between::{Footprint, PageInFlight, Tracker};
 use crate::coverage::SiteCoverage;
 use crate::dispatch::{self, CheckRequest, Overruns};
 use crate::limits::LimitCheck;
 use crate::merge::Findings;
 use crate::trials::{CheckedRun, Trials};
 use crate::vary::invalidates_results;
-use crate::{Options, Shortcuts};
+use crate::{Options, Shortcuts, describe};
 
 /// Makes every check but those that run the whole workload again: other subgroup sizes, and
 /// shuffled schedules.
@@ -64,6 +64,12 @@ impl Checker {
         if let Command::Dispatch(dispatch) = &step.command {
             let groups = group_counts(&dispatch.groups).unwrap_or_default();
             self.findings.extend(self.limits.check(&step.origin, dispatch, groups));
+            if let Groups::Indirect(arguments) = &dispatch.groups
+                && let Some(counts) = arguments.slice(0, 12)
+                && self.queue.definedness().has_unwritten(&counts)
+            {
+                self.findings.add(describe::commands::unwritten_arguments(&step.origin, &counts));
+            }
         }
         self.footprint = Footprint::default();
         let result = self.queue.execute(step, |run| {
@@ -102,6 +108,9 @@ impl Checker {
 
     /// As `note`, for a dispatch that is taken to touch what an earlier run of it did.
     pub fn note_repeat(&mut self, step: &Step, footprint: &Footprint) {
+        if let Command::Dispatch(dispatch) = &step.command {
+            self.queue.definedness().assume_written(dispatch);
+        }
         self.findings.extend(self.between.step(step, footprint));
     }
 
@@ -109,6 +118,24 @@ impl Checker {
     /// against it.
     pub fn remember(&mut self, step: &Step, footprint: &Footprint) {
         self.between.step(step, footprint);
+    }
+
+    /// As `note`, for an access by the host. Returns whether it races.
+    pub fn note_host_access(&mut self, step: &Step) -> bool {
+        let findings = self.between.step(step, &Footprint::default());
+        let races = !findings.is_empty();
+        self.findings.extend(findings);
+        races
+    }
+
+    /// The pages of a mapped range with accesses that the host has not waited for.
+    pub fn in_flight(&mut self, range: &BufferRange) -> Vec<PageInFlight> {
+        self.between.in_flight(range)
+    }
+
+    /// Which bytes have been written, for a caller that knows of writes which are no steps.
+    pub fn definedness(&mut self) -> &mut Definedness {
+        self.queue.definedness()
     }
 
     /// The bytes that the last executed step's shader touched.
@@ -159,6 +186,7 @@ impl Checker {
         outcome.findings.extend(self.between.idle_barriers());
         outcome.incomplete.extend_from_slice(&self.incomplete);
         outcome.remarks.extend(self.trials.remarks());
+        outcome.remarks.extend(self.between.missing_host_barrier());
         self.overruns.settle(defaults, &mut outcome);
         outcome
     }

@@ -14,7 +14,7 @@ mod snapshot;
 mod trials;
 mod vary;
 
-pub use between::{Footprint, WeakFootprint};
+pub use between::{Footprint, PageInFlight, WeakFootprint};
 pub use checker::Checker;
 pub use coverage::describe_site;
 pub use dispatch::{Shortcut, Shortcuts};

@@ -36,7 +36,10 @@ impl Identity {
         let mut sites: Vec<_> = sites.map(|at| (at.shader.clone(), at.to_string())).collect();
         sites.sort();
         let mut between = Vec::new();
-        if matches!(finding.kind, Kind::MissingBarrier | Kind::HostRace | Kind::Limit) {
+        let has_only_steps = finding.kind == Kind::Uninitialized && sites.is_empty();
+        if has_only_steps
+            || matches!(finding.kind, Kind::MissingBarrier | Kind::HostRace | Kind::Limit)
+        {
             between.extend(finding.steps.iter().map(|at| format!("{} {:?}", at.step, at.place)));
             between.extend(finding.help.clone());
         }

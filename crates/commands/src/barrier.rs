@@ -20,6 +20,44 @@ pub struct Dependency {
     pub destination_access: Accesses,
     /// `None` covers all memory.
     pub range: Option<BufferRange>,
+    /// The [`Signal`] that it waits for. Its source is then the commands before that signal.
+    pub after: Option<String>,
+    /// The image in `range` changes its layout, which may rewrite it.
+    pub transition: Option<Transition>,
+}
+
+/// What a change of layout does to an image's contents.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Transition {
+    Preserve,
+    /// The old layout is `UNDEFINED`.
+    Discard,
+}
+
+/// The first half of a Vulkan dependency: an event, a semaphore or a timestamp. The second half is
+/// a [`Dependency`] or a wait by the host that names it.
+#[derive(Clone, Debug)]
+pub struct Signal {
+    pub name: String,
+    /// It comes once these stages of the earlier commands have ended.
+    pub stages: Stages,
+    /// A semaphore covers every access of those commands. The others only order execution.
+    pub is_semaphore: bool,
+}
+
+impl Dependency {
+    /// Over all memory. Each side is its stages and its accesses.
+    pub fn new(source: (Stages, Accesses), destination: (Stages, Accesses)) -> Self {
+        Self {
+            source_stages: source.0,
+            source_access: source.1,
+            destination_stages: destination.0,
+            destination_access: destination.1,
+            range: None,
+            after: None,
+            transition: None,
+        }
+    }
 }
 
 bitflags! {
@@ -50,18 +88,27 @@ bitflags! {
         const DRAW_INDIRECT = 0x2;
         const VERTEX_INPUT = 0x4;
         const VERTEX_SHADER = 0x8;
+        const TESSELLATION_CONTROL_SHADER = 0x10;
+        const TESSELLATION_EVALUATION_SHADER = 0x20;
+        const GEOMETRY_SHADER = 0x40;
         const FRAGMENT_SHADER = 0x80;
+        const EARLY_FRAGMENT_TESTS = 0x100;
+        const LATE_FRAGMENT_TESTS = 0x200;
         const COLOR_ATTACHMENT_OUTPUT = 0x400;
         const COMPUTE_SHADER = 0x800;
         const TRANSFER = 0x1000;
+        const ALL_TRANSFER = 0x1000;
         const BOTTOM_OF_PIPE = 0x2000;
         const HOST = 0x4000;
         const ALL_GRAPHICS = 0x8000;
         const ALL_COMMANDS = 0x1_0000;
         const COPY = 0x1_0000_0000;
+        const RESOLVE = 0x2_0000_0000;
+        const BLIT = 0x4_0000_0000;
         const CLEAR = 0x8_0000_0000;
         const INDEX_INPUT = 0x10_0000_0000;
         const VERTEX_ATTRIBUTE_INPUT = 0x20_0000_0000;
+        const PRE_RASTERIZATION_SHADERS = 0x40_0000_0000;
     }
 
     /// `VK_ACCESS_2_*_BIT`.
@@ -71,10 +118,13 @@ bitflags! {
         const INDEX_READ = 0x2;
         const VERTEX_ATTRIBUTE_READ = 0x4;
         const UNIFORM_READ = 0x8;
+        const INPUT_ATTACHMENT_READ = 0x10;
         const SHADER_READ = 0x20;
         const SHADER_WRITE = 0x40;
         const COLOR_ATTACHMENT_READ = 0x80;
         const COLOR_ATTACHMENT_WRITE = 0x100;
+        const DEPTH_STENCIL_ATTACHMENT_READ = 0x200;
+        const DEPTH_STENCIL_ATTACHMENT_WRITE = 0x400;
         const TRANSFER_READ = 0x800;
         const TRANSFER_WRITE = 0x1000;
         const HOST_READ = 0x2000;

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use warpscope_memory::{Allocation, BufferRange, Descriptor, ImageView};
+use warpscope_memory::{Allocation, BufferRange, Descriptor};
 use warpscope_shader::Shader;
 
-use crate::Barrier;
+use crate::{Barrier, Signal};
 
 /// A command, with where it came from.
 #[derive(Clone, Debug)]
@@ -54,13 +54,14 @@ pub enum Command {
     /// A draw uses these ranges. Nothing is drawn.
     Draw(Vec<(DrawUse, BufferRange)>),
     Barrier(Barrier),
+    Signal(Signal),
     /// Submits the commands so far, without waiting.
     Flush,
     /// Submits the commands so far, and the host waits for them.
     Finish,
     /// Submits the commands so far, with a fence that signals when they are done.
     SignalFence(String),
-    /// The host waits for the fence.
+    /// The host waits for the fence, or for the [`Signal`], of this name.
     WaitFence(String),
 }
 
@@ -174,18 +175,29 @@ impl Dispatch {
         }
     }
 
+    /// Every range that the shader can reach, with each level of an image as one.
+    pub fn ranges(&self) -> impl Iterator<Item = &BufferRange> {
+        self.bindings.iter().flatten().flat_map(ranges_of).chain(&self.addressable)
+    }
+
+    /// Those of [`Self::ranges`] that it does not declare read-only.
+    pub fn writable_ranges(&self) -> impl Iterator<Item = &BufferRange> {
+        let resources = self.shader.reflection.resources.iter().zip(&self.bindings);
+        let writable = resources.filter(|(resource, _)| !resource.read_only);
+        writable.flat_map(|(_, bound)| bound).flat_map(ranges_of).chain(&self.addressable)
+    }
+
     /// Every allocation that the shader can reach, possibly more than once.
     pub fn allocations(&self) -> impl Iterator<Item = &Arc<Allocation>> {
-        let bound = self.bindings.iter().flatten().filter_map(|descriptor| match descriptor {
-            Descriptor::Buffer(range) => Some(range),
-            Descriptor::Image(view) | Descriptor::Combined(view, _) => first_level(view),
-            Descriptor::Sampler(_) => None,
-        });
-        bound.chain(&self.addressable).map(|range| &range.allocation)
+        self.ranges().map(|range| &range.allocation)
     }
 }
 
-/// All levels of an image share one allocation.
-fn first_level(view: &ImageView) -> Option<&BufferRange> {
-    view.levels.first().map(|level| &level.bytes)
+fn ranges_of(descriptor: &Descriptor) -> impl Iterator<Item = &BufferRange> {
+    let (buffer, levels) = match descriptor {
+        Descriptor::Buffer(range) => (Some(range), &[][..]),
+        Descriptor::Image(view) | Descriptor::Combined(view, _) => (None, &view.levels[..]),
+        Descriptor::Sampler(_) => (None, &[][..]),
+    };
+    buffer.into_iter().chain(levels.iter().map(|level| &level.bytes))
 }

@@ -16,8 +16,8 @@ pub struct Launch<'a> {
     /// By `ResourceId`. An access to a missing descriptor is an overrun.
     pub bindings: &'a [Vec<Descriptor>],
     pub addressable: &'a [BufferRange],
-    /// For each allocation that started undefined, one of the same size whose bytes are not zero
-    /// where it has been written. The engine reads and updates them for observers that ask.
+    /// For each allocation with unwritten bytes in reach, one of the same size whose bytes are not
+    /// zero where it has been written. The engine reads and updates them for observers that ask.
     pub written: &'a [(AllocationId, Arc<Allocation>)],
     /// The most threads to use. Kernels that may wait, and other schedules, use one.
     pub threads: usize,
@@ -51,6 +51,11 @@ impl<'a> Launch<'a> {
     /// Saturates for an absurd dispatch.
     pub fn group_count(&self) -> u64 {
         self.groups.iter().fold(1, |count: u64, &n| count.saturating_mul(n.into()))
+    }
+
+    #[inline(always)]
+    pub(crate) fn written_record(&self, of: &Allocation) -> Option<&'a Allocation> {
+        self.written.iter().find(|(id, _)| *id == of.id()).map(|(_, record)| &**record)
     }
 
     pub(crate) fn groups_to_run(&self) -> u64 {

@@ -140,8 +140,8 @@ impl<'a> Thread<'a> {
             Home::Shared { len, .. } => (Place::Shared, len),
             Home::Buffer(resource) => {
                 let Some(range) = self.buffer(resource) else { return false };
-                let mut undefined = self.launch.written.iter().map(|(id, _)| *id);
-                if range.offset % 4 != 0 || undefined.any(|id| id == range.allocation.id()) {
+                if range.offset % 4 != 0 || self.launch.written_record(&range.allocation).is_some()
+                {
                     return false;
                 }
                 (Place::Allocation(&range.allocation), range.len)

@@ -50,6 +50,7 @@ impl Session {
             journals.iter().flat_map(|journal| journal.captured.clone()).collect();
         captured.sort();
         let mut outcome = merge(journals, self.frames.as_ref());
+        crate::no_device::explain(self.folder.path(), &mut outcome)?;
         if status != 0 {
             let message = format!("the program ended with status {status}");
             outcome.incomplete.push(Incomplete { message, location: None, help: None });

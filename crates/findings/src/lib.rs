@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use warpscope_memory::AllocationId;
-use warpscope_shader::Location;
+use warpscope_shader::{Excerpt, Location};
 pub use witness::{AccessMode, Address, Difference, Element, Invocation, MemoryAccess, StepAccess};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -126,6 +126,8 @@ pub struct Site {
     /// The one that the label names.
     pub invocation: Option<Invocation>,
     pub access: Option<MemoryAccess>,
+    /// Stands in for the source, where there is none.
+    pub code: Option<Excerpt>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

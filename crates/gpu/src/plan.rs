@@ -93,7 +93,9 @@ impl<'a> Plan<'a> {
                 Action::Read(range, self.session.staging(range.len as usize)?)
             }
             Command::Barrier(_) | Command::Finish | Command::WaitFence(_) => Action::Barrier,
-            Command::Draw(_) | Command::Flush | Command::SignalFence(_) => return Ok(()),
+            Command::Draw(_) | Command::Flush | Command::Signal(_) | Command::SignalFence(_) => {
+                return Ok(());
+            }
         };
         self.actions.push(action);
         Ok(())

@@ -8,6 +8,8 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::fmt;
+use std::ops::Range;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, AtomicU32, Ordering::Relaxed};
@@ -30,11 +32,19 @@ pub struct Allocation {
     id: AllocationId,
     name: String,
     undefined: bool,
-    block: NonNull<u8>,
-    layout: Layout,
+    /// Frees the bytes when it is dropped.
+    _owner: Box<dyn Send + Sync + RefUnwindSafe + UnwindSafe>,
     start: NonNull<u8>,
     len: usize,
 }
+
+/// Memory from the system's allocator.
+struct HeapBlock(NonNull<u8>, Layout);
+
+// SAFETY: it only frees the block, which any thread may do.
+unsafe impl Send for HeapBlock {}
+// SAFETY: a shared reference gives access to nothing.
+unsafe impl Sync for HeapBlock {}
 
 // SAFETY: the block is owned, and shared access follows the module's safety argument.
 unsafe impl Send for Allocation {}
@@ -80,7 +90,6 @@ fn prefer_huge_pages(_: NonNull<u8>, _: usize) {}
 
 impl Allocation {
     pub fn zeroed(name: impl Into<String>, bytes: u64) -> Result<Self, OutOfMemory> {
-        static NEXT_ID: AtomicU32 = AtomicU32::new(1);
         let name = name.into();
         let refused = || OutOfMemory { name: name.clone(), bytes };
         let len = u32::try_from(bytes).map_err(|_| refused())? as usize;
@@ -93,8 +102,24 @@ impl Allocation {
         // SAFETY: the block has `ALIGNMENT` spare bytes.
         let start = unsafe { block.add(block.addr().get().wrapping_neg() % ALIGNMENT) };
         prefer_huge_pages(start, len);
+        // SAFETY: the block is zeroed, has room for the slack, and lives until it is dropped.
+        Ok(unsafe { Self::from_raw(name, start, len as u32, HeapBlock(block, layout)) })
+    }
+
+    /// An allocation in memory that `owner` provides.
+    ///
+    /// # Safety
+    /// `start` must be aligned to 64 bytes. The `len` bytes from there and [`SLACK`] more must be
+    /// initialised, stay readable and writable until `owner` is dropped, and have no references.
+    pub unsafe fn from_raw(
+        name: String,
+        start: NonNull<u8>,
+        len: u32,
+        owner: impl Send + Sync + RefUnwindSafe + UnwindSafe + 'static,
+    ) -> Self {
+        static NEXT_ID: AtomicU32 = AtomicU32::new(1);
         let id = AllocationId(NEXT_ID.fetch_add(1, Relaxed));
-        Ok(Self { id, name, undefined: false, block, layout, start, len })
+        Self { id, name, undefined: false, _owner: Box::new(owner), start, len: len as usize }
     }
 
     pub fn from_bytes(name: impl Into<String>, bytes: &[u8]) -> Result<Self, OutOfMemory> {
@@ -194,10 +219,10 @@ impl Allocation {
     }
 }
 
-impl Drop for Allocation {
+impl Drop for HeapBlock {
     fn drop(&mut self) {
         // SAFETY: the block was allocated with this layout.
-        unsafe { System.dealloc(self.block.as_ptr(), self.layout) }
+        unsafe { System.dealloc(self.0.as_ptr(), self.1) }
     }
 }
 
@@ -229,6 +254,17 @@ impl BufferRange {
             len: len as u32,
             ..self.clone()
         })
+    }
+
+    /// Its bytes, as offsets into the allocation.
+    pub fn bytes(&self) -> Range<u32> {
+        self.offset..self.offset + self.len
+    }
+
+    /// The part of it that lies in these bytes of the allocation, unless that is empty.
+    pub fn within(&self, bytes: Range<u32>) -> Option<Self> {
+        let (start, end) = (bytes.start.max(self.offset), bytes.end.min(self.bytes().end));
+        (start < end).then(|| Self { offset: start, len: end - start, ..self.clone() })
     }
 
     pub fn name(&self) -> &str {

@@ -3,6 +3,7 @@
 //! Each step ends before the next starts, which is one of the orders that every API allows.
 //! Whether the commands would also be right in the others is the checker's question.
 
+mod definedness;
 mod dispatch;
 mod printf;
 mod printing;
@@ -14,6 +15,7 @@ mod transfer;
 use std::num::NonZero;
 use std::sync::Arc;
 
+pub use definedness::Definedness;
 pub use dispatch::DispatchRun;
 pub use printing::{PrintFilter, Printer};
 pub use programs::Programs;

@@ -2,15 +2,16 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use warpscope_commands::{Command, Defaulted, Dispatch, Groups, Origin, Step, Workload};
+use warpscope_commands::{
+    Barrier, Command, Defaulted, Dispatch, Groups, Origin, Step, Transition, Workload,
+};
 use warpscope_engine::{Launch, Ran};
 use warpscope_findings::Outcome;
 use warpscope_kernel::{Batching, Kernel, Options};
 use warpscope_memory::OutOfMemory;
 
 use crate::printing::MAX_LINES;
-use crate::transfer::{self, Definedness};
-use crate::{DispatchRun, Error, Finished, Halt, Programs, Settings};
+use crate::{Definedness, DispatchRun, Error, Finished, Halt, Programs, Settings, transfer};
 
 /// A dispatch that is too large to end within its budget gets only this fraction of it. That stops
 /// it soon, and still shows the faults of its first workgroups.
@@ -75,7 +76,8 @@ impl Queue {
     ) -> Result<Option<Vec<u8>>, Halt> {
         let (result, seconds) = self.programs.clone().timed(|| match &step.command {
             Command::Dispatch(dispatch) => {
-                self.dispatch(&step.origin, dispatch, hook).map(|()| None)
+                let result = self.dispatch(&step.origin, dispatch, hook);
+                result.inspect_err(|_| self.definedness.assume_written(dispatch)).map(|()| None)
             }
             Command::HostRead { range, .. } => Ok(Some(range.to_vec())),
             _ => self.transfer(step).map(|()| None),
@@ -105,6 +107,11 @@ impl Queue {
         outcome
     }
 
+    /// Which bytes the steps so far have written.
+    pub fn definedness(&mut self) -> &mut Definedness {
+        &mut self.definedness
+    }
+
     fn transfer(&mut self, step: &Step) -> Result<(), Halt> {
         let refused = |error: OutOfMemory| invalid(&step.origin, error);
         match &step.command {
@@ -124,6 +131,11 @@ impl Queue {
                 }
                 transfer::fill(range, bytes);
                 self.definedness.define(range).map_err(refused)
+            }
+            Command::Barrier(Barrier::Vulkan(parts)) => {
+                let discards = parts.iter().filter(|it| it.transition == Some(Transition::Discard));
+                let mut ranges = discards.filter_map(|part| part.range.as_ref());
+                ranges.try_for_each(|range| self.definedness.undefine(range)).map_err(refused)
             }
             _ => Ok(()),
         }

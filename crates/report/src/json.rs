@@ -83,6 +83,15 @@ struct JsonSite<'a> {
     invocation: Option<JsonInvocation>,
     #[serde(skip_serializing_if = "Option::is_none")]
     access: Option<JsonMemoryAccess<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    code: Option<JsonCode<'a>>,
+}
+
+#[derive(Serialize)]
+struct JsonCode<'a> {
+    line: u32,
+    lines: &'a [(u32, String)],
+    legend: &'a [String],
 }
 
 #[derive(Serialize)]
@@ -201,6 +210,11 @@ impl<'a> From<&'a Finding> for JsonFinding<'a> {
                 primary: site.primary,
                 invocation: site.invocation.map(Into::into),
                 access: site.access.as_ref().map(Into::into),
+                code: site.code.as_ref().map(|code| JsonCode {
+                    line: code.line,
+                    lines: &code.lines,
+                    legend: &code.legend,
+                }),
             }),
             steps: each(&finding.steps, |step| JsonStep {
                 step: &step.step,

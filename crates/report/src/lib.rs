@@ -3,6 +3,7 @@
 mod json;
 mod merge;
 pub mod profile;
+mod pseudocode;
 mod rows;
 mod sarif;
 mod searched;

@@ -8,7 +8,7 @@ use warpscope_findings::{Finding, Incomplete, NeverRan, Severity, Unreached};
 use warpscope_shader::{Location, Span};
 
 use crate::verdict::primary_site;
-use crate::{Report, Status, searched};
+use crate::{Report, Status, pseudocode, searched};
 
 /// Longer lists are cut short; the JSON report has all of them.
 const LISTED: usize = 12;
@@ -120,11 +120,13 @@ fn finding_group(finding: &Finding) -> Group<'_> {
         None => note(format!("{} {}", step.step, step.label)),
     });
     let title = level.primary_title(&finding.message).id(finding.kind.name());
-    let sites = finding.sites.iter().map(|site| {
+    let (coded, sites): (Vec<_>, Vec<_>) = finding.sites.iter().partition(|it| it.code.is_some());
+    let sites = sites.into_iter().map(|site| {
         let is_primary = primary_site(finding).is_some_and(|primary| std::ptr::eq(primary, site));
         (&site.location, site.label.clone(), is_primary)
     });
-    let mut group = title.elements(site_elements(sites.collect()));
+    let mut group =
+        title.elements(site_elements(sites.collect())).elements(pseudocode::elements(&coded));
     if let (true, Some((file, line))) =
         (finding.sites.is_empty(), finding.steps.last().and_then(|step| step.place.as_ref()))
     {
@@ -205,7 +207,7 @@ pub(crate) fn place(location: &Location) -> Element<'_> {
     }
 }
 
-fn note<'a>(text: String) -> Element<'a> {
+pub(crate) fn note<'a>(text: String) -> Element<'a> {
     Level::NOTE.message(printable(&text)).into()
 }
 

@@ -6,7 +6,8 @@ use rustc_hash::FxHashMap;
 use crate::error::{Error, Result};
 use crate::spirv::{Id, Instruction, Module, decode};
 use crate::text::Files;
-use crate::{Dialect, Options, Shader, SourceMap, limits, loop_guards, reflect, specialise};
+use crate::{Dialect, Options, Shader, SourceMap};
+use crate::{index_clamps, limits, loop_guards, reflect, specialise};
 
 /// naga's registered generator number, which it writes in the half-word meant for a version.
 const NAGA: u32 = 28;
@@ -51,7 +52,10 @@ pub(crate) fn load(name: &str, words: &[u32], options: &Options) -> Result<Shade
     let mut specialised = specialise::specialise(words, options)?;
     let from_naga = words[2] == NAGA || words[2] >> 16 == NAGA;
     if from_naga {
-        let patches = loop_guards::patches(&decode(&specialised.words)?);
+        let mut patches = loop_guards::patches(&decode(&specialised.words)?);
+        if options.is_from_wgpu {
+            patches.extend(index_clamps::patches(&Module::parse(&specialised.words)?));
+        }
         patches.into_iter().for_each(|(word, value)| specialised.words[word] = value);
     }
     let dialect = if from_naga { Dialect::NagaSpirv } else { Dialect::Spirv };

@@ -7,10 +7,12 @@ mod dialect;
 mod error;
 mod glsl;
 mod hlsl;
+mod index_clamps;
 mod language;
 mod layout;
 mod lexer;
 pub mod limits;
+mod listing;
 mod loop_guards;
 mod options;
 mod preprocess;
@@ -31,6 +33,7 @@ pub use error::{Error, ErrorKind, nearest_name, reworded, suggestion};
 pub use glsl::StaticUses;
 pub use language::{Language, is_named_as_shader};
 pub use layout::RuntimeArray;
+pub use listing::{Excerpt, LazyListing};
 pub use options::{ConstantValue, Options};
 pub use recognise::{Content, recognise};
 pub use reflection::*;
@@ -54,6 +57,7 @@ pub struct Shader {
     pub declarations: rustc_hash::FxHashMap<spirv::Id, Vec<spirv::Id>>,
     /// What was assumed in order to compile it, such as a missing `#version`.
     pub notes: Vec<String>,
+    pub listing: LazyListing,
 }
 
 impl Shader {

@@ -32,6 +32,8 @@ pub struct Options {
     /// value that its author evidently meant: the default of the named constant with the same id,
     /// or 1 where it has none.
     pub defaults_size: bool,
+    /// A binary comes straight from wgpu, whose clamps on indices are then undone.
+    pub is_from_wgpu: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -53,6 +53,7 @@ pub(crate) fn shader(
         reflection,
         declarations: Default::default(),
         notes: Vec::new(),
+        listing: Default::default(),
     })
 }
 

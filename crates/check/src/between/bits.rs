@@ -7,7 +7,7 @@ use crate::byte_set::{ByteSet, runs};
 
 const WORD_BYTES: u32 = u64::BITS;
 const PAGE_WORDS: usize = 64;
-const PAGE_BYTES: u32 = PAGE_WORDS as u32 * WORD_BYTES;
+pub const PAGE_BYTES: u32 = PAGE_WORDS as u32 * WORD_BYTES;
 const RECENT_PAGES: usize = 16;
 
 /// One bit for each byte of a page.

@@ -25,6 +25,8 @@ pub enum NearMiss {
     /// OpenGL barriers for other uses.
     OtherBits(GlBarrierBits),
     VulkanBarrier(BarrierGap),
+    /// An event or a semaphore is waited for between them, but was signalled before both.
+    EarlySignal,
 }
 
 impl Conflict<'_> {
@@ -70,6 +72,8 @@ impl Tracker {
         } else if self.api == Api::OpenGl {
             let given = self.opengl.given_since(time);
             (!given.is_empty()).then_some(NearMiss::OtherBits(given)).or(flush)
+        } else if self.vulkan.last_wait.contains(&time) {
+            Some(NearMiss::EarlySignal)
         } else {
             conflict.gap.filter(|_| self.vulkan.last >= time).map(NearMiss::VulkanBarrier)
         }

@@ -61,6 +61,8 @@ impl<Extra> AllocationHistory<Extra> {
         entries.retain(|entry| {
             let old = &entry.access.info;
             let replaced = match (usage.is_host(), old.wrote) {
+                // The write before a transition must still be made visible to what follows.
+                _ if usage.is_transition() => old.usage.is_transition(),
                 (_, true) => wrote,
                 (true, false) => false,
                 (false, false) => wrote || old.usage == usage,

@@ -30,7 +30,8 @@ impl IdleBarriers {
 
     pub fn barrier(&mut self, time: StepNumber, origin: &Origin, barrier: &Barrier) {
         // A barrier with no place in a file was added by warpscope, and gets no note.
-        if origin.place.is_some() {
+        let has_transition = matches!(barrier, Barrier::Vulkan(parts) if parts.iter().any(|part| part.transition.is_some()));
+        if origin.place.is_some() && !has_transition {
             self.barriers.entry(origin.clone()).or_insert((time, false));
         }
         let follows_full = self.last_full == Some(time - 1);

@@ -11,9 +11,11 @@ mod bits;
 mod hazard;
 mod history;
 mod idle;
+mod in_flight;
 mod mappings;
 mod opengl;
 mod repeats;
+mod stages;
 #[cfg(test)]
 mod tests;
 mod usage;
@@ -29,6 +31,7 @@ pub use hazard::{Hazard, NearMiss};
 use history::{AccessHistory, PageEntry};
 pub use history::{AccessInfo, PastAccess};
 use idle::IdleBarriers;
+pub use in_flight::PageInFlight;
 pub use mappings::WrittenMapping;
 pub use repeats::WeakFootprint;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -37,7 +40,7 @@ pub use uses::Footprint;
 use uses::MemoryUse;
 pub use vulkan::BarrierGap;
 use vulkan::RangeStatus;
-use warpscope_commands::{Barrier, Command, Dispatch, GlBarrierBits, HostPath, Step};
+use warpscope_commands::{Barrier, Command, Dispatch, GlBarrierBits, HostPath, Origin, Step};
 use warpscope_findings::Finding;
 use warpscope_memory::AllocationId;
 use warpscope_shader::Api;
@@ -78,6 +81,8 @@ struct Host {
     /// The last step in which the host read or wrote memory.
     accessed: StepNumber,
     told_of_host_barrier: bool,
+    /// The first command that was found to write memory which the host has mapped.
+    first_mapped_write: Option<Arc<Origin>>,
 }
 
 impl Host {
@@ -190,7 +195,7 @@ impl Tracker {
     }
 
     fn synchronise(&mut self, step: &Step) {
-        let time = self.time;
+        let (time, waited) = (self.time, self.host.waited.time);
         let here =
             HostFence { time, published: self.opengl.last(GlBarrierBits::CLIENT_MAPPED_BUFFER) };
         match &step.command {
@@ -202,6 +207,7 @@ impl Tracker {
             Command::Barrier(Barrier::Vulkan(parts)) => {
                 self.vulkan.add(time, parts, &mut self.history);
             }
+            Command::Signal(signal) => self.vulkan.signal(time, signal),
             Command::Flush => self.host.flushed = time,
             Command::Finish => {
                 self.host.pending.clear();
@@ -209,12 +215,22 @@ impl Tracker {
             }
             Command::SignalFence(name) => {
                 self.host.pending.insert(name.clone(), here);
+                self.vulkan.signal_fence(time);
             }
             Command::WaitFence(name) => {
-                let fence = self.host.pending.remove(name);
+                let fence = self.host.pending.remove(name).or_else(|| {
+                    let time = self.vulkan.host_sees(time, name, &mut self.history)?;
+                    Some(HostFence { time, published: 0 })
+                });
                 self.host.wait(fence.unwrap_or_default());
             }
             _ => {}
+        }
+        // A job keeps old signals, to tell a needless wait by the host from a needed one.
+        if self.idle.is_none() && self.host.waited.time > waited {
+            let waited = self.host.waited.time;
+            self.vulkan.forget_signals_before(waited);
+            self.host.pending.retain(|_, fence| fence.time > waited);
         }
         if let (Some(idle), Command::Barrier(barrier)) = (&mut self.idle, &step.command) {
             idle.barrier(time, &step.origin, barrier);
@@ -272,11 +288,17 @@ impl Tracker {
         let unordered = match later.usage {
             // A host access that is not mapped implies its barrier, staging copy and wait.
             Usage::Host(_, HostPath::Api) => return (SyncVerdict::Ordered, None),
-            Usage::Host(..) if !waited => return (SyncVerdict::InFlight, None),
+            Usage::Host(..) if earlier.info.usage.is_transition() => {
+                return (SyncVerdict::Implicit, None);
+            }
+            Usage::Host(..) if self.is_in_flight(earlier) => return (SyncVerdict::InFlight, None),
             // In Direct3D the wait alone makes writes visible to the host.
             Usage::Host(..) if later.wrote || self.api.is_direct3d() => {
                 return (SyncVerdict::Implicit, None);
             }
+            // In a running program only some of the reads after a wait are seen. A remark stands
+            // for them all.
+            Usage::Host(..) if self.idle.is_none() => return (SyncVerdict::Implicit, None),
             Usage::Host(..) => SyncVerdict::Unpublished,
             _ if !waited => SyncVerdict::Unordered,
             // A fence makes writes available, and the next submission makes them visible.

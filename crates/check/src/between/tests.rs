@@ -1,7 +1,8 @@
 use std::sync::Arc;
 
 use warpscope_commands::{
-    Accesses, Barrier, Command, Dependency, DrawUse, Holder, Origin, Stages, Step,
+    Accesses, Barrier, Command, Dependency, DrawUse, Holder, Origin, Signal, Stages, Step,
+    Transition,
 };
 use warpscope_memory::{Allocation, BufferRange};
 use warpscope_shader::Api;
@@ -18,12 +19,6 @@ fn fill(range: &BufferRange) -> Command {
 
 fn draw(range: &BufferRange) -> Command {
     Command::Draw(vec![(DrawUse::Vertices, range.clone())])
-}
-
-fn part(source: (Stages, Accesses), destination: (Stages, Accesses)) -> Dependency {
-    let ((source_stages, source_access), (destination_stages, destination_access)) =
-        (source, destination);
-    Dependency { source_stages, source_access, destination_stages, destination_access, range: None }
 }
 
 fn barrier(parts: &[&Dependency]) -> Command {
@@ -51,8 +46,8 @@ fn a_chain_needs_its_barriers_apart_and_in_order() {
     let memory = buffer(64);
     for ranged in [[false, false], [true, false], [false, true], [true, true]] {
         let [first, second] = ranged.map(|ranged| ranged.then(|| memory.clone()));
-        let first = &Dependency { range: first, ..part(WRITE, LINK) };
-        let second = &Dependency { range: second, ..part(LINK, READ) };
+        let first = &Dependency { range: first, ..Dependency::new(WRITE, LINK) };
+        let second = &Dependency { range: second, ..Dependency::new(LINK, READ) };
         assert!(orders(&memory, &[&[first], &[second]]), "{ranged:?}");
         assert!(!orders(&memory, &[&[second], &[first]]), "{ranged:?}");
         assert!(!orders(&memory, &[&[first, second]]), "{ranged:?}");
@@ -62,7 +57,8 @@ fn a_chain_needs_its_barriers_apart_and_in_order() {
 #[test]
 fn ranges_add_up_to_the_byte() {
     let memory = buffer(10_000);
-    let over = |start, len| Dependency { range: memory.slice(start, len), ..part(WRITE, READ) };
+    let over =
+        |start, len| Dependency { range: memory.slice(start, len), ..Dependency::new(WRITE, READ) };
     assert!(orders(&memory, &[&[&over(5001, 4999)], &[&over(0, 5001)]]));
     assert!(!orders(&memory, &[&[&over(5002, 4998)], &[&over(0, 5001)]]));
 }
@@ -71,9 +67,12 @@ fn ranges_add_up_to_the_byte() {
 fn the_ends_of_the_pipeline_wait_but_cover_no_access() {
     let memory = buffer(64);
     let everything = Accesses::MEMORY_READ | Accesses::MEMORY_WRITE;
-    let ends = part((Stages::BOTTOM_OF_PIPE, everything), (Stages::TOP_OF_PIPE, everything));
-    let backwards = part((Stages::TOP_OF_PIPE, everything), (Stages::BOTTOM_OF_PIPE, everything));
-    let all = part((Stages::ALL_COMMANDS, everything), (Stages::ALL_COMMANDS, everything));
+    let ends =
+        Dependency::new((Stages::BOTTOM_OF_PIPE, everything), (Stages::TOP_OF_PIPE, everything));
+    let backwards =
+        Dependency::new((Stages::TOP_OF_PIPE, everything), (Stages::BOTTOM_OF_PIPE, everything));
+    let all =
+        Dependency::new((Stages::ALL_COMMANDS, everything), (Stages::ALL_COMMANDS, everything));
     assert!(orders(&memory, &[&[&all]]) && !orders(&memory, &[&[&ends]]));
     for (part, expected) in [(ends, 0), (backwards, 1)] {
         let commands = [draw(&memory), barrier(&[&part]), fill(&memory)];
@@ -90,7 +89,7 @@ fn a_long_lived_queue_remembers_no_more_than_its_live_memory() {
         let commands = [
             fill(&slice),
             fill(&scratch),
-            barrier(&[&Dependency { range: Some(slice.clone()), ..part(WRITE, READ) }]),
+            barrier(&[&Dependency { range: Some(slice.clone()), ..Dependency::new(WRITE, READ) }]),
             draw(&slice),
             Command::SignalFence(fence),
             Command::WaitFence(format!("fence {}", (frame + 1) % 2)),
@@ -98,4 +97,78 @@ fn a_long_lived_queue_remembers_no_more_than_its_live_memory() {
         assert_eq!(faults(&mut tracker, commands), 0);
     }
     assert!(tracker.history.entry_count() < 100 && tracker.host.pending.len() == 1);
+}
+
+fn signal(stages: Stages, is_semaphore: bool) -> Command {
+    Command::Signal(Signal { name: "s".into(), stages, is_semaphore })
+}
+
+fn waiting(part: Dependency) -> Command {
+    barrier(&[&Dependency { after: Some("s".into()), ..part }])
+}
+
+fn vulkan_faults(commands: &[&Command]) -> usize {
+    faults(&mut Tracker::new(Api::Vulkan), commands.iter().copied().cloned())
+}
+
+#[test]
+fn an_event_orders_only_its_stages_of_the_commands_before_it() {
+    let memory = buffer(64);
+    let (fill, draw) = (&fill(&memory), &draw(&memory));
+    let (set, wait) = (&signal(Stages::TRANSFER, false), &waiting(Dependency::new(WRITE, READ)));
+    assert_eq!(vulkan_faults(&[fill, set, wait, draw]), 0);
+    assert_eq!(vulkan_faults(&[set, fill, wait, draw]), 1);
+    assert_eq!(vulkan_faults(&[fill, set, draw, wait]), 1);
+    assert_eq!(vulkan_faults(&[fill, &signal(Stages::COMPUTE_SHADER, false), wait, draw]), 1);
+    let no_access = &waiting(Dependency::new((WRITE.0, Accesses::empty()), READ));
+    assert_eq!(vulkan_faults(&[fill, set, no_access, draw]), 1);
+}
+
+#[test]
+fn a_semaphore_covers_every_access_but_only_its_stages() {
+    let memory = buffer(64);
+    let (fill, draw, none) = (&fill(&memory), &draw(&memory), Accesses::empty());
+    let wait = |stages| waiting(Dependency::new((Stages::empty(), none), (stages, none)));
+    let all = &signal(Stages::ALL_COMMANDS, true);
+    for stages in [Stages::TOP_OF_PIPE, Stages::DRAW_INDIRECT, Stages::VERTEX_INPUT] {
+        assert_eq!(vulkan_faults(&[fill, all, &wait(stages), draw]), 0, "{stages:?}");
+    }
+    let (late, early) = (&wait(Stages::COMPUTE_SHADER), &wait(Stages::TOP_OF_PIPE));
+    assert_eq!(vulkan_faults(&[fill, all, late, draw]), 1);
+    let link = &barrier(&[&Dependency::new(LINK, (READ.0, none))]);
+    assert_eq!(vulkan_faults(&[fill, all, late, link, draw]), 0);
+    assert_eq!(vulkan_faults(&[all, fill, early, draw]), 1);
+    assert_eq!(vulkan_faults(&[fill, &signal(Stages::COMPUTE_SHADER, true), early, draw]), 1);
+}
+
+#[test]
+fn the_host_learns_from_a_signal_only_what_it_follows() {
+    let memory = buffer(64);
+    let (fill, draw, sees) = (&fill(&memory), &draw(&memory), &Command::WaitFence("s".into()));
+    let (top, bottom) = (Stages::TOP_OF_PIPE, Stages::BOTTOM_OF_PIPE);
+    assert_eq!(vulkan_faults(&[draw, &signal(top, false), sees, fill]), 1);
+    assert_eq!(vulkan_faults(&[draw, &signal(bottom, false), sees, fill]), 0);
+    // Only a semaphore makes the write available.
+    assert_eq!(vulkan_faults(&[fill, &signal(bottom, false), sees, draw]), 1);
+    assert_eq!(vulkan_faults(&[fill, &signal(WRITE.0, true), sees, draw]), 0);
+    let flush = &barrier(&[&Dependency::new(WRITE, (bottom, Accesses::empty()))]);
+    assert_eq!(vulkan_faults(&[fill, flush, &signal(bottom, false), sees, draw]), 0);
+}
+
+#[test]
+fn a_transition_is_a_write_between_its_barrier_s_two_sides() {
+    let memory = buffer(64);
+    let (fill, draw, none) = (&fill(&memory), &draw(&memory), Accesses::empty());
+    let transition = |from, to| {
+        let (range, transition) = (Some(memory.clone()), Some(Transition::Preserve));
+        barrier(&[&Dependency { range, transition, ..Dependency::new(from, to) }])
+    };
+    let (top, bottom) = ((Stages::TOP_OF_PIPE, none), (Stages::BOTTOM_OF_PIPE, none));
+    assert_eq!(vulkan_faults(&[&transition(top, WRITE), fill, &transition(WRITE, READ), draw]), 0);
+    assert_eq!(vulkan_faults(&[&transition(top, bottom), fill]), 1);
+    assert_eq!(vulkan_faults(&[draw, &transition(top, WRITE)]), 1);
+    assert_eq!(vulkan_faults(&[fill, &transition((WRITE.0, none), READ)]), 1);
+    assert_eq!(vulkan_faults(&[fill, &transition(WRITE, (READ.0, none)), draw]), 1);
+    let link = &barrier(&[&Dependency::new(LINK, WRITE)]);
+    assert_eq!(vulkan_faults(&[&transition(top, LINK), link, fill]), 0);
 }

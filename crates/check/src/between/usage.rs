@@ -15,6 +15,11 @@ pub enum Usage {
     /// A copy between a buffer and an image, on the buffer's side.
     Pixels,
     Host(Holder, HostPath),
+    /// A change of an image's layout, by one part of a barrier, with that part's destination stages.
+    Transition {
+        part: usize,
+        before: Stages,
+    },
 }
 
 impl Usage {
@@ -46,6 +51,7 @@ impl Usage {
                 Holder::Buffer => Bit::BUFFER_UPDATE,
                 Holder::Image => Bit::TEXTURE_UPDATE,
             },
+            Self::Transition { .. } => Bit::empty(),
         }
     }
 
@@ -61,6 +67,8 @@ impl Usage {
             Self::Copy(_) | Self::Pixels => Stages::COPY,
             Self::Fill(_) => Stages::CLEAR,
             Self::Host(..) => Stages::HOST,
+            // It belongs to no stage, and is over by this one.
+            Self::Transition { .. } => Stages::BOTTOM_OF_PIPE,
         }
     }
 
@@ -84,7 +92,12 @@ impl Usage {
                 either(A::TRANSFER_READ, A::TRANSFER_WRITE)
             }
             Self::Host(..) => either(A::HOST_READ, A::HOST_WRITE),
+            Self::Transition { .. } => A::MEMORY_WRITE,
         }
+    }
+
+    pub fn is_transition(self) -> bool {
+        matches!(self, Self::Transition { .. })
     }
 
     pub fn is_host(self) -> bool {

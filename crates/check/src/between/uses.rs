@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use warpscope_commands::{Command, Dispatch, DrawUse, Groups, Holder};
+use warpscope_commands::{Barrier, Command, Dispatch, DrawUse, Groups, Holder};
 use warpscope_kernel::{AccessKind, Atomic, Class, Kernel, SiteId};
 use warpscope_memory::{AllocationId, BufferRange};
 
@@ -51,6 +51,14 @@ pub fn of_command(command: &Command) -> Vec<MemoryUse> {
                 whole(range, holder, usage, wrote)
             };
             regions.iter().flat_map(|(a, b)| [side(a, from, false), side(b, to, true)]).collect()
+        }
+        Command::Barrier(Barrier::Vulkan(ref parts)) => {
+            let transitions = parts.iter().enumerate().filter(|(_, it)| it.transition.is_some());
+            let uses = transitions.filter_map(|(part, dependency)| {
+                let usage = Usage::Transition { part, before: dependency.destination_stages };
+                Some(whole(dependency.range.as_ref()?, Holder::Image, usage, true))
+            });
+            uses.collect()
         }
         Command::Fill { holder, ref range, .. } => {
             vec![whole(range, holder, Usage::Fill(holder), true)]

@@ -6,28 +6,13 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use warpscope_commands::{Accesses, Dependency, Stages};
+use rustc_hash::FxHashMap;
+use warpscope_commands::{Accesses, Dependency, Signal, Stages};
 
 use super::StepNumber;
 use super::history::{AccessHistory, AccessInfo, PastAccess};
-
-/// The stages that are told apart, in logical order. The graphics shaders count as one.
-const STAGES: [Stages; 11] = [
-    Stages::TOP_OF_PIPE,
-    Stages::DRAW_INDIRECT,
-    Stages::INDEX_INPUT,
-    Stages::VERTEX_ATTRIBUTE_INPUT,
-    Stages::FRAGMENT_SHADER,
-    Stages::COLOR_ATTACHMENT_OUTPUT,
-    Stages::COMPUTE_SHADER,
-    Stages::COPY,
-    Stages::CLEAR,
-    Stages::BOTTOM_OF_PIPE,
-    Stages::HOST,
-];
-
-/// Each pipeline's stages in logical order, by position in `STAGES`.
-const PIPELINES: [&[usize]; 4] = [&[0, 1, 2, 3, 4, 5, 9], &[0, 1, 6, 9], &[0, 7, 9], &[0, 8, 9]];
+use super::stages::{STAGES, earlier_scope, later_scope, named, positions, stage_position};
+use super::usage::Usage;
 
 const WRITES: [(Stages, Accesses); 4] = [
     (Stages::COMPUTE_SHADER, Accesses::SHADER_STORAGE_WRITE),
@@ -50,42 +35,9 @@ const READS: [(Stages, Accesses); 11] = [
     (Stages::HOST, Accesses::HOST_READ),
 ];
 
-fn stage_position(stage: Stages) -> usize {
-    STAGES.iter().position(|&known| known == stage).expect("usages have single stages")
-}
-
 fn position(table: &[(Stages, Accesses)], info: &AccessInfo) -> usize {
     let key = (info.usage.stage(), info.usage.access(info.wrote));
     table.iter().position(|&known| known == key).expect("every usage is in its table")
-}
-
-/// The stages that a mask names, which are those whose accesses it can cover.
-fn named(mask: Stages) -> Stages {
-    let groups = [
-        (Stages::ALL_COMMANDS, Stages::all() - Stages::HOST),
-        (Stages::ALL_GRAPHICS, STAGES[1..6].iter().copied().collect()),
-        (Stages::TRANSFER, Stages::COPY | Stages::CLEAR),
-        (Stages::VERTEX_INPUT, Stages::INDEX_INPUT | Stages::VERTEX_ATTRIBUTE_INPUT),
-        (Stages::VERTEX_SHADER, Stages::FRAGMENT_SHADER),
-    ];
-    let members = groups.into_iter().filter(|&(group, _)| mask.contains(group));
-    members.fold(mask, |all, (_, stages)| all | stages)
-}
-
-/// A mask's synchronisation scope: the stages that it names, and the logically `later` ones, or
-/// else the earlier ones.
-fn scope(mask: Stages, later: bool) -> Stages {
-    let named = named(mask);
-    let of_pipeline = |pipeline: &&[usize]| {
-        let stages = pipeline.iter().map(|&position| STAGES[position]);
-        let outside = |stage: &Stages| !named.contains(*stage);
-        if later {
-            stages.skip_while(outside).collect()
-        } else {
-            stages.rev().skip_while(outside).collect::<Stages>()
-        }
-    };
-    named | PIPELINES.iter().map(of_pipeline).collect()
 }
 
 fn covers(stages: Stages, mask: Accesses, (stage, access): (Stages, Accesses)) -> bool {
@@ -146,17 +98,38 @@ pub enum BarrierGap {
     Visibility,
 }
 
+/// By stage: the step before which every command has ended that stage.
+type Ended = [StepNumber; STAGES.len()];
+
+/// A [`Signal`] that has been given.
+#[derive(Clone, Copy, Default)]
+struct PastSignal {
+    time: StepNumber,
+    follows: Ended,
+    is_semaphore: bool,
+}
+
 #[derive(Default)]
 pub struct VulkanBarriers {
-    /// `finished[a][b]`: stage `a` of the commands before this step has ended before stage `b` of
-    /// any later command starts.
-    finished: [[StepNumber; STAGES.len()]; STAGES.len()],
+    /// `finished[b]`: what has ended before stage `b` of any later command starts.
+    finished: [Ended; STAGES.len()],
+    /// What the host has seen to have ended, by other means than a fence.
+    seen_by_host: Ended,
+    /// What each part of the latest barrier waits for.
+    latest_parts: Vec<Ended>,
+    signals: FxHashMap<String, PastSignal>,
+    /// What the semaphores and fences so far follow. A queue signals them in order.
+    signalled: Ended,
     global: WriteStatus,
     /// The writes that global barriers would have made visible, had they been available, and the
     /// time of the last such barrier. This joins them to barriers with a range.
     exposed: Pairs,
     exposed_at: Pairs,
     pub last: StepNumber,
+    /// The last signal that a barrier waited for, and that barrier.
+    pub last_wait: Range<StepNumber>,
+    /// Some barrier has had the host's reads as its destination.
+    pub has_host_barrier: bool,
 }
 
 impl VulkanBarriers {
@@ -167,52 +140,111 @@ impl VulkanBarriers {
         self.last = time;
     }
 
+    /// What a dependency with these source stages waits for, directly or through a chain.
+    fn first_scope(&self, time: StepNumber, source: Stages) -> Ended {
+        let source = earlier_scope(source);
+        std::array::from_fn(|stage| match source.intersects(STAGES[stage]) {
+            true => time,
+            false => positions(source).map(|link| self.finished[link][stage]).max().unwrap_or(0),
+        })
+    }
+
+    pub fn signal(&mut self, time: StepNumber, signal: &Signal) {
+        let (mut follows, is_semaphore) =
+            (self.first_scope(time, signal.stages), signal.is_semaphore);
+        if is_semaphore {
+            raise(&mut self.signalled, &follows);
+            follows = self.signalled;
+        }
+        self.signals.insert(signal.name.clone(), PastSignal { time, follows, is_semaphore });
+    }
+
+    pub fn signal_fence(&mut self, time: StepNumber) {
+        self.signalled = [time; STAGES.len()];
+    }
+
+    /// For when everything before this step is over, so that waiting for it changes nothing.
+    pub fn forget_signals_before(&mut self, time: StepNumber) {
+        self.signals.retain(|_, signal| signal.time > time);
+    }
+
+    /// The host has seen a signal. What that follows precedes all that the host submits from now
+    /// on, and submitting makes visible whatever is available. Returns the signal's time if it is
+    /// as good as a fence.
+    pub fn host_sees(
+        &mut self,
+        time: StepNumber,
+        name: &str,
+        history: &mut AccessHistory<RangeStatus>,
+    ) -> Option<StepNumber> {
+        let signal = *self.signals.get(name)?;
+        raise(&mut self.seen_by_host, &signal.follows);
+        let everything = (Stages::ALL_COMMANDS, Accesses::MEMORY_READ);
+        let part = Dependency::new((Stages::empty(), Accesses::empty()), everything);
+        self.add_part(time, &part, &signal, history);
+        let mut device_stages = positions(named(Stages::ALL_COMMANDS));
+        let is_whole = device_stages.all(|stage| signal.follows[stage] == signal.time);
+        (signal.is_semaphore && is_whole).then_some(signal.time)
+    }
+
+    pub fn host_has_seen(&self, access: &PastAccess) -> bool {
+        has_ended(access, &self.seen_by_host)
+    }
+
     pub fn add(
         &mut self,
         time: StepNumber,
         parts: &[Dependency],
         history: &mut AccessHistory<RangeStatus>,
     ) {
-        // The parts of one barrier form no chain with each other.
-        let before = self.finished;
-        for part in parts {
-            let (source, destination) =
-                (scope(part.source_stages, false), scope(part.destination_stages, true));
-            let awaited: [StepNumber; STAGES.len()] = std::array::from_fn(|first| {
-                let links = (0..STAGES.len()).filter(|&link| source.intersects(STAGES[link]));
-                let chained = links.map(|link| before[first][link]).max().unwrap_or(0);
-                if source.intersects(STAGES[first]) { time } else { chained }
-            });
-            for (row, awaited) in self.finished.iter_mut().zip(awaited) {
-                for (mark, _) in row.iter_mut().zip(STAGES).filter(|m| destination.intersects(m.1))
-                {
-                    *mark = awaited.max(*mark);
-                }
+        // The parts of one barrier form no chain with each other, so all sources come first.
+        let source_of = |part: &Dependency| match &part.after {
+            Some(name) => self.signals.get(name).copied().unwrap_or_default(),
+            None => {
+                let follows = self.first_scope(time, part.source_stages);
+                PastSignal { time, follows, is_semaphore: false }
             }
-            self.add_memory_dependency(time, part, &awaited, history);
+        };
+        let sources: Vec<_> = parts.iter().map(source_of).collect();
+        for (part, source) in parts.iter().zip(&sources) {
+            self.add_part(time, part, source, history);
+            if part.after.is_some() {
+                self.last_wait = source.time..time;
+            }
+            let host_read = (Stages::HOST, Accesses::HOST_READ);
+            self.has_host_barrier |=
+                covers(part.destination_stages, part.destination_access, host_read);
         }
+        self.latest_parts = sources.iter().map(|source| source.follows).collect();
         self.last = time;
     }
 
-    fn add_memory_dependency(
+    fn add_part(
         &mut self,
         time: StepNumber,
         part: &Dependency,
-        awaited: &[StepNumber],
+        source: &PastSignal,
         history: &mut AccessHistory<RangeStatus>,
     ) {
-        let (source, destination) = (named(part.source_stages), named(part.destination_stages));
-        let flushed = WRITES.map(|write| covers(source, part.source_access, write));
-        let exposed: Pairs = WRITES.map(|(stage, _)| {
-            let reaches = |read| covers(destination, part.destination_access, read);
-            READS.map(|read| if reaches(read) { awaited[stage_position(stage)] } else { 0 })
+        for stage in positions(later_scope(part.destination_stages)) {
+            raise(&mut self.finished[stage], &source.follows);
+        }
+        let (first, second) = (named(part.source_stages), named(part.destination_stages));
+        let ended = |(stage, _)| source.follows[stage_position(stage)];
+        let flushed = WRITES.map(|write| {
+            let is_covered = source.is_semaphore || covers(first, part.source_access, write);
+            if is_covered { ended(write) } else { 0 }
         });
+        let reaches = |read: (Stages, Accesses)| match source.is_semaphore {
+            true => read.0 != Stages::HOST,
+            false => covers(second, part.destination_access, read),
+        };
+        let exposed: Pairs =
+            WRITES.map(|write| READS.map(|read| if reaches(read) { ended(write) } else { 0 }));
         let globally = self.global.available;
         let apply = |status: &mut WriteStatus| {
             for write in 0..WRITES.len() {
-                if flushed[write] {
-                    status.available[write] = time;
-                }
+                status.available[write] = status.available[write].max(flushed[write]);
                 let available = status.available[write].max(globally[write]);
                 for (visible, &exposed) in status.visible[write].iter_mut().zip(&exposed[write]) {
                     *visible = exposed.min(available).max(*visible);
@@ -251,11 +283,20 @@ impl VulkanBarriers {
         ranged: &RangeStatus,
         bytes: Range<u32>,
     ) -> Option<BarrierGap> {
-        let stages = [&earlier.info, later].map(|info| stage_position(info.usage.stage()));
-        if self.finished[stages[0]][stages[1]] <= earlier.time {
+        let is_ordered = match (earlier.info.usage, later.usage) {
+            (_, Usage::Transition { part, .. }) => has_ended(earlier, &self.latest_parts[part]),
+            (Usage::Transition { before, .. }, usage)
+                if later_scope(before).contains(usage.stage()) =>
+            {
+                true
+            }
+            (_, usage) => has_ended(earlier, &self.finished[stage_position(usage.stage())]),
+        };
+        if !is_ordered {
             return Some(BarrierGap::Execution);
         }
-        if !earlier.info.wrote {
+        // A transition's own writes are made available with no barrier.
+        if !earlier.info.wrote || earlier.info.usage.is_transition() {
             return None;
         }
         let write = position(&WRITES, &earlier.info);
@@ -270,6 +311,19 @@ impl VulkanBarriers {
         let read = (!later.wrote).then(|| position(&READS, later))?;
         (!passed(&|status| self.visible(status, write, read))).then_some(BarrierGap::Visibility)
     }
+}
+
+fn raise(marks: &mut Ended, to: &Ended) {
+    marks.iter_mut().zip(to).for_each(|(mark, to)| *mark = (*mark).max(*to));
+}
+
+/// A transition has ended once any stage that waits for it has.
+fn has_ended(access: &PastAccess, marks: &Ended) -> bool {
+    let stages = match access.info.usage {
+        Usage::Transition { before, .. } => later_scope(before | Stages::BOTTOM_OF_PIPE),
+        usage => return marks[stage_position(usage.stage())] > access.time,
+    };
+    positions(stages).any(|stage| marks[stage] > access.time)
 }
 
 /// A small number for each way of using memory that barriers tell apart.

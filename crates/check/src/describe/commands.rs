@@ -8,7 +8,7 @@ use warpscope_kernel::Class;
 use warpscope_memory::BufferRange;
 use warpscope_shader::Api;
 
-use super::{finding, site, step_site};
+use super::{finding, site_in, step_site};
 use crate::between::{
     AccessInfo, BarrierGap, Conflict, Hazard, NearMiss, SyncVerdict, Usage, WrittenMapping,
 };
@@ -70,6 +70,26 @@ pub fn unreadable(mapping: &WrittenMapping, verdict: SyncVerdict) -> Option<Find
     })
 }
 
+/// `write` is the first command that wrote mapped memory.
+pub fn no_host_barrier(write: &Origin) -> String {
+    format!(
+        "{} writes mapped memory, but no barrier has `VK_ACCESS_HOST_READ_BIT` as its destination; \
+         Vulkan wants one before the host reads, although common drivers do not",
+        write.label
+    )
+}
+
+pub fn unwritten_arguments(origin: &Origin, counts: &BufferRange) -> Finding {
+    let name = counts.name();
+    let message = format!("`{name}` is read as indirect arguments before it is written");
+    let label = format!("reads bytes {:?} of `{}`", counts.bytes(), counts.allocation.name());
+    Finding {
+        steps: vec![step_site(origin, label)],
+        help: Some("write all three workgroup counts first, also those that are 1".into()),
+        ..finding(Kind::Uninitialized, Severity::Error, message)
+    }
+}
+
 pub fn idle_barrier(origin: &Origin) -> Finding {
     Finding {
         steps: vec![step_site(origin, "is needed by no later step".into())],
@@ -81,7 +101,7 @@ pub fn idle_barrier(origin: &Origin) -> Finding {
 fn shader_site(info: &AccessInfo, step: &Origin, primary: bool) -> Option<Site> {
     let (shader, word) = info.site.as_ref()?;
     let label = format!("{} by {}", verbs(info).1, step.label);
-    Some(site(shader.locate(*word), label, primary))
+    Some(site_in(shader, *word, label, primary))
 }
 
 fn step_access(info: &AccessInfo, resource: &BufferRange, bytes: &Range<u32>) -> StepAccess {
@@ -97,6 +117,7 @@ fn message(api: Api, conflict: &Conflict<'_>) -> String {
         Usage::Shader(_) | Usage::Arguments => "a dispatch",
         Usage::Draw(_) => "a draw",
         Usage::Fill(_) => "a fill",
+        Usage::Transition { .. } => "a layout transition",
         _ => "a copy",
     };
     let (did, doing) = if first.wrote { ("wrote", "writing") } else { ("read", "reading") };
@@ -145,6 +166,10 @@ fn reason(api: Api, verdict: SyncVerdict, near_miss: Option<NearMiss>) -> Option
                      after it",
                     bit_names(given)
                 ));
+            }
+            NearMiss::EarlySignal => {
+                "the event or semaphore that is waited for between them was signalled before the \
+                 first, and orders only what came before that"
             }
             NearMiss::VulkanBarrier(BarrierGap::Execution) => {
                 "the stages of the barriers between them do not link the two"
@@ -214,6 +239,7 @@ fn phrase(usage: Usage) -> &'static str {
         Usage::Copy(_) => "by a copy",
         Usage::Pixels => "by a pixel transfer",
         Usage::Fill(_) => "by a fill",
+        Usage::Transition { .. } => "by a layout transition",
         Usage::Host(_, HostPath::Api) => "by the host",
         Usage::Host(..) => "through a mapping",
     }
@@ -252,13 +278,25 @@ fn direct3d_help(origin: &Origin, conflict: &Conflict<'_>) -> String {
 /// In the flags that every version of Vulkan has.
 fn vulkan_help(origin: &Origin, conflicts: &[Conflict<'_>]) -> String {
     let (mut source, mut destination) = (BarrierScope::default(), BarrierScope::default());
-    for conflict in conflicts {
+    let transitions =
+        |it: &Conflict<'_>| [&it.earlier.info, &it.later.info].map(|it| it.usage.is_transition());
+    for conflict in conflicts.iter().filter(|it| transitions(it) == transitions(&conflicts[0])) {
         let needs_memory = conflict.earlier.info.wrote;
         source.add(&conflict.earlier.info, needs_memory);
         destination.add(&conflict.later.info, needs_memory);
     }
-    let place = place(origin, &conflicts[0]);
-    format!("{place}, add a barrier\nfrom {}\nto {}", source.spell(), destination.spell())
+    let worst = &conflicts[0];
+    match (worst.earlier.info.usage.is_transition(), worst.later.info.usage.is_transition()) {
+        (true, true) => "give the second transition a source stage that is a destination stage of \
+                         the first"
+            .into(),
+        (true, false) => format!("give the transition the destination\n{}", destination.spell()),
+        (false, true) => format!("give the transition the source\n{}", source.spell()),
+        (false, false) => {
+            let place = place(origin, worst);
+            format!("{place}, add a barrier\nfrom {}\nto {}", source.spell(), destination.spell())
+        }
+    }
 }
 
 struct BarrierScope(Stages, Accesses);

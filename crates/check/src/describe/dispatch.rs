@@ -32,7 +32,12 @@ impl Describer<'_> {
     }
 
     pub(super) fn site(&self, site: SiteId, label: String, primary: bool) -> Site {
-        super::site(self.locate(site), label, primary)
+        super::site_in(
+            &self.run.dispatch.shader,
+            self.kernel.function.site(site).word,
+            label,
+            primary,
+        )
     }
 
     /// The variable's name, or failing that what kind of thing it is.

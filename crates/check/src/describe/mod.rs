@@ -20,7 +20,7 @@ pub use dispatch::Describer;
 use warpscope_commands::Origin;
 use warpscope_findings::{AccessMode, Finding, Invocation, Kind, Severity, Site, StepSite};
 use warpscope_queue::DispatchRun;
-use warpscope_shader::Location;
+use warpscope_shader::{Location, Shader};
 
 /// A finding that happened once, with nothing but its message yet.
 fn finding(kind: Kind, severity: Severity, message: String) -> Finding {
@@ -30,7 +30,12 @@ fn finding(kind: Kind, severity: Severity, message: String) -> Finding {
 
 /// A place that no one invocation stands for.
 fn site(location: Location, label: impl Into<String>, primary: bool) -> Site {
-    Site { location, label: label.into(), primary, invocation: None, access: None }
+    Site { location, label: label.into(), primary, invocation: None, access: None, code: None }
+}
+
+/// As `site`, for the instruction at this word. Without source, the code around it is shown.
+fn site_in(shader: &Shader, word: u32, label: impl Into<String>, primary: bool) -> Site {
+    Site { code: shader.excerpt(word), ..site(shader.locate(word), label, primary) }
 }
 
 fn step_site(origin: &Origin, label: String) -> StepSite {

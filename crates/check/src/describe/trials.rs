@@ -4,7 +4,7 @@ use warpscope_engine::Stall;
 use warpscope_findings::{Finding, Incomplete, Kind, Severity, Site};
 use warpscope_queue::DispatchRun;
 
-use super::{finding, in_dispatch, site};
+use super::{finding, in_dispatch, site_in};
 use crate::trials::Need;
 
 /// For a checked run that stalled.
@@ -128,7 +128,7 @@ pub fn wait(run: &DispatchRun<'_>, need: Need, stall: &Stall) -> Finding {
     let words = stall.polls.iter().map(|&poll| run.kernel().function.site(poll).word);
     let site = |(position, word)| {
         let label = if position == 0 { format!("{who} spins here") } else { "and here".into() };
-        Site { invocation: Some(by), ..site(shader.locate(word), label, position == 0) }
+        Site { invocation: Some(by), ..site_in(shader, word, label, position == 0) }
     };
     let mut sites: Vec<_> = words.enumerate().map(site).collect();
     sites.dedup_by(|a, b| a.location == b.location);

@@ -4,7 +4,7 @@ use warpscope_engine::ValueUse;
 use warpscope_findings::{Finding, Kind, Severity, Site};
 use warpscope_kernel::{Class, SiteId};
 
-use super::{Describer, counted, finding, in_dispatch, site};
+use super::{Describer, counted, finding, in_dispatch, site_in};
 use crate::dispatch::faults::{Counted, Faults, Source};
 
 type UndefinedUse = Counted<(u32, ValueUse)>;
@@ -33,7 +33,7 @@ impl Describer<'_> {
         let (word, how) = used.witness;
         let by = self.run.invocation(used.by.0, used.by.1);
         let label = format!("in {}, the value {}", in_dispatch(self.run, by), effect(how));
-        Site { invocation: Some(by), ..site(self.run.dispatch.shader.locate(word), label, primary) }
+        Site { invocation: Some(by), ..site_in(&self.run.dispatch.shader, word, label, primary) }
     }
 
     fn unset(&self, site: SiteId, used: &UndefinedUse) -> Finding {

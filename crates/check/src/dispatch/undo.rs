@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use warpscope_commands::Dispatch;
 use warpscope_engine::{AccessEvent, Launch, Place};
 use warpscope_kernel::{Class, Site, SiteId};
-use warpscope_memory::Allocation;
+use warpscope_memory::{Allocation, BufferRange};
 
 use super::race::RacePlan;
 use super::runs::address_range;
@@ -61,8 +61,13 @@ impl UndoLog {
             dispatch.allocations().filter(|_| is_needed).map(saved).collect();
         allocations.sort_by_key(|saved| saved.allocation.id());
         allocations.dedup_by_key(|saved| saved.allocation.id());
-        let records = launch.written.iter().filter(|_| is_needed).map(|(_, record)| record);
-        Self { logs, allocations, definedness: Snapshot::take(records) }
+        let record_of = |range: &BufferRange| {
+            let (_, record) = launch.written.iter().find(|(id, _)| *id == range.allocation.id())?;
+            Some(BufferRange { allocation: record.clone(), ..range.clone() })
+        };
+        let writable = dispatch.writable_ranges().filter(|_| is_needed);
+        let records: Vec<_> = writable.filter_map(record_of).collect();
+        Self { logs, allocations, definedness: Snapshot::of_ranges(&records) }
     }
 
     pub fn writer(&self) -> UndoWriter<'_> {

@@ -1,6 +1,6 @@
 //! Undefined values on their way to and from shared memory, buffers and images.
 
-use warpscope_kernel::{AccessKind, Atomic, Op};
+use warpscope_kernel::{AccessKind, Atomic, Class, Op};
 use warpscope_lanes::Window;
 use warpscope_memory::Allocation;
 
@@ -18,6 +18,17 @@ enum Definedness<'a> {
     Shared,
     /// Its bytes are not zero where the allocation's are defined.
     Written(&'a Allocation),
+}
+
+/// Whether an unwritten byte only rounds written data up to a multiple of 16 bytes. Vectorised code
+/// computes on such padding as a matter of course, and on the fourth component of a padded `vec3`.
+#[cold]
+fn is_padding(written: &Allocation, byte: u32) -> bool {
+    const BLOCK: usize = 16;
+    let (start, mut marks) = (byte as usize / BLOCK * BLOCK, [0; BLOCK]);
+    written.read(start, &mut marks[..BLOCK.min(written.len() - start)]);
+    let data = marks.iter().take_while(|&&mark| mark != 0).count();
+    data > 0 && marks[data..].iter().all(|&mark| mark == 0)
 }
 
 impl Executor<'_, '_> {
@@ -41,9 +52,7 @@ impl Executor<'_, '_> {
                         && !self.follow_shared_fast(plan, element, addresses);
                 needs_lanes.then_some(Definedness::Shared)
             }
-            None => (self.thread.launch.written.iter())
-                .find(|(id, _)| *id == region.allocation.id())
-                .map(|(_, written)| Definedness::Written(written)),
+            None => self.thread.launch.written_record(region.allocation).map(Definedness::Written),
         };
         if let Some(record) = record {
             element
@@ -103,6 +112,9 @@ impl Executor<'_, '_> {
             },
             _ => None,
         };
+        let is_vector = plan.class == Class::Buffer
+            && plan.pieces.len() > 1
+            && plan.pieces.iter().all(|other| other.bytes == piece.bytes);
         let mut found = Taint::NONE;
         for lane in addresses.active.lanes.lanes().take_while(|_| plan.kind.reads()) {
             let undefined = match record {
@@ -112,7 +124,8 @@ impl Executor<'_, '_> {
                     let unwritten =
                         u64::from_le_bytes(bytes.map(|it| if it == 0 { !0 } else { 0 }));
                     let bits = unwritten & u64::MAX >> (64 - 8 * piece.bytes);
-                    (bits != 0).then_some((bits, Undefined::Unnamed))
+                    let is_padding = || is_vector && is_padding(written, address(lane));
+                    (bits != 0 && !is_padding()).then_some((bits, Undefined::Unnamed))
                 }
             };
             let Some((bits, origin)) = undefined else { continue };

@@ -26,9 +26,12 @@ impl Executor<'_, '_> {
             {
                 Region { allocation: self.shared.bytes, start, len, shared: Some(variable) }
             }
-            Home::Buffer { resource } if launch.written.is_empty() => {
+            Home::Buffer { resource } => {
                 let descriptor = launch.bindings.get(resource).and_then(|bound| bound.first());
                 let Some(Descriptor::Buffer(range)) = descriptor else { return false };
+                if launch.written_record(&range.allocation).is_some() {
+                    return false;
+                }
                 Region::of(range)
             }
             _ => return false,

@@ -11,7 +11,8 @@ use super::locate::{LaneAddresses, Region};
 use super::texel::TexelBytes;
 use crate::code::{AccessPlan, Address, Piece, Term};
 use crate::execute::Executor;
-use crate::{AccessEvent, Bound, Mask, Place, ValueUse};
+use crate::taint::Taint;
+use crate::{AccessEvent, Bound, Mask, Place, Undefined, ValueUse};
 
 impl Executor<'_, '_> {
     #[inline(never)]
@@ -172,6 +173,8 @@ impl Executor<'_, '_> {
         let mut taps: Vec<(Mask, Vec<u32>)> = Vec::new();
         let (is_watched, width) =
             (self.thread.observer.is_some(), self.thread.code.slots.layout.lanes());
+        let record = self.thread.launch.written_record(&view.levels[0].bytes.allocation);
+        let mut unwritten = Mask::NONE;
         for lane in lanes.lanes() {
             let sampler = self.sampler(plan, sampling, element, lane).unwrap_or_default();
             let registers = &mut self.batch.registers;
@@ -179,6 +182,11 @@ impl Executor<'_, '_> {
                 request(sampling, |operand| registers.word(plan.coordinates()[operand], lane));
             let mut tap = 0;
             let texel = warpscope_memory::sample(view, &sampler, &request, &mut |offset| {
+                let mut is_written = [1];
+                record.inspect(|record| record.read(offset as usize, &mut is_written));
+                if is_written == [0] {
+                    unwritten.insert(lane);
+                }
                 if is_watched {
                     taps.resize_with(taps.len().max(tap + 1), || (Mask::NONE, vec![0; width]));
                     taps[tap].0.insert(lane);
@@ -189,6 +197,10 @@ impl Executor<'_, '_> {
             for (result, value) in plan.operands.results.iter().zip(texel) {
                 result.iter().for_each(|&result| registers.set(result, lane, value.into()));
             }
+        }
+        if !unwritten.is_empty() {
+            let taint = Taint::whole(unwritten, Undefined::Unset(plan.site));
+            plan.results().for_each(|result| self.taint(result, taint.clone()));
         }
         let extent = 0..view.format.bytes();
         for (lanes, offsets) in &taps {

@@ -7,7 +7,7 @@ use std::{fs, io};
 
 use bitflags::Flags;
 use toml::{Table, Value};
-use warpscope_commands::{Barrier, Command, Dependency, Dispatch, Groups, HostPath, Step};
+use warpscope_commands::{Barrier, Command, Dependency, Dispatch, Groups, HostPath, Signal, Step};
 use warpscope_memory::{BufferRange, Descriptor, ImageView, Sampler};
 use warpscope_shader::{Api, Dialect, Language, Options, Resource, Shader};
 
@@ -20,6 +20,7 @@ pub(super) struct Writer<'a> {
     subgroup_size: u32,
     shaders: Vec<(String, Arc<Shader>)>,
     samplers: Vec<Sampler>,
+    /// And signals.
     fences: Vec<String>,
     steps: Vec<Table>,
 }
@@ -75,6 +76,10 @@ impl<'a> Writer<'a> {
                 table! { "draw": draw }
             }
             Command::Barrier(barrier) => table! { "barrier": self.barrier(barrier) },
+            Command::Signal(Signal { name, stages, is_semaphore }) => {
+                self.fences.push(name.clone());
+                table! { "signal": name.as_str(), "stage": names(*stages), "semaphore": *is_semaphore }
+            }
             Command::Flush => table! { "sync": "flush" },
             Command::Finish => table! { "sync": "finish" },
             Command::SignalFence(name) => {
@@ -206,14 +211,21 @@ impl<'a> Writer<'a> {
 
     /// One for memory that the job lacks still orders execution.
     fn dependency(&self, dependency: &Dependency) -> Vec<Table> {
-        let stages = table! {
+        let mut stages = table! {
             "src_stage": names(dependency.source_stages),
             "dst_stage": names(dependency.destination_stages),
         };
-        let access = table! {
+        match &dependency.after {
+            Some(name) if !self.fences.contains(name) => return Vec::new(),
+            Some(name) => stages.extend(table! { "after": name.as_str() }),
+            None => {}
+        }
+        let mut access = table! {
             "src_access": names(dependency.source_access),
             "dst_access": names(dependency.destination_access),
         };
+        access
+            .extend(dependency.transition.map(|it| ("transition".into(), snake_case(&it).into())));
         let scopes = match &dependency.range {
             Some(range) => self.memory.parts(range).collect(),
             None => vec![Table::new()],

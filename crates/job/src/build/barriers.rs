@@ -1,15 +1,28 @@
-//! Barrier steps.
+//! Barrier and signal steps.
 
 use bitflags::Flags;
-use warpscope_commands::{Accesses, Barrier, Dependency, GlBarrierBits, Stages};
+use warpscope_commands::{
+    Accesses, Barrier, Dependency, GlBarrierBits, Signal, Stages, Transition,
+};
 use warpscope_shader::Api;
 
 use super::Builder;
 use super::targets::slice;
 use crate::error::{Result, refuse, unknown};
-use crate::syntax::{self, BarrierStep, NameOr, Target};
+use crate::syntax::{self, BarrierStep, NameOr, SignalStep, Target};
 
-impl Builder<'_> {
+impl<'a> Builder<'a> {
+    pub(super) fn signal(&mut self, step: &'a SignalStep) -> Result<Signal> {
+        if self.recipe.api != Api::Vulkan {
+            refuse!("events and semaphores are Vulkan's, but this job is for another API");
+        }
+        if !self.signals.contains(&step.signal.as_str()) {
+            self.signals.push(&step.signal);
+        }
+        let stages = flags("stage", &step.stage.0)?;
+        Ok(Signal { name: step.signal.clone(), stages, is_semaphore: step.semaphore })
+    }
+
     pub(super) fn barrier(&self, step: &BarrierStep) -> Result<Barrier> {
         let (mut names, mut dependencies) = (Vec::new(), Vec::new());
         for part in &step.barrier.0 {
@@ -42,18 +55,13 @@ impl Builder<'_> {
         if names.iter().any(|name| name == "uav") {
             return Ok(Barrier::Full);
         }
-        let access = Accesses::MEMORY_READ | Accesses::MEMORY_WRITE;
+        let all = (Stages::ALL_COMMANDS, Accesses::MEMORY_READ | Accesses::MEMORY_WRITE);
         let dependency = |name: &String| {
             let Some(resource) = name.strip_prefix("uav:") else {
                 refuse!("in Direct3D a barrier is \"uav\", or \"uav:NAME\" for one resource")
             };
-            Ok(Dependency {
-                source_stages: Stages::ALL_COMMANDS,
-                source_access: access,
-                destination_stages: Stages::ALL_COMMANDS,
-                destination_access: access,
-                range: Some(self.all_memory(&Target::Name(resource.to_owned()))?),
-            })
+            let range = Some(self.all_memory(&Target::Name(resource.to_owned()))?);
+            Ok(Dependency { range, ..Dependency::new(all, all) })
         };
         names.iter().map(dependency).collect::<Result<_>>().map(Barrier::Vulkan)
     }
@@ -66,14 +74,23 @@ impl Builder<'_> {
                 keys.bytes,
             )?),
             None if keys.offset.or(keys.bytes).is_some() => refuse!("a range needs its `buffer`"),
+            None if keys.transition.is_some() => refuse!("a transition needs its `image`"),
             None => None,
         };
+        if let Some(name) = keys.after.as_deref().filter(|name| !self.signals.contains(name)) {
+            return Err(unknown("earlier signal", name, self.signals.iter().copied()));
+        }
         Ok(Dependency {
             source_stages: flags("stage", &keys.src_stage.0)?,
             source_access: flags("access", &keys.src_access.0)?,
             destination_stages: flags("stage", &keys.dst_stage.0)?,
             destination_access: flags("access", &keys.dst_access.0)?,
             range,
+            after: keys.after.clone(),
+            transition: keys.transition.map(|transition| match transition {
+                syntax::Transition::Preserve => Transition::Preserve,
+                syntax::Transition::Discard => Transition::Discard,
+            }),
         })
     }
 }
@@ -84,7 +101,7 @@ fn short(name: &str) -> String {
     let prefixes =
         ["gl_", "vk_pipeline_stage_2_", "vk_pipeline_stage_", "vk_access_2_", "vk_access_"];
     let name = prefixes.iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(&name);
-    ["_barrier_bit", "_bit"]
+    ["_barrier_bit", "_bit", "_bit_khr", "_khr"]
         .iter()
         .find_map(|end| name.strip_suffix(end))
         .unwrap_or(name)

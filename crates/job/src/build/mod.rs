@@ -47,6 +47,7 @@ struct Builder<'a> {
     /// The uniforms that repeats set in this round.
     varied: Vec<(&'a str, &'a syntax::Value)>,
     fences: Vec<&'a str>,
+    signals: Vec<&'a str>,
     reads: usize,
     steps: Vec<Step>,
     defaults: Vec<Defaulted>,
@@ -65,6 +66,7 @@ pub(crate) fn build(recipe: &Recipe) -> Result<Job> {
         swapped: HashMap::new(),
         varied: Vec::new(),
         fences: Vec::new(),
+        signals: Vec::new(),
         reads: 0,
         steps: Vec::new(),
         defaults: Vec::new(),

@@ -41,6 +41,7 @@ impl<'a> Builder<'a> {
                     Submission::Finish => Command::Finish,
                 }),
                 Action::Fence(keys) => Ok(self.fence(&keys.fence)),
+                Action::Signal(keys) => self.signal(keys).map(Command::Signal),
                 Action::Wait(keys) => self.wait(&keys.wait),
             };
             let built = commands::Step { command: command.within(&step.place)?, origin };
@@ -210,8 +211,9 @@ impl<'a> Builder<'a> {
     }
 
     fn wait(&self, name: &str) -> Result<Command> {
-        if !self.fences.contains(&name) {
-            return Err(unknown("earlier fence", name, self.fences.iter().copied()));
+        let known = self.fences.iter().chain(&self.signals).copied();
+        if !known.clone().any(|known| known == name) {
+            return Err(unknown("earlier fence", name, known));
         }
         Ok(Command::WaitFence(name.to_owned()))
     }

@@ -14,9 +14,9 @@ use crate::{Fill, Series};
 const KEYS: [&str; 8] =
     ["version", "api", "shaders", "buffers", "images", "samplers", "fills", "steps"];
 
-const COMMANDS: [&str; 11] = [
+const COMMANDS: [&str; 12] = [
     "dispatch", "barrier", "copy", "fill", "write", "read", "draw", "sync", "fence", "wait",
-    "repeat",
+    "signal", "repeat",
 ];
 
 type Node<'a> = Spanned<DeValue<'a>>;
@@ -149,6 +149,7 @@ impl Parser {
             "draw" => Action::Draw(self.typed(node)?),
             "sync" => Action::Sync(self.typed(node)?),
             "fence" => Action::Fence(self.typed(node)?),
+            "signal" => Action::Signal(self.typed(node)?),
             "wait" => Action::Wait(self.typed(node)?),
             _ => {
                 let keys = self.typed(node)?;
@@ -207,6 +208,7 @@ fn summary(command: &str, action: &Action) -> String {
         Action::Write(step) => step.write.name(),
         Action::Read(step) => step.read.name(),
         Action::Fence(step) => &step.fence,
+        Action::Signal(step) => &step.signal,
         Action::Wait(step) => &step.wait,
         Action::Sync(step) if matches!(step.sync, Submission::Flush) => return "flush".to_owned(),
         Action::Sync(_) => return "finish".to_owned(),

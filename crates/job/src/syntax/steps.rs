@@ -27,6 +27,7 @@ pub(crate) enum Action {
     Draw(DrawStep),
     Sync(SyncStep),
     Fence(FenceStep),
+    Signal(SignalStep),
     Wait(WaitStep),
     Repeat(RepeatStep),
 }
@@ -148,6 +149,29 @@ pub(crate) struct Dependency {
     /// The first byte that it covers.
     pub offset: Option<u64>,
     pub bytes: Option<u64>,
+    /// The signal that it waits for. Its source is then the steps before that signal.
+    pub after: Option<String>,
+    /// The image changes its layout, and so keeps or loses its contents.
+    pub transition: Option<Transition>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Transition {
+    Preserve,
+    Discard,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct SignalStep {
+    /// Sets a Vulkan event of this name, or signals a semaphore.
+    pub signal: String,
+    /// The stages of the earlier steps that end before it.
+    pub stage: OneOrMany<String>,
+    /// A semaphore covers all accesses, whatever the barrier that waits for it names.
+    #[serde(default)]
+    pub semaphore: bool,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -251,7 +275,7 @@ pub(crate) struct FenceStep {
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct WaitStep {
-    /// The fence that the host waits for.
+    /// The fence or signal that the host waits for.
     pub wait: String,
 }
 

@@ -17,7 +17,7 @@ fn site(source: &str, code: &str, label: &str, primary: bool) -> Site {
     };
     let instruction = "OpLoad at word 9".into();
     let location = Location { shader: "src/scan.comp".into(), span: Some(span), instruction };
-    Site { location, label: label.into(), primary, invocation: None, access: None }
+    Site { location, label: label.into(), primary, invocation: None, access: None, code: None }
 }
 
 fn race(source: &str, severity: Severity) -> Finding {

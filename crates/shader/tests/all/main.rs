@@ -3,7 +3,9 @@ mod composition;
 mod files;
 mod glsl;
 mod limits;
+mod listing;
 mod slangc;
+mod wgpu;
 mod wgsl;
 
 use warpscope_shader::{ConstantValue, Error, Language, Options, Resource, Shader, compile, spirv};

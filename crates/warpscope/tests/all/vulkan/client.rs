@@ -3,7 +3,7 @@
 //! Safety: every call follows Vulkan's valid usage, which the validation layer confirms in CI.
 //! The faults that tests plant are races on the device, which the driver turns into findings.
 
-use std::ffi::CString;
+use std::ffi::{CStr, CString};
 
 use ash::{ext, khr, vk};
 use warpscope_shader::{Api, Language, Options, compile};
@@ -36,9 +36,18 @@ impl Buffer {
         std::slice::from_raw_parts(self.mapping, self.words).to_vec()
     }
 
+    pub unsafe fn word(self, index: usize) -> u32 {
+        assert!(index < self.words);
+        self.mapping.add(index).read_volatile()
+    }
+
+    pub unsafe fn bytes<'a>(self) -> &'a mut [u8] {
+        std::slice::from_raw_parts_mut(self.mapping.cast(), 4 * self.words)
+    }
+
     pub unsafe fn write(self, index: usize, value: u32) {
         assert!(index < self.words);
-        self.mapping.add(index).write(value);
+        self.mapping.add(index).write_volatile(value);
     }
 
     pub fn whole(self) -> vk::DescriptorBufferInfo {
@@ -48,6 +57,14 @@ impl Buffer {
 
 impl Client {
     pub unsafe fn new() -> Self {
+        Self::with(&[], Default::default()).unwrap()
+    }
+
+    /// With these extensions and features too.
+    pub unsafe fn with(
+        more: &[&CStr],
+        mut wanted: vk::PhysicalDeviceFeatures2,
+    ) -> Result<Self, vk::Result> {
         let entry = ash::Entry::load().unwrap();
         let about = vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_2);
         let extensions = [ext::debug_utils::NAME.as_ptr()];
@@ -57,7 +74,8 @@ impl Client {
         let physical = instance.enumerate_physical_devices().unwrap()[0];
         let queues = [vk::DeviceQueueCreateInfo::default().queue_priorities(&[1.0])];
         let extensions =
-            [khr::push_descriptor::NAME.as_ptr(), khr::synchronization2::NAME.as_ptr()];
+            [&[khr::push_descriptor::NAME, khr::synchronization2::NAME], more].concat();
+        let extensions: Vec<_> = extensions.into_iter().map(CStr::as_ptr).collect();
         let mut features = vk::PhysicalDeviceVulkan12Features::default()
             .timeline_semaphore(true)
             .buffer_device_address(true);
@@ -66,30 +84,31 @@ impl Client {
         let info = vk::DeviceCreateInfo::default()
             .queue_create_infos(&queues)
             .enabled_extension_names(&extensions)
+            .push_next(&mut wanted)
             .push_next(&mut features)
             .push_next(&mut synchronization);
-        let device = instance.create_device(physical, &info, None).unwrap();
+        let device = instance.create_device(physical, &info, None)?;
         let pool = device.create_command_pool(&Default::default(), None).unwrap();
-        Self {
+        Ok(Self {
             _entry: entry,
             instance,
             physical,
             queue: device.get_device_queue(0, 0),
             device,
             pool,
-        }
+        })
     }
 
-    pub unsafe fn memory(&self, needs: vk::MemoryRequirements) -> vk::DeviceMemory {
+    pub unsafe fn memory(&self, needs: vk::MemoryRequirements, mapped: bool) -> vk::DeviceMemory {
         let all = self.instance.get_physical_device_memory_properties(self.physical);
         let mut types = all.memory_types_as_slice().iter();
-        let mappable = types
-            .position(|each| each.property_flags.contains(vk::MemoryPropertyFlags::HOST_COHERENT));
+        let coherent = vk::MemoryPropertyFlags::HOST_COHERENT;
+        let kind = types.position(|each| each.property_flags.contains(coherent) == mapped);
         let mut flags =
             vk::MemoryAllocateFlagsInfo::default().flags(vk::MemoryAllocateFlags::DEVICE_ADDRESS);
         let info = vk::MemoryAllocateInfo::default()
             .allocation_size(needs.size)
-            .memory_type_index(mappable.unwrap() as u32)
+            .memory_type_index(kind.unwrap() as u32)
             .push_next(&mut flags);
         self.device.allocate_memory(&info, None).unwrap()
     }
@@ -104,18 +123,25 @@ impl Client {
     }
 
     pub unsafe fn buffer(&self, name: &str, contents: &[u32]) -> Buffer {
+        let buffer = self.unwritten_buffer(name, contents.len(), true);
+        buffer.mapping.copy_from(contents.as_ptr(), contents.len());
+        buffer
+    }
+
+    pub unsafe fn unwritten_buffer(&self, name: &str, words: usize, mapped: bool) -> Buffer {
         use vk::BufferUsageFlags as Usage;
         let usage = (Usage::STORAGE_BUFFER | Usage::INDIRECT_BUFFER | Usage::SHADER_DEVICE_ADDRESS)
             | (Usage::TRANSFER_SRC | Usage::TRANSFER_DST);
-        let info = vk::BufferCreateInfo::default().size(size_of_val(contents) as u64).usage(usage);
+        let info = vk::BufferCreateInfo::default().size(4 * words as u64).usage(usage);
         let handle = self.device.create_buffer(&info, None).unwrap();
-        let memory = self.memory(self.device.get_buffer_memory_requirements(handle));
+        let memory = self.memory(self.device.get_buffer_memory_requirements(handle), mapped);
         self.device.bind_buffer_memory(handle, memory, 0).unwrap();
         self.name(handle, name);
-        let mapping =
-            self.device.map_memory(memory, 0, vk::WHOLE_SIZE, Default::default()).unwrap();
-        mapping.cast::<u32>().copy_from(contents.as_ptr(), contents.len());
-        Buffer { handle, mapping: mapping.cast(), words: contents.len() }
+        if !mapped {
+            return Buffer { handle, mapping: std::ptr::dangling_mut(), words: 0 };
+        }
+        let mapping = self.device.map_memory(memory, 0, vk::WHOLE_SIZE, Default::default());
+        Buffer { handle, mapping: mapping.unwrap().cast(), words }
     }
 
     /// With these bindings in set 0, and 16 bytes of push constants.
@@ -153,30 +179,59 @@ impl Client {
         Pipeline { handle, layout, set_layout: sets[0] }
     }
 
+    pub unsafe fn new_set(&self, pipeline: Pipeline, ty: vk::DescriptorType) -> vk::DescriptorSet {
+        let (sizes, layouts) =
+            ([vk::DescriptorPoolSize { ty, descriptor_count: 1 }], [pipeline.set_layout]);
+        let info = vk::DescriptorPoolCreateInfo::default().max_sets(1).pool_sizes(&sizes);
+        let pool = self.device.create_descriptor_pool(&info, None).unwrap();
+        let info = vk::DescriptorSetAllocateInfo::default().descriptor_pool(pool);
+        self.device.allocate_descriptor_sets(&info.set_layouts(&layouts)).unwrap()[0]
+    }
+
+    pub unsafe fn bind_set(
+        &self,
+        commands: vk::CommandBuffer,
+        pipeline: Pipeline,
+        set: vk::DescriptorSet,
+        offsets: &[u32],
+    ) {
+        let point = vk::PipelineBindPoint::COMPUTE;
+        self.device.cmd_bind_pipeline(commands, point, pipeline.handle);
+        self.device.cmd_bind_descriptor_sets(commands, point, pipeline.layout, 0, &[set], offsets);
+    }
+
     /// With one storage buffer, which is pushed.
     pub unsafe fn pipeline(&self, name: &str, source: &str) -> Pipeline {
         let pushed = vk::DescriptorSetLayoutCreateFlags::PUSH_DESCRIPTOR_KHR;
         self.pipeline_with(name, source, &[vk::DescriptorType::STORAGE_BUFFER], pushed)
     }
 
-    pub unsafe fn bind(&self, commands: vk::CommandBuffer, pipeline: Pipeline, buffer: Buffer) {
-        let (point, info) = (vk::PipelineBindPoint::COMPUTE, [buffer.whole()]);
-        let write =
-            vk::WriteDescriptorSet::default().descriptor_type(vk::DescriptorType::STORAGE_BUFFER);
+    pub unsafe fn push(
+        &self,
+        commands: vk::CommandBuffer,
+        pipeline: Pipeline,
+        write: vk::WriteDescriptorSet,
+    ) {
+        let point = vk::PipelineBindPoint::COMPUTE;
         self.device.cmd_bind_pipeline(commands, point, pipeline.handle);
         let push = khr::push_descriptor::Device::new(&self.instance, &self.device);
-        push.cmd_push_descriptor_set(
-            commands,
-            point,
-            pipeline.layout,
-            0,
-            &[write.buffer_info(&info)],
-        );
+        push.cmd_push_descriptor_set(commands, point, pipeline.layout, 0, &[write]);
+    }
+
+    pub unsafe fn bind(
+        &self,
+        commands: vk::CommandBuffer,
+        pipeline: Pipeline,
+        range: vk::DescriptorBufferInfo,
+    ) {
+        let write =
+            vk::WriteDescriptorSet::default().descriptor_type(vk::DescriptorType::STORAGE_BUFFER);
+        self.push(commands, pipeline, write.buffer_info(&[range]));
     }
 
     /// One workgroup.
     pub unsafe fn dispatch(&self, commands: vk::CommandBuffer, pipeline: Pipeline, buffer: Buffer) {
-        self.bind(commands, pipeline, buffer);
+        self.bind(commands, pipeline, buffer.whole());
         self.device.cmd_dispatch(commands, 1, 1, 1);
     }
 
@@ -222,6 +277,38 @@ impl Client {
         let info = vk::SubmitInfo::default().command_buffers(&commands);
         self.device.queue_submit(self.queue, &[info], fence).unwrap();
         fence
+    }
+
+    pub unsafe fn semaphore(&self, kind: vk::SemaphoreType) -> vk::Semaphore {
+        let mut kind = vk::SemaphoreTypeCreateInfo::default().semaphore_type(kind);
+        let info = vk::SemaphoreCreateInfo::default().push_next(&mut kind);
+        self.device.create_semaphore(&info, None).unwrap()
+    }
+
+    pub unsafe fn timestamps(&self, count: u32) -> vk::QueryPool {
+        let info = vk::QueryPoolCreateInfo::default().query_type(vk::QueryType::TIMESTAMP);
+        let pool = self.device.create_query_pool(&info.query_count(count), None).unwrap();
+        self.run(|commands| self.device.cmd_reset_query_pool(commands, pool, 0, count));
+        pool
+    }
+
+    pub unsafe fn synchronization2(&self) -> khr::synchronization2::Device {
+        khr::synchronization2::Device::new(&self.instance, &self.device)
+    }
+
+    /// With no fence.
+    pub unsafe fn submit_between(
+        &self,
+        waits: &[vk::SemaphoreSubmitInfo],
+        signals: &[vk::SemaphoreSubmitInfo],
+        body: impl FnOnce(vk::CommandBuffer),
+    ) {
+        let commands = [vk::CommandBufferSubmitInfo::default().command_buffer(self.record(body))];
+        let info = vk::SubmitInfo2::default()
+            .wait_semaphore_infos(waits)
+            .command_buffer_infos(&commands)
+            .signal_semaphore_infos(signals);
+        self.synchronization2().queue_submit2(self.queue, &[info], vk::Fence::null()).unwrap();
     }
 
     pub unsafe fn wait(&self, fence: vk::Fence) {

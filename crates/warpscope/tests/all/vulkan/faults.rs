@@ -49,18 +49,14 @@ fn only_a_wait_before_the_submission_orders_it() {
 
 #[test]
 #[ignore = "needs the Vulkan loader"]
-fn the_host_must_wait_before_it_reads_or_overwrites() {
-    let program = Program::new(|client, variant| unsafe {
-        let (data, add) = (client.buffer("counts", &[0; 8]), client.pipeline("add", &increment()));
-        let fence = client.submit(|commands| client.dispatch(commands, add, data));
-        assert_eq!(data.read(), [0; 8]);
-        data.write(if variant == "used" { 3 } else { 4 }, 7);
-        client.wait(fence);
-        assert_eq!(data.read()[0], 1);
-        data.write(0, 7);
+fn a_shader_with_no_source_is_shown_as_pseudocode() {
+    let program = Program::new(|client, _| unsafe {
+        let source = shader("", "uint next = i + 1;\ndata[i] = data[next];");
+        let (data, shift) = (client.buffer("counts", &[0; 8]), client.pipeline("shift", &source));
+        client.run(|commands| client.dispatch(commands, shift, data));
     });
-    program.is_clean();
-    program.exec("", "used").exits(1).says("[host-race]").says("`counts`");
+    let report = program.exec("", "").exits(1).says("shift (pseudocode)").says("next = i + 1;");
+    report.says("data[i] = data[next];").says("the storage buffer at set 0, binding 0");
 }
 
 #[test]

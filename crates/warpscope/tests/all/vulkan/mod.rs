@@ -3,9 +3,14 @@
 #![allow(unsafe_code, unsafe_op_in_unsafe_fn, clippy::undocumented_unsafe_blocks)]
 
 mod client;
+mod devices;
 mod faults;
+mod host;
+mod images;
 mod options;
 mod resources;
+mod signals;
+mod unwritten;
 mod waiting;
 
 use std::{env, process, thread};
@@ -20,16 +25,29 @@ struct Program(Folder);
 impl Program {
     /// In the program's process this runs `main`, with the variant that the test asked for, and exits.
     fn new(main: impl FnOnce(&Client, &str)) -> Self {
+        Self::without_client(|variant| main(&unsafe { Client::new() }, variant))
+    }
+
+    fn without_client(main: impl FnOnce(&str)) -> Self {
         let Ok(variant) = env::var(VARIANT) else { return Self(Folder::with(&[])) };
-        main(&unsafe { Client::new() }, &variant);
+        main(&variant);
         process::exit(0)
     }
 
-    fn exec(&self, flags: &str, variant: &str) -> Ended {
+    fn command(&self, flags: &str, variant: &str) -> process::Command {
         let mut command = self.0.command(&format!("exec {flags} --"));
         command.arg(env::current_exe().unwrap()).arg(thread::current().name().unwrap());
-        let ended =
-            Ended::of(command.args(["--exact", "--ignored", "--nocapture"]).env(VARIANT, variant));
+        command.args(["--exact", "--ignored", "--nocapture"]).env(VARIANT, variant);
+        command
+    }
+
+    /// For a variant that breaks Vulkan's valid usage.
+    fn exec_invalid(&self, variant: &str) -> Ended {
+        Ended::of(self.command("", variant).env_remove("VK_INSTANCE_LAYERS"))
+    }
+
+    fn exec(&self, flags: &str, variant: &str) -> Ended {
+        let ended = Ended::of(&mut self.command(flags, variant));
         // CI runs these tests under the validation layer.
         assert!(!format!("{ended:?}").contains("Validation"), "{}{}", ended.stdout, ended.stderr);
         ended
@@ -37,7 +55,24 @@ impl Program {
 
     #[track_caller]
     fn is_clean(&self) {
-        self.exec("--deny warnings", "").exits(0).says("clean");
+        self.are_clean(&[""]);
+    }
+
+    #[track_caller]
+    fn are_clean(&self, variants: &[&str]) {
+        for variant in variants {
+            println!("variant `{variant}`");
+            self.exec("--deny warnings", variant).exits(0).says("clean");
+        }
+    }
+
+    /// Each variant fails, with this in its report.
+    #[track_caller]
+    fn report(&self, text: &str, variants: &[&str]) {
+        for variant in variants {
+            println!("variant `{variant}`");
+            self.exec("", variant).exits(1).says(text);
+        }
     }
 }
 

@@ -1,5 +1,6 @@
-use ash::{khr, vk};
+use ash::vk;
 
+use super::signals::at;
 use super::{Program, increment};
 
 #[test]
@@ -8,32 +9,12 @@ fn a_timeline_semaphore_may_be_waited_for_before_another_thread_signals_it() {
     let program = Program::new(|client, _| unsafe {
         let (data, add) = (client.buffer("counts", &[0; 4]), client.pipeline("add", &increment()));
         let device = &client.device;
-        let mut kind =
-            vk::SemaphoreTypeCreateInfo::default().semaphore_type(vk::SemaphoreType::TIMELINE);
-        let semaphore = device
-            .create_semaphore(&vk::SemaphoreCreateInfo::default().push_next(&mut kind), None)
-            .unwrap();
+        let semaphore = client.semaphore(vk::SemaphoreType::TIMELINE);
+        let all_at = |value| [at(semaphore, value, vk::PipelineStageFlags2::ALL_COMMANDS)];
         for value in [1, 2] {
-            let at = |value| {
-                [vk::SemaphoreSubmitInfo::default()
-                    .semaphore(semaphore)
-                    .value(value)
-                    .stage_mask(vk::PipelineStageFlags2::ALL_COMMANDS)]
-            };
-            let commands = client.record(|commands| client.dispatch(commands, add, data));
-            let (waits, signals) = (at(value), at(value + 1));
-            let commands = [vk::CommandBufferSubmitInfo::default().command_buffer(commands)];
-            let info = vk::SubmitInfo2::default()
-                .wait_semaphore_infos(&waits)
-                .signal_semaphore_infos(&signals);
-            let queue = khr::synchronization2::Device::new(&client.instance, device);
-            queue
-                .queue_submit2(
-                    client.queue,
-                    &[info.command_buffer_infos(&commands)],
-                    vk::Fence::null(),
-                )
-                .unwrap();
+            client.submit_between(&all_at(value), &all_at(value + 1), |it| {
+                client.dispatch(it, add, data)
+            });
         }
         let semaphores = [semaphore];
         let end = vk::SemaphoreWaitInfo::default().semaphores(&semaphores).values(&[3]);
@@ -57,16 +38,13 @@ fn a_timeline_semaphore_may_be_waited_for_before_another_thread_signals_it() {
 
 #[test]
 #[ignore = "needs the Vulkan loader"]
-fn polling_a_fence_an_event_or_a_query_runs_the_work() {
+fn polling_a_fence_an_event_or_a_query_is_a_wait() {
     let program = Program::new(|client, variant| unsafe {
         let (data, add) = (client.buffer("counts", &[0; 4]), client.pipeline("add", &increment()));
         let (device, end) = (&client.device, vk::PipelineStageFlags::BOTTOM_OF_PIPE);
         let event = device.create_event(&Default::default(), None).unwrap();
-        let info =
-            vk::QueryPoolCreateInfo::default().query_type(vk::QueryType::TIMESTAMP).query_count(2);
-        let queries = device.create_query_pool(&info, None).unwrap();
+        let queries = client.timestamps(2);
         let fence = client.submit(|commands| {
-            device.cmd_reset_query_pool(commands, queries, 0, 2);
             device.cmd_write_timestamp(commands, end, queries, 0);
             client.dispatch(commands, add, data);
             device.cmd_write_timestamp(commands, end, queries, 1);
@@ -82,14 +60,12 @@ fn polling_a_fence_an_event_or_a_query_runs_the_work() {
         }
         assert_eq!((data.read(), times[0] < times[1]), (vec![1; 4], variant == "query"));
     });
-    for variant in ["fence", "event", "query"] {
-        program.exec("", variant).exits(0);
-    }
+    program.are_clean(&["fence", "event", "query"]);
 }
 
 #[test]
 #[ignore = "needs the Vulkan loader"]
-fn work_that_is_never_waited_for_is_bounded_and_checked() {
+fn work_that_is_never_waited_for_is_checked() {
     let program = Program::new(|client, _| unsafe {
         let (data, add) = (client.buffer("counts", &[0; 4]), client.pipeline("add", &increment()));
         for _ in 0..300 {
@@ -98,7 +74,41 @@ fn work_that_is_never_waited_for_is_bounded_and_checked() {
                 client.full_barrier(commands);
             });
         }
-        assert!((200..300).contains(&data.read()[0]));
     });
     program.exec("--deny warnings", "").exits(0).says("300 dispatches");
+}
+
+#[test]
+#[ignore = "needs the Vulkan loader"]
+fn work_that_nothing_releases_is_not_clean() {
+    let program = Program::new(|client, _| unsafe {
+        let (data, add) = (client.buffer("counts", &[0; 4]), client.pipeline("add", &increment()));
+        client.run(|commands| client.dispatch(commands, add, data));
+        let semaphore = client.semaphore(vk::SemaphoreType::TIMELINE);
+        let never = [at(semaphore, 1, vk::PipelineStageFlags2::ALL_COMMANDS)];
+        client.submit_between(&never, &[], |commands| client.dispatch(commands, add, data));
+    });
+    program.exec("", "").exits(3).says("a submission never ran");
+}
+
+#[test]
+#[ignore = "needs the Vulkan loader"]
+fn one_thread_may_submit_while_another_waits() {
+    let program = Program::new(|client, _| unsafe {
+        let (data, add) = (client.buffer("counts", &[0; 4]), client.pipeline("add", &increment()));
+        let (fences, submitted) = std::sync::mpsc::channel();
+        std::thread::scope(|scope| {
+            scope.spawn(|| submitted.into_iter().for_each(|fence| client.wait(fence)));
+            for _ in 0..200 {
+                let fence = client.submit(|commands| {
+                    client.full_barrier(commands);
+                    client.dispatch(commands, add, data);
+                });
+                fences.send(fence).unwrap();
+            }
+            drop(fences);
+        });
+        assert_eq!(data.read(), [200; 4]);
+    });
+    program.is_clean();
 }

@@ -10,6 +10,7 @@ use warpscope_embed::shared_library;
 use warpscope_exec::Session;
 
 static OPENGL: &[u8] = shared_library!(warpscope_opengl);
+static SYSCALLS: &[u8] = shared_library!(warpscope_syscalls);
 static VULKAN: &[u8] = shared_library!(warpscope_vulkan);
 
 /// They steer wgpu to Vulkan, and make it keep names and source lines. Python's wgpu takes
@@ -36,7 +37,11 @@ pub fn load_into(command: &mut Command, session: &Session) -> io::Result<()> {
     // Older loaders know only the second name.
     command.env("VK_DRIVER_FILES", &manifest).env("VK_ICD_FILENAMES", &manifest).envs(WGPU);
     command.env_remove("VK_LOADER_DRIVERS_SELECT").env_remove("VK_LOADER_DRIVERS_DISABLE");
-    preload_opengl(command, session)?;
+    // The loader refuses unknown extensions before the driver hears of them, and only it can say so.
+    if env::var_os("VK_LOADER_DEBUG").is_none() {
+        command.env("VK_LOADER_DEBUG", "error");
+    }
+    preload(command, session)?;
     hook_python(command, session)
 }
 
@@ -49,11 +54,13 @@ fn hook_python(command: &mut Command, session: &Session) -> io::Result<()> {
     Ok(())
 }
 
-fn preload_opengl(command: &mut Command, session: &Session) -> io::Result<()> {
+fn preload(command: &mut Command, session: &Session) -> io::Result<()> {
     let mut libraries = session.install("libwarpscope_opengl.so", OPENGL)?.into_os_string();
     if libraries.as_encoded_bytes().iter().any(|byte| b" :".contains(byte)) {
         return Err(io::Error::other("its path has a space or a colon; set TMPDIR to another"));
     }
+    libraries.push(":");
+    libraries.push(session.install("libwarpscope_syscalls.so", SYSCALLS)?);
     libraries.extend(env::var_os("LD_PRELOAD").iter().flat_map(|others| [":".as_ref(), &**others]));
     // AddressSanitizer otherwise refuses to start after any other library.
     let mut sanitizer = env::var_os("ASAN_OPTIONS").unwrap_or_default();

@@ -1,0 +1,48 @@
+//! The mapped memory that the host must keep away from, since it has not waited for its users.
+
+use std::ops::Range;
+
+use warpscope_memory::BufferRange;
+
+use super::Tracker;
+use super::bits::{PAGE_BYTES, bytes_of};
+use super::history::PastAccess;
+use crate::describe;
+
+/// A page of an allocation, of which commands in flight use some bytes.
+pub struct PageInFlight {
+    pub bytes: Range<u32>,
+    pub is_written: bool,
+}
+
+impl Tracker {
+    pub(super) fn is_in_flight(&self, access: &PastAccess) -> bool {
+        self.host.waited.time <= access.time && !self.vulkan.host_has_seen(access)
+    }
+
+    /// Among the pages that a mapped range touches, in ascending order.
+    pub fn in_flight(&mut self, range: &BufferRange) -> Vec<PageInFlight> {
+        let Some(record) = self.history.get(range.allocation.id()) else { return Vec::new() };
+        let (mut pages, mut first_write) = (Vec::new(), None);
+        for page in range.offset / PAGE_BYTES..range.bytes().end.div_ceil(PAGE_BYTES) {
+            let accesses = record.entries(page).iter().map(|entry| &entry.access);
+            let in_flight =
+                accesses.filter(|it| !it.info.usage.is_transition() && self.is_in_flight(it));
+            let Some(access) = in_flight.max_by_key(|access| access.info.wrote) else { continue };
+            first_write = first_write.or(access.info.wrote.then_some(&access.origin));
+            pages.push(PageInFlight { bytes: bytes_of(page), is_written: access.info.wrote });
+        }
+        if self.host.first_mapped_write.is_none() {
+            self.host.first_mapped_write = first_write.cloned();
+        }
+        pages
+    }
+
+    /// A remark, if commands wrote mapped memory and no barrier at all was for the host.
+    pub fn missing_host_barrier(&self) -> Option<String> {
+        let write = self.host.first_mapped_write.as_ref();
+        write
+            .filter(|_| !self.vulkan.has_host_barrier)
+            .map(|it| describe::commands::no_host_barrier(it))
+    }
+}

@@ -1,0 +1,145 @@
+//! Runs and checks steps, together with what the host does to memory between them.
+//!
+//! The host writes mapped memory with no call. To learn which bytes it has written, new memory of
+//! that kind is filled with a pattern, and a word counts as written once it holds anything else.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use warpscope_commands::{Command, Step};
+use warpscope_exec::{Monitor, Options, ranges_used};
+use warpscope_memory::{Allocation, AllocationId, BufferRange, OutOfMemory};
+use warpscope_shader::Api;
+
+use super::mapping::Mapping;
+use super::watch::Watch;
+
+/// Nearly zero as one `f32` or two 16-bit floats, so that a stray read changes results little.
+const PATTERN: [u8; 4] = 0x0093_00c1_u32.to_ne_bytes();
+
+/// Filling takes real memory, so the rest of an allocation stays zero, and counts as written.
+const MOST_FILLED: usize = 256 << 20;
+
+/// In this many bytes of real data, a word may well equal the pattern by chance.
+const CHANCE_BYTES: u32 = 64 << 10;
+
+pub struct Runner {
+    monitor: Monitor,
+    reports_unwritten: bool,
+    mappings: FxHashMap<AllocationId, Arc<Mapping>>,
+    /// The mappings that work in flight uses.
+    watches: FxHashMap<AllocationId, Watch>,
+}
+
+impl Runner {
+    pub fn new(options: &'static Options, reports_unwritten: bool) -> Self {
+        let (mappings, watches) = Default::default();
+        Self {
+            monitor: Monitor::new(Api::Vulkan, options, None),
+            reports_unwritten,
+            mappings,
+            watches,
+        }
+    }
+
+    pub fn add_memory(
+        &mut self,
+        allocation: &Arc<Allocation>,
+        mapping: Option<Arc<Mapping>>,
+    ) -> Result<(), OutOfMemory> {
+        if self.reports_unwritten {
+            self.monitor.with_checker(|it| it.definedness().start_undefined(allocation))?;
+            let filled = if mapping.is_some() { allocation.len().min(MOST_FILLED) } else { 0 };
+            let piece = PATTERN.repeat(1024);
+            for start in (0..filled).step_by(piece.len()) {
+                allocation.write(start, &piece[..piece.len().min(filled - start)]);
+            }
+        }
+        self.mappings.extend(mapping.map(|mapping| (allocation.id(), mapping)));
+        Ok(())
+    }
+
+    pub fn free_memory(&mut self, allocation: AllocationId) {
+        self.mappings.remove(&allocation);
+        if let Some(mut watch) = self.watches.remove(&allocation) {
+            self.monitor.with_checker(|checker| watch.check_all(checker));
+        }
+    }
+
+    pub fn run(&mut self, steps: &[Step]) {
+        let is_wait = |step: &Step| matches!(step.command, Command::Finish | Command::WaitFence(_));
+        let (used, has_wait) = (self.mapped_ranges(steps), steps.iter().any(is_wait));
+        // What the host did must be judged before these steps change the verdict.
+        self.monitor.with_checker(|checker| {
+            if has_wait {
+                self.watches.values_mut().for_each(|watch| watch.check_all(checker));
+            }
+            for (id, ranges) in &used {
+                self.watches.get_mut(id).into_iter().for_each(|watch| watch.check(checker, ranges));
+                for range in ranges {
+                    let record = checker.definedness();
+                    let parts: Vec<_> = record.unwritten_parts(range).collect();
+                    // A record exists, so defining needs no memory.
+                    let written = parts.iter().flat_map(|part| written_by_host(part, range));
+                    written.for_each(|written| _ = record.define(&written));
+                }
+            }
+        });
+        self.monitor.run(steps);
+        self.monitor.with_checker(|checker| {
+            if has_wait {
+                self.watches.retain(|_, watch| watch.release(checker));
+            }
+            for (id, ranges) in &used {
+                let new = || Watch::new(self.mappings[id].clone());
+                self.watches.entry(*id).or_insert_with(new).add(checker, ranges);
+            }
+        });
+    }
+
+    /// Checks what the host has done since its last call, and records the totals.
+    pub fn close(&mut self) {
+        let watches = std::mem::take(&mut self.watches).into_values();
+        self.monitor.with_checker(|checker| watches.for_each(|mut watch| watch.check_all(checker)));
+        self.monitor.record();
+    }
+
+    /// The distinct ranges of host-visible memory that the steps may use.
+    fn mapped_ranges(&self, steps: &[Step]) -> FxHashMap<AllocationId, Vec<BufferRange>> {
+        let mut used = FxHashMap::<_, Vec<_>>::default();
+        for (range, _) in steps.iter().flat_map(|step| ranges_used(&step.command)) {
+            if self.mappings.contains_key(&range.allocation.id()) {
+                used.entry(range.allocation.id()).or_default().push(range);
+            }
+        }
+        for ranges in used.values_mut() {
+            ranges.sort_by_key(|range| (range.offset, range.len));
+            ranges.dedup_by_key(|range| (range.offset, range.len));
+        }
+        used
+    }
+}
+
+/// The runs in a part of a range that do not hold the pattern.
+fn written_by_host(part: &BufferRange, range: &BufferRange) -> Vec<BufferRange> {
+    // With a word more on each side.
+    let start = (part.offset / 4 * 4).saturating_sub(4);
+    let around = BufferRange::whole(part.allocation.clone())
+        .within(start..part.bytes().end.saturating_add(7));
+    let bytes = around.map(|around| around.to_vec()).unwrap_or_default();
+    let differs: Vec<_> = bytes.chunks(4).map(|word| *word != PATTERN[..word.len()]).collect();
+    let mut runs: Vec<std::ops::Range<u32>> = Vec::new();
+    for (at, (offset, &is_written)) in (start..).step_by(4).zip(&differs).enumerate() {
+        let follows_data = at > 0 && differs[at - 1] && offset > range.offset;
+        let is_chance =
+            follows_data && range.len >= CHANCE_BYTES && differs.get(at + 1) == Some(&true);
+        // The last byte or two of narrow data may equal the pattern's first.
+        let end = offset + if is_written || is_chance { 4 } else { 2 * u32::from(follows_data) };
+        match runs.last_mut().filter(|last| last.end == offset) {
+            Some(last) => last.end = end,
+            None if end > offset => runs.push(offset..end),
+            None => {}
+        }
+    }
+    runs.into_iter().filter_map(|run| part.within(run)).collect()
+}

@@ -1,0 +1,144 @@
+//! What the host does to mapped memory while work that uses it is in flight.
+//!
+//! Its writes show against a copy of each page that the work used. Its reads show as faults, since
+//! the pages that the work wrote are guarded. The checker knows the exact bytes, and judges both.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+use std::sync::Arc;
+
+use warpscope_check::Checker;
+use warpscope_commands::{Command, Holder, HostPath};
+use warpscope_memory::BufferRange;
+
+use super::mapping::Mapping;
+use crate::tracker::step;
+
+const PATH: HostPath = HostPath::Mapped { coherent: true };
+
+pub struct Watch {
+    mapping: Arc<Mapping>,
+    /// By the offset of their end.
+    pages: BTreeMap<u32, Page>,
+}
+
+struct Page {
+    range: BufferRange,
+    copy: Vec<u8>,
+    is_written: bool,
+    /// The parts of it that commands have bound, under their resources' names.
+    bound: Vec<BufferRange>,
+}
+
+impl Page {
+    fn check_writes(&mut self, checker: &mut Checker) {
+        let now = self.range.to_vec();
+        if now == self.copy {
+            return;
+        }
+        let before = std::mem::replace(&mut self.copy, now);
+        let runs = differing_runs(&before, &self.copy, self.range.offset);
+        let mut writes =
+            runs.flat_map(|run| self.bound.iter().filter_map(move |it| it.within(run.clone())));
+        // One race stands for the page.
+        writes.any(|range| {
+            let write =
+                Command::HostWrite { holder: Holder::Buffer, range, bytes: Vec::new(), path: PATH };
+            checker.note_host_access(&step("the host", write))
+        });
+    }
+}
+
+impl Watch {
+    pub fn new(mapping: Arc<Mapping>) -> Self {
+        Self { mapping, pages: BTreeMap::new() }
+    }
+
+    fn pages_in(&self, bytes: Range<u32>) -> impl Iterator<Item = (&u32, &Page)> {
+        let from_start = self.pages.range(bytes.start.saturating_add(1)..);
+        from_start.take_while(move |(_, page)| page.range.offset < bytes.end)
+    }
+
+    fn check_reads(&self, checker: &mut Checker) {
+        for read in self.mapping.take_reads() {
+            let bound = self.pages_in(read.clone()).flat_map(|(_, page)| &page.bound);
+            bound.filter_map(|bound| bound.within(read.clone())).any(|range| {
+                let read = Command::HostRead { holder: Holder::Buffer, range, path: PATH };
+                checker.note_host_access(&step("the host", read))
+            });
+        }
+    }
+
+    /// Judges all that the host has done since it was last asked.
+    pub fn check_all(&mut self, checker: &mut Checker) {
+        self.check_reads(checker);
+        self.pages.values_mut().for_each(|page| page.check_writes(checker));
+    }
+
+    /// As `check_all`, but writes outside these ranges can wait.
+    pub fn check(&mut self, checker: &mut Checker, ranges: &[BufferRange]) {
+        self.check_reads(checker);
+        let pages = ranges.iter().flat_map(|range| self.pages_in(range.bytes()));
+        for end in pages.map(|(end, _)| *end).collect::<BTreeSet<_>>() {
+            self.pages.entry(end).and_modify(|page| page.check_writes(checker));
+        }
+    }
+
+    /// After work has run that may have used these ranges.
+    pub fn add(&mut self, checker: &mut Checker, ranges: &[BufferRange]) {
+        let mut copied = BTreeSet::new();
+        for range in ranges {
+            let whole = BufferRange::whole(range.allocation.clone());
+            for used in checker.in_flight(range) {
+                let (Some(all), Some(part)) =
+                    (whole.within(used.bytes.clone()), range.within(used.bytes))
+                else {
+                    continue;
+                };
+                let end = all.bytes().end;
+                let new =
+                    Page { range: all, copy: Vec::new(), is_written: false, bound: Vec::new() };
+                let page = self.pages.entry(end).or_insert(new);
+                if copied.insert(end) {
+                    (page.copy, page.is_written) = (page.range.to_vec(), used.is_written);
+                }
+                if page.bound.iter().all(|known| known.bytes() != part.bytes()) {
+                    page.bound.push(part);
+                }
+            }
+        }
+        self.guard();
+    }
+
+    /// After the host has waited. Returns whether any work is still in flight.
+    pub fn release(&mut self, checker: &mut Checker) -> bool {
+        self.pages.retain(|_, page| {
+            let used = checker.in_flight(&page.range);
+            page.is_written = used.iter().any(|used| used.is_written);
+            !used.is_empty()
+        });
+        self.guard();
+        !self.pages.is_empty()
+    }
+
+    fn guard(&self) {
+        let written = self.pages.values().filter(|page| page.is_written);
+        self.mapping.guard(written.map(|page| page.range.bytes()));
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        self.mapping.guard([]);
+    }
+}
+
+/// As offsets from `first`.
+fn differing_runs(before: &[u8], after: &[u8], first: u32) -> impl Iterator<Item = Range<u32>> {
+    let mut end = 0;
+    std::iter::from_fn(move || {
+        let start = (end..before.len()).find(|at| before[*at] != after[*at])?;
+        end = (start..before.len()).find(|at| before[*at] == after[*at]).unwrap_or(before.len());
+        Some(first + start as u32..first + end as u32)
+    })
+}
