@@ -1,4 +1,7 @@
-"""Runs a small random network with ncnn on Vulkan and on the CPU, and compares the two."""
+"""Runs a small random network with ncnn on Vulkan and on the CPU, and compares the two.
+
+Its sizes are odd, so ncnn pads its channels and computes on the padding.
+"""
 
 import tempfile
 from pathlib import Path
@@ -7,10 +10,11 @@ import ncnn
 import numpy as np
 
 NETWORK = """7767517
-7 7
-Input data 0 1 data 0=24 1=24 2=3
+8 8
+Input data 0 1 data 0=23 1=23 2=3
 Convolution conv1 1 1 data a 0=8 1=3 4=1 5=1 6=216 9=1
-Pooling pool 1 1 a b 0=0 1=2 2=2
+Sigmoid squash 1 1 a a2
+Pooling pool 1 1 a2 b 0=0 1=2 2=2
 Convolution conv2 1 1 b c 0=16 1=3 5=1 6=1152 9=1
 Pooling mean 1 1 c d 0=1 4=1
 InnerProduct dense 1 1 d e 0=10 1=1 2=160
@@ -20,7 +24,7 @@ WEIGHTS_AND_BIASES = [(216, 8), (1152, 16), (160, 10)]
 FLOAT32_TAG = bytes(4)
 
 random = np.random.default_rng(0)
-image = random.random((3, 24, 24), np.float32)
+image = random.random((3, 23, 23), np.float32)
 model = b"".join(
     FLOAT32_TAG + random.normal(0, 0.2, weights + biases).astype(np.float32).tobytes()
     for weights, biases in WEIGHTS_AND_BIASES

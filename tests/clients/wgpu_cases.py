@@ -11,8 +11,6 @@ import tomllib
 from pathlib import Path
 
 HERE = Path(__file__).parent
-# wgpu clamps these indices before the driver sees them.
-HIDDEN = {"atomic-store-past-array", "inner-index-overrun", "select-evaluates-both"}
 # Python's wgpu does not zero workgroup memory, as WGSL says it must, and these rely on that.
 UNZEROED = {
     "inner-index-overrun",
@@ -52,7 +50,7 @@ for shader in sorted((HERE.parent / "cases").glob("*/*.wgsl")):
         excused = {"uninitialized"} if name in UNZEROED else set()
         is_expected = kinds <= excused and not report["incomplete"]
     else:
-        is_expected = is_found(case, report) != (name in HIDDEN)
+        is_expected = is_found(case, report)
     print(f"{name}/{shader.name}:", report["status"], *kinds, flush=True)
     if not is_expected:
         surprises += 1

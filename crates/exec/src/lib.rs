@@ -15,6 +15,8 @@ mod monitor;
 mod no_device;
 mod options;
 mod process;
+#[cfg(unix)]
+pub mod python;
 mod repeats;
 mod sampling;
 mod session;

@@ -32,7 +32,7 @@ pub struct Runner {
 }
 
 impl Runner {
-    pub fn new(options: &'static Options, reports_unwritten: bool) -> Self {
+    pub fn new(options: &Options, reports_unwritten: bool) -> Self {
         let (mappings, watches) = Default::default();
         Self {
             monitor: Monitor::new(Api::Vulkan, options, None),
@@ -85,6 +85,7 @@ impl Runner {
                 }
             }
         });
+        steps.iter().for_each(|step| self.note_caller(step));
         self.monitor.run(steps);
         self.monitor.with_checker(|checker| {
             if has_wait {
@@ -102,6 +103,16 @@ impl Runner {
         let watches = std::mem::take(&mut self.watches).into_values();
         self.monitor.with_checker(|checker| watches.for_each(|mut watch| watch.check_all(checker)));
         self.monitor.record();
+    }
+
+    fn note_caller(&mut self, step: &Step) {
+        if let (Command::Dispatch(dispatch), Some((file, line))) =
+            (&step.command, &step.origin.place)
+        {
+            let name = &dispatch.shader.name;
+            self.monitor
+                .annotate(name, || format!("`{name}` was first dispatched at {file}:{line}"));
+        }
     }
 
     /// The distinct ranges of host-visible memory that the steps may use.

@@ -1,14 +1,16 @@
 //! Binding and dispatching.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::Arc;
 
 use ash::vk;
-use warpscope_commands::{Command, Dispatch, Groups};
+use warpscope_commands::{Command, Dispatch, Groups, Origin, Step};
+use warpscope_exec::python;
 use warpscope_memory::{Allocation, BufferRange, Descriptor};
 use warpscope_shader::{Resource, ResourceKind, Shader};
 
-use super::{Recorder, Requirement};
+use super::{Operation, Recorder, Requirement};
 use crate::tracker::descriptor::{Set, Write};
 use crate::tracker::{Result, invalid};
 
@@ -27,6 +29,16 @@ pub struct BoundState {
 enum BoundSet {
     Allocated { set: vk::DescriptorSet, dynamic_offsets: Vec<u32> },
     Pushed(Set),
+}
+
+/// The line of a Python program that is recording. A shader that a library generated has nothing
+/// else that leads back to the program.
+fn caller() -> Option<(String, u32)> {
+    let ((file, line), here) = (python::place()?, std::env::current_dir().unwrap_or_default());
+    Some((
+        Path::new(&file).strip_prefix(here).map_or(file.clone(), |it| it.display().to_string()),
+        line,
+    ))
 }
 
 impl Recorder<'_> {
@@ -90,7 +102,8 @@ impl Recorder<'_> {
         };
         let call = format!("{call} of `{}`", shader.name);
         self.add_requirements(&call, shader)?;
-        self.add(&call, Command::Dispatch(dispatch));
+        let origin = Origin { label: self.label(&call), place: caller() };
+        self.push(Operation::Step(Step { command: Command::Dispatch(dispatch), origin }));
         Ok(())
     }
 

@@ -1,10 +1,13 @@
-"""Two Taichi kernels on OpenGL. With --race, the second reads the field that it writes."""
+"""Two Taichi kernels. With --race, the second reads the field that it writes.
+
+Usage: taichi_kernels.py opengl|vulkan [--race]
+"""
 
 import sys
 
 import taichi as ti
 
-ti.init(arch=ti.opengl, enable_fallback=False, offline_cache=False)
+ti.init(arch=getattr(ti, sys.argv[1]), enable_fallback=False, offline_cache=False)
 first, second = ti.field(ti.f32, 256), ti.field(ti.f32, 256)
 
 

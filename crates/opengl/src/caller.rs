@@ -1,12 +1,11 @@
 //! The place in the program that made the current call.
 
-mod python;
-
 use std::cell::OnceCell;
 use std::ffi::c_void;
 use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashMap;
+use warpscope_exec::python;
 
 #[derive(Default)]
 pub struct Callers {
