@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use warpscope_commands::{Command, Defaulted, Groups, Step};
+use warpscope_commands::{Command, Defaulted, Groups, Origin, Step};
 use warpscope_findings::{Incomplete, Outcome};
 use warpscope_kernel::Batching;
 use warpscope_memory::{AllocationId, BufferRange};
@@ -131,6 +131,11 @@ impl Checker {
     /// The pages of a mapped range with accesses that the host has not waited for.
     pub fn in_flight(&mut self, range: &BufferRange) -> Vec<PageInFlight> {
         self.between.in_flight(range)
+    }
+
+    /// A command that uses the allocation, and that the host has not waited for.
+    pub fn user_in_flight(&self, allocation: AllocationId) -> Option<&Origin> {
+        self.between.user_in_flight(allocation)
     }
 
     /// Which bytes have been written, for a caller that knows of writes which are no steps.

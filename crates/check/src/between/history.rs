@@ -55,6 +55,10 @@ impl<Extra> AllocationHistory<Extra> {
         self.pages.get(&page).map_or(&[], |entries| entries)
     }
 
+    pub fn accesses(&self) -> impl Iterator<Item = &PastAccess> {
+        self.pages.values().flatten().map(|entry| &*entry.access)
+    }
+
     pub fn add(&mut self, access: &Arc<PastAccess>, page: u32, bits: &PageBytes) {
         let AccessInfo { usage, wrote, .. } = access.info;
         let entries = self.pages.entry(page).or_default();

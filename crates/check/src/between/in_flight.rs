@@ -1,8 +1,9 @@
-//! The mapped memory that the host must keep away from, since it has not waited for its users.
+//! The memory that the host must keep away from, since it has not waited for its users.
 
 use std::ops::Range;
 
-use warpscope_memory::BufferRange;
+use warpscope_commands::Origin;
+use warpscope_memory::{AllocationId, BufferRange};
 
 use super::Tracker;
 use super::bits::{PAGE_BYTES, bytes_of};
@@ -18,6 +19,13 @@ pub struct PageInFlight {
 impl Tracker {
     pub(super) fn is_in_flight(&self, access: &PastAccess) -> bool {
         self.host.waited.time <= access.time && !self.vulkan.host_has_seen(access)
+    }
+
+    /// The latest command in flight that uses the allocation.
+    pub fn user_in_flight(&self, allocation: AllocationId) -> Option<&Origin> {
+        let accesses = self.history.get(allocation)?.accesses();
+        let latest = accesses.filter(|it| self.is_in_flight(it)).max_by_key(|access| access.time);
+        latest.map(|access| &*access.origin)
     }
 
     /// Among the pages that a mapped range touches, in ascending order.

@@ -96,9 +96,10 @@ pub unsafe extern "system" fn create_device(
             false => features::robustness(core, &chain),
         };
         let runner = Runner::new(physical.options, !physical.is_wgpu);
+        let tracker = Tracker::new(settings);
         let state = Arc::new(State {
-            tracker: Mutex::new(Tracker::new(settings)),
-            work: Mutex::new(Work { queue: Queue::default(), runner }),
+            work: Mutex::new(Work { queue: tracker.new_queue(), runner }),
+            tracker: Mutex::new(tracker),
             changed: Condvar::new(),
         });
         close_at_exit(&state);

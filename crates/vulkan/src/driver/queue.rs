@@ -69,9 +69,7 @@ impl State {
     fn submit(&self, given: Vec<(Batch, Vec<vk::CommandBuffer>)>, fence: vk::Fence) -> Result {
         let mut batches = Vec::new();
         for (mut batch, buffers) in given {
-            for buffer in buffers {
-                batch.operations.extend(self.tracker().submit(buffer)?);
-            }
+            self.tracker().submit(&mut batch, &buffers)?;
             batches.push(batch);
         }
         self.change(|queue| {

@@ -13,6 +13,7 @@ use warpscope_shader::Api;
 
 use super::mapping::Mapping;
 use super::watch::Watch;
+use crate::tracker::report_misuse;
 
 /// Nearly zero as one `f32` or two 16-bit floats, so that a stray read changes results little.
 const PATTERN: [u8; 4] = 0x0093_00c1_u32.to_ne_bytes();
@@ -61,9 +62,15 @@ impl Runner {
 
     pub fn free_memory(&mut self, allocation: AllocationId) {
         self.mappings.remove(&allocation);
-        if let Some(mut watch) = self.watches.remove(&allocation) {
-            self.monitor.with_checker(|checker| watch.check_all(checker));
-        }
+        self.monitor.with_checker(|checker| {
+            self.watches.remove(&allocation).into_iter().for_each(|mut it| it.check_all(checker));
+            if let Some(user) = checker.user_in_flight(allocation) {
+                report_misuse(format!(
+                    "memory was freed while {} may still be using it",
+                    user.label
+                ));
+            }
+        });
     }
 
     pub fn run(&mut self, steps: &[Step]) {

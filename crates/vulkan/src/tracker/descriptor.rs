@@ -8,6 +8,7 @@ use ash::vk::{self, DescriptorType as Type, Handle};
 use warpscope_memory::{Descriptor, Sampler};
 
 use super::buffer::BufferPart;
+use super::progress::BatchNumber;
 use super::{Error, Objects, Result, invalid};
 
 pub const MAX_DESCRIPTORS: u32 = 1 << 20;
@@ -66,6 +67,7 @@ pub struct Set {
     slots: Vec<Contents>,
     /// Counts its changes.
     pub version: u64,
+    pub(super) last_use: BatchNumber,
 }
 
 pub fn takes_sampler(kind: Type) -> bool {
@@ -89,7 +91,7 @@ impl SetLayout {
 
 impl Set {
     pub fn new(layout: Arc<SetLayout>) -> Self {
-        Self { slots: layout.initial.clone(), layout, version: 0 }
+        Self { slots: layout.initial.clone(), layout, version: 0, last_use: 0 }
     }
 
     pub fn store(&mut self, written: Written) -> Result {
@@ -166,13 +168,14 @@ impl Objects {
 
     pub fn free_set(&mut self, pool: vk::DescriptorPool, set: vk::DescriptorSet) -> Result {
         self.descriptor_pools.get_mut(pool)?.remove(&set);
-        self.sets.remove(set);
+        let old = self.sets.remove(set);
+        old.inspect(|old| self.progress.require(old.last_use, "a descriptor set was freed"));
         Ok(())
     }
 
     pub fn reset_descriptor_pool(&mut self, pool: vk::DescriptorPool) -> Result {
-        self.descriptor_pools.get_mut(pool)?.drain().for_each(|set| drop(self.sets.remove(set)));
-        Ok(())
+        let sets = std::mem::take(self.descriptor_pools.get_mut(pool)?);
+        sets.into_iter().try_for_each(|set| self.free_set(pool, set))
     }
 
     pub(super) fn look_up(&self, write: &Write) -> Written {
@@ -193,8 +196,17 @@ impl Objects {
     }
 
     pub fn write_descriptors(&mut self, set: vk::DescriptorSet, write: &Write) -> Result {
-        let written = self.look_up(write);
-        self.sets.get_mut(set)?.store(written)
+        self.update_set(set, self.look_up(write))
+    }
+
+    fn update_set(&mut self, set: vk::DescriptorSet, written: Written) -> Result {
+        let set = self.sets.get_mut(set)?;
+        let before = set.version;
+        set.store(written)?;
+        if set.version != before {
+            self.progress.require(set.last_use, "a descriptor set was changed");
+        }
+        Ok(())
     }
 
     pub fn copy_descriptors(&mut self, copy: &vk::CopyDescriptorSet) -> Result {
@@ -203,7 +215,7 @@ impl Objects {
         let contents = from.slots[slots].to_vec();
         let written =
             Written { binding: copy.dst_binding, element: copy.dst_array_element, contents };
-        self.sets.get_mut(copy.dst_set)?.store(written)
+        self.update_set(copy.dst_set, written)
     }
 
     /// A binding's descriptors. An array ends at its first element that is not valid, which a

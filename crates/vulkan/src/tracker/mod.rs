@@ -10,6 +10,7 @@ pub mod image;
 mod layouts;
 mod memory;
 pub mod pipeline;
+mod progress;
 pub mod queue;
 pub mod record;
 pub mod sampler;
@@ -24,6 +25,8 @@ use warpscope_commands::{Command, Origin, Step};
 use warpscope_exec::report_gap;
 use warpscope_memory::{Allocation, Format, Sampler};
 
+use self::progress::{BatchNumber, Progress};
+use self::queue::Batch;
 pub use self::queue::Queue;
 use self::record::{Operation, Recorder, Recording, Requirement};
 pub use self::table::Table;
@@ -54,7 +57,7 @@ impl From<vk::Result> for Error {
 }
 
 /// For a broken rule that stops nothing here, but after which a real device may do anything.
-fn report_misuse(what: String) {
+pub fn report_misuse(what: String) {
     let message = format!("{what}, so a real device may give other results");
     report_gap(message, Some(MISUSE_HELP));
 }
@@ -85,6 +88,7 @@ pub struct Settings {
 #[derive(Default)]
 pub struct Objects {
     settings: Settings,
+    progress: Progress,
     pub memories: Table<vk::DeviceMemory, Arc<Allocation>>,
     pub buffers: Table<vk::Buffer, buffer::Buffer>,
     pub texel_views: Table<vk::BufferView, buffer::TexelView>,
@@ -107,6 +111,7 @@ pub struct Tracker {
     pub objects: Objects,
     pub command_pools: Table<vk::CommandPool, FxHashSet<vk::CommandBuffer>>,
     recordings: Table<vk::CommandBuffer, Recording>,
+    submitted: BatchNumber,
 }
 
 impl Objects {
@@ -135,6 +140,11 @@ impl Tracker {
         Self { objects: Objects { settings, ..Objects::default() }, ..Self::default() }
     }
 
+    /// The other half of the same device.
+    pub fn new_queue(&self) -> Queue {
+        Queue::new(self.objects.progress.clone())
+    }
+
     pub fn add_command_buffer(&mut self, pool: vk::CommandPool, new: vk::CommandBuffer) -> Result {
         self.command_pools.get_mut(pool)?.insert(new);
         self.recordings.insert(new, Recording::default());
@@ -143,21 +153,31 @@ impl Tracker {
 
     pub fn free_command_buffer(&mut self, pool: vk::CommandPool, old: vk::CommandBuffer) -> Result {
         self.command_pools.get_mut(pool)?.remove(&old);
-        self.recordings.remove(old);
+        self.retire(old, "a command buffer was freed");
         Ok(())
+    }
+
+    pub fn reset_command_buffer(&mut self, buffer: vk::CommandBuffer) {
+        self.retire(buffer, "a command buffer was reset");
+        self.recordings.insert(buffer, Recording::default());
+    }
+
+    fn retire(&mut self, buffer: vk::CommandBuffer, change: &str) {
+        self.recordings
+            .remove(buffer)
+            .inspect(|old| self.objects.progress.require(old.last_use, change));
     }
 
     /// Returns the command buffers that went with it.
     pub fn destroy_command_pool(&mut self, pool: vk::CommandPool) -> FxHashSet<vk::CommandBuffer> {
         let buffers = self.command_pools.remove(pool).unwrap_or_default();
-        buffers.iter().for_each(|buffer| drop(self.recordings.remove(*buffer)));
+        buffers.iter().for_each(|buffer| self.retire(*buffer, "a command buffer was freed"));
         buffers
     }
 
     pub fn reset_command_pool(&mut self, pool: vk::CommandPool) -> Result {
-        for buffer in self.command_pools.get(pool)? {
-            *self.recordings.get_mut(*buffer)? = Recording::default();
-        }
+        let buffers = self.command_pools.get(pool)?.clone();
+        buffers.into_iter().for_each(|buffer| self.reset_command_buffer(buffer));
         Ok(())
     }
 
@@ -178,20 +198,28 @@ impl Tracker {
         Ok(())
     }
 
-    /// What a command buffer does when it is submitted now.
-    pub fn submit(&mut self, buffer: vk::CommandBuffer) -> Result<Vec<Operation>> {
-        let (recording, objects) = (self.recordings.get(buffer)?, &mut self.objects);
+    /// Gives a batch its number, and what these command buffers do when they are submitted now.
+    pub fn submit(&mut self, batch: &mut Batch, buffers: &[vk::CommandBuffer]) -> Result {
+        self.submitted += 1;
+        batch.number = self.submitted;
+        buffers
+            .iter()
+            .try_for_each(|it| self.submit_one(*it).map(|all| batch.operations.extend(all)))
+    }
+
+    fn submit_one(&mut self, buffer: vk::CommandBuffer) -> Result<Vec<Operation>> {
+        let (recording, objects) = (self.recordings.get_mut(buffer)?, &mut self.objects);
+        recording.last_use = self.submitted;
         for requirement in &recording.requirements {
             match requirement {
                 Requirement::Layout(used) => objects.follow_layout(used),
-                Requirement::Unchanged { set, version, by } => {
-                    if !objects.sets.get(*set).is_ok_and(|set| set.version == *version) {
-                        report_misuse(format!(
-                            "a descriptor set of {by} was changed or freed between recording and \
-                             submission"
-                        ));
-                    }
-                }
+                Requirement::Unchanged { set, version, by } => match objects.sets.get_mut(*set) {
+                    Ok(set) if set.version == *version => set.last_use = self.submitted,
+                    _ => report_misuse(format!(
+                        "a descriptor set of {by} was changed or freed between recording and \
+                         submission"
+                    )),
+                },
             }
         }
         let mut operations = recording.operations.clone();

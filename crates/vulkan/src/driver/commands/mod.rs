@@ -88,7 +88,7 @@ pub unsafe extern "system" fn free(
 
 /// Beginning resets too.
 pub extern "system" fn reset(buffer: &Child) -> vk::Result {
-    note(buffer, |recorder| recorder.reset());
+    buffer.tracker().reset_command_buffer(buffer.handle());
     vk::Result::SUCCESS
 }
 

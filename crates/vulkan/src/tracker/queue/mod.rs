@@ -13,7 +13,9 @@ use ash::vk::{self, Handle};
 use warpscope_commands::{Accesses, Barrier, Command, Dependency, Signal, Stages, Step};
 
 pub use self::query::{QueryPool, ResultLayout};
+use self::sync::Origin;
 pub use self::sync::{Flag, Semaphore};
+use super::progress::{BatchNumber, Progress};
 use super::record::Operation;
 use super::{Error, Result, Table, report_misuse, step};
 
@@ -28,6 +30,7 @@ pub struct SemaphoreUse {
 
 #[derive(Default)]
 pub struct Batch {
+    pub number: BatchNumber,
     pub waits: Vec<SemaphoreUse>,
     pub operations: VecDeque<Operation>,
     pub signals: Vec<SemaphoreUse>,
@@ -44,9 +47,16 @@ pub struct Queue {
     pending: VecDeque<Batch>,
     /// Steps that are ready to run.
     due: Vec<Step>,
+    /// The batch that started last.
+    current: BatchNumber,
+    progress: Progress,
 }
 
 impl Queue {
+    pub(super) fn new(progress: Progress) -> Self {
+        Self { progress, ..Self::default() }
+    }
+
     pub fn submit(&mut self, mut batches: Vec<Batch>, fence: vk::Fence) {
         let last = batches.pop().unwrap_or_default();
         self.pending.extend(batches.into_iter().chain([Batch { fence, ..last }]));
@@ -69,13 +79,18 @@ impl Queue {
 
     /// Whether all work is done, which the host then knows.
     pub fn host_sees_idle(&mut self) -> bool {
-        self.due.extend((!self.is_held_back()).then(|| step("a wait for idle", Command::Finish)));
+        if !self.is_held_back() {
+            self.progress.reach(self.current);
+            self.due.push(step("a wait for idle", Command::Finish));
+        }
         !self.is_held_back()
     }
 
-    /// `signal` is the checker's name for it, unless it is no news.
-    fn host_sees(&mut self, call: &str, signal: Option<String>) {
-        self.due.extend(signal.map(|name| step(call, Command::WaitFence(name))));
+    fn host_sees(&mut self, call: &str, news: Option<(String, BatchNumber)>) {
+        if let Some((name, batch)) = news {
+            self.progress.reach(batch);
+            self.due.push(step(call, Command::WaitFence(name)));
+        }
     }
 
     fn run_due(&mut self, run: &mut dyn FnMut(&[Step])) {
@@ -92,6 +107,7 @@ impl Queue {
         if batch.waits.iter().any(holds_back) {
             return false;
         }
+        self.current = self.current.max(batch.number);
         batch.waits.drain(..).for_each(|wait| go_on(self.wait_for_semaphore(wait)));
         while let Some(operation) = batch.operations.pop_front() {
             let is_unset = |event| self.events.get(event).is_ok_and(|event| !event.is_set());
@@ -124,7 +140,8 @@ impl Queue {
 
     fn signal_semaphore(&mut self, used: &SemaphoreUse) -> Result {
         let semaphore = self.semaphores.get_mut(used.semaphore)?;
-        let name = semaphore.signal_from_device(used.semaphore, used.value);
+        let name = semaphore.signal_name(used.semaphore, used.value);
+        semaphore.raise(used.value, Origin::device(&name, self.current));
         let signal = Signal { name, stages: used.stages, is_semaphore: true };
         self.due.push(step("a semaphore's signal", Command::Signal(signal)));
         Ok(())
@@ -132,7 +149,7 @@ impl Queue {
 
     fn signal_fence(&mut self, fence: vk::Fence) -> Result {
         let name = format!("fence {}", fence.as_raw());
-        *self.fences.get_mut(fence)? = Flag::set_by_device(name.clone());
+        self.fences.get_mut(fence)?.set(Origin::device(&name, self.current));
         self.due.push(step("vkQueueSubmit", Command::SignalFence(name)));
         Ok(())
     }
@@ -146,7 +163,7 @@ impl Queue {
                 let event = self.events.get_mut(handle)?;
                 if !event.is_set() {
                     let name = format!("event {}", handle.as_raw());
-                    *event = Flag::set_by_device(name.clone());
+                    event.set(Origin::device(&name, self.current));
                     self.due.push(step("vkCmdSetEvent", signal(name, stages)));
                 }
             }
@@ -163,7 +180,9 @@ impl Queue {
             Operation::WriteTimestamp(pool, query, stages) => {
                 self.run_due(run);
                 let name = format!("query {query} of pool {}", pool.as_raw());
-                self.query_pools.get_mut(pool)?.stamp(query, name.clone())?;
+                self.query_pools
+                    .get_mut(pool)?
+                    .stamp(query, Origin::device(&name, self.current))?;
                 self.due.push(step("vkCmdWriteTimestamp", signal(name, stages)));
             }
             Operation::ResetQueries(pool, queries) => {

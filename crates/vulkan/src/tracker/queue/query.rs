@@ -9,6 +9,7 @@ use warpscope_commands::{Command, Holder};
 use warpscope_memory::{Allocation, BufferRange};
 
 use super::Queue;
+use super::sync::Origin;
 use crate::tracker::{Result, invalid, unsupported};
 
 /// Far more than any program needs.
@@ -20,8 +21,7 @@ pub struct QueryPool(Vec<Option<Timestamp>>);
 #[derive(Clone)]
 struct Timestamp {
     nanoseconds: u64,
-    /// The checker's name for it, until the host has seen it.
-    signal: Option<String>,
+    origin: Origin,
 }
 
 #[derive(Clone, Copy)]
@@ -60,10 +60,9 @@ impl QueryPool {
         found.ok_or_else(|| invalid("a query is outside its pool"))
     }
 
-    pub(super) fn stamp(&mut self, query: u32, signal: String) -> Result {
+    pub(super) fn stamp(&mut self, query: u32, origin: Origin) -> Result {
         static START: LazyLock<Instant> = LazyLock::new(Instant::now);
-        let stamp =
-            Timestamp { nanoseconds: START.elapsed().as_nanos() as u64, signal: Some(signal) };
+        let stamp = Timestamp { nanoseconds: START.elapsed().as_nanos() as u64, origin };
         self.queries(query..query.saturating_add(1)).map(|one| one.fill(Some(stamp)))
     }
 
@@ -107,7 +106,7 @@ impl Queue {
     /// Whether all are available. One that is follows only its own stage of the earlier commands.
     pub fn host_sees_queries(&mut self, pool: vk::QueryPool, queries: Range<u32>) -> Result<bool> {
         let queries = self.query_pools.get_mut(pool)?.queries(queries)?;
-        let news: Vec<_> = queries.iter_mut().flatten().map(|stamp| stamp.signal.take()).collect();
+        let news: Vec<_> = queries.iter_mut().flatten().map(|stamp| stamp.origin.news()).collect();
         let are_available = news.len() == queries.len();
         news.into_iter().for_each(|signal| self.host_sees("vkGetQueryPoolResults", signal));
         Ok(are_available)

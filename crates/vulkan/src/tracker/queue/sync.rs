@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use ash::vk::{self, Handle};
 
 use super::Queue;
+use crate::tracker::progress::BatchNumber;
 use crate::tracker::{Result, invalid};
 
 /// A wait for an older value of a timeline is taken as one for the oldest that is kept.
@@ -17,10 +18,11 @@ const BY_HOST: &str = "the host";
 pub struct Flag(Option<Origin>);
 
 /// Where a signal came from.
-#[derive(Default)]
-struct Origin {
+#[derive(Clone, Default)]
+pub(super) struct Origin {
     /// The checker's name for it, if the device gave it.
     name: Option<String>,
+    batch: BatchNumber,
     is_seen_by_host: bool,
 }
 
@@ -31,13 +33,14 @@ pub struct Semaphore {
 }
 
 impl Origin {
-    fn device(name: String) -> Self {
-        Self { name: Some(name), is_seen_by_host: false }
+    pub fn device(name: &str, batch: BatchNumber) -> Self {
+        Self { name: Some(name.to_owned()), batch, is_seen_by_host: false }
     }
 
-    /// The name, the first time that the host sees it.
-    fn news(&mut self) -> Option<String> {
-        self.name.as_ref().filter(|_| !std::mem::replace(&mut self.is_seen_by_host, true)).cloned()
+    /// The name and the batch, the first time that the host sees it.
+    pub fn news(&mut self) -> Option<(String, BatchNumber)> {
+        let was_seen = std::mem::replace(&mut self.is_seen_by_host, true);
+        self.name.as_ref().filter(|_| !was_seen).map(|name| (name.clone(), self.batch))
     }
 }
 
@@ -47,8 +50,8 @@ impl Flag {
         Self(is_set.then(Origin::default))
     }
 
-    pub(super) fn set_by_device(name: String) -> Self {
-        Self(Some(Origin::device(name)))
+    pub(super) fn set(&mut self, origin: Origin) {
+        self.0 = Some(origin);
     }
 
     pub(super) fn is_set(&self) -> bool {
@@ -57,10 +60,6 @@ impl Flag {
 
     pub(super) fn signal(&self) -> &str {
         self.0.as_ref().and_then(|origin| origin.name.as_deref()).unwrap_or(BY_HOST)
-    }
-
-    fn news(&mut self) -> Option<String> {
-        self.0.as_mut()?.news()
     }
 }
 
@@ -95,17 +94,14 @@ impl Semaphore {
         signal.ok_or_else(|| invalid("it waits for a binary semaphore that nothing has signalled"))
     }
 
-    /// Returns the signal's name.
-    pub(super) fn signal_from_device(&mut self, own: vk::Semaphore, value: u64) -> String {
-        let name = match self.is_timeline {
+    pub(super) fn signal_name(&self, own: vk::Semaphore, value: u64) -> String {
+        match self.is_timeline {
             true => format!("semaphore {} at {value}", own.as_raw()),
             false => format!("semaphore {}", own.as_raw()),
-        };
-        self.raise(value, Origin::device(name.clone()));
-        name
+        }
     }
 
-    fn raise(&mut self, value: u64, origin: Origin) {
+    pub(super) fn raise(&mut self, value: u64, origin: Origin) {
         if !self.is_timeline || self.points.len() == MOST_POINTS {
             self.points.pop_front();
         }
@@ -155,7 +151,7 @@ impl Queue {
 
     pub fn host_sees_event(&mut self, event: vk::Event) -> Result<bool> {
         let event = self.events.get_mut(event)?;
-        let (is_set, news) = (event.is_set(), event.news());
+        let (is_set, news) = (event.is_set(), event.0.as_mut().and_then(Origin::news));
         self.host_sees("vkGetEventStatus", news);
         Ok(is_set)
     }

@@ -151,8 +151,10 @@ impl Recorder<'_> {
     fn push_constant_block(&self) -> Result<BufferRange> {
         let block = Allocation::zeroed("push constants", PUSH_CONSTANT_BYTES as u64);
         let block = block.map_err(|_| vk::Result::ERROR_OUT_OF_HOST_MEMORY)?;
-        block.write(0, &self.recording.bound.push_constants);
-        Ok(BufferRange::whole(Arc::new(block)))
+        let pushed = &self.recording.bound.push_constants;
+        block.write(0, pushed);
+        let is_undefined = pushed.is_empty() && !self.objects.settings.is_wgpu;
+        Ok(BufferRange::whole(Arc::new(if is_undefined { block.undefined() } else { block })))
     }
 
     fn add_requirements(&mut self, call: &str, shader: &Shader) -> Result {

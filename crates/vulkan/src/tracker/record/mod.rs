@@ -12,6 +12,7 @@ use warpscope_memory::BufferRange;
 
 pub use self::compute::PUSH_CONSTANT_BYTES;
 use super::layouts::LayoutUse;
+use super::progress::BatchNumber;
 use super::queue::ResultLayout;
 use super::{Objects, Result, step};
 
@@ -44,6 +45,7 @@ pub(super) enum Requirement {
 pub struct Recording {
     pub(super) operations: Vec<Operation>,
     pub(super) requirements: Vec<Requirement>,
+    pub(super) last_use: BatchNumber,
     bound: compute::BoundState,
     /// The open debug regions.
     regions: Vec<String>,
@@ -56,10 +58,6 @@ pub struct Recorder<'a> {
 }
 
 impl Recorder<'_> {
-    pub fn reset(&mut self) {
-        *self.recording = Recording::default();
-    }
-
     pub fn begin_region(&mut self, name: String) {
         self.recording.regions.push(name);
     }

@@ -14,12 +14,13 @@ pub struct Client {
     pub physical: vk::PhysicalDevice,
     pub device: ash::Device,
     pub queue: vk::Queue,
-    pool: vk::CommandPool,
+    pub pool: vk::CommandPool,
 }
 
 #[derive(Clone, Copy)]
 pub struct Buffer {
     pub handle: vk::Buffer,
+    pub memory: vk::DeviceMemory,
     mapping: *mut u32,
     words: usize,
 }
@@ -138,10 +139,10 @@ impl Client {
         self.device.bind_buffer_memory(handle, memory, 0).unwrap();
         self.name(handle, name);
         if !mapped {
-            return Buffer { handle, mapping: std::ptr::dangling_mut(), words: 0 };
+            return Buffer { handle, memory, mapping: std::ptr::dangling_mut(), words: 0 };
         }
         let mapping = self.device.map_memory(memory, 0, vk::WHOLE_SIZE, Default::default());
-        Buffer { handle, mapping: mapping.unwrap().cast(), words }
+        Buffer { handle, memory, mapping: mapping.unwrap().cast(), words }
     }
 
     /// With these bindings in set 0, and 16 bytes of push constants.

@@ -87,3 +87,29 @@ fn a_changed_set_or_a_destroyed_buffer_is_not_clean() {
     program.exec_invalid("changed").exits(3).says("between recording and submission");
     program.exec_invalid("destroyed").exits(3).says("its buffer has been destroyed");
 }
+
+#[test]
+#[ignore = "needs the Vulkan loader"]
+fn objects_must_be_left_alone_until_the_host_has_waited() {
+    let program = Program::new(|client, variant| unsafe {
+        let (device, kind) = (&client.device, Type::STORAGE_BUFFER);
+        let [first, second] = ["first", "second"].map(|name| client.buffer(name, &[0; 4]));
+        let add = client.pipeline_with("add", &increment(), &[kind], Default::default());
+        let set = client.new_set(add, kind);
+        let write = vk::WriteDescriptorSet::default().dst_set(set).descriptor_type(kind);
+        device.update_descriptor_sets(&[write.buffer_info(&[first.whole()])], &[]);
+        let fence = client.submit(|commands| {
+            client.bind_set(commands, add, set, &[]);
+            device.cmd_dispatch(commands, 1, 1, 1);
+        });
+        if variant.is_empty() {
+            client.wait(fence);
+        }
+        device.update_descriptor_sets(&[write.buffer_info(&[second.whole()])], &[]);
+        device.reset_command_pool(client.pool, Default::default()).unwrap();
+        device.free_memory(first.memory, None);
+    });
+    program.is_clean();
+    let report = program.exec_invalid("early").exits(3).says("a descriptor set was changed while");
+    report.says("a command buffer was reset while").says("memory was freed while");
+}

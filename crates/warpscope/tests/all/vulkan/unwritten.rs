@@ -90,3 +90,14 @@ fn vectors_may_reach_into_padding() {
     program.are_clean(&["rounded up", "vec3"]);
     program.report("[uninitialized]", &["gap", "whole vector"]);
 }
+
+#[test]
+#[ignore = "needs the Vulkan loader"]
+fn push_constants_must_be_pushed() {
+    let program = Program::new(|client, _| unsafe {
+        let source = shader("layout(push_constant) uniform Push { uint by; };", "data[i] = by;");
+        let (data, copy) = (client.buffer("data", &[0; 4]), client.pipeline("copy", &source));
+        client.run(|commands| client.dispatch(commands, copy, data));
+    });
+    program.exec_invalid("").exits(1).says("`by` is read before it is written");
+}
