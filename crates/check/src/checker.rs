@@ -133,6 +133,11 @@ impl Checker {
         self.between.in_flight(range)
     }
 
+    /// Says nothing of missing barriers to the host, for a program that has no way to add them.
+    pub fn excuse_host_barriers(&mut self) {
+        self.between.excuse_host_barriers();
+    }
+
     /// A command that uses the allocation, and that the host has not waited for.
     pub fn user_in_flight(&self, allocation: AllocationId) -> Option<&Origin> {
         self.between.user_in_flight(allocation)

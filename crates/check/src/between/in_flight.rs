@@ -46,6 +46,10 @@ impl Tracker {
         pages
     }
 
+    pub fn excuse_host_barriers(&mut self) {
+        self.vulkan.has_host_barrier = true;
+    }
+
     /// A remark, if commands wrote mapped memory and no barrier at all was for the host.
     pub fn missing_host_barrier(&self) -> Option<String> {
         let write = self.host.first_mapped_write.as_ref();

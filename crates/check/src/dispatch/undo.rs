@@ -17,6 +17,9 @@ use crate::snapshot::Snapshot;
 const CHUNK_BYTES: usize = 4 << 10;
 /// The table of chunks is allocated in blocks, so that a large allocation costs little to start.
 const BLOCK_CHUNKS: usize = 256;
+/// The records of written bytes are saved whole, so those of large ranges are not. What a run wrote
+/// there before it was cancelled then counts as written from the start.
+const MOST_RECORD_BYTES: u64 = 4 << 20;
 
 /// A chunk as it was, or `None` if that was all zeros.
 type Chunk = OnceLock<Option<Box<[u8]>>>;
@@ -66,7 +69,12 @@ impl UndoLog {
             Some(BufferRange { allocation: record.clone(), ..range.clone() })
         };
         let writable = dispatch.writable_ranges().filter(|_| is_needed);
-        let records: Vec<_> = writable.filter_map(record_of).collect();
+        let (mut records, mut total): (Vec<_>, _) = (writable.filter_map(record_of).collect(), 0);
+        records.sort_by_key(|record| record.len);
+        records.retain(|record| {
+            total += u64::from(record.len);
+            total <= MOST_RECORD_BYTES
+        });
         Self { logs, allocations, definedness: Snapshot::of_ranges(&records) }
     }
 

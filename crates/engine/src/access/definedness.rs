@@ -20,6 +20,15 @@ enum Definedness<'a> {
     Written(&'a Allocation),
 }
 
+/// Whether the access is to a vector in a buffer, to a component that an index chooses, or to a
+/// number narrower than a word.
+#[cold]
+fn is_packed(plan: &AccessPlan, piece: &Piece) -> bool {
+    let is_vector = plan.pieces.len() > 1 && plan.pieces.iter().all(|it| it.bytes == piece.bytes);
+    let is_component = matches!(&plan.terms[..], [_, .., last] if matches!(last.bound, Some(2..=4)) && last.stride == piece.bytes);
+    plan.class == Class::Buffer && (is_vector || is_component || piece.bytes < 4)
+}
+
 /// Whether an unwritten byte only rounds written data up to a multiple of 16 bytes. Vectorised code
 /// computes on such padding as a matter of course, and on the fourth component of a padded `vec3`.
 #[cold]
@@ -112,9 +121,6 @@ impl Executor<'_, '_> {
             },
             _ => None,
         };
-        let is_vector = plan.class == Class::Buffer
-            && plan.pieces.len() > 1
-            && plan.pieces.iter().all(|other| other.bytes == piece.bytes);
         let mut found = Taint::NONE;
         for lane in addresses.active.lanes.lanes().take_while(|_| plan.kind.reads()) {
             let undefined = match record {
@@ -124,7 +130,8 @@ impl Executor<'_, '_> {
                     let unwritten =
                         u64::from_le_bytes(bytes.map(|it| if it == 0 { !0 } else { 0 }));
                     let bits = unwritten & u64::MAX >> (64 - 8 * piece.bytes);
-                    let is_padding = || is_vector && is_padding(written, address(lane));
+                    let is_padding =
+                        || is_packed(plan, piece) && is_padding(written, address(lane));
                     (bits != 0 && !is_padding()).then_some((bits, Undefined::Unnamed))
                 }
             };

@@ -100,7 +100,8 @@ impl Writer<'_> {
             self.open.push(open);
         }
         if self.jumped_to.contains(&label) {
-            self.line(format!("%{label}:").into());
+            let continues = matches!(self.open.last(), Some(Construct::Loop { continuing, .. }) if *continuing == label);
+            self.line(if continues { "continuing:".into() } else { format!("%{label}:").into() });
         }
         let mut block = rest.iter().take_while(|it| it.op != Op::Label);
         if let Some(&[merge, continuing, ..]) =
@@ -113,10 +114,10 @@ impl Writer<'_> {
 
     /// `None` where control gets there anyway. `next` is the block that is written next.
     fn jump(&mut self, target: Id, next: Option<Id>) -> Option<String> {
-        self.structured_jump(target, next).unwrap_or_else(|| {
-            self.jumped_to.insert(target);
-            Some(format!("goto %{target};"))
-        })
+        let jump =
+            self.structured_jump(target, next).unwrap_or_else(|| Some(format!("goto %{target};")));
+        self.jumped_to.extend(jump.as_ref().filter(|jump| *jump != "break;").map(|_| target));
+        jump
     }
 
     /// As `jump`, unless that takes a `goto`.

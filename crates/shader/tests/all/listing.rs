@@ -42,7 +42,7 @@ fn a_module_reads_like_its_source() {
     let text = lines.into_values().collect::<Vec<_>>().join("\n");
     assert_eq!(text, include_str!("listing.txt").trim_end(), "\n{text}");
 
-    let store = excerpts.iter().find(|it| underlined(it) == "data[at + 1]").unwrap();
+    let store = excerpts.iter().find(|it| underlined(it) == "data[%87]").unwrap();
     assert!(store.lines[0].1.contains("at = "), "{store:?}");
     let legend =
         ["`data` is the storage buffer at set 0, binding 0", "`pitch` is at byte 4 of `sizes`"];

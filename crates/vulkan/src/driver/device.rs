@@ -95,7 +95,7 @@ pub unsafe extern "system" fn create_device(
             true => Settings { is_wgpu: true, ..Settings::default() },
             false => features::robustness(core, &chain),
         };
-        let runner = Runner::new(physical.options, !physical.is_wgpu);
+        let runner = Runner::new(physical.options, physical.is_wgpu);
         let tracker = Tracker::new(settings);
         let state = Arc::new(State {
             work: Mutex::new(Work { queue: tracker.new_queue(), runner }),

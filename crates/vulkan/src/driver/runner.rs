@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use warpscope_check::Checker;
 use warpscope_commands::{Command, Step};
 use warpscope_exec::{Monitor, Options, ranges_used};
 use warpscope_memory::{Allocation, AllocationId, BufferRange, OutOfMemory};
@@ -21,6 +22,10 @@ const PATTERN: [u8; 4] = 0x0093_00c1_u32.to_ne_bytes();
 /// Filling takes real memory, so the rest of an allocation stays zero, and counts as written.
 const MOST_FILLED: usize = 256 << 20;
 
+/// A large range that stays unwritten is searched at each submission that binds it. After this
+/// much searching in an allocation, whatever is bound there counts as written.
+const MOST_SEARCHED: u64 = 1 << 30;
+
 /// In this many bytes of real data, a word may well equal the pattern by chance.
 const CHANCE_BYTES: u32 = 64 << 10;
 
@@ -30,17 +35,19 @@ pub struct Runner {
     mappings: FxHashMap<AllocationId, Arc<Mapping>>,
     /// The mappings that work in flight uses.
     watches: FxHashMap<AllocationId, Watch>,
+    /// How many bytes of each have been compared with the pattern.
+    searched: FxHashMap<AllocationId, u64>,
 }
 
 impl Runner {
-    pub fn new(options: &Options, reports_unwritten: bool) -> Self {
-        let (mappings, watches) = Default::default();
-        Self {
-            monitor: Monitor::new(Api::Vulkan, options, None),
-            reports_unwritten,
-            mappings,
-            watches,
+    /// wgpu clears whatever memory it hands out, and places all barriers itself.
+    pub fn new(options: &Options, is_wgpu: bool) -> Self {
+        let mut monitor = Monitor::new(Api::Vulkan, options, None);
+        if is_wgpu {
+            monitor.with_checker(Checker::excuse_host_barriers);
         }
+        let (mappings, watches, searched) = Default::default();
+        Self { monitor, reports_unwritten: !is_wgpu, mappings, watches, searched }
     }
 
     pub fn add_memory(
@@ -62,6 +69,7 @@ impl Runner {
 
     pub fn free_memory(&mut self, allocation: AllocationId) {
         self.mappings.remove(&allocation);
+        self.searched.remove(&allocation);
         self.monitor.with_checker(|checker| {
             self.watches.remove(&allocation).into_iter().for_each(|mut it| it.check_all(checker));
             if let Some(user) = checker.user_in_flight(allocation) {
@@ -83,13 +91,8 @@ impl Runner {
             }
             for (id, ranges) in &used {
                 self.watches.get_mut(id).into_iter().for_each(|watch| watch.check(checker, ranges));
-                for range in ranges {
-                    let record = checker.definedness();
-                    let parts: Vec<_> = record.unwritten_parts(range).collect();
-                    // A record exists, so defining needs no memory.
-                    let written = parts.iter().flat_map(|part| written_by_host(part, range));
-                    written.for_each(|written| _ = record.define(&written));
-                }
+                let searched = self.searched.entry(*id).or_default();
+                ranges.iter().for_each(|range| define_host_writes(checker, range, searched));
             }
         });
         steps.iter().for_each(|step| self.note_caller(step));
@@ -138,6 +141,18 @@ impl Runner {
     }
 }
 
+fn define_host_writes(checker: &mut Checker, range: &BufferRange, searched: &mut u64) {
+    let record = checker.definedness();
+    let parts: Vec<_> = record.unwritten_parts(range).collect();
+    *searched += parts.iter().map(|part| u64::from(part.len)).sum::<u64>();
+    let written = match *searched > MOST_SEARCHED {
+        true => parts,
+        false => parts.iter().flat_map(|part| written_by_host(part, range)).collect(),
+    };
+    // The record exists, so this needs no memory.
+    written.iter().for_each(|written| _ = record.define(written));
+}
+
 /// The runs in a part of a range that do not hold the pattern.
 fn written_by_host(part: &BufferRange, range: &BufferRange) -> Vec<BufferRange> {
     // With a word more on each side.
@@ -151,8 +166,10 @@ fn written_by_host(part: &BufferRange, range: &BufferRange) -> Vec<BufferRange> 
         let follows_data = at > 0 && differs[at - 1] && offset > range.offset;
         let is_chance =
             follows_data && range.len >= CHANCE_BYTES && differs.get(at + 1) == Some(&true);
-        // The last byte or two of narrow data may equal the pattern's first.
-        let end = offset + if is_written || is_chance { 4 } else { 2 * u32::from(follows_data) };
+        // The last byte or two of narrow data may equal the pattern's first. At the start of 16
+        // bytes, counting them as written would make the rest pass for padding.
+        let may_end_data = follows_data && offset % 16 != 0;
+        let end = offset + if is_written || is_chance { 4 } else { 2 * u32::from(may_end_data) };
         match runs.last_mut().filter(|last| last.end == offset) {
             Some(last) => last.end = end,
             None if end > offset => runs.push(offset..end),
