@@ -5,6 +5,9 @@
 //! C library's calls that hand a buffer to the system. Each asks the driver for another address of
 //! the same bytes. In a process with no guarded pages, a wrapper only passes its arguments on.
 //!
+//! A fault in a thread that has blocked `SIGSEGV` kills the process, whatever its handlers. Threads
+//! often block every signal at their start, so the wrappers of those calls leave that one out.
+//!
 //! # Safety
 //! Each wrapper has the signature and the contract of the function that it is named after.
 #![cfg(all(target_os = "linux", target_pointer_width = "64"))]
@@ -14,7 +17,7 @@ use std::ffi::{CStr, c_int, c_void};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
-use libc::{FILE, iovec, off_t, sockaddr, socklen_t};
+use libc::{FILE, iovec, off_t, sigset_t, sockaddr, socklen_t};
 
 /// Takes a buffer's address, its length and whether the call reads it. Gives the address to use.
 type Redirect = extern "C" fn(usize, usize, bool) -> usize;
@@ -47,6 +50,19 @@ unsafe fn buffers(list: *const iovec, count: c_int, is_read: bool) -> Option<Vec
     moves.then(|| given.iter().map(moved).collect())
 }
 
+/// A copy of the signals that a call would block, without `SIGSEGV`.
+///
+/// # Safety
+/// `set` is null or valid.
+unsafe fn without_faults(how: c_int, set: *const sigset_t) -> Option<sigset_t> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let mut kept = *set.as_ref().filter(|_| how != libc::SIG_UNBLOCK)?;
+        libc::sigdelset(&mut kept, libc::SIGSEGV);
+        Some(kept)
+    }
+}
+
 /// The definition that a wrapper hides.
 struct Next(&'static CStr, AtomicPtr<c_void>);
 
@@ -60,7 +76,7 @@ impl Next {
     }
 }
 
-/// After each signature stands the statement that redirects its arguments. The calls are points of
+/// After each signature stands the statement that redirects its arguments. Most calls are points of
 /// cancellation, so they may unwind.
 macro_rules! wrap {
     ($($name:ident $symbol:literal ($($argument:ident: $type:ty),*) -> $result:ty { $($redirect:tt)* })*) => {
@@ -96,6 +112,14 @@ macro_rules! wrap {
 type Bytes = *mut c_void;
 
 wrap! {
+    sigprocmask c"sigprocmask" (how: c_int, set: *const sigset_t, old: *mut sigset_t) -> c_int {
+        let kept = without_faults(how, set);
+        let set = kept.as_ref().map_or(set, std::ptr::from_ref);
+    }
+    pthread_sigmask c"pthread_sigmask" (how: c_int, set: *const sigset_t, old: *mut sigset_t) -> c_int {
+        let kept = without_faults(how, set);
+        let set = kept.as_ref().map_or(set, std::ptr::from_ref);
+    }
     read c"read" (file: c_int, to: Bytes, len: usize) -> isize { let to = buffer(to, len, false); }
     write c"write" (file: c_int, from: Bytes, len: usize) -> isize { let from = buffer(from, len, true); }
     pread c"pread" (file: c_int, to: Bytes, len: usize, at: off_t) -> isize {

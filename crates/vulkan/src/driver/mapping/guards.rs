@@ -17,6 +17,11 @@ use crate::driver::ffi::lock;
 const MOST_STEPS: usize = 512;
 const MOST_FAULTS: usize = 4096;
 
+/// A loop that takes many steps in every round soon gets only a few: a mapping starts with a
+/// credit of steps, and each setting of its guard adds to it.
+const FIRST_CREDIT: usize = 16 * MOST_STEPS;
+const ADDED_CREDIT: usize = 4;
+
 /// Each run of guarded pages counts against the system's limit on a process's mappings.
 const MOST_RUNS: usize = 1024;
 
@@ -43,6 +48,7 @@ struct State {
     ajar: Vec<usize>,
     reads: Vec<Range<u32>>,
     faults: usize,
+    credit: usize,
 }
 
 pub fn page_bytes() -> usize {
@@ -101,7 +107,8 @@ impl Guard {
             link = &guard.next;
         };
         let (start, alias) = (view.expose_provenance(), alias.expose_provenance());
-        *lock(&guard.state) = State { view: start..start + len, alias, ..State::default() };
+        *lock(&guard.state) =
+            State { view: start..start + len, alias, credit: FIRST_CREDIT, ..State::default() };
         guard.start.store(start, SeqCst);
         guard.end.store(start + len, SeqCst);
         guard
@@ -141,6 +148,7 @@ impl Guard {
         state.open(state.view.clone());
         runs.iter().for_each(|run| _ = state.protect(run.clone(), libc::PROT_NONE));
         (state.guarded, state.faults) = (runs, 0);
+        state.credit = FIRST_CREDIT.min(state.credit + ADDED_CREDIT);
     }
 
     pub fn take_reads(&self) -> Vec<Range<u32>> {
@@ -161,7 +169,8 @@ impl Guard {
         if state.faults > MOST_FAULTS || !state.open(page..page + page_bytes()) {
             return state.open(state.view.clone()).then_some(false);
         }
-        let steps = can_step && is_guarded && state.faults <= MOST_STEPS;
+        let steps = can_step && is_guarded && state.faults <= MOST_STEPS && state.credit > 0;
+        state.credit -= usize::from(steps);
         state.ajar.extend(steps.then_some(page));
         Some(steps)
     }

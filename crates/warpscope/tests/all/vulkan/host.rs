@@ -106,8 +106,10 @@ fn system_calls_reach_memory_beside_work_in_flight() {
 #[ignore = "needs the Vulkan loader"]
 fn other_faults_are_still_the_program_s() {
     const SIGSEGV: c_int = 11;
+    const SIG_BLOCK: c_int = 0;
     unsafe extern "C" {
         fn signal(number: c_int, handler: extern "C" fn(c_int)) -> usize;
+        fn pthread_sigmask(how: c_int, set: &[u64; 16], old: Option<&mut [u64; 16]>) -> c_int;
         safe fn _exit(code: c_int) -> !;
     }
     extern "C" fn leave(_: c_int) {
@@ -116,14 +118,18 @@ fn other_faults_are_still_the_program_s() {
     let program = Program::new(|client, variant| unsafe {
         let (data, add) = (client.buffer("counts", &[0; 8]), client.pipeline("add", &increment()));
         client.run(|commands| client.dispatch(commands, add, data));
-        if variant == "handled" {
-            signal(SIGSEGV, leave);
+        match variant {
+            "handled" => _ = signal(SIGSEGV, leave),
+            "blocked" => _ = pthread_sigmask(SIG_BLOCK, &[!0; 16], None),
+            _ => {}
         }
         client.submit(|commands| client.dispatch(commands, add, data));
         println!("a free word is {}", data.word(4));
         std::ptr::dangling::<u32>().read_volatile();
     });
-    program.exec("", "").exits(128 + SIGSEGV).says("a free word is 0");
+    for variant in ["", "blocked"] {
+        program.exec("", variant).exits(128 + SIGSEGV).says("a free word is 0");
+    }
     program.exec("", "handled").exits(42).says("a free word is 0");
 }
 
