@@ -66,7 +66,7 @@ impl Kernel {
         let dispatch = Dispatch::new(Arc::new(shader), Groups::Direct(row.groups), bindings);
         let origin = Origin { label: row.name.clone(), place: None };
         let steps = vec![Step { command: Command::Dispatch(dispatch), origin }];
-        let workload = Workload { api: Api::Vulkan, steps, defaults: Vec::new() };
+        let workload = Workload::new(Api::Vulkan, steps);
         Ok(Self { workload, result: buffers[RESULT_BINDING as usize].clone(), has_floats })
     }
 

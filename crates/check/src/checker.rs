@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use warpscope_commands::{Command, Defaulted, Groups, Origin, Step};
+use warpscope_commands::{Command, Defaulted, Groups, Origin, Step, Workload};
 use warpscope_findings::{Incomplete, Outcome};
 use warpscope_kernel::Batching;
 use warpscope_memory::{AllocationId, BufferRange};
@@ -12,9 +12,12 @@ use warpscope_shader::Api;
 use crate::between::{Footprint, PageInFlight, Tracker};
 use crate::coverage::SiteCoverage;
 use crate::dispatch::{self, CheckRequest, Overruns};
+use crate::layout::LayoutCheck;
 use crate::limits::LimitCheck;
 use crate::merge::Findings;
+use crate::timeout::TimeoutCheck;
 use crate::trials::{CheckedRun, Trials};
+use crate::unwritten::Outputs;
 use crate::vary::invalidates_results;
 use crate::{Options, Shortcuts, describe};
 
@@ -24,6 +27,9 @@ pub struct Checker {
     api: Api,
     queue: Queue,
     limits: LimitCheck,
+    layouts: LayoutCheck,
+    timeouts: TimeoutCheck,
+    outputs: Outputs,
     findings: Findings,
     overruns: Overruns,
     incomplete: Vec<Incomplete>,
@@ -44,8 +50,11 @@ impl Checker {
     pub(crate) fn with_programs(api: Api, options: &Options, programs: Programs) -> Self {
         Self {
             api,
-            queue: Queue::with_programs(options.settings.clone(), Batching::Fastest, programs),
+            queue: Queue::with_programs(options.settings.clone(), Batching::Checked, programs),
             limits: LimitCheck::new(api, &options.device),
+            layouts: LayoutCheck::default(),
+            timeouts: TimeoutCheck::new(&options.device),
+            outputs: Outputs::default(),
             findings: Findings::default(),
             overruns: Overruns::default(),
             incomplete: Vec::new(),
@@ -64,6 +73,7 @@ impl Checker {
         if let Command::Dispatch(dispatch) = &step.command {
             let groups = group_counts(&dispatch.groups).unwrap_or_default();
             self.findings.extend(self.limits.check(&step.origin, dispatch, groups));
+            self.findings.extend(self.layouts.check(dispatch));
             if let Groups::Indirect(arguments) = &dispatch.groups
                 && let Some(counts) = arguments.slice(0, 12)
                 && self.queue.definedness().has_unwritten(&counts)
@@ -74,14 +84,17 @@ impl Checker {
         self.footprint = Footprint::default();
         let result = self.queue.execute(step, |run| {
             let prepared = self.trials.prepare(run);
-            let footprint_of = &self.between.watched(run.dispatch);
+            let watched = self.between.watched(run.dispatch).into_iter();
+            let footprint_of = &Vec::from_iter(watched.chain(self.outputs.watched()));
             let request =
                 CheckRequest { footprint_of, ..CheckRequest::new(self.api, &self.shortcuts, run) };
             let checked = dispatch::check(run, request);
             let has_valid_results = !checked.findings.iter().any(invalidates_results);
             let (ran, relied_on_handoff) = (checked.ran, checked.relied_on_handoff);
             self.footprint = Footprint::new(run.dispatch, run.kernel(), &checked.footprint);
+            self.outputs.record(run, &checked.footprint);
             self.findings.extend(checked.findings);
+            self.findings.extend(self.timeouts.check(run, &ran));
             self.overruns.extend(checked.overruns);
             self.coverage.record(run, &ran.reached);
 
@@ -179,8 +192,10 @@ impl Checker {
     }
 
     /// Announces all the steps that will come. That saves work, and lets idle barriers be found.
-    pub(crate) fn foresee(&mut self, steps: &[Step]) {
-        self.between.foresee(steps);
+    pub(crate) fn foresee(&mut self, workload: &Workload) {
+        self.between.foresee(&workload.steps);
+        self.outputs = Outputs::of(workload);
+        self.layouts.trust(&workload.laid_out);
         self.coverage.by_step = Some(Default::default());
     }
 
@@ -194,6 +209,10 @@ impl Checker {
         };
         outcome.execute_seconds += self.seconds;
         outcome.findings.extend(self.between.idle_barriers());
+        if outcome.incomplete.is_empty() {
+            outcome.findings.extend(self.outputs.findings());
+            outcome.unwritten = self.outputs.unwritten();
+        }
         outcome.incomplete.extend_from_slice(&self.incomplete);
         outcome.remarks.extend(self.trials.remarks());
         outcome.remarks.extend(self.between.missing_host_barrier());

@@ -7,11 +7,14 @@ mod checker;
 mod coverage;
 mod describe;
 pub mod dispatch;
+mod layout;
 mod limits;
 mod merge;
 mod reach;
 mod snapshot;
+mod timeout;
 mod trials;
+mod unwritten;
 mod vary;
 
 pub use between::{Footprint, PageInFlight, WeakFootprint};
@@ -94,7 +97,7 @@ fn check_once(
     programs: &Programs,
 ) -> Result<(Finished, bool), Error> {
     let mut checker = Checker::with_programs(workload.api, options, programs.clone());
-    checker.foresee(&workload.steps);
+    checker.foresee(workload);
     let mut readbacks = Vec::new();
     let ran = workload
         .steps

@@ -9,14 +9,17 @@ pub struct Identity {
     kind: Kind,
     /// Each site's shader and instruction, or its place in the source.
     sites: Vec<(String, String)>,
-    /// For a finding between commands, the steps and the fix.
-    between: Vec<String>,
+    /// For a finding between commands, the steps and the fix. For an operation, which can leave its
+    /// domain in several ways, the fix.
+    details: Vec<String>,
 }
 
-/// The sites at fault. After an overrun or an unset value, another site is only where the value went.
+/// The sites at fault. After an overrun or a bad value, another site is only where the value went.
 pub fn causes(finding: &Finding) -> &[Site] {
     match finding.kind {
-        Kind::OutOfBounds | Kind::Uninitialized => &finding.sites[..finding.sites.len().min(1)],
+        Kind::OutOfBounds | Kind::Uninitialized | Kind::UndefinedResult | Kind::Nan => {
+            &finding.sites[..finding.sites.len().min(1)]
+        }
         _ => &finding.sites,
     }
 }
@@ -35,15 +38,20 @@ impl Identity {
         let sites = sites.iter().map(|site| &site.location);
         let mut sites: Vec<_> = sites.map(|at| (at.shader.clone(), at.to_string())).collect();
         sites.sort();
-        let mut between = Vec::new();
+        let mut details = Vec::new();
         let has_only_steps = finding.kind == Kind::Uninitialized && sites.is_empty();
         if has_only_steps
-            || matches!(finding.kind, Kind::MissingBarrier | Kind::HostRace | Kind::Limit)
+            || matches!(
+                finding.kind,
+                Kind::MissingBarrier | Kind::HostRace | Kind::Limit | Kind::Timeout
+            )
         {
-            between.extend(finding.steps.iter().map(|at| format!("{} {:?}", at.step, at.place)));
-            between.extend(finding.help.clone());
+            details.extend(finding.steps.iter().map(|at| format!("{} {:?}", at.step, at.place)));
+            details.extend(finding.help.clone());
+        } else if finding.kind == Kind::UndefinedResult {
+            details.extend(finding.help.clone());
         }
-        Self { kind: finding.kind, sites, between }
+        Self { kind: finding.kind, sites, details }
     }
 }
 

@@ -1,6 +1,6 @@
 //! A whole queue, known before it runs.
 
-use warpscope_memory::AllocationId;
+use warpscope_memory::{AllocationId, BufferRange};
 use warpscope_shader::Api;
 
 use crate::Step;
@@ -13,6 +13,17 @@ pub struct Workload {
     pub steps: Vec<Step>,
     /// The inputs that the user left to warpscope.
     pub defaults: Vec<Defaulted>,
+    /// The resources that were given a size but no contents, and that shaders should fill if they
+    /// write them at all. Of an image, the first level.
+    pub blank: Vec<BufferRange>,
+    /// The buffers whose data came with their own stride, and were found to match the shader's.
+    pub laid_out: Vec<AllocationId>,
+}
+
+impl Workload {
+    pub fn new(api: Api, steps: Vec<Step>) -> Self {
+        Self { api, steps, defaults: Vec::new(), blank: Vec::new(), laid_out: Vec::new() }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

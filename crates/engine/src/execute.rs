@@ -33,10 +33,12 @@ impl From<Path> for Position {
 }
 
 impl Executor<'_, '_> {
-    /// Runs the instructions of block 0, which hold for every workgroup.
-    pub fn run_prologue(&mut self) {
+    /// Runs the instructions of block 0, which hold for every workgroup. Returns whether any gave
+    /// an undefined value.
+    pub fn run_prologue(&mut self) -> bool {
         let lanes = self.thread.kernel.geometry.lanes_per_batch as usize;
         self.run_straight(&self.thread.code.blocks[0].instructions, &Mask::range(0..lanes).into());
+        self.batch.taints.is_active()
     }
 
     /// For instructions that cannot pause.
@@ -112,10 +114,20 @@ impl Executor<'_, '_> {
                 for (op, pass) in row {
                     self.batch.taints.compute(*op, pass, &self.batch.registers, &active.lanes);
                     pass.run(&mut self.batch.registers, active);
+                    self.batch.taints.forget_finite(*op, pass.result(), &self.batch.registers);
                 }
             }
             Instruction::Compute(row) => {
                 row.iter().for_each(|(_, pass)| pass.run(&mut self.batch.registers, active));
+            }
+            Instruction::ComputeFinite(test) => self.compute_finite(test, active),
+            Instruction::Poison(copy, test) => {
+                self.copy(copy, None, active);
+                self.poison(test, copy.copy.result(), &active.lanes);
+            }
+            Instruction::Trap(test) => self.trap(test, &active.lanes),
+            &Instruction::RequireUniform(check, index) => {
+                self.require_uniform(check, index, &active.lanes);
             }
             Instruction::Segment(segment) => self.segment(segment, active),
             &Instruction::ShiftSummary { from, addend, to } => {

@@ -7,6 +7,7 @@ mod execute;
 mod inputs;
 mod launch;
 mod native;
+mod numeric;
 mod observer;
 mod parallel;
 mod placement;

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use warpscope_kernel::{BlockId, Geometry, SiteId, Value};
+use warpscope_kernel::{BlockId, CheckId, Geometry, SiteId, Value};
 use warpscope_memory::Allocation;
 
 use crate::Mask;
@@ -34,7 +34,7 @@ impl Batch {
 pub struct Interests {
     /// `block` and `branch`.
     pub control_flow: bool,
-    /// `undefined_use`.
+    /// `undefined_use`, which needs every undefined value to be followed.
     pub undefined_values: bool,
 }
 
@@ -128,6 +128,13 @@ pub enum Undefined {
     Unset(SiteId),
     /// A load out of bounds.
     Overrun(SiteId),
+    /// An operation outside its domain.
+    Outside(CheckId),
+    /// An infinity or a NaN, which the operation that gives `value` made from finite operands.
+    /// `is_storable` says that the kernel can store it as it is, and not only compare it.
+    NotFinite { value: Value, is_storable: bool },
+    /// What such a NaN decided: a comparison, or the integer that it was converted to.
+    DecidedByNan(Value),
 }
 
 /// How an undefined value came to matter.
@@ -196,6 +203,28 @@ pub trait Observer: Send {
         how: ValueUse,
         from: Undefined,
         lanes: &Mask,
+    ) {
+    }
+
+    /// In a checked kernel, an operation has given lanes an `Outside` or a `NotFinite` value, which
+    /// may never matter. `operands` gives the bits of a lane's.
+    fn undefined_made(
+        &mut self,
+        batch: &Batch,
+        origin: Undefined,
+        lanes: &Mask,
+        operands: &dyn Fn(usize) -> [u64; 3],
+    ) {
+    }
+
+    /// In a checked kernel, lanes break a rule whether or not they use the result. `operands` are
+    /// those of the first.
+    fn undefined_behaviour(
+        &mut self,
+        batch: &Batch,
+        check: CheckId,
+        lanes: &Mask,
+        operands: [u64; 3],
     ) {
     }
 

@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use smallvec::{SmallVec, smallvec};
 use warpscope_kernel::{MAX_LANES, SiteId, Type};
 
 use crate::{Mask, Undefined};
@@ -12,6 +13,7 @@ use crate::{Mask, Undefined};
 /// The origins that one value remembers. The lanes of any more count under the last.
 const MOST_ORIGINS: usize = 32;
 
+type Origins = SmallVec<[(Undefined, Mask); 4]>;
 type Bits = [u64; MAX_LANES as usize];
 
 #[derive(Clone)]
@@ -20,7 +22,7 @@ pub(crate) struct Taint {
     lanes: Mask,
     origin: Undefined,
     /// Stands for `origin` where there are several. A lane may have more than one.
-    origins: Option<Arc<Vec<(Undefined, Mask)>>>,
+    origins: Option<Arc<Origins>>,
     /// By lane: its undefined bits. `None` if those are all of them.
     bits: Option<Arc<Bits>>,
 }
@@ -108,10 +110,24 @@ impl Taint {
     }
 
     fn set_origins(&mut self, origins: impl Iterator<Item = (Undefined, Mask)>) {
-        let mut list = Vec::new();
+        let mut list = Origins::new();
         origins.for_each(|(origin, lanes)| add_origin(&mut list, origin, lanes));
         self.origin = list.first().map_or(Undefined::Unnamed, |first| first.0);
         self.origins = (list.len() > 1).then(|| list.into());
+    }
+
+    /// With each origin, and the lanes that it reaches, as `change` has them. It may add no lane.
+    pub fn retold(&self, change: impl Fn(Undefined, Mask) -> (Undefined, Mask)) -> Self {
+        if self.origins.is_none() {
+            let (origin, lanes) = change(self.origin, self.lanes);
+            return Self { origin, lanes, ..self.clone() };
+        }
+        let changed = self.origins().map(|(origin, lanes)| change(origin, lanes));
+        let changed: Origins = changed.filter(|(_, lanes)| !lanes.is_empty()).collect();
+        let lanes = changed.iter().fold(Mask::NONE, |all, (_, lanes)| all | *lanes);
+        let mut retold = Self { lanes, ..self.clone() };
+        retold.set_origins(changed.into_iter());
+        retold
     }
 
     /// Takes `lanes` from `new`.
@@ -174,7 +190,8 @@ impl Taint {
         if self.is_empty() {
             *self = Self::whole(Mask::NONE, origin);
         } else if self.origins.is_some() || self.origin != origin {
-            let list = self.origins.get_or_insert_with(|| vec![(self.origin, Mask::ALL)].into());
+            let list =
+                self.origins.get_or_insert_with(|| Arc::new(smallvec![(self.origin, Mask::ALL)]));
             let list = Arc::make_mut(list);
             list.iter_mut().for_each(|(_, lanes)| lanes.remove(lane));
             add_origin(list, origin, Mask::from_iter([lane]));
@@ -198,7 +215,7 @@ impl Taint {
     }
 }
 
-fn add_origin(list: &mut Vec<(Undefined, Mask)>, origin: Undefined, lanes: Mask) {
+fn add_origin(list: &mut Origins, origin: Undefined, lanes: Mask) {
     let known = list.iter().position(|(known, _)| *known == origin);
     match known.or((list.len() == MOST_ORIGINS).then_some(MOST_ORIGINS - 1)) {
         Some(position) => list[position].1 |= lanes,

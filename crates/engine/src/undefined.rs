@@ -77,10 +77,21 @@ impl Taints {
             return self.clear(pass.result());
         }
         let result = pass.result();
-        self.registers[result.id()] = match result.is_uniform() {
-            true => self.result(op, pass, values, Mask::range(0..1)).broadcast(),
-            false => self.result(op, pass, values, *active),
-        };
+        let lanes = if result.is_uniform() { Mask::range(0..1) } else { *active };
+        let operands = |lane| [0, 1, 2].map(|position| values.get(pass.operand(position), lane));
+        let is_self = op.is_comparison() && pass.operand(0) == pass.operand(1);
+        let taint = self.result(op, pass, values, lanes).after_decision(op, is_self, operands);
+        self.registers[result.id()] = if result.is_uniform() { taint.broadcast() } else { taint };
+    }
+
+    /// Comes after the operation.
+    #[inline]
+    pub fn forget_finite(&mut self, op: Op, result: Slot, values: &Registers) {
+        if self.of(result).has_non_finite()
+            && let Some(float) = op.float_result()
+        {
+            self.registers[result.id()] = self.of(result).where_not_finite(float, values, result);
+        }
     }
 
     #[inline(never)]

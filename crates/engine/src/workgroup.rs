@@ -23,6 +23,8 @@ pub(crate) struct Workgroup {
     pub batches: Vec<BatchState>,
     shared: Allocation,
     record: SharedRecord,
+    /// The prologue gives undefined values, which each workgroup must follow from their origin.
+    repeats_prologue: bool,
 }
 
 impl Workgroup {
@@ -52,10 +54,16 @@ impl Workgroup {
             )
             .ok()?,
             record: SharedRecord::new(thread),
+            repeats_prologue: false,
         };
-        (0..workgroup.batches.len())
-            .for_each(|index| workgroup.executor(thread, index).run_prologue());
+        workgroup.run_prologue(thread);
         Some(workgroup)
+    }
+
+    fn run_prologue(&mut self, thread: &mut Thread<'_>) {
+        for index in 0..self.batches.len() {
+            self.repeats_prologue |= self.executor(thread, index).run_prologue();
+        }
     }
 
     #[inline(always)]
@@ -87,6 +95,9 @@ impl Workgroup {
             batch.laps.fill(None);
         }
         thread.tell(|observer| observer.start(self.identity(), count));
+        if self.repeats_prologue {
+            self.run_prologue(thread);
+        }
     }
 
     #[inline]

@@ -1,65 +1,18 @@
 //! What the checks found, as data.
 
+mod kind;
+mod picture;
 mod witness;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
+pub use kind::Kind;
+pub use picture::{Mark, Picture};
 use serde::{Deserialize, Serialize};
 use warpscope_memory::AllocationId;
 use warpscope_shader::{Excerpt, Location};
 pub use witness::{AccessMode, Address, Difference, Element, Invocation, MemoryAccess, StepAccess};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Kind {
-    Race,
-    MissingBarrier,
-    HostRace,
-    DivergentBarrier,
-    OutOfBounds,
-    Uninitialized,
-    WorkgroupWait,
-    SubgroupSize,
-    OrderDependent,
-    Limit,
-    Assumption,
-}
-
-impl Kind {
-    pub const ALL: [Self; 11] = [
-        Self::Race,
-        Self::MissingBarrier,
-        Self::HostRace,
-        Self::DivergentBarrier,
-        Self::OutOfBounds,
-        Self::Uninitialized,
-        Self::WorkgroupWait,
-        Self::SubgroupSize,
-        Self::OrderDependent,
-        Self::Limit,
-        Self::Assumption,
-    ];
-
-    /// The name in reports, suppressions and `warpscope explain`.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Race => "race",
-            Self::MissingBarrier => "missing-barrier",
-            Self::HostRace => "host-race",
-            Self::DivergentBarrier => "divergent-barrier",
-            Self::OutOfBounds => "out-of-bounds",
-            Self::Uninitialized => "uninitialized",
-            Self::WorkgroupWait => "workgroup-wait",
-            Self::SubgroupSize => "subgroup-size",
-            Self::OrderDependent => "order-dependent",
-            Self::Limit => "limit",
-            Self::Assumption => "assumption",
-        }
-    }
-
-    pub fn from_name(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|kind| kind.name() == name)
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Severity {
@@ -177,6 +130,18 @@ pub struct Printed {
     pub text: String,
 }
 
+/// The values of one of a job's results that are not as expected.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Mismatch {
+    /// Its position among the failed expectations, and among the job's outputs.
+    pub expectation: usize,
+    pub output: usize,
+    /// The first, such as `counts[3]`.
+    pub element: String,
+    /// The byte offset of each. There is at least one.
+    pub offsets: Vec<u32>,
+}
+
 /// All that there is to say about a run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Outcome {
@@ -196,11 +161,20 @@ pub struct Outcome {
     pub remarks: Vec<String>,
     /// A description of each expectation that did not hold.
     pub failed_expectations: Vec<String>,
+    /// Where those of a job differ.
+    #[serde(skip)]
+    pub mismatches: Vec<Mismatch>,
+    /// Made only for the HTML report.
+    #[serde(skip)]
+    pub pictures: Vec<Picture>,
     pub printed: Vec<Printed>,
     /// The allocations of guessed size that were overrun, each with the bytes that it needs.
     /// That is 0 where it is not known, as for an image.
     #[serde(skip)]
     pub outgrown: Vec<(AllocationId, u64)>,
+    /// The bytes of outputs that nothing stored.
+    #[serde(skip)]
+    pub unwritten: Vec<(AllocationId, Vec<Range<u64>>)>,
     pub dispatches: u64,
     pub invocations: u64,
     pub execute_seconds: f64,

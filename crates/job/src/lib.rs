@@ -17,6 +17,7 @@ mod link;
 mod open;
 mod outputs;
 mod overrides;
+mod pictures;
 mod recipe;
 mod shape;
 mod syntax;

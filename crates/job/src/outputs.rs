@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use warpscope_commands::{Readbacks, Workload};
-use warpscope_findings::{Incomplete, Outcome};
+use warpscope_commands::{Command, Readbacks, Workload};
+use warpscope_findings::{Incomplete, Mismatch, Outcome};
 use warpscope_memory::BufferRange;
 
 use crate::Outline;
@@ -26,6 +26,8 @@ pub struct Job {
     pub(crate) memory: HashMap<String, BufferRange>,
     /// Each buffer and image, in order of name.
     pub(crate) resources: Vec<(BufferRange, Meaning)>,
+    /// The rows and columns of each array from a file that has two axes or more.
+    pub(crate) shapes: Vec<[u64; 2]>,
 }
 
 #[derive(Debug)]
@@ -92,7 +94,21 @@ impl Job {
             outcome.remarks.push(remark.to_owned());
             return Ok(());
         }
-        self.outputs.iter().try_for_each(|output| output.deliver(readbacks, outcome))
+        let mut outputs = self.outputs.iter().enumerate();
+        outputs.try_for_each(|(position, output)| output.deliver(position, readbacks, outcome))
+    }
+
+    /// The memory that a result comes from, and how many steps run before it is taken.
+    pub fn source_of(&self, mismatch: &Mismatch) -> Option<(&BufferRange, usize)> {
+        let steps = &self.workload.steps;
+        let mut reads = steps.iter().enumerate().filter_map(|(at, step)| match &step.command {
+            Command::HostRead { range, .. } => Some((range, at)),
+            _ => None,
+        });
+        match &self.outputs.get(mismatch.output)?.source {
+            Source::Readback(index) => reads.nth(*index),
+            Source::Final(range) => Some((range, steps.len())),
+        }
     }
 
     /// After both have run: where the resources differ from those of another build of the same
@@ -113,7 +129,7 @@ impl Job {
                 _ => (&own[..own.len().min(other.len())], &other[..own.len().min(other.len())]),
             };
             let difference = data::compare(name, meaning, pair, tolerance)?;
-            differences.extend(difference.map(|difference| format!("in `{name}`, {difference}")));
+            differences.extend(difference.map(|it| format!("in `{name}`, {}", it.text)));
         }
         Ok(differences)
     }
@@ -139,7 +155,7 @@ impl Job {
 }
 
 impl Output {
-    fn deliver(&self, readbacks: &Readbacks, outcome: &mut Outcome) -> Result<()> {
+    fn deliver(&self, position: usize, readbacks: &Readbacks, outcome: &mut Outcome) -> Result<()> {
         let name = &self.name;
         let copied;
         let bytes = match &self.source {
@@ -172,8 +188,19 @@ impl Output {
         }
         let pair = (prefix.unwrap_or(bytes), &expected.bytes[..]);
         if let Some(difference) = data::compare(name, &self.meaning, pair, expected.tolerance)? {
-            let failure = format!("`{name}` does not match {}: {difference}", expected.origin);
-            outcome.failed_expectations.push(failure);
+            let data::Differences { text, first: element, offsets } = difference;
+            let expectation = outcome.failed_expectations.len();
+            outcome
+                .failed_expectations
+                .push(format!("`{name}` does not match {}: {text}", expected.origin));
+            if !offsets.is_empty() {
+                outcome.mismatches.push(Mismatch {
+                    expectation,
+                    output: position,
+                    element,
+                    offsets,
+                });
+            }
         }
         Ok(())
     }

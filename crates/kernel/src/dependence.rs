@@ -119,7 +119,7 @@ impl<'a> Dependence<'a> {
     /// The value of which this one is a copy, or else itself.
     pub fn original(&self, mut value: Value) -> Value {
         while let Definition::Result { instruction, .. } = self.definition(value)
-            && matches!(instruction.kind, Kind::Keep | Kind::Recall(_))
+            && matches!(instruction.kind, Kind::Keep | Kind::Recall(_) | Kind::Poison(_))
         {
             value = instruction.args[0];
         }

@@ -12,6 +12,7 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use crate::domain::Check;
 use crate::ops::Op;
 pub use crate::ops::Type;
 use crate::site::{Site, Variable};
@@ -35,6 +36,7 @@ handles! {
     Value,
     BlockId,
     SiteId,
+    CheckId,
     VariableId
 }
 
@@ -77,12 +79,19 @@ pub enum Kind {
     /// Copies its argument for the active lanes alone, so that it survives for lanes that leave
     /// a loop while others go on.
     Keep,
+    /// `[value, condition, operands..]` copies the value, which is undefined where the condition holds.
+    Poison(CheckId),
+    /// `[condition, operands..]`. Running it where the condition holds is undefined behaviour.
+    Trap(CheckId),
+    /// `[index]`, which must be the same throughout each subgroup.
+    RequireUniform(CheckId),
 }
 
 impl Kind {
     /// Within a workgroup its results depend on its arguments alone, and it has no effect.
     pub fn is_pure(self) -> bool {
         matches!(self, Self::Op(_) | Self::Builtin(_) | Self::BufferBytes(_) | Self::ImageSize(_))
+            || matches!(self, Self::Poison(_))
     }
 }
 
@@ -237,6 +246,9 @@ pub struct Function {
     pub blocks: Vec<Block>,
     pub sites: Vec<Site>,
     pub variables: Vec<Variable>,
+    /// Operations test their operands, and results must be finite.
+    pub is_checked: bool,
+    pub checks: Vec<Check>,
     /// The size of the one region that holds all shared variables.
     pub shared_bytes: u32,
     /// The shader reads a subgroup builtin, or has a subgroup operation or barrier.
@@ -246,6 +258,10 @@ pub struct Function {
 impl Function {
     pub fn site(&self, id: SiteId) -> &Site {
         &self.sites[id.index()]
+    }
+
+    pub fn check(&self, id: CheckId) -> &Check {
+        &self.checks[id.index()]
     }
 
     pub fn variable(&self, id: VariableId) -> &Variable {

@@ -26,6 +26,9 @@ impl Default for Options {
 pub enum Batching {
     /// Workgroups that cannot tell are packed into batches without regard to subgroups.
     Fastest,
+    /// As `Fastest`, and operations test their operands and results, for an observer that asks for
+    /// undefined values.
+    Checked,
     /// Every subgroup starts at a multiple of its size, and the code keeps the shape of the
     /// source: no loop is unrolled.
     WholeSubgroups,
@@ -62,7 +65,8 @@ impl Geometry {
                 || site.access().is_some_and(|a| a.class == Class::Shared || a.orders_memory())
         });
         let alone = split || cooperates;
-        let dense = !alone && !function.sees_subgroups && options.batching == Batching::Fastest;
+        let packs = matches!(options.batching, Batching::Fastest | Batching::Checked);
+        let dense = packs && !alone && !function.sees_subgroups;
         let stride = if dense { invocations } else { invocations.next_multiple_of(subgroup_size) };
         let groups_per_batch = if alone { 1 } else { (MAX_LANES / stride).max(1) };
         let lanes_per_batch =

@@ -1,6 +1,7 @@
 //! SPIR-V to the flat, optimised program that the engine runs.
 
 pub mod dependence;
+mod domain;
 pub mod flow;
 mod intervals;
 mod ir;
@@ -10,6 +11,7 @@ mod passes;
 mod site;
 mod text;
 
+pub use domain::*;
 pub use ir::*;
 pub use kernel::*;
 pub use ops::Op;
@@ -59,5 +61,5 @@ fn compile_inspected(
         );
         return Err(Error::Invalid { cause, word: None });
     }
-    passes::optimise(lower::lower(shader, options.subgroup_size)?, size, options, inspect)
+    passes::optimise(lower::lower(shader, options)?, size, options, inspect)
 }

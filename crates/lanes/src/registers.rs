@@ -141,6 +141,12 @@ impl Registers {
         &mut self.all_mut()[slot.start(0)..][..lanes]
     }
 
+    /// As `words`, for a `Double`.
+    #[inline(always)]
+    pub fn doubles(&self, slot: Slot) -> &[u64] {
+        &bytemuck::cast_slice(&self.lines)[slot.start(0) / 2..][..self.lanes_of(slot)]
+    }
+
     /// Two different varying `Word`s: one to write, and one to read.
     #[inline(always)]
     pub fn split(&mut self, written: Slot, read: Slot) -> (&mut [u32], &[u32]) {

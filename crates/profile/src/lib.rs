@@ -11,6 +11,7 @@ mod cost;
 mod counts;
 mod estimate;
 mod lines;
+mod predict;
 mod profiler;
 mod results;
 mod sampling;
@@ -20,6 +21,7 @@ mod timeline;
 mod warps;
 mod watch;
 
+pub use predict::predict;
 pub use profiler::{Error, Options, Profiled, profile};
 pub use results::*;
 pub use sampling::Sampling;

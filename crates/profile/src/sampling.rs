@@ -65,14 +65,7 @@ pub(crate) fn observe(
     is_needed: bool,
 ) -> Observed {
     let workgroups = run.launch.group_count();
-    let mut observed = Observed {
-        workgroups,
-        workgroups_run: 0,
-        counts: Counts::new(&subject.kernel.function),
-        footprints: Footprints::default(),
-        records: Vec::new(),
-        ran: Ran::default(),
-    };
+    let mut observed = Observed::new(workgroups, subject);
     let may_wait = !subject.kernel.facts.waiting_loops.is_empty();
     let lanes = subject.kernel.geometry.stride.into();
     let whole = if is_needed { WHOLE_IF_NEEDED } else { WHOLE };
@@ -111,7 +104,28 @@ pub(crate) fn observe(
     observed
 }
 
+/// The first, the middle and the last workgroup, for as long as the budget lasts.
+pub(crate) fn glimpse(run: &DispatchRun<'_>, subject: &Subject) -> Observed {
+    let workgroups = run.launch.group_count();
+    let mut groups = vec![0, workgroups / 2, workgroups.saturating_sub(1)];
+    groups.dedup();
+    let mut observed = Observed::new(workgroups, subject);
+    observed.watch(run, subject, Some(&groups), workgroups as f64 / groups.len() as f64);
+    observed
+}
+
 impl Observed {
+    fn new(workgroups: u64, subject: &Subject) -> Self {
+        Self {
+            workgroups,
+            workgroups_run: 0,
+            counts: Counts::new(&subject.kernel.function),
+            footprints: Footprints::default(),
+            records: Vec::new(),
+            ran: Ran::default(),
+        }
+    }
+
     /// Runs about `wanted` of the workgroups between the first and the last, to stand for all of
     /// those that are not pilots.
     fn sample(&mut self, run: &DispatchRun<'_>, subject: &Subject, wanted: u64, pilots: &[u64]) {

@@ -46,6 +46,8 @@ struct Lanes {
 /// The workgroups in flight in one of the engine's slots.
 struct SlotState {
     count: usize,
+    /// The first batch of the workgroup, until that ends.
+    running: Option<Batch>,
     is_followed: bool,
     clocks: Clocks,
     /// By block and batch: passes by a workgroup. By block: the workgroups that came.
@@ -93,7 +95,10 @@ impl<'a> Watcher<'a> {
         }
     }
 
-    pub fn into_results(self) -> (Counts, Footprints, Vec<WorkgroupRecord>) {
+    /// A workgroup that has not ended counts for what it has done.
+    pub fn into_results(mut self) -> (Counts, Footprints, Vec<WorkgroupRecord>) {
+        let running: Vec<_> = self.slots.iter().filter_map(|slot| slot.running).collect();
+        running.iter().for_each(|batch| self.count_end(batch));
         (self.counts, self.locality.footprints, self.records)
     }
 
@@ -174,6 +179,7 @@ impl<'a> Watcher<'a> {
     #[inline(always)]
     fn count_end(&mut self, batch: &Batch) {
         let slot = &mut self.slots[batch.slot as usize];
+        slot.running = None;
         let passes = slot.passes.chunks_mut(self.geometry.batches_per_group as usize);
         for ((counts, passes), came) in
             self.counts.blocks.iter_mut().zip(passes).zip(&mut slot.came)
@@ -201,6 +207,7 @@ impl Observer for Watcher<'_> {
         while self.slots.len() <= batch.slot as usize {
             self.slots.push(SlotState {
                 count: 0,
+                running: None,
                 is_followed: false,
                 clocks: Clocks::new(
                     geometry.groups_per_batch as usize,
@@ -211,7 +218,7 @@ impl Observer for Watcher<'_> {
             });
         }
         let slot = &mut self.slots[batch.slot as usize];
-        slot.count = count as usize;
+        (slot.count, slot.running) = (count as usize, Some(*batch));
         slot.is_followed = is_picked(batch.first_group, self.rates.follow);
         self.locality.footprints.followed += u64::from(slot.is_followed);
     }

@@ -5,6 +5,7 @@
 
 mod definedness;
 mod dispatch;
+mod last_writer;
 mod printf;
 mod printing;
 mod programs;
@@ -17,6 +18,7 @@ use std::sync::Arc;
 
 pub use definedness::Definedness;
 pub use dispatch::DispatchRun;
+pub use last_writer::{Writer, last_writer};
 pub use printing::{PrintFilter, Printer};
 pub use programs::Programs;
 pub use progress::{Progress, ProgressReading};

@@ -107,22 +107,9 @@ impl Report {
 }
 
 fn rule(kind: Kind) -> Value {
-    let summary = match kind {
-        Kind::Race => "Two invocations access the same memory in no order, and one writes",
-        Kind::MissingBarrier => "Two commands access the same memory with no barrier between them",
-        Kind::HostRace => "The host accesses memory that the device may still be using",
-        Kind::DivergentBarrier => "Only part of a workgroup reaches a barrier",
-        Kind::OutOfBounds => "An access lies outside its array, buffer or image",
-        Kind::Uninitialized => "A value that was never written is used",
-        Kind::WorkgroupWait => "A workgroup waits for another that may never run",
-        Kind::SubgroupSize => "The result depends on the subgroup size",
-        Kind::OrderDependent => "The result depends on the order in which invocations run",
-        Kind::Limit => "A dispatch exceeds a limit of the device or the API",
-        Kind::Assumption => "The shader is right only if its caller keeps to a condition",
-    };
     json!({
         "id": kind.name(),
-        "shortDescription": message(summary),
+        "shortDescription": message(kind.summary()),
         "help": message(&format!("Run `warpscope explain {}` for the rule and a fix.", kind.name())),
     })
 }

@@ -42,7 +42,7 @@ impl Recorder {
     }
 
     pub(crate) fn finish(self) -> Script {
-        let workload = Workload { api: self.api, steps: self.steps, defaults: Vec::new() };
+        let workload = Workload::new(self.api, self.steps);
         Script { workload, expectations: self.expectations }
     }
 

@@ -20,6 +20,7 @@ impl Runner<'_, '_> {
     /// The baseline first, then the other guesses that were tried on the way.
     pub fn find_baseline(&mut self) -> Vec<TrialId> {
         let mut seeds = self.seeds();
+        self.prefer_long_run(&mut seeds);
         while let End::Endless { is_open } = self.trials[seeds[0]].end {
             let budget = self.options.settings.budget;
             let most = if is_open && budget == DEFAULT_BUDGET { MOST_OPEN_STEPS } else { budget };
@@ -37,6 +38,24 @@ impl Runner<'_, '_> {
             self.byte_limit = baseline.bytes.saturating_mul(4).saturating_add(4 << 20);
         }
         seeds
+    }
+
+    /// A loop that constants or given inputs make long is no reason to settle for inputs that keep
+    /// invocations out of it.
+    fn prefer_long_run(&mut self, seeds: &mut Vec<TrialId>) {
+        let reaches_more = |&&seed: &&TrialId| {
+            self.trials[seed].end == End::Endless { is_open: false }
+                && self.sites_reached(seed) > self.sites_reached(seeds[0])
+        };
+        let long = seeds.iter().find(reaches_more).filter(|_| self.trials[seeds[0]].is_sensible());
+        let Some(&long) = long else { return };
+        let most = MOST_OPEN_STEPS.min(self.options.settings.budget);
+        let usual = std::mem::replace(&mut self.step_limit, most);
+        self.forget();
+        match self.probe(self.trials[long].values.clone()) {
+            ended if self.trials[ended].is_sensible() => seeds.insert(0, ended),
+            _ => self.step_limit = usual,
+        }
     }
 
     /// The best first.

@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use warpscope_check::Options;
 use warpscope_commands::Readbacks;
-use warpscope_findings::{Incomplete, Outcome, Severity};
+use warpscope_findings::{Incomplete, Outcome};
 use warpscope_job::{Binding, Inputs, Job, Outline, Recipe, Result, analysed};
-use warpscope_kernel::Kernel;
+use warpscope_kernel::{self as kernel, Batching, Kernel, Kind, Op};
 use warpscope_queue::Programs;
 
-use crate::blame::{Judge, Judgements};
+use crate::blame::{Judge, Judgements, is_judged};
 use crate::explore::Explorer;
 use crate::runner::{End, Runner, TrialId};
-use crate::subject::Subject;
+use crate::subject::{Code, Subject};
 use crate::variable::Variable;
 use crate::{DEFAULT_SECONDS, checked};
 
@@ -56,7 +56,9 @@ pub fn examine(
     if !is_endless {
         runner.coverage.add(&outcome);
     }
-    if searches && (is_steered || (seconds > 0.0 && data_matters(&subject, options, &outcome))) {
+    if searches
+        && (is_steered || (seconds > 0.0 && data_matters(&subject, options, &programs, &outcome)))
+    {
         let (searched, seconds) = programs.timed(|| search(&mut runner, seeds, &outcome));
         let searched = Some(Outcome { execute_seconds: probing + seconds, ..searched });
         return Ok(Examined { job, outcome, readbacks, searched });
@@ -124,19 +126,45 @@ fn kernels(outline: &Outline, options: &Options, programs: &Programs) -> Option<
 }
 
 /// Where no open input decides a path or an address, other values can still tell stores of one
-/// value from stores of several, show in results that are compared, or excuse a fault.
-fn data_matters(subject: &Subject<'_>, options: &Options, plain: &Outcome) -> bool {
+/// value from stores of several, show in results that are compared, leave an operation's domain, or
+/// excuse a fault.
+fn data_matters(
+    subject: &Subject<'_>,
+    options: &Options,
+    programs: &Programs,
+    plain: &Outcome,
+) -> bool {
     let is_data = |it: &Variable| !it.is_groups() && !it.is_extent() && !it.role.synchronises;
-    let is_compared = subject.codes.iter().any(|code| {
+    let values_show = subject.codes.iter().any(|code| {
         options.schedules > 0
+            || has_domains(code, programs)
             || (code.kernel.function.sees_subgroups && !options.sweep.is_empty())
             || code.graph.accesses.iter().any(|it| it.access.kind.is_atomic())
     });
-    let has_faults = plain.findings.iter().any(|finding| finding.severity > Severity::Note);
+    let has_faults = plain.findings.iter().any(is_judged);
     subject
         .variables
         .iter()
-        .any(|it| (is_compared && is_data(it)) || (has_faults && (is_data(it) || it.is_groups())))
+        .any(|it| (values_show && is_data(it)) || (has_faults && (is_data(it) || it.is_groups())))
+}
+
+/// Whether some operation is undefined or not finite for operands of ordinary size.
+fn has_domains(code: &Code<'_>, programs: &Programs) -> bool {
+    use Op::*;
+    let how = kernel::Options {
+        subgroup_size: code.kernel.geometry.subgroup_size,
+        batching: Batching::Checked,
+    };
+    programs.get(&code.written.shader, how).is_ok_and(|program| {
+        program.kernel().function.instructions().any(|i| match i.kind {
+            Kind::Poison(_) | Kind::Trap(_) => true,
+            Kind::Op(
+                FAdd | FSub | FMul | Fma | FMulAdd | FMulSub | FSubMul | FMulMul | FAddAdd,
+            ) => false,
+            Kind::Op(op) => op.can_leave_finite(),
+            _ => false,
+        })
+    })
 }
 
 fn endless() -> Incomplete {
@@ -168,7 +196,7 @@ fn search(runner: &mut Runner<'_, '_>, seeds: Option<Vec<TrialId>>, plain: &Outc
     let seeds = seeds.unwrap_or_else(|| runner.find_baseline());
     let (baseline, mut corpus) = explore(runner, seeds, &mut judgements);
     let zeros = runner.probe(subject.plain());
-    if plain.findings.iter().any(|finding| finding.severity > Severity::Note) {
+    if plain.findings.iter().any(is_judged) {
         runner.check(zeros, true);
     }
     let witnesses: Vec<_> = [baseline].into_iter().chain(corpus.clone()).chain([zeros]).collect();

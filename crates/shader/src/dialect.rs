@@ -44,6 +44,17 @@ pub enum Dialect {
     NagaSpirv,
 }
 
+/// Whose rules say which operands an operation is defined for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Arithmetic {
+    /// SPIR-V's, as Vulkan has them.
+    Spirv,
+    /// Those of OpenGL's GLSL, in which a result may be undefined but behaviour is not.
+    Glsl,
+    Wgsl,
+    Direct3d,
+}
+
 /// How a language spells what findings recommend. The arrays are for shared memory, buffers and
 /// images, in that order.
 #[derive(Debug)]
@@ -56,6 +67,8 @@ pub struct Vocabulary {
     pub atomic_adds: [&'static str; 3],
     /// The qualifier that makes writes visible to other workgroups.
     pub coherent: &'static str,
+    /// The function that marks an index into an array of resources as differing between invocations.
+    pub non_uniform: Option<&'static str>,
 }
 
 const GLSL: Vocabulary = Vocabulary {
@@ -72,6 +85,7 @@ const GLSL: Vocabulary = Vocabulary {
     ]),
     atomic_adds: ["atomicAdd", "atomicAdd", "imageAtomicAdd"],
     coherent: "coherent",
+    non_uniform: Some("nonuniformEXT"),
 };
 
 const WGSL: Vocabulary = Vocabulary {
@@ -80,6 +94,7 @@ const WGSL: Vocabulary = Vocabulary {
     fences: None,
     atomic_adds: ["atomicAdd", "atomicAdd", "textureAtomicAdd"],
     coherent: "@coherent",
+    non_uniform: None,
 };
 
 const HLSL: Vocabulary = Vocabulary {
@@ -96,6 +111,7 @@ const HLSL: Vocabulary = Vocabulary {
     ]),
     atomic_adds: ["InterlockedAdd"; 3],
     coherent: "globallycoherent",
+    non_uniform: Some("NonUniformResourceIndex"),
 };
 
 impl Dialect {
@@ -115,6 +131,15 @@ impl Dialect {
             Self::OpenGlGlsl | Self::VulkanGlsl | Self::Spirv => &GLSL,
             Self::Wgsl | Self::NagaSpirv => &WGSL,
             Self::Hlsl | Self::VulkanHlsl | Self::UnityHlsl => &HLSL,
+        }
+    }
+
+    pub fn arithmetic(self) -> Arithmetic {
+        match self {
+            Self::VulkanGlsl | Self::VulkanHlsl | Self::Spirv => Arithmetic::Spirv,
+            Self::OpenGlGlsl => Arithmetic::Glsl,
+            Self::Wgsl | Self::NagaSpirv => Arithmetic::Wgsl,
+            Self::Hlsl | Self::UnityHlsl => Arithmetic::Direct3d,
         }
     }
 

@@ -3,6 +3,7 @@
 mod assemble;
 mod binary;
 mod compile;
+mod declaration;
 mod dialect;
 mod error;
 mod glsl;
@@ -28,7 +29,7 @@ mod text;
 mod wgsl;
 
 pub use compile::{compile, compile_file, entry_points, from_spirv, link_glsl};
-pub use dialect::{Api, Dialect, Vocabulary};
+pub use dialect::{Api, Arithmetic, Dialect, Vocabulary};
 pub use error::{Error, ErrorKind, nearest_name, reworded, suggestion};
 pub use glsl::StaticUses;
 pub use language::{Language, is_named_as_shader};

@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
+use ::spirv::{GlslStd450Op, Op};
 use serde::{Deserialize, Serialize};
 
 /// A source file as the user wrote it, decoded to UTF-8.
@@ -82,14 +83,35 @@ impl SourceMap {
 }
 
 impl crate::Shader {
+    /// The name in GLSL of the built-in function that the instruction at this word offset calls.
+    pub fn function_at(&self, word: u32) -> Option<String> {
+        let &[first, _, _, _, number] = self.words.get(word as usize..)?.first_chunk()?;
+        let function =
+            GlslStd450Op::from_u32(number).filter(|_| first & 0xffff == Op::ExtInst as u32);
+        function.map(function_name)
+    }
+
     /// Where the instruction at this word offset came from.
     pub fn locate(&self, word: u32) -> Location {
-        let opcode = self.words.get(word as usize).and_then(|w| ::spirv::Op::from_u32(w & 0xffff));
+        let opcode = self.words.get(word as usize).and_then(|w| Op::from_u32(w & 0xffff));
         let name = opcode.map_or("instruction".to_owned(), |opcode| format!("Op{opcode:?}"));
         Location {
             shader: self.name.clone(),
             span: self.sources.span(word).cloned(),
             instruction: format!("{name} at word {word}"),
         }
+    }
+}
+
+/// What GLSL calls a function of `GLSL.std.450`.
+pub(crate) fn function_name(function: GlslStd450Op) -> String {
+    use GlslStd450Op::*;
+    let name = format!("{function:?}");
+    match function {
+        MatrixInverse => "inverse".to_owned(),
+        Atan2 => "atan".to_owned(),
+        FClamp | UClamp | SClamp | NClamp | FMix => name[1..].to_lowercase(),
+        PackHalf2x16 => "packHalf2x16".to_owned(),
+        _ => name.to_lowercase(),
     }
 }

@@ -9,12 +9,16 @@ pub mod commands;
 mod dispatch;
 mod element;
 mod guarantee;
+pub mod layout;
 pub mod limits;
+mod numeric;
 mod race;
 mod race_help;
 pub mod reruns;
+pub mod timeout;
 pub mod trials;
 mod undefined;
+pub mod unwritten;
 
 pub use dispatch::Describer;
 use warpscope_commands::Origin;

@@ -9,7 +9,7 @@ use crate::dispatch::faults::{Counted, Faults, Source};
 
 type UndefinedUse = Counted<(u32, ValueUse)>;
 
-fn effect(how: ValueUse) -> &'static str {
+pub(super) fn effect(how: ValueUse) -> &'static str {
     match how {
         ValueUse::Branch => "decides a branch",
         ValueUse::Address => "decides an address",

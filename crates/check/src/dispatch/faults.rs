@@ -8,6 +8,8 @@ use warpscope_engine::{Arrival, Batch, Bound, Mask, Overrun, Undefined, ValueUse
 use warpscope_kernel::{Geometry, SiteId};
 use warpscope_memory::AllocationId;
 
+use super::numeric::{Cause, NumericFaults};
+
 /// A workgroup and a local index.
 pub type InvocationIndex = (u64, u32);
 
@@ -27,7 +29,7 @@ impl<K, T> Default for FaultCounts<K, T> {
 }
 
 impl<K: Ord, T> FaultCounts<K, T> {
-    fn add(&mut self, key: K, count: u64, by: InvocationIndex, witness: impl FnOnce() -> T) {
+    pub fn add(&mut self, key: K, count: u64, by: InvocationIndex, witness: impl FnOnce() -> T) {
         let Some(known) = self.0.get_mut(&key) else {
             self.0.insert(key, Counted { count, by, witness: witness() });
             return;
@@ -38,7 +40,7 @@ impl<K: Ord, T> FaultCounts<K, T> {
         }
     }
 
-    fn merge(&mut self, other: Self) {
+    pub fn merge(&mut self, other: Self) {
         for (key, Counted { count, by, witness }) in other.0 {
             self.add(key, count, by, || witness);
         }
@@ -89,9 +91,10 @@ pub struct Faults {
     pub reach: BTreeMap<(SiteId, AllocationId), u64>,
     /// The witness is the instruction that used the value.
     pub undefined: FaultCounts<Source, (u32, ValueUse)>,
+    pub numeric: NumericFaults,
 }
 
-fn first_of(batch: &Batch, geometry: &Geometry, lanes: &Mask) -> InvocationIndex {
+pub fn first_of(batch: &Batch, geometry: &Geometry, lanes: &Mask) -> InvocationIndex {
     batch.invocation(geometry, lanes.first().unwrap_or(0))
 }
 
@@ -153,10 +156,13 @@ impl Faults {
         from: Undefined,
         lanes: &Mask,
     ) {
+        if let Some(cause) = Cause::of(from) {
+            return self.numeric.note_use((batch, geometry), (cause, from), used, lanes);
+        }
         let source = match from {
-            Undefined::Unnamed => Source::Unnamed(used.0),
             Undefined::Unset(site) => Source::Unset(site),
             Undefined::Overrun(site) => Source::Overrun(site),
+            _ => Source::Unnamed(used.0),
         };
         self.undefined.add(source, lanes.count().into(), first_of(batch, geometry, lanes), || used);
     }
@@ -165,6 +171,7 @@ impl Faults {
         self.splits.merge(other.splits);
         self.overruns.merge(other.overruns);
         self.undefined.merge(other.undefined);
+        self.numeric.merge(other.numeric);
         for (key, offset) in other.reach {
             let furthest = self.reach.entry(key).or_default();
             *furthest = offset.max(*furthest);

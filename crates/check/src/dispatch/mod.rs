@@ -1,9 +1,11 @@
-//! The checks inside one dispatch: races, divergent barriers, overruns and undefined values.
+//! The checks inside one dispatch: races, divergent barriers, overruns, and values that are undefined
+//! or not finite.
 
 pub(crate) mod atomic_order;
 mod attempts;
 pub(crate) mod faults;
 mod footprint;
+pub(crate) mod numeric;
 mod observer;
 mod overruns;
 pub(crate) mod race;
@@ -111,6 +113,7 @@ fn conclude(
     let (certain, overruns) = describer.overruns(&faults);
     findings.extend(certain);
     findings.extend(describer.undefined_values(&faults));
+    findings.extend(describer.numeric(&faults.numeric));
     let incomplete = gave_up.then(|| describer.too_many_accesses());
     let footprint = footprint.into_list();
     CheckedDispatch { ran, findings, overruns, incomplete, footprint, relied_on_handoff }

@@ -3,12 +3,13 @@
 use warpscope_engine::{
     AccessEvent, Arrival, Batch, Interests, Mask, Observer, Overrun, Place, Undefined, ValueUse,
 };
-use warpscope_kernel::{Kernel, SiteId};
+use warpscope_kernel::{CheckId, Kernel, SiteId};
 use warpscope_memory::AllocationId;
 use warpscope_queue::Printer;
 
-use super::faults::Faults;
+use super::faults::{Faults, first_of};
 use super::footprint::FootprintRecorder;
+use super::numeric::{Cause, Operands};
 use super::race::{FilteredDetector, Speculation};
 use super::undo::UndoWriter;
 
@@ -120,6 +121,29 @@ impl Observer for ThreadObserver<'_> {
         lanes: &Mask,
     ) {
         self.faults.undefined_use(batch, &self.kernel.geometry, (word, how), from, lanes);
+    }
+
+    fn undefined_made(
+        &mut self,
+        batch: &Batch,
+        origin: Undefined,
+        lanes: &Mask,
+        operands: &dyn Fn(usize) -> Operands,
+    ) {
+        if let Some(cause) = Cause::of(origin) {
+            self.faults.numeric.note_made((batch, &self.kernel.geometry), cause, lanes, operands);
+        }
+    }
+
+    fn undefined_behaviour(
+        &mut self,
+        batch: &Batch,
+        check: CheckId,
+        lanes: &Mask,
+        operands: Operands,
+    ) {
+        let by = first_of(batch, &self.kernel.geometry, lanes);
+        self.faults.numeric.executed.add(check, lanes.count().into(), by, || operands);
     }
 
     fn print(&mut self, batch: &Batch, site: SiteId, lane: usize, arguments: &[u64]) {

@@ -39,7 +39,7 @@ impl RerunPlan {
     pub fn new(workload: &Workload, options: &Options, programs: &Programs) -> Option<Self> {
         let compile = |dispatch: &Dispatch| {
             let subgroup_size = dispatch.subgroup_size.unwrap_or(options.settings.subgroup_size);
-            let how = kernel::Options { subgroup_size, batching: Batching::Fastest };
+            let how = kernel::Options { subgroup_size, batching: Batching::Checked };
             let kernel = programs.get(&dispatch.shader, how).ok()?.kernel().clone();
             let sweeps = dispatch.subgroup_size.is_none() && kernel.function.sees_subgroups;
             Some((kernel, sweeps && !options.sweep.is_empty()))

@@ -43,7 +43,7 @@ impl Job {
         };
         // WebGPU needs no barriers between dispatches.
         let steps = shaders.iter().map(step).collect();
-        Self { workload: Workload { api: Api::WebGpu, steps, defaults: Vec::new() }, memory }
+        Self { workload: Workload::new(Api::WebGpu, steps), memory }
     }
 
     /// Starts from zeros each time.

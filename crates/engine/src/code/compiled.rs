@@ -27,8 +27,8 @@ impl Compiled {
     ) -> Option<Self> {
         let mut compiler = Compiler::new(simd)?;
         let divider = Divider::new(kernel, code, accesses, is_large);
-        let mut translator =
-            Translator::new(kernel, simd, &code.slots, code.summaries.without_sums());
+        let (summaries, finite) = (code.summaries.without_sums(), code.finite.as_ref());
+        let mut translator = Translator::new(kernel, simd, &code.slots, summaries, finite);
         // Within a batch that nobody watches, a barrier only ends a segment.
         let matters = |instruction: &Instruction| match instruction {
             Instruction::Barrier { stops_workgroup, .. } => {

@@ -7,6 +7,7 @@ mod edges;
 mod fast;
 mod guesses;
 mod indirect;
+mod numeric;
 mod proofs;
 mod segments;
 mod slots;
@@ -18,11 +19,13 @@ pub(crate) use candidates::{Candidate, FIRST_TABLE};
 pub(crate) use compiled::Compiled;
 pub(crate) use edges::{Exit, Jump, Move};
 pub(crate) use fast::{FastAccess, Home};
+use numeric::FiniteTests;
+pub(crate) use numeric::{DomainTest, FiniteTest};
 pub(crate) use segments::Segment;
 use slots::Slots;
 use smallvec::SmallVec;
 use summaries::SummaryPlan;
-use warpscope_kernel::{Builtin, Op, SiteId, SubgroupOp, Value, VariableId};
+use warpscope_kernel::{Builtin, CheckId, Op, SiteId, SubgroupOp, Value, VariableId};
 use warpscope_lanes::{IndexLoops, Loop, Slot, Supported, Transfers};
 use warpscope_memory::BufferRange;
 
@@ -34,6 +37,8 @@ pub(crate) struct Code {
     pub transfers: Transfers,
     pub scratch: Scratch,
     summaries: SummaryPlan,
+    /// Present in a checked kernel.
+    finite: Option<FiniteTests>,
     /// By variable: where a private one starts, in words of one lane.
     pub private_starts: Vec<u32>,
     pub private_words: usize,
@@ -74,6 +79,10 @@ pub(crate) struct Block {
 pub(crate) enum Instruction {
     /// Operations in a row.
     Compute(Vec<(Op, Loop)>),
+    ComputeFinite(Box<FiniteTest>),
+    Poison(Move, Box<DomainTest>),
+    Trap(Box<DomainTest>),
+    RequireUniform(CheckId, Slot),
     Segment(Box<Segment>),
     /// With the load that it stands for, if it is a `Recall`.
     Copy(Move, Option<SiteId>),

@@ -69,6 +69,7 @@ impl<'k> Proofs<'k> {
                 return Some(Proof::new(band.min(WIDEST_BAND), 1, true));
             }
             Kind::Op(op) => op,
+            Kind::Poison(_) => return self.proof(instruction.args[0]),
             _ => return None,
         };
         let args = instruction.args.iter().map(|&arg| self.proof(arg));

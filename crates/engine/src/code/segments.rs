@@ -9,6 +9,7 @@ use warpscope_native::{self as native, Compiler, Graph, Guess, Home, Progression
 
 use super::guesses::progressions;
 use super::indirect::indirect;
+use super::numeric::tested_in;
 use super::proofs::Proofs;
 use super::{Candidate, Code, Instruction};
 
@@ -98,7 +99,7 @@ impl<'k> Divider<'k> {
         match instruction.kind {
             _ if !instruction.args.iter().chain(&instruction.results).all(suits) => None,
             Kind::Op(op) => native::latency(op).map(|latency| (latency.div_ceil(4), latency)),
-            Kind::Keep | Kind::Recall(_) => Some((1, 1)),
+            Kind::Keep | Kind::Recall(_) | Kind::Poison(_) | Kind::Trap(_) => Some((1, 1)),
             _ => is_access.then_some((ACCESS_WORK, ACCESS_LATENCY)),
         }
     }
@@ -165,6 +166,7 @@ impl<'k> Divider<'k> {
             }
             node
         };
+        let tested = if function.is_checked { tested_in(instructions) } else { Default::default() };
         let (mut nodes, mut outputs) = (FxHashMap::default(), Vec::new());
         for (instruction, access) in instructions.iter().zip(accesses) {
             let mut operands = |graph: &mut Graph, values: &[Value]| -> Vec<_> {
@@ -180,7 +182,22 @@ impl<'k> Divider<'k> {
             };
             let args = operands(&mut graph, &instruction.args);
             let results = match (instruction.kind, access) {
-                (Kind::Op(op), _) => vec![graph.operation(op, &args)],
+                (Kind::Op(op), _) => {
+                    let result = graph.operation(op, &args);
+                    let is_tested = tested.contains(&instruction.results[0]);
+                    if let Some(float) = op.float_result().filter(|_| is_tested) {
+                        graph.require_finite(result, float);
+                    }
+                    vec![result]
+                }
+                (Kind::Poison(_), _) => {
+                    graph.forbid(args[1]);
+                    args
+                }
+                (Kind::Trap(_), _) => {
+                    graph.forbid(args[0]);
+                    continue;
+                }
                 (_, Some(access)) => {
                     let indices = operands(&mut graph, &access.indices);
                     if access.stores {

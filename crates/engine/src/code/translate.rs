@@ -7,7 +7,10 @@ use warpscope_memory::{Allocation, BufferRange};
 
 use super::edges::Edges;
 use super::summaries::{SummaryPlan, only_varying};
-use super::{AccessPlan, Block, Code, FastAccess, Instruction, Move, Operands, Scratch, Slots};
+use super::{
+    AccessPlan, Block, Code, DomainTest, FastAccess, FiniteTests, Instruction, Move, Operands,
+    Scratch, Slots,
+};
 use crate::Simd;
 
 impl Code {
@@ -18,8 +21,9 @@ impl Code {
         let mut slots = Slots::of(kernel);
         let exits: Vec<_> =
             (0..function.blocks.len()).map(|at| edges.exit(&mut slots, at)).collect();
-        let mut translator =
-            Translator::new(kernel, simd, &slots, SummaryPlan::new(function, &slots));
+        let finite = FiniteTests::of(function, &mut slots.layout);
+        let summaries = SummaryPlan::new(function, &slots);
+        let mut translator = Translator::new(kernel, simd, &slots, summaries, finite.as_ref());
         translator.traces = traces;
         let mut blocks: Vec<_> = (function.blocks.iter().zip(exits))
             .map(|(block, exit)| {
@@ -66,6 +70,7 @@ impl Code {
             index_loops: IndexLoops::new(simd),
             scratch,
             summaries,
+            finite,
             private_starts,
             private_words,
             tables: function.variables.iter().map(table).collect(),
@@ -104,13 +109,20 @@ pub(super) struct Translator<'k> {
     slots: &'k Slots,
     pub in_block: Vec<Instruction>,
     summaries: SummaryPlan,
+    finite: Option<&'k FiniteTests>,
     /// Observers are told of each comparison.
     traces: bool,
 }
 
 impl<'k> Translator<'k> {
-    pub fn new(kernel: &'k Kernel, simd: Simd, slots: &'k Slots, summaries: SummaryPlan) -> Self {
-        Self { kernel, simd, slots, in_block: Vec::new(), summaries, traces: false }
+    pub fn new(
+        kernel: &'k Kernel,
+        simd: Simd,
+        slots: &'k Slots,
+        summaries: SummaryPlan,
+        finite: Option<&'k FiniteTests>,
+    ) -> Self {
+        Self { kernel, simd, slots, in_block: Vec::new(), summaries, finite, traces: false }
     }
 
     fn is_undefined(&self, value: Value) -> bool {
@@ -162,9 +174,18 @@ impl<'k> Translator<'k> {
         Some(match instruction.kind {
             Kind::Op(op) => {
                 let pass = Loop::operation(self.simd, op, result?, &operands.args);
+                let value = instruction.results[0];
+                if let Some(test) = self.finite.and_then(|it| it.test(self.simd, (op, pass), value))
+                {
+                    return Some(Instruction::ComputeFinite(test.into()));
+                }
                 if op == Op::Add {
-                    let (sum, terms) = (instruction.results[0], &instruction.args);
-                    self.summaries.before_sum(sum, terms, self.slots, &mut self.in_block);
+                    self.summaries.before_sum(
+                        value,
+                        &instruction.args,
+                        self.slots,
+                        &mut self.in_block,
+                    );
                 }
                 if let Some(Instruction::Compute(row)) = self.in_block.last_mut() {
                     row.push((op, pass));
@@ -174,6 +195,13 @@ impl<'k> Translator<'k> {
             }
             Kind::Keep => Instruction::Copy(copy(true)?, None),
             Kind::Recall(site) => Instruction::Copy(copy(false)?, Some(site)),
+            Kind::Poison(check) => Instruction::Poison(
+                copy(false)?,
+                DomainTest::new(check, &operands.args[1..]).into(),
+            ),
+            Kind::Trap(check) => Instruction::Trap(DomainTest::new(check, &operands.args).into()),
+            Kind::RequireUniform(_) if operands.args[0].is_uniform() => return None,
+            Kind::RequireUniform(check) => Instruction::RequireUniform(check, operands.args[0]),
             Kind::Builtin(builtin) => Instruction::Builtin(builtin, result?),
             Kind::BufferBytes(variable) => Instruction::BufferBytes(variable, operands.into()),
             Kind::ImageSize(variable) => Instruction::ImageSize(variable, operands.into()),

@@ -124,6 +124,9 @@ impl Executor<'_, '_> {
                     let bits = lanes.subgroup(first(lane), size);
                     given.bits(Members { first: first(lane), bits }.leader())
                 }),
+                SubgroupOp::Combine { op, .. } if let Some(float) = op.float_result() => {
+                    taint.where_not_finite(float, &self.batch.registers, result)
+                }
                 _ => taint.clone(),
             };
             self.taint(result, own);

@@ -90,6 +90,8 @@ pub(super) fn workload(commands: Vec<Command>) -> Workload {
         api: Api::Vulkan,
         steps: commands.into_iter().map(step).collect(),
         defaults: Vec::new(),
+        blank: Vec::new(),
+        laid_out: Vec::new(),
     }
 }
 

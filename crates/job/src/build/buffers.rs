@@ -20,6 +20,8 @@ pub(super) struct BufferPlan<'a> {
     /// The size, where the user gave it.
     pub bytes: Option<u64>,
     layout: Layout,
+    /// It comes from an array with one row for each of the shader's elements.
+    has_shaders_stride: bool,
     contents: Contents<'a>,
 }
 
@@ -53,6 +55,9 @@ impl<'a> Builder<'a> {
             }
         };
         let meaning = Meaning::Elements(layout.clone());
+        let strides =
+            array.as_ref().and_then(Array::row_bytes).zip(shader_layout.and_then(layout::tail));
+        let has_shaders_stride = strides.is_some_and(|(row, tail)| row == tail.stride);
         let read = array.zip(file.as_deref());
         let contents =
             self.given_contents(fill.as_ref(), read, values.as_ref(), data.as_deref(), &meaning)?;
@@ -71,7 +76,7 @@ impl<'a> Builder<'a> {
             (Contents::Bytes(data), None) => Some(data.len() as u64),
             _ => stated,
         };
-        Ok(BufferPlan { declared, bytes, layout, contents })
+        Ok(BufferPlan { declared, bytes, layout, has_shaders_stride, contents })
     }
 
     pub(super) fn make_buffer(&mut self, plan: BufferPlan<'a>) -> Result<()> {
@@ -81,6 +86,10 @@ impl<'a> Builder<'a> {
             None => self.own_buffer(&plan)?,
         };
         let sized_by_user = plan.bytes.is_some() || plan.is_alias();
+        self.laid_out.extend(plan.has_shaders_stride.then(|| range.allocation.id()));
+        if plan.bytes.is_some() && !plan.is_alias() && range.allocation.starts_undefined() {
+            self.blank.push(range.clone());
+        }
         let count = layout::tail(&plan.layout)
             .map_or(1, |tail| u64::from(range.len).saturating_sub(tail.offset) / tail.stride);
         let is_guess = self.guesses.iter().any(|guess| guess.name == name);

@@ -63,6 +63,7 @@ impl Builder<'_> {
     }
 
     fn convert(&mut self, array: Array, path: &Path, meaning: &Meaning) -> Result<Vec<u8>> {
+        self.shapes.extend(array.shape.first_chunk::<2>());
         let (bytes, remark) = meaning.bytes_of(array).within(path.display())?;
         if let Some(remark) = remark {
             self.add_remark(format!("{} {remark}", path.display()));

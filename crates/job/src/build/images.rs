@@ -159,6 +159,9 @@ impl<'a> Builder<'a> {
         self.outline_resource(name, holds, guessed.is_some(), !is_unset);
         let view =
             ImageView::over(&range, format, shape).ok_or("the image does not fit its memory")?;
+        if plan.size.is_some() && (is_zeroed || range.allocation.starts_undefined()) {
+            self.blank.push(view.levels[0].bytes.clone());
+        }
         self.resources.insert(name, Resource::Image { view, dimension });
         Ok(())
     }

@@ -51,6 +51,10 @@ struct Builder<'a> {
     reads: usize,
     steps: Vec<Step>,
     defaults: Vec<Defaulted>,
+    blank: Vec<BufferRange>,
+    laid_out: Vec<AllocationId>,
+    /// The rows and columns of each array from a file that has two axes or more.
+    shapes: Vec<[u64; 2]>,
     remarks: Vec<String>,
     guesses: Vec<Guess>,
     outputs: Vec<Output>,
@@ -70,6 +74,9 @@ pub(crate) fn build(recipe: &Recipe) -> Result<Job> {
         reads: 0,
         steps: Vec::new(),
         defaults: Vec::new(),
+        blank: Vec::new(),
+        laid_out: Vec::new(),
+        shapes: Vec::new(),
         remarks: recipe.shaders().flat_map(|shader| shader.notes.clone()).collect(),
         guesses: Vec::new(),
         outputs: Vec::new(),
@@ -79,9 +86,30 @@ pub(crate) fn build(recipe: &Recipe) -> Result<Job> {
     builder.add_steps(&recipe.document.steps)?;
     builder.add_final_outputs()?;
     let (memory, resources) = (builder.memory_by_key()?, builder.contents());
-    let Builder { steps, defaults, remarks, guesses, outputs, outline, .. } = builder;
-    let workload = Workload { api: recipe.api, steps, defaults };
-    Ok(Job { workload, outline, is_abandoned: false, outputs, guesses, remarks, memory, resources })
+    let Builder {
+        steps,
+        defaults,
+        blank,
+        laid_out,
+        shapes,
+        remarks,
+        guesses,
+        outputs,
+        outline,
+        ..
+    } = builder;
+    let workload = Workload { api: recipe.api, steps, defaults, blank, laid_out };
+    Ok(Job {
+        workload,
+        outline,
+        is_abandoned: false,
+        outputs,
+        guesses,
+        remarks,
+        memory,
+        resources,
+        shapes,
+    })
 }
 
 impl Builder<'_> {

@@ -10,20 +10,29 @@ const SHOWN: usize = 5;
 #[derive(Default)]
 struct Mismatches {
     compared: u64,
-    count: u64,
-    first: String,
+    differences: Differences,
 }
 
-/// Describes the first differences, one a line, unless there are none. Padding is not compared.
+#[derive(Default)]
+pub(crate) struct Differences {
+    /// How many there are, and then the first few, one a line.
+    pub text: String,
+    /// The name of the first value that differs, and the byte offset of each.
+    pub first: String,
+    pub offsets: Vec<u32>,
+}
+
+/// `None` if there are none. Padding is not compared.
 pub(crate) fn compare(
     name: &str,
     meaning: &Meaning,
     (actual, expected): (&[u8], &[u8]),
     tolerance: f64,
-) -> Result<Option<String>> {
+) -> Result<Option<Differences>> {
     if actual.len() != expected.len() {
         let (has, wanted) = (actual.len(), expected.len());
-        return Ok(Some(format!("it has {has} bytes where {wanted} were expected")));
+        let text = format!("it has {has} bytes where {wanted} were expected");
+        return Ok(Some(Differences { text, ..Differences::default() }));
     }
     if actual == expected {
         return Ok(None);
@@ -35,7 +44,7 @@ pub(crate) fn compare(
                 let values =
                     [actual, expected].map(|bytes| Number::read(scalar, &bytes[at.clone()]));
                 let place = || format!("{name}{}", layout::path_at(layout, at.start as u64));
-                mismatches.add(values, tolerance, place);
+                mismatches.add(values, tolerance, at.start, place);
                 Ok(())
             })?;
         }
@@ -47,25 +56,37 @@ pub(crate) fn compare(
                     texels::decode(*format, actual).zip(texels::decode(*format, expected));
                 for (values, channel) in channels.zip("rgba".chars()) {
                     let (x, y, z) = (index % width, index / width % height, index / width / height);
-                    mismatches.add(values.into(), tolerance, || {
+                    mismatches.add(values.into(), tolerance, index * step, || {
                         format!("{name}({x}, {y}, {z}).{channel}")
                     });
                 }
             }
         }
     }
-    let Mismatches { compared, count, first } = mismatches;
-    Ok((count > 0).then(|| format!("{count} of {compared} values differ{first}")))
+    let Mismatches { compared, mut differences } = mismatches;
+    let count = differences.offsets.len();
+    differences.text.insert_str(0, &format!("{count} of {compared} values differ"));
+    Ok((count > 0).then_some(differences))
 }
 
 impl Mismatches {
-    fn add(&mut self, [actual, expected]: [Number; 2], tolerance: f64, place: impl Fn() -> String) {
+    fn add(
+        &mut self,
+        [actual, expected]: [Number; 2],
+        tolerance: f64,
+        offset: usize,
+        place: impl Fn() -> String,
+    ) {
         self.compared += 1;
         if !agree(actual, expected, tolerance) {
-            self.count += 1;
-            if self.count <= SHOWN as u64 {
-                let _ = write!(self.first, "\n{} is {actual}, expected {expected}", place());
+            let Differences { text, first, offsets } = &mut self.differences;
+            if offsets.is_empty() {
+                *first = place();
             }
+            if offsets.len() < SHOWN {
+                let _ = write!(text, "\n{} is {actual}, expected {expected}", place());
+            }
+            offsets.push(offset as u32);
         }
     }
 }

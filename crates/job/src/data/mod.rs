@@ -15,11 +15,11 @@ use std::path::Path;
 use warpscope_memory::Format;
 use warpscope_shader::{Layout, Scalar};
 
-pub(crate) use self::compare::compare;
+pub(crate) use self::compare::{Differences, compare};
 pub use self::number::Number;
 pub(crate) use self::number::{scalar_name, scalar_named};
 pub(crate) use self::show::{show, split_range};
-pub(crate) use self::texels::{encode_texel, image_size, picture_format};
+pub(crate) use self::texels::{decode as decode_texel, encode_texel, image_size, picture_format};
 use crate::error::{Context, Result, refuse};
 use crate::files;
 
@@ -83,6 +83,12 @@ impl Array {
             ArrayKind::Raw => None,
             ArrayKind::Numbers(scalar) | ArrayKind::Picture(scalar) => Some(scalar),
         }
+    }
+
+    /// The size of a record, or of a row of an array with several axes.
+    pub fn row_bytes(&self) -> Option<u64> {
+        let has_rows = self.record.is_some() || self.shape.len() > 1;
+        (self.bytes.len() as u64).checked_div(*self.shape.first()?).filter(|_| has_rows)
     }
 
     fn numbers(&self, scalar: Scalar) -> impl ExactSizeIterator<Item = Number> {

@@ -29,7 +29,8 @@ fn structures(layout: &Layout) -> Option<(&Layout, usize)> {
 }
 
 /// Records as the buffer holds them, and what the user should know of the conversion. Records whose
-/// fields have other names than the shader's members are taken as they are, if they have its size.
+/// fields have other names than the shader's members are taken as they are, if they have its size
+/// and its types.
 pub(super) fn from_records(
     layout: &Layout,
     record: &DType,
@@ -52,7 +53,44 @@ pub(super) fn from_records(
             "its records have {width} bytes and the shader's elements have {stride}, and they \
              cannot be matched by name: {error}"
         ),
-        _ => Ok((bytes, None)),
+        _ => check_types(layout, record, width).map(|()| (bytes, None)),
+    }
+}
+
+/// Refuses a record whose numbers the shader would read as another type. An array of plain integers
+/// may hold the bits of anything.
+fn check_types(layout: &Layout, record: &DType, width: usize) -> Result<()> {
+    let holds_bits = layout::dense_scalar(layout).is_some() && structures(layout).is_none();
+    layout::for_each_scalar(layout, width, |target, at| {
+        let Some(source) = scalar_at(record, at.start) else { return Ok(()) };
+        let is_packed = !source.is_float() && source.bytes() <= target.bytes();
+        if source != target && (target.is_float() || !(holds_bits || is_packed)) {
+            refuse!(
+                "its fields are not named as the shader's members, and where the shader has {} \
+                 for `{}` they have {}",
+                scalar_name(target),
+                layout::path_at(layout, at.start as u64),
+                scalar_name(source)
+            );
+        }
+        Ok(())
+    })
+}
+
+/// The type of the number that holds a byte. `None` for padding and plain bytes.
+fn scalar_at(dtype: &DType, mut offset: usize) -> Option<Scalar> {
+    match dtype {
+        DType::Plain(plain) => npy::scalar_of(plain).ok().filter(|it| *it != Scalar::U8),
+        DType::Array(_, inner) => scalar_at(inner, offset.checked_rem(inner.num_bytes()?)?),
+        DType::Record(fields) => {
+            for field in fields {
+                match offset.checked_sub(field.dtype.num_bytes()?) {
+                    Some(rest) => offset = rest,
+                    None => return scalar_at(&field.dtype, offset),
+                }
+            }
+            None
+        }
     }
 }
 

@@ -48,7 +48,7 @@ fn encode(format: Format, values: &[Number], bytes: &mut [u8]) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn decode(format: Format, bytes: &[u8]) -> impl Iterator<Item = Number> + use<> {
+pub(crate) fn decode(format: Format, bytes: &[u8]) -> impl Iterator<Item = Number> + use<> {
     let (scalar, texel) = (shader_scalar(format), format.decode(bytes));
     let width = scalar.bytes() as usize;
     (0..(format.channels() as usize).min(16 / width))

@@ -201,7 +201,7 @@ impl<'m> Lowering<'m> {
             Switch => self.switch(call, label, i)?,
             Return => call.returns.push((self.block, None)),
             ReturnValue => call.returns.push((self.block, Some(self.get(i.operand(0)?)?))),
-            Unreachable => {}
+            Unreachable => self.check_unreachable(),
             _ => return Err(i.malformed("belongs in a fragment shader").into()),
         }
         Ok(())

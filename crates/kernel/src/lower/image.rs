@@ -1,7 +1,7 @@
 //! Images and samplers: texel access, sampling and queries.
 
 use rustc_hash::FxHashMap;
-use spirv::{ImageOperands as Operand, Op as S};
+use spirv::{ImageFormat, ImageOperands as Operand, Op as S};
 use warpscope_memory::Dimension;
 use warpscope_shader::spirv::{Id, Image, Type as SpirvType};
 
@@ -28,6 +28,8 @@ struct View {
     arrayed: bool,
     class: Class,
     coherent: bool,
+    /// How many channels of 16-bit floats its format has.
+    half_channels: usize,
 }
 
 impl View {
@@ -37,7 +39,13 @@ impl View {
         }
         let dimension = image.dimension().ok_or_else(|| unsupported("an attachment"))?;
         let (class, coherent) = (pointer.class, pointer.coherent);
-        Ok(Self { dimension, arrayed: image.arrayed, class, coherent })
+        let half_channels = match ImageFormat::from_u32(image.format) {
+            Some(ImageFormat::R16f) => 1,
+            Some(ImageFormat::Rg16f) => 2,
+            Some(ImageFormat::Rgba16f) => 4,
+            _ => 0,
+        };
+        Ok(Self { dimension, arrayed: image.arrayed, class, coherent, half_channels })
     }
 }
 
@@ -219,6 +227,10 @@ impl Lowering<'_> {
         let mut texel = self.numbers(i.operand(2)?, signed)?;
         if self.is_double(texel[0]) {
             texel = [Op::Low, Op::High].map(|half| self.op(half, [texel[0]])).into();
+        }
+        let (_, view) = self.handle(ids[0])?.image()?;
+        for channel in texel.iter_mut().take(view.half_channels) {
+            *channel = self.within_half(*channel);
         }
         args.extend(self.padded::<4>(&texel));
         self.site(Action::Access(access), &args, []);

@@ -62,7 +62,7 @@ impl Lowering<'_> {
         ];
         for family in families {
             if let Some(values) = family(self, i)? {
-                return Ok(values);
+                return self.within_domain(i, values);
             }
         }
         Err(self.unknown(i))
@@ -89,7 +89,10 @@ impl Lowering<'_> {
 
     fn extended(&mut self, i: &Spirv) -> Result<()> {
         let values = match self.module.string(i.operand(2)?) {
-            Some("GLSL.std.450") => self.glsl(i)?,
+            Some("GLSL.std.450") => {
+                let values = self.glsl(i)?;
+                self.glsl_within_domain(i, values)?
+            }
             Some("SPV_AMD_shader_trinary_minmax") => self.of_three(i)?,
             Some("NonSemantic.DebugPrintf") => return self.print(i),
             Some(set) if set.starts_with("NonSemantic.") || set.contains("DebugInfo") => {

@@ -15,6 +15,7 @@ mod composite;
 mod control;
 mod convert;
 mod cooperative;
+mod domain;
 mod emit;
 mod glsl;
 mod image;
@@ -32,11 +33,11 @@ mod variable;
 
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use warpscope_shader::Shader;
 use warpscope_shader::spirv::{Id, Instruction as Spirv, Malformed, Module};
 
-use crate::{Block, Error, Function};
+use crate::{Batching, Block, Error, Function, Options};
 
 /// How deep calls may nest.
 const MAX_CALL_DEPTH: usize = 128;
@@ -81,9 +82,13 @@ struct Lowering<'m> {
     /// A pointer to coherent memory has become a value, so any variable pointer may be that one.
     coherent_pointer_escaped: bool,
     as_written: as_written::AsWritten,
+    /// The pointers and images that are marked as differing between invocations, once it matters.
+    non_uniform: Option<FxHashSet<Id>>,
 }
 
-pub(crate) fn lower(shader: &Shader, subgroup_size: u32) -> Result<Function> {
+pub(crate) fn lower(shader: &Shader, options: Options) -> Result<Function> {
+    let (subgroup_size, is_checked) =
+        (options.subgroup_size, options.batching == Batching::Checked);
     let module = Module::parse_for_subgroups_of(&shader.words, subgroup_size)?;
     let Some(entry) = module.entry_point(&shader.entry) else {
         return Err(invalid(format!("there is no compute entry point `{}`", shader.entry)));
@@ -94,7 +99,7 @@ pub(crate) fn lower(shader: &Shader, subgroup_size: u32) -> Result<Function> {
         subgroup_size,
         float_controls: number::FloatControls::of(&module, entry.function),
         rounding: spirv::FPRoundingMode::RTE,
-        function: Function { blocks: vec![Block::default()], ..Function::default() },
+        function: Function { blocks: vec![Block::default()], is_checked, ..Function::default() },
         block: 0,
         word: 0,
         library_call: None,
@@ -108,6 +113,7 @@ pub(crate) fn lower(shader: &Shader, subgroup_size: u32) -> Result<Function> {
         leaves: FxHashMap::default(),
         coherent_pointer_escaped: false,
         as_written: as_written::AsWritten::of(&module, shader.dialect),
+        non_uniform: None,
     };
     lowering.inline(entry.function, Vec::new())?;
     Ok(lowering.function)

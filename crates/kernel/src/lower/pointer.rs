@@ -117,7 +117,7 @@ impl Lowering<'_> {
         for &index in i.rest(3 + usize::from(stepped)) {
             match self.module.ty(pointer.pointee)? {
                 Type::Struct(_) => self.enter_member(&mut pointer, index)?,
-                _ => self.enter_element(&mut pointer, index)?,
+                _ => self.enter_element(i.operand(1)?, &mut pointer, index)?,
             }
         }
         self.grow(pointer.indices.len())?;
@@ -144,11 +144,11 @@ impl Lowering<'_> {
         pointer.advance(offset.into())
     }
 
-    fn enter_element(&mut self, pointer: &mut Pointer, index: Id) -> Result<()> {
+    fn enter_element(&mut self, chain: Id, pointer: &mut Pointer, id: Id) -> Result<()> {
         let elements = self.elements(pointer.pointee, pointer.placement)?;
         let is_vector = matches!(self.module.ty(pointer.pointee)?, Type::Vector { .. });
-        let signed = super::number::is_signed(self.get(index).and_then(|i| self.scalar_of(i.ty))?);
-        let wide = self.integer(index, signed)?;
+        let signed = super::number::is_signed(self.get(id).and_then(|i| self.scalar_of(i.ty))?);
+        let wide = self.integer(id, signed)?;
         (pointer.pointee, pointer.anonymous) = (elements.ty, false);
         if let (Root::Address(_), None, true) = (pointer.root, elements.count, self.is_double(wide))
         {
@@ -158,6 +158,7 @@ impl Lowering<'_> {
         let index = self.saturate_to_word(wide);
         let known = self.function.values.bits(index);
         if let (true, Root::Variable(_, element)) = (pointer.descriptors, &mut pointer.root) {
+            self.check_uniform(chain, (id, index));
             let first = self.op_with(Op::Mul, *element, elements.count.unwrap_or(0).into());
             *element = self.op(Op::Add, [first, index]);
             pointer.extend_path(&known.map_or("[..]".to_owned(), |index| format!("[{index}]")));

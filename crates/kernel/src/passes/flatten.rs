@@ -24,7 +24,8 @@ pub(super) fn flatten_conditions(function: &mut Function) -> bool {
         let (&[skipped], &[computed]) = (&edges[1 - side].args[..], &onward.args[..]) else {
             continue;
         };
-        let is_cheap = |i: &Instruction| matches!(i.kind, Kind::Op(_) | Kind::Recall(_));
+        let is_cheap =
+            |i: &Instruction| matches!(i.kind, Kind::Op(_) | Kind::Recall(_) | Kind::Poison(_));
         if edges[1 - side].target != onward.target
             || onward.target.index() <= index
             || function.values.type_of(computed) != Type::Bool

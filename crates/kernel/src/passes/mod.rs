@@ -39,6 +39,8 @@ struct PassRunner<'a> {
     function: Function,
     /// The size of a workgroup, if passes may change the shape of the code to suit it.
     invocations: Option<u32>,
+    /// `1.0 / 0.0` in the source asks for an infinity, but in an unrolled loop it is a fault.
+    keeps_overflows: bool,
     inspect: Inspector<'a>,
 }
 
@@ -50,8 +52,8 @@ impl PassRunner<'_> {
     }
 
     fn simplify(&mut self) {
-        let invocations = self.invocations;
-        self.run("simplify", |function| simplify::simplify(function, invocations));
+        let Self { invocations, keeps_overflows, .. } = *self;
+        self.run("simplify", |function| simplify::simplify(function, invocations, keeps_overflows));
     }
 
     /// Simplifies until no more variables move to registers: one may hold another's index.
@@ -74,8 +76,9 @@ pub(crate) fn optimise(
     inspect("lower", &function);
     let reshapes = options.batching != Batching::WholeSubgroups;
     let invocations = reshapes.then(|| workgroup_size.into_iter().fold(1, u32::saturating_mul));
-    let mut passes = PassRunner { function, invocations, inspect };
+    let mut passes = PassRunner { function, invocations, keeps_overflows: false, inspect };
     passes.promote_and_simplify();
+    passes.keeps_overflows = passes.function.is_checked;
     for _ in 0..UNROLL_ROUNDS {
         if !reshapes || !passes.run("unroll", |function| unroll::unroll(function, invocations)) {
             break;

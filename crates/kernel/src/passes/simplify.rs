@@ -12,10 +12,11 @@ use crate::*;
 /// Nearly every function settles in two rounds; more only tidy.
 const ROUNDS: usize = 6;
 
-pub(super) fn simplify(function: &mut Function, invocations: Option<u32>) {
+/// With `keeps_overflows`, an operation that makes an infinity or a NaN from constants is not folded.
+pub(super) fn simplify(function: &mut Function, invocations: Option<u32>, keeps_overflows: bool) {
     clean::remove_redundant_params(function);
     for _ in 0..ROUNDS {
-        fold(function, invocations);
+        fold(function, invocations, keeps_overflows);
         function.remove_unreachable_blocks();
         promote::drop_needless_recalls(function);
         if !clean::remove_redundant_params(function) {
@@ -27,7 +28,7 @@ pub(super) fn simplify(function: &mut Function, invocations: Option<u32>) {
 }
 
 /// One pass in block order, which follows only the edges that folding leaves.
-fn fold(function: &mut Function, invocations: Option<u32>) {
+fn fold(function: &mut Function, invocations: Option<u32>, keeps_overflows: bool) {
     let flow = Flow::of(function);
     let count = function.blocks.len();
     let mut folder = Folder {
@@ -37,6 +38,7 @@ fn fold(function: &mut Function, invocations: Option<u32>) {
         dominator: Dominators::new(count),
         ranges: Ranges::new(invocations),
         flow: &flow,
+        keeps_overflows,
     };
     // By block: for each parameter, the one value that the edges so far pass, if they agree.
     let mut passed: Vec<Option<Vec<Option<Value>>>> = vec![None; count];
@@ -80,12 +82,28 @@ struct Folder<'f> {
     dominator: Dominators,
     ranges: Ranges,
     flow: &'f Flow,
+    keeps_overflows: bool,
 }
 
 impl Folder<'_> {
     /// Simplifies an instruction in place. False if its results are now other values.
     fn keeps(&mut self, values: &mut ValueTable, block: usize, i: &mut Instruction) -> bool {
         i.args.iter_mut().for_each(|arg| *arg = self.aliases.get(*arg));
+        match i.kind {
+            Kind::Poison(_) if values.bits(i.args[1]) == Some(0) => {
+                self.aliases.set(i.results[0], i.args[0]);
+                return false;
+            }
+            Kind::Trap(_) => return values.bits(i.args[0]) != Some(0),
+            Kind::RequireUniform(_) => return values.bits(i.args[0]).is_none(),
+            Kind::Op(op) if self.keeps_overflows && op.can_leave_finite() => {
+                let constants: Option<Vec<_>> = i.args.iter().map(|&it| values.bits(it)).collect();
+                if constants.is_some_and(|operands| op.leaves_finite(&operands)) {
+                    return true;
+                }
+            }
+            _ => {}
+        }
         while let Kind::Op(op) = i.kind {
             algebra::order_operands(values, op, &mut i.args);
             let definition = |value: Value| self.definitions.get(value.index())?.as_ref();

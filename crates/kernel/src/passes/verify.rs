@@ -102,6 +102,11 @@ fn well_typed(function: &Function, instruction: &Instruction) -> bool {
         Kind::ImageSize(_) => args == [Word; 2] && results == [Word; 4],
         Kind::Forget(_) => args.is_empty() && results.is_empty(),
         Kind::Recall(_) | Kind::Keep => args.len() == 1 && args == results,
+        Kind::Poison(_) => {
+            matches!((args, results), ([value, Bool, ..], [result]) if value == result)
+        }
+        Kind::Trap(_) => matches!((args, results), ([Bool, ..], [])),
+        Kind::RequireUniform(_) => args == [Word] && results.is_empty(),
         Kind::Site(site) => match &function.site(site).action {
             Action::Access(access) => well_typed_access(access, args, results),
             Action::Barrier(_) => args.is_empty() && results.is_empty(),

@@ -5,6 +5,7 @@ mod addresses;
 mod bits;
 mod conversions;
 mod division;
+mod numeric;
 mod operations;
 mod starts;
 mod transfers;
@@ -166,6 +167,7 @@ pub struct Graph {
     pub(crate) shared_bytes: u32,
     guesses: FxHashMap<Value, Guess>,
     has_guessed: bool,
+    tests: numeric::Tests,
 }
 
 /// The nodes that matter, in the order in which they run.
@@ -189,6 +191,7 @@ impl Graph {
             shared_bytes: 0,
             guesses: FxHashMap::default(),
             has_guessed: false,
+            tests: numeric::Tests::default(),
         }
     }
 
@@ -285,6 +288,7 @@ impl Graph {
 
     pub(crate) fn schedule(&mut self) -> Schedule {
         self.guard_indices();
+        self.guard_tests();
         let mut needed: Vec<_> = self.nodes.iter().map(Node::has_effect).collect();
         for (index, node) in self.nodes.iter().enumerate().rev() {
             if needed[index] {

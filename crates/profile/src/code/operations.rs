@@ -119,6 +119,7 @@ impl<'a> Rates<'a> {
                 self.arithmetic(Mix::other(1.0))
             }
             Kind::Forget(_) | Kind::Recall(_) | Kind::Keep => Default::default(),
+            Kind::Poison(_) | Kind::Trap(_) | Kind::RequireUniform(_) => Default::default(),
             Kind::Site(id) => match &function.site(id).action {
                 Action::Access(access) => self.access(id, access),
                 Action::Barrier(_) => (Mix::other(1.0), Delay::default()),

@@ -18,6 +18,7 @@ const SCRIPT: &str = concat!(
     include_str!("page/common.js"),
     include_str!("page/charts.js"),
     include_str!("page/timeline.js"),
+    include_str!("page/resources.js"),
     include_str!("page/page.js"),
 );
 /// More workgroups than this are shown only as occupancy over time.
@@ -31,7 +32,20 @@ struct Page<'a> {
     report: JsonReport<'a>,
     /// Each finding as the terminal shows it.
     findings: Vec<String>,
+    resources: Vec<PageResource<'a>>,
     profile: Option<PageProfile<'a>>,
+}
+
+#[derive(Serialize)]
+struct PageResource<'a> {
+    name: &'a str,
+    size: [u64; 2],
+    range: [f64; 2],
+    width: usize,
+    /// For each pixel, six hexadecimal digits, and the one digit of its mark.
+    colours: String,
+    marks: String,
+    counts: [u64; 4],
 }
 
 #[derive(Serialize)]
@@ -86,6 +100,7 @@ pub fn html(title: &str, report: &Report, profile: Option<&Profile>) -> String {
         checked: report.checked,
         report: report.json(),
         findings: each(&report.outcome.findings, |finding| render_finding(finding, false)),
+        resources: each(&report.outcome.pictures, resource),
         profile: profile.map(|profile| PageProfile {
             summary: summary(profile),
             model: model(&profile.device, profile.queue),
@@ -98,6 +113,14 @@ pub fn html(title: &str, report: &Report, profile: Option<&Profile>) -> String {
     // With no `<`, nothing in the data can end the script element.
     let data = data.replace('<', "\\u003c");
     format!(include_str!("page/page.html"), style = STYLE, data = data, script = SCRIPT)
+}
+
+fn resource(picture: &warpscope_findings::Picture) -> PageResource<'_> {
+    let &warpscope_findings::Picture { ref name, size, range, width, ref pixels, counts } = picture;
+    let colours =
+        pixels.iter().map(|([red, green, blue], _)| format!("{red:02x}{green:02x}{blue:02x}"));
+    let marks = pixels.iter().map(|&(_, mark)| char::from(b'0' + mark as u8)).collect();
+    PageResource { name, size, range, width, colours: colours.collect(), marks, counts }
 }
 
 fn shader<'a>(profile: &Profile, shader: &'a ShaderProfile) -> PageShader<'a> {

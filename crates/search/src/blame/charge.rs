@@ -38,7 +38,7 @@ fn is_store(accessing: &Accessing<'_>) -> bool {
 
 impl<'a> Subject<'a> {
     /// The instructions at a finding's site that a trial ran, each with its dispatch step and block.
-    fn instructions_at(
+    pub(super) fn instructions_at(
         &self,
         site: &Site,
         trial: &Trial,
@@ -50,10 +50,11 @@ impl<'a> Subject<'a> {
             let ran = blocks.filter(|(at, _)| trial.traces[dispatch].blocks[*at].lanes > 0);
             for (block, contents) in ran.filter(|_| shader.name == site.location.shader) {
                 let is_there = |it: &&kernel::Instruction| {
-                    let (kernel::Kind::Site(id) | kernel::Kind::Recall(id)) = it.kind else {
-                        return false;
+                    let word = match it.kind {
+                        kernel::Kind::Site(id) | kernel::Kind::Recall(id) => function.site(id).word,
+                        kernel::Kind::Op(_) => it.word,
+                        _ => return false,
                     };
-                    let word = function.site(id).word;
                     shader.sources.span(word) == site.location.span.as_ref()
                         && shader.locate(word) == site.location
                 };
@@ -65,7 +66,7 @@ impl<'a> Subject<'a> {
         all
     }
 
-    fn accesses_at(&self, site: &Site, trial: &Trial) -> Vec<Located<'a>> {
+    pub(super) fn accesses_at(&self, site: &Site, trial: &Trial) -> Vec<Located<'a>> {
         let all = self.instructions_at(site, trial).into_iter().filter_map(
             |(dispatch, block, instruction)| {
                 let access =
@@ -141,12 +142,17 @@ impl<'s, 'a> Charge<'s, 'a> {
         match finding.kind {
             Kind::DivergentBarrier => {}
             Kind::WorkgroupWait => charge.suspect_capacities(),
+            Kind::UndefinedResult | Kind::Nan => charge.suspect_operands(trial),
+            Kind::NonUniformIndex => charge.suspect_selectors(trial),
             _ => {
                 charge.suspect_addresses();
                 charge.suspect_guards();
             }
         }
         charge.is_reached = charge.suspects.iter().any(|&id| !subject.variables[id].is_groups());
+        if super::is_numeric(finding) && !charge.is_reached {
+            return charge;
+        }
         for id in judge.changed(witness) {
             charge.suspect(
                 Some(id).filter(|&id| subject.variables[id].is_degenerate(&trial.values[id])),
@@ -164,7 +170,7 @@ impl<'s, 'a> Charge<'s, 'a> {
         charge
     }
 
-    fn suspect(&mut self, variables: impl IntoIterator<Item = VariableId>) {
+    pub(super) fn suspect(&mut self, variables: impl IntoIterator<Item = VariableId>) {
         for id in variables {
             if !self.suspects.contains(&id) && !self.subject.variables[id].is_room() {
                 self.suspects.push(id);

@@ -65,6 +65,7 @@ impl Charge<'_, '_> {
             let (variable, value) = (&self.subject.variables[id], number(&values[id]));
             match variable.input {
                 _ if values[id] == witness[id] => true,
+                _ if super::is_numeric(&self.finding) => self.allows_operand(id, values, witness),
                 Input::Groups { dispatch, axis }
                     if value == Some(1.0) && variable.role.is_index =>
                 {

@@ -10,6 +10,7 @@
 mod charge;
 mod condition;
 mod evidence;
+mod numeric;
 mod repair;
 mod reproduce;
 mod wording;
@@ -20,6 +21,7 @@ use warpscope_check::Identity;
 use warpscope_findings::{Finding, Kind, Severity};
 
 use self::charge::Charge;
+use self::numeric::is_numeric;
 use self::repair::Repair;
 use crate::runner::{End, Runner, TrialId};
 use crate::values::with;
@@ -68,6 +70,16 @@ fn is_fault(finding: &Finding) -> bool {
     finding.severity > Severity::Note
 }
 
+/// Whether chosen inputs can excuse it. Only the user's own data have a layout or take that long.
+pub fn is_judged(finding: &Finding) -> bool {
+    is_fault(finding) && !matches!(finding.kind, Kind::Layout | Kind::Timeout)
+}
+
+/// Whether a trial that has it may run other code than a sensible caller would.
+fn misleads(finding: &Finding) -> bool {
+    !is_numeric(finding) && finding.kind != Kind::UnwrittenOutput
+}
+
 fn needs_sweep(finding: &Finding) -> bool {
     finding.kind == Kind::SubgroupSize
 }
@@ -84,7 +96,7 @@ impl<'r, 's, 'a> Judge<'r, 's, 'a> {
     /// Judges the baseline's own faults, and moves it to where it keeps the shader's assumptions.
     pub fn mend_baseline(mut self, limit: u64) -> TrialId {
         for _ in 0..8 {
-            let faults = self.faults(&[self.baseline]);
+            let faults = self.misleading_faults(self.baseline);
             let count = faults.len();
             let mut pending = faults.into_iter().filter(|(_, finding, _)| !needs_sweep(finding));
             let mended = pending.find_map(|(fault, ..)| {
@@ -94,7 +106,7 @@ impl<'r, 's, 'a> Judge<'r, 's, 'a> {
                 }
                 let share = self.runner.spent + (limit - self.runner.spent) / 2;
                 let mended = self.hear(&fault, self.baseline, share)?;
-                (self.faults(&[mended]).len() <= count).then_some(mended)
+                (self.misleading_faults(mended).len() <= count).then_some(mended)
             });
             let Some(mended) = mended else { break };
             self.baseline = mended;
@@ -110,6 +122,12 @@ impl<'r, 's, 'a> Judge<'r, 's, 'a> {
             appeals.push(witness);
         }
         self.baseline
+    }
+
+    fn misleading_faults(&self, trial: TrialId) -> Vec<(Identity, Finding, Vec<TrialId>)> {
+        let mut faults = self.faults(&[trial]);
+        faults.retain(|(_, finding, _)| misleads(finding));
+        faults
     }
 
     /// Judges every fault of these trials.
@@ -129,7 +147,9 @@ impl<'r, 's, 'a> Judge<'r, 's, 'a> {
                 }
                 // Some of the allowance is kept for wording the verdicts.
                 let left = (self.runner.allowance / 8 * 7).saturating_sub(self.runner.spent);
-                let share = left / ((faults.len() - position) as u64).clamp(2, 8);
+                let peers =
+                    faults[position..].iter().filter(|it| misleads(&it.1) == misleads(finding));
+                let share = left / (peers.count() as u64).clamp(2, 8);
                 self.hear(fault, witness, self.runner.spent + share);
             }
         }
@@ -141,7 +161,7 @@ impl<'r, 's, 'a> Judge<'r, 's, 'a> {
         let mut all: Vec<(Identity, Finding, Vec<TrialId>)> = Vec::new();
         for &id in trials {
             let findings = self.runner.trials[id].checked.iter().flat_map(|it| &it.findings);
-            for finding in findings.filter(|finding| is_fault(finding)) {
+            for finding in findings.filter(|finding| is_judged(finding)) {
                 let fault = Identity::of_cause(finding);
                 match all.iter_mut().find(|(known, ..)| *known == fault) {
                     Some((_, gravest, witnesses)) => {
@@ -178,7 +198,9 @@ impl<'r, 's, 'a> Judge<'r, 's, 'a> {
                 witnesses[1..=at].rotate_right(1);
             }
         }
-        all.sort_by_key(|(_, finding, _)| !matches!(finding.kind, Kind::Race | Kind::OutOfBounds));
+        all.sort_by_key(|(_, it, _)| {
+            (!misleads(it), !matches!(it.kind, Kind::Race | Kind::OutOfBounds))
+        });
         all
     }
 
@@ -197,6 +219,21 @@ impl<'r, 's, 'a> Judge<'r, 's, 'a> {
     fn hear(&mut self, fault: &Identity, witness: TrialId, limit: u64) -> Option<TrialId> {
         self.judgements.heard.entry(fault.clone()).or_default().push(witness);
         let finding = self.runner.trials[witness].finding(fault)?.clone();
+        if finding.kind == Kind::UnwrittenOutput {
+            let witness = self.unwritten_anyway(&finding, witness, limit)?;
+            let (fault, (changed, suspects)) = (fault.clone(), Default::default());
+            self.judgements.all.push(Judgement {
+                fault,
+                witness,
+                changed,
+                suspects,
+                verdict: Verdict::Shader,
+            });
+            return None;
+        }
+        if is_numeric(&finding) && self.comes_of_zeros(&Charge::new(self, &finding, witness)) {
+            return None;
+        }
         let half = self.runner.spent + limit.saturating_sub(self.runner.spent) / 2;
         let witness = self.shrink(&finding, witness, half);
         let charge = Charge::new(self, &finding, witness);

@@ -100,6 +100,7 @@ impl<'s, 'a> Judge<'_, 's, 'a> {
         let has_moved = |other: &Finding| {
             let is_own = |site: &Site| causes(own).iter().any(|it| it.location == site.location);
             other.kind == own.kind
+                && !super::is_numeric(own)
                 && causes(other).iter().any(is_own)
                 && trials[charge.witness].finding(&Identity::of_cause(other)).is_none()
         };
@@ -204,6 +205,9 @@ impl<'s, 'a> Judge<'_, 's, 'a> {
                 _ => None,
             });
         let mut all: Vec<_> = [baseline].into_iter().chain(earlier.take(3)).map(taking).collect();
+        if super::is_numeric(&charge.finding) {
+            all.extend(charge.float_changes(witness));
+        }
         // A size that was raised a long way may be fine when it is raised less.
         for id in self.changed(charge.witness).into_iter().filter(|id| charge.suspects.contains(id))
         {

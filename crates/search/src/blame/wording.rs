@@ -5,7 +5,7 @@ use warpscope_findings::{Chosen, Finding, Incomplete, Kind, Severity, listed};
 
 use super::charge::Charge;
 use super::condition::OBVIOUS;
-use super::{Judge, Judgement, Verdict, is_fault};
+use super::{Judge, Judgement, Verdict, is_fault, is_judged};
 use crate::runner::TrialId;
 use crate::variable::VariableId;
 
@@ -66,7 +66,9 @@ impl Judge<'_, '_, '_> {
             |it: &&Finding| !self.judgements.heard.contains_key(&Identity::of_cause(it));
         findings.extend(plain.iter().filter(|it| is_fault(it)).filter(is_unheard).cloned());
         let baseline = self.runner.trials[self.baseline].checked.iter().flat_map(|it| &it.findings);
-        findings.extend(baseline.filter(|it| !is_fault(it)).cloned());
+        // The plain run may not get as far as a dispatch that is too long, or to one's data.
+        let is_new = |it: &Finding| !is_judged(it) && plain.iter().all(|own| own.kind != it.kind);
+        findings.extend(baseline.filter(|it| !is_fault(it) || is_new(it)).cloned());
         gaps.dedup_by(|one, other| one.location == other.location);
         (findings, gaps)
     }

@@ -7,12 +7,13 @@
 
 use std::ops::RangeInclusive;
 
-use ::spirv::Op;
+use ::spirv::{GlslStd450Op, Op};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::FIRST_LINE;
 use crate::error::Result;
 use crate::lexer::{Token, list_items, pair_brackets};
+use crate::source_map::function_name;
 use crate::spirv::{Instruction, decode};
 use crate::text::SourceRange;
 
@@ -27,6 +28,7 @@ enum TokenRole {
     Load,
     Store,
     Call,
+    Operator,
 }
 
 pub(super) struct ExpressionLocator<'a> {
@@ -65,7 +67,14 @@ impl<'a> ExpressionLocator<'a> {
             }
             Op::Load => self.access(hint, operand(2), TokenRole::Load),
             Op::Store => self.access(hint, operand(0), TokenRole::Store),
-            opcode => built_ins(opcode).and_then(|prefixes| self.call(hint, prefixes)),
+            Op::ExtInst => {
+                let name = GlslStd450Op::from_u32(operand(3)).map(function_name);
+                name.and_then(|name| self.call(hint, &[&name]))
+            }
+            opcode => match operator(opcode) {
+                Some(operator) => self.operation(hint, operator),
+                None => built_ins(opcode).and_then(|prefixes| self.call(hint, prefixes)),
+            },
         };
         let range = range.or_else(|| self.call_ending_at(hint)).unwrap_or(hint..=hint);
         Some(self.tokens[*range.start()].origin.through(self.tokens[*range.end()].origin))
@@ -183,6 +192,70 @@ impl<'a> ExpressionLocator<'a> {
         self.claimed.insert((*found.start(), TokenRole::Call));
         Some(found)
     }
+
+    /// The nearest unclaimed use of a binary operator, with its operands.
+    fn operation(&mut self, hint: usize, operator: &str) -> Option<TokenRange> {
+        let is_own = |at: &usize| self.tokens[*at].text().trim_end_matches('=') == operator;
+        let found = self.outwards(hint).find_map(|inner| {
+            let sides = [false, true].map(|forwards| self.siblings(inner, forwards, 0));
+            let all = sides.concat().into_iter().chain([inner]).filter(is_own);
+            let unclaimed = all.filter(|&at| !self.claimed.contains(&(at, TokenRole::Operator)));
+            unclaimed.min_by_key(|&at| (at.abs_diff(inner), at))
+        })?;
+        self.claimed.insert((found, TokenRole::Operator));
+        let own = self.precedence(found)?;
+        let [left, right] = [(false, own), (true, own + 1)].map(|(forwards, least)| {
+            let least = if self.tokens[found].is_assignment() { 1 } else { least };
+            self.siblings(found, forwards, least).last().copied().unwrap_or(found)
+        });
+        Some(left..=right)
+    }
+
+    /// The tokens to one side at the same depth, both brackets of each pair among them. They end with
+    /// the expression, or at an operator that binds less tightly than `least`.
+    fn siblings(&self, from: usize, forwards: bool, least: u8) -> Vec<usize> {
+        const MOST: usize = 256;
+        let (mut all, partner) = (Vec::new(), self.partners[from]);
+        let mut at = if forwards { from.max(partner) } else { from.min(partner) };
+        while let Some(next) = at.checked_add_signed(if forwards { 1 } else { -1 })
+            && let Some(token) = self.tokens.get(next).filter(|_| all.len() < MOST)
+            && !matches!(token.text(), ";" | "," | "{" | "}" | "return" | "else")
+            && (self.partners[next] == next || (self.partners[next] > next) == forwards)
+            && self.precedence(next).is_none_or(|own| own >= least)
+        {
+            at = self.partners[next];
+            all.extend([next, at]);
+        }
+        all
+    }
+
+    /// How tightly a binary operator binds. Those below the shifts are all alike here.
+    fn precedence(&self, at: usize) -> Option<u8> {
+        let before = self.tokens.get(at.checked_sub(1)?)?;
+        let follows_operand = before.is_word() || matches!(before.text(), ")" | "]" | "++" | "--");
+        let token = Some(&self.tokens[at]).filter(|_| follows_operand)?;
+        match token.text() {
+            "*" | "/" | "%" => Some(4),
+            "+" | "-" => Some(3),
+            "<<" | ">>" => Some(2),
+            _ if token.is_assignment() => Some(0),
+            text => text.starts_with(['<', '>', '=', '!', '&', '|', '^', '?', ':']).then_some(1),
+        }
+    }
+}
+
+/// The operator that compiles to an instruction which can have no defined or no finite result.
+fn operator(opcode: Op) -> Option<&'static str> {
+    Some(match opcode {
+        Op::UDiv | Op::SDiv | Op::FDiv => "/",
+        Op::UMod | Op::SMod | Op::SRem => "%",
+        Op::ShiftLeftLogical => "<<",
+        Op::ShiftRightLogical | Op::ShiftRightArithmetic => ">>",
+        Op::FMul | Op::VectorTimesScalar | Op::MatrixTimesVector | Op::VectorTimesMatrix => "*",
+        Op::FAdd => "+",
+        Op::FSub => "-",
+        _ => return None,
+    })
 }
 
 /// How the names of the functions that compile to an instruction begin.
@@ -191,6 +264,12 @@ fn built_ins(opcode: Op) -> Option<&'static [&'static str]> {
     Some(match opcode {
         Op::ImageRead => &["imageLoad"],
         Op::ImageWrite => &["imageStore"],
+        Op::ConvertFToU => &["uint", "uvec", "u8", "u16", "u32", "u64"],
+        Op::ConvertFToS => &["int", "ivec", "i8", "i16", "i32", "i64"],
+        Op::FConvert => &["float", "f16"],
+        Op::FMod => &["mod"],
+        Op::Dot => &["dot"],
+        Op::BitFieldInsert | Op::BitFieldSExtract | Op::BitFieldUExtract => &["bitfield"],
         Op::AtomicFAddEXT | Op::AtomicFMinEXT | Op::AtomicFMaxEXT => &["atomic", "imageAtomic"],
         _ if within(Op::AtomicLoad, Op::AtomicXor) => &["atomic", "imageAtomic"],
         _ if within(Op::ImageSampleImplicitLod, Op::ImageDrefGather) => &["texture", "texelFetch"],

@@ -19,8 +19,8 @@ pub struct Batch<'a> {
     /// Those of files. The inputs' comments are added to them.
     pub suppressions: Suppressions,
     pub deny_warnings: bool,
-    /// Whether to profile too, if there is only one thing to run.
-    pub wants_profile: bool,
+    /// Whether to make a profile and pictures too, if there is only one thing to run.
+    pub is_for_page: bool,
 }
 
 pub struct Checked {
@@ -31,7 +31,7 @@ pub struct Checked {
 
 /// An input that is refused is a row of the report, and costs no other input its findings.
 pub fn check_all(batch: Batch, setup: &Setup) -> Result<Checked> {
-    let Batch { paths, inputs, mut suppressions, deny_warnings, wants_profile } = batch;
+    let Batch { paths, inputs, mut suppressions, deny_warnings, is_for_page } = batch;
     let found = folders::find(paths, inputs, setup);
     let is_single = found.subjects.len() == 1;
     if !is_single && !inputs.saves.is_empty() {
@@ -45,8 +45,10 @@ pub fn check_all(batch: Batch, setup: &Setup) -> Result<Checked> {
             let mut session = subject.open(inputs, setup)?;
             entry = entry.take().or_else(|| only_entry(&path, &session));
             session.add_comments(&mut suppressions);
-            let (_, outcome) = session.run_checker()?;
-            if is_single && wants_profile && outcome.incomplete.is_empty() {
+            let (loaded, mut outcome) = session.run_checker()?;
+            if is_single && is_for_page && outcome.incomplete.is_empty() {
+                loaded.illustrate(&mut outcome);
+                drop(loaded);
                 profile = session.profile_for_page();
             }
             Ok(outcome)

@@ -100,6 +100,13 @@ impl Loaded {
         }
     }
 
+    /// After the run: adds the pictures for the HTML report.
+    pub fn illustrate(&self, outcome: &mut Outcome) {
+        if let Self::Job(job) = self {
+            outcome.pictures = job.pictures(outcome);
+        }
+    }
+
     /// Whether any result is saved or compared.
     pub(super) fn has_outputs(&self) -> bool {
         match self {

@@ -14,6 +14,7 @@ mod init;
 mod input;
 mod profile;
 mod setup;
+mod writers;
 
 use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
@@ -116,6 +117,7 @@ impl Session {
             let search = Search { seconds: *search_seconds, respecialise: &respecialise };
             let (job, mut outcome) = warpscope_search::check(own, options, &search)?;
             self.complete_arguments(&mut outcome);
+            self.name_writers(&mut outcome)?;
             return Ok((Loaded::Job(job), outcome));
         }
         let loaded = self.input.load()?;
@@ -153,8 +155,9 @@ impl Session {
     }
 
     fn finish_unchecked(&self, loaded: Loaded, finished: Finished) -> Result<Ran> {
-        let report = unchecked(&self.name, loaded.finish(finished)?);
-        Ok(Ran { report, loaded })
+        let mut outcome = loaded.finish(finished)?;
+        self.name_writers(&mut outcome)?;
+        Ok(Ran { report: unchecked(&self.name, outcome), loaded })
     }
 }
 

@@ -107,3 +107,27 @@ fn blocks_are_shown_member_by_member_and_images_by_texel() {
     let ended = ended.exits(0).says("list.count: u32 = 4\nlist.items: ").says("[3] = -3");
     ended.says("picture: 2 × 2 texels of rg32f").says("(1, 1) = (3.0, 0.5)");
 }
+
+#[test]
+fn records_with_other_names_must_have_the_shaders_types() {
+    let folder = bodies();
+    for (first, code) in
+        [("('a', '<f4', (4,))", 0), ("('a', '<f8', (2,))", 2), ("('a', '<i4', (4,))", 2)]
+    {
+        let descr = format!("[{first}, ('b', '<f4', (3,)), ('c', '<i4')]");
+        folder.write("in.npy", npy(&descr, "4,", &[0; 128]));
+        let ended = folder.run("run s.comp --buffer bodies=in.npy").exits(code);
+        assert_eq!(ended.stderr.contains("the shader has f32 for `[0].pos[0]`"), code == 2);
+    }
+}
+
+#[test]
+fn rows_that_have_their_padding_are_not_taken_for_packed_data() {
+    let points = "layout(std430, binding = 1) buffer Points { vec3 points[]; };";
+    let folder = Folder::with(&[("s.comp", &shader(points, "points[i] *= 2;"))]);
+    let values = floats(&Vec::from_iter((1..=48u8).map(f32::from)));
+    for (shape, code) in [("12, 4", 0), ("16, 3", 0), ("48,", 1)] {
+        folder.write("in.npy", npy("'<f4'", shape, &values));
+        folder.run("check s.comp --groups 1 --buffer points=in.npy --deny warnings").exits(code);
+    }
+}

@@ -19,9 +19,11 @@ mod languages;
 mod large_dispatch;
 mod library;
 mod limits;
+mod numbers;
 #[cfg(target_os = "linux")]
 mod opengl;
 mod optimised;
+mod outputs;
 mod page;
 mod profile;
 mod run;

@@ -414,3 +414,14 @@ fn a_table_of_device_addresses_is_not_blamed_for_leading_to_one_buffer() {
         void main() { uvec3 id = gl_GlobalInvocationID; meshes[id.y].at[id.x] = id.y; }";
     with(source).run("check s.comp").exits(0);
 }
+
+#[test]
+fn a_given_loop_count_does_not_keep_the_search_out_of_the_loop() {
+    let uniforms = "layout(push_constant) uniform Sizes { uint steps; uint n; };";
+    let body = "if (i >= n) return;
+        uint x = data[i];
+        for (uint k = 0; k < steps; k++) x = x * x + k;
+        data[i] = x;";
+    let folder = Folder::with(&[("s.comp", &shader(uniforms, body))]);
+    folder.run("check s.comp --uniform steps=300000").exits(0).says("clean");
+}

@@ -31,7 +31,10 @@
  * @typedef {Node | string | null | false} Child
  */
 
-/** @type {{title: string, checked: boolean, report: Outcome, findings: string[], profile: Profile?}} */
+/**
+ * @type {{title: string, checked: boolean, report: Outcome, findings: string[], resources: Resource[],
+ *   profile: Profile?}}
+ */
 const data = JSON.parse(document.getElementById("data")?.textContent ?? "");
 
 /**

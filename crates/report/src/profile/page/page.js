@@ -239,6 +239,7 @@ function render() {
     element("header", "", element("h1", "", data.title), about),
     element("div", "tiles", ...(profile ? profileTiles(profile) : []), findingsTile()),
     findingsSection(),
+    resourcesSection(),
     ...(profile ? profileSections(profile) : []),
     notesSection(),
   );

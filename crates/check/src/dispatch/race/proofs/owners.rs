@@ -157,10 +157,11 @@ fn linear_forms(
     let (mut needed, mut sources) = (FxHashSet::from_iter(wanted), Vec::new());
     for instruction in function.blocks.iter().rev().flat_map(|b| b.instructions.iter().rev()) {
         if instruction.results.iter().any(|result| needed.contains(result)) {
-            if !matches!(instruction.kind, Kind::Op(_) | Kind::Builtin(_)) {
-                return None;
-            }
-            needed.extend(&instruction.args);
+            needed.extend(match instruction.kind {
+                Kind::Op(_) | Kind::Builtin(_) => &instruction.args,
+                Kind::Poison(_) => &instruction.args[..1],
+                _ => return None,
+            });
             sources.push(instruction);
         }
     }
@@ -180,6 +181,7 @@ fn linear_forms(
             Kind::Builtin(Builtin::WorkgroupId(axis)) => {
                 Linear { per_group: [0, 1, 2].map(|other| (other == axis).into()), ..even(0) }
             }
+            Kind::Poison(_) => forms.get(&instruction.args[0])?.clone(),
             _ => operate(instruction, &forms)?,
         };
         forms.insert(instruction.results[0], form);

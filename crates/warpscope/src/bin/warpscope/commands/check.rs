@@ -29,7 +29,7 @@ pub struct Arguments {
     #[arg(long, value_name = "SIZES", value_delimiter = ',', value_parser = parse_subgroup_size)]
     #[arg(conflicts_with = "subgroup_size")]
     sweep: Vec<u32>,
-    /// Write one self-contained page with the findings and, for a single input, its profile
+    /// Write one self-contained page with the findings and, for a single input, its profile and pictures
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
     #[command(flatten)]
@@ -51,7 +51,7 @@ pub fn run(arguments: &Arguments) -> Result<u8> {
         inputs: &arguments.inputs.to_inputs(),
         suppressions: arguments.report.suppressions()?,
         deny_warnings: arguments.report.denies_warnings(),
-        wants_profile: arguments.html.is_some(),
+        is_for_page: arguments.html.is_some(),
     };
     let Checked { report, profile } = progress::shown(&setup, || check_all(batch, &setup))?;
     let refusals = report.refusals();

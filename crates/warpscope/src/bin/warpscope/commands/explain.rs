@@ -5,6 +5,7 @@ use std::fmt::Write;
 use clap::Args;
 use warpscope::Error;
 use warpscope::session::Result;
+use warpscope_findings::Kind;
 use warpscope_report::exit;
 use warpscope_shader::suggestion;
 
@@ -18,20 +19,6 @@ macro_rules! topics {
 
 /// A page's first line is its summary, and each fence names the file that it holds.
 type Topics = &'static [(&'static str, &'static str)];
-
-const FINDINGS: Topics = topics![
-    "race",
-    "missing-barrier",
-    "host-race",
-    "divergent-barrier",
-    "out-of-bounds",
-    "uninitialized",
-    "workgroup-wait",
-    "subgroup-size",
-    "order-dependent",
-    "limit",
-    "assumption"
-];
 
 const CONCEPTS: Topics = topics!["workgroup", "subgroup", "bank-conflict", "coalescing"];
 
@@ -50,12 +37,16 @@ pub fn run(arguments: &Arguments) -> Result<u8> {
         Some(topic) => for_terminal(find(topic)?),
         None => format!(
             "Findings:\n{}\nConcepts:\n{}\nProfiling:\n{}",
-            index(FINDINGS),
+            index(&findings()),
             index(CONCEPTS),
             index(PROFILING)
         ),
     })?;
     Ok(exit::CLEAN)
+}
+
+fn findings() -> Vec<(&'static str, &'static str)> {
+    Kind::ALL.map(|kind| (kind.name(), kind.page())).into()
 }
 
 fn find(topic: &str) -> Result<&'static str> {
@@ -67,7 +58,8 @@ fn find(topic: &str) -> Result<&'static str> {
         "sector" => "coalescing",
         other => other,
     };
-    let topics = || FINDINGS.iter().chain(CONCEPTS).chain(PROFILING);
+    let findings = findings();
+    let topics = || findings.iter().chain(CONCEPTS).chain(PROFILING);
     let page = topics().find(|(name, _)| name.trim_end_matches('s') == wanted);
     page.map(|(_, page)| *page).ok_or_else(|| {
         let hint = suggestion(&written, topics().map(|(name, _)| *name));
@@ -75,7 +67,7 @@ fn find(topic: &str) -> Result<&'static str> {
     })
 }
 
-fn index(topics: Topics) -> String {
+fn index(topics: &[(&str, &str)]) -> String {
     topics.iter().fold(String::new(), |mut index, (name, page)| {
         let summary = page.lines().next().unwrap_or_default().trim_start_matches("# ");
         let _ = writeln!(index, "  {name:18} {summary}");

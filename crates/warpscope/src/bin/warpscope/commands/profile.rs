@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::{Args, value_parser};
-use warpscope::session::{Profiling, Result, Session, not_run};
+use warpscope::session::{Profiling, Ran, Result, Session, not_run};
 use warpscope_device::Queue;
 use warpscope_job::{check_report_path, write_whole};
 use warpscope_profile::{Profile, Sampling};
@@ -84,7 +84,10 @@ fn execute(arguments: &Arguments) -> Result<(Report, Profile)> {
         // What was too large to profile whole is too large to check in passing.
         let is_sampled = profile.shaders.iter().any(|shader| shader.work.sampled());
         let check = || match progress::shown(&setup, || session.check()) {
-            Ok(ran) => Ok(ran.report),
+            Ok(Ran { mut report, loaded }) => {
+                loaded.illustrate(&mut report.outcome);
+                Ok(report)
+            }
             Err(error) => not_run(&arguments.input, error),
         };
         let checked = (!is_sampled).then(check).transpose()?;

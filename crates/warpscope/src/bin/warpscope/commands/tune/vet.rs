@@ -2,7 +2,7 @@
 
 use warpscope::Error;
 use warpscope::session::{Loaded, Ran, Session, Setup};
-use warpscope_findings::{Outcome, Severity};
+use warpscope_findings::{Kind, Outcome, Severity};
 
 use super::candidates::{Candidate, Problem};
 
@@ -82,9 +82,9 @@ impl<'a> Vetter<'a> {
 }
 
 fn judge(outcome: Outcome) -> Result<Outcome, Refusal> {
-    if let Some(finding) =
-        outcome.findings.iter().find(|finding| finding.severity == Severity::Error)
-    {
+    // Inputs that default to zero are often divided by. If a size is to blame, results change too.
+    let mut errors = outcome.findings.iter().filter(|finding| finding.severity == Severity::Error);
+    if let Some(finding) = errors.find(|finding| finding.kind != Kind::UndefinedResult) {
         let place =
             finding.sites.last().map(|site| format!(", at {}", site.location)).unwrap_or_default();
         return Err((
