@@ -65,7 +65,7 @@ fn records_with_other_names_must_have_the_shaders_size() {
         .says("no field `pos`");
     folder.write(
         "whole.npy",
-        npy("[('p', '<f4', (4,)), ('v', '<f4', (4,))]", "4,", &floats(&[2.0; 32])),
+        npy("[('p', '<f4', (4,)), ('v', '<f4', (3,)), ('n', '<u4')]", "4,", &floats(&[2.0; 32])),
     );
     folder
         .run("run s.comp --buffer bodies=whole.npy --show bodies[0]")
