@@ -11,6 +11,8 @@ mod backlog;
 mod capture;
 mod journal;
 mod likeness;
+#[cfg(target_os = "linux")]
+mod mapping;
 mod monitor;
 mod no_device;
 mod options;
@@ -25,6 +27,8 @@ mod signals;
 
 pub use capture::{COMPARISON, Capture, ranges_used};
 pub use journal::report_gap;
+#[cfg(target_os = "linux")]
+pub use mapping::Mapping;
 pub use monitor::{Admitted, Monitor};
 pub use no_device::{NoDevice, report_no_device};
 pub use options::{Options, Sample};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
-use warpscope_check::{Checker, Footprint};
+use warpscope_check::{Checker, Footprint, WeakFootprint};
 use warpscope_commands::{Command, Dispatch, Origin, Step};
 use warpscope_findings::{Finding, Kind, Outcome, Severity};
 use warpscope_memory::AllocationId;
@@ -38,6 +38,8 @@ pub struct Monitor {
     hashes: Hashes,
     sampler: Sampler,
     repeats: Repeats,
+    /// What the last dispatch that was left out is taken to touch.
+    assumed: Arc<WeakFootprint>,
     backlog: Backlog,
     left_out: LeftOut,
     shaders: BTreeSet<String>,
@@ -71,6 +73,7 @@ impl Monitor {
             hashes: Hashes::default(),
             sampler: Sampler::new(options.sample, allowance),
             repeats: Repeats::default(),
+            assumed: Arc::default(),
             backlog: Backlog::default(),
             left_out: LeftOut::default(),
             shaders: BTreeSet::new(),
@@ -121,9 +124,15 @@ impl Monitor {
         }
         if !is_admitted {
             let (footprint, hash) = self.repeats.assume(likeness);
+            self.assumed = footprint.clone();
             self.track(Entry::Repeat(step.clone(), footprint, hash));
         }
         is_admitted.then_some(Admitted(likeness))
+    }
+
+    /// The bytes that the last dispatch which `offer` left out is taken to touch.
+    pub fn assumed_footprint(&self) -> Footprint {
+        self.assumed.upgrade()
     }
 
     /// Runs and checks it, and gives the bytes that it touched.

@@ -4,9 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rustc_hash::FxHashMap;
-use warpscope_commands::{Barrier, Command, GlBarrierBits, Origin, Step};
+use warpscope_commands::{Barrier, Command, DrawUse, GlBarrierBits, Origin, Step};
 use warpscope_device::Limits;
 use warpscope_exec::{Monitor, Options, ranges_used};
+use warpscope_memory::BufferRange;
 use warpscope_shader::Api;
 
 use crate::blind_spots::BlindSpots;
@@ -16,7 +17,7 @@ use crate::driver::Capabilities;
 use crate::mirror::Mirrors;
 use crate::program::Programs;
 use crate::region::Object;
-use crate::transfer::Mappings;
+use crate::transfer::{Mappings, Reach};
 
 /// It is short because the program has a driver of its own, and may be interactive.
 const ALLOWANCE: Duration = Duration::from_secs(10);
@@ -68,6 +69,9 @@ fn judged_by(options: &Options, context: &Capabilities) -> Options {
 }
 
 impl Group {
+    /// Stands for the call when there is none left.
+    pub const END: &str = "the end of the context";
+
     pub fn new(options: &'static Options, context: Arc<Capabilities>) -> Self {
         Self {
             options,
@@ -103,9 +107,21 @@ impl Group {
         }
         for (range, writes) in ranges_used(command) {
             self.blind_spots.share(self.call, &range, writes);
-            if writes {
-                self.mappings.stop_watching(range.allocation.id());
+        }
+        let exact = |range: &BufferRange, writes| (range.clone(), writes, Reach::Exact);
+        match command {
+            Command::HostWrite { range, .. } => self.expect_write(range),
+            Command::Fill { range, .. } => self.used_mapped(&[exact(range, true)]),
+            Command::Copy { regions, .. } => {
+                let sides = regions.iter().flat_map(|(a, b)| [exact(a, false), exact(b, true)]);
+                self.used_mapped(&sides.collect::<Vec<_>>());
             }
+            // A real draw reports its own uses, since it knows how exact they are.
+            Command::Draw(uses) => {
+                let results = uses.iter().filter(|(how, _)| *how == DrawUse::QueryResult);
+                self.used_mapped(&results.map(|(_, range)| exact(range, true)).collect::<Vec<_>>());
+            }
+            _ => {}
         }
     }
 
@@ -133,7 +149,7 @@ impl Group {
     pub fn fence(&mut self, sync: usize) {
         self.delete_fence(sync);
         let number = self.spare_numbers.pop().unwrap_or(self.fences.len());
-        self.fences.insert(sync, Fence { number, time: self.mappings.time() });
+        self.fences.insert(sync, Fence { number, time: self.mappings.fence() });
         self.note_order(Command::SignalFence(number.to_string()));
     }
 
@@ -165,6 +181,8 @@ impl Group {
 
     /// The program is done with these objects.
     pub fn end(&mut self) {
+        self.call = Self::END;
+        self.find_early_reads();
         self.monitor.with_checker(|checker| checker.end_mappings());
         self.monitor.record();
     }

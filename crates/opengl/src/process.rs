@@ -28,6 +28,7 @@ struct State {
 static CONTEXTS: LazyLock<Mutex<FxHashMap<Context, State>>> = LazyLock::new(Mutex::default);
 static FRAME: AtomicU64 = AtomicU64::new(0);
 static HAS_KEPT_ERROR: AtomicBool = AtomicBool::new(false);
+static HAS_MAPPINGS: AtomicBool = AtomicBool::new(false);
 /// The id of the process that has made a mirror. Its forked children must not report again.
 static TRACKER: AtomicU32 = AtomicU32::new(0);
 
@@ -83,6 +84,26 @@ pub fn start_tracking() {
     }
 }
 
+pub fn start_following_mappings() {
+    HAS_MAPPINGS.store(true, Relaxed);
+}
+
+/// If the current context's group has persistent mappings. Unlike `with_group` it leaves the
+/// context alone, so it also works within a display list or `glBegin`.
+pub fn with_mappings<T>(call: &'static str, work: impl FnOnce(&mut Group) -> T) -> Option<T> {
+    let current = HAS_MAPPINGS.load(Relaxed).then(driver::current_context)?;
+    let group = with_state(current, |state| state.group.clone())?;
+    let mut group = lock(&group);
+    let group = group.as_mut().filter(|group| group.mappings.is_watching())?;
+    group.call = call;
+    let result = catch_unwind(AssertUnwindSafe(|| work(group)));
+    result.map_err(|_| report_panic(call)).ok()
+}
+
+fn report_panic(call: &str) {
+    report_gap(format!("warpscope failed while it watched `{call}`"), Some("report this bug"));
+}
+
 /// Moves the program's pending error out of the driver. Says whether there was one.
 pub fn keep_error() -> bool {
     let context = driver::current_context();
@@ -123,7 +144,7 @@ pub fn with_group(call: &'static str, watch: impl FnOnce(&mut Group)) {
         watch(group);
     };
     if driver::quietly(&context, || catch_unwind(AssertUnwindSafe(watch))).is_err() {
-        report_gap(format!("warpscope failed while it watched `{call}`"), Some("report this bug"));
+        report_panic(call);
     }
     driver::take_error();
 }

@@ -1,8 +1,8 @@
-//! Lets a program's input and output reach mapped memory that the Vulkan driver guards.
+//! Lets a program's input and output reach mapped memory that warpscope's libraries guard.
 //!
-//! The driver sees the host's reads by making pages inaccessible and catching the faults. A system
+//! They see the host's reads by making pages inaccessible and catching the faults. A system
 //! call does not fault on such a page: it fails. So `exec` preloads this library, which wraps the
-//! C library's calls that hand a buffer to the system. Each asks the driver for another address of
+//! C library's calls that hand a buffer to the system. Each asks them for another address of
 //! the same bytes. In a process with no guarded pages, a wrapper only passes its arguments on.
 //!
 //! A fault in a thread that has blocked `SIGSEGV` kills the process, whatever its handlers. Threads
@@ -22,17 +22,19 @@ use libc::{FILE, iovec, off_t, sigset_t, sockaddr, socklen_t};
 /// Takes a buffer's address, its length and whether the call reads it. Gives the address to use.
 type Redirect = extern "C" fn(usize, usize, bool) -> usize;
 
-static REDIRECT: OnceLock<Redirect> = OnceLock::new();
+/// One for the Vulkan driver and one for the OpenGL library, in the order of their calls.
+static REDIRECTS: [OnceLock<Redirect>; 2] = [const { OnceLock::new() }; _];
 
-/// The driver calls this before it first guards a page.
+/// A library calls this before it first guards a page.
 #[unsafe(no_mangle)]
 extern "C" fn warpscope_redirect_buffers(redirect: Redirect) {
-    REDIRECT.get_or_init(|| redirect);
+    _ = REDIRECTS.iter().any(|slot| slot.set(redirect).is_ok());
 }
 
 fn buffer(start: *mut c_void, len: usize, is_read: bool) -> *mut c_void {
-    let redirect = |redirect: &Redirect| redirect(start.expose_provenance(), len, is_read);
-    REDIRECT.get().map_or(start, |it| std::ptr::with_exposed_provenance_mut(redirect(it)))
+    REDIRECTS.iter().filter_map(OnceLock::get).fold(start, |start, redirect| {
+        std::ptr::with_exposed_provenance_mut(redirect(start.expose_provenance(), len, is_read))
+    })
 }
 
 /// A copy of the list with its buffers redirected, or `None` if it can stay as it is.
@@ -41,7 +43,7 @@ fn buffer(start: *mut c_void, len: usize, is_read: bool) -> *mut c_void {
 /// `list` is null, or valid for `count` items.
 unsafe fn buffers(list: *const iovec, count: c_int, is_read: bool) -> Option<Vec<iovec>> {
     let count =
-        usize::try_from(count).ok().filter(|_| REDIRECT.get().is_some() && !list.is_null())?;
+        usize::try_from(count).ok().filter(|_| REDIRECTS[0].get().is_some() && !list.is_null())?;
     // SAFETY: the caller's promise.
     let given = unsafe { std::slice::from_raw_parts(list, count) };
     let moved = |it: &iovec| iovec { iov_base: buffer(it.iov_base, it.iov_len, is_read), ..*it };

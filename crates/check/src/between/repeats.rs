@@ -53,7 +53,19 @@ impl Footprint {
 
     /// The runs of bytes that it touched in an allocation. They may overlap.
     pub fn runs(&self, allocation: AllocationId) -> impl Iterator<Item = Range<u32>> {
-        let uses = self.0.iter().filter(move |one| one.resource.allocation.id() == allocation);
-        uses.flat_map(|one| &one.pages).flat_map(|(page, bits)| bits.common(bits, *page))
+        runs(self.0.iter(), allocation)
     }
+
+    /// As `runs`, for those that it wrote.
+    pub fn written_runs(&self, allocation: AllocationId) -> impl Iterator<Item = Range<u32>> {
+        runs(self.0.iter().filter(|one| one.info.wrote), allocation)
+    }
+}
+
+fn runs<'a>(
+    uses: impl Iterator<Item = &'a MemoryUse>,
+    allocation: AllocationId,
+) -> impl Iterator<Item = Range<u32>> {
+    let uses = uses.filter(move |one| one.resource.allocation.id() == allocation);
+    uses.flat_map(|one| &one.pages).flat_map(|(page, bits)| bits.common(bits, *page))
 }

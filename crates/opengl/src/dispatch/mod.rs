@@ -13,6 +13,7 @@ use warpscope_exec::{Admitted, ranges_used, report_gap};
 use self::binder::{Binder, Bound};
 use crate::group::Group;
 use crate::program::Compiled;
+use crate::transfer::Reach;
 use crate::{Result, driver, process};
 
 #[derive(Clone, Copy)]
@@ -26,7 +27,7 @@ impl Group {
     pub fn dispatch(&mut self, counts: Counts, size: Option<[u32; 3]>) {
         process::start_tracking();
         if let Err(cause) = self.watch_dispatch(counts, size) {
-            self.mappings.stop_watching_all();
+            self.expect_any_write();
             report_gap(format!("a dispatch was not checked: {cause}"), None);
         }
     }
@@ -47,6 +48,7 @@ impl Group {
             .iter()
             .for_each(|&(object, writes)| self.blind_spots.dispatch(object, writes));
         self.note_early_reads();
+        bound.buffers.iter().for_each(|(_, range)| self.find_early_write(range));
         self.draws.forget_noted();
         self.mappings.tick();
 
@@ -60,14 +62,26 @@ impl Group {
         let is_in_frames =
             self.options.frames.as_ref().is_none_or(|frames| frames.contains(&process::frame()));
         let Some(admitted) = self.monitor.offer(&step, hasher.finish(), is_in_frames) else {
-            let written = ranges_used(&step.command).into_iter().filter(|(_, writes)| *writes);
-            written.for_each(|(range, _)| self.mappings.stop_watching(range.allocation.id()));
+            self.assume_mapped_uses(&step);
             return Ok(());
         };
+        if self.mappings.is_watching() {
+            let written = ranges_used(&step.command).into_iter().filter(|(_, writes)| *writes);
+            written.for_each(|(range, _)| self.expect_write(&range));
+        }
         driver::publish_writes();
-        // Loading overwrites the mirrors, which show what the host has changed.
-        bound.buffers.iter().for_each(|&(buffer, _)| self.find_host_writes(buffer));
         self.check(admitted, &compiled, counts, step.origin)
+    }
+
+    /// A dispatch that is left out uses what checked runs like it did, and may use all that it binds.
+    fn assume_mapped_uses(&mut self, step: &Step) {
+        if self.mappings.is_watching() {
+            let bound = ranges_used(&step.command).into_iter();
+            let uses: Vec<_> =
+                bound.map(|(range, writes)| (range, writes, Reach::Possible)).collect();
+            self.use_mapped(&uses);
+            self.use_mapped_footprint(&self.monitor.assumed_footprint());
+        }
     }
 
     fn check(
@@ -112,6 +126,11 @@ impl Group {
             .buffers
             .iter()
             .for_each(|(buffer, range)| self.watch_mapping(*buffer, range, footprint));
+        self.use_mapped_footprint(footprint);
+        if let Command::Dispatch(Dispatch { groups: Groups::Indirect(counts), .. }) = &step.command
+        {
+            self.use_mapped(&[(counts.clone(), false, Reach::Exact)]);
+        }
         for unusable in &bound.unusable {
             unusable
                 .finding(&step.origin, footprint)

@@ -1,6 +1,7 @@
 //! What draws and framebuffer operations do to the memory that dispatches use.
 
 mod framebuffer;
+mod indices;
 mod shaders;
 mod vertices;
 
@@ -10,7 +11,8 @@ use warpscope_commands::{Command, DrawUse, GlBarrierBits, Origin, Step};
 use warpscope_memory::{AllocationId, BufferRange};
 
 use crate::group::Group;
-use crate::region::{Object, Region};
+use crate::region::{Object, Region, TO_END};
+use crate::transfer::Reach;
 
 type Uses = Vec<(DrawUse, Region)>;
 
@@ -64,6 +66,15 @@ fn command(ranges: Vec<(DrawUse, BufferRange)>) -> Option<Command> {
     (!ranges.is_empty()).then_some(Command::Draw(ranges))
 }
 
+fn reach(how: DrawUse, region: &Region) -> Reach {
+    use DrawUse::{Indices, Indirect, Uniforms, Vertices};
+    match (how, region) {
+        (_, Region::Bytes { size: TO_END, .. }) => Reach::Possible,
+        (Vertices | Indices | Indirect | Uniforms, _) => Reach::Exact,
+        _ => Reach::Possible,
+    }
+}
+
 impl Group {
     pub fn draw(&mut self, draws: impl IntoIterator<Item = Draw>) {
         let mut uses = Uses::new();
@@ -81,6 +92,13 @@ impl Group {
         self.monitor.annotate(self.call, || {
             "a draw's shaders are not run, so it counts as using all that they can reach".into()
         });
+        if self.mappings.is_watching() {
+            let buffers = uses.iter().filter(|(_, region)| matches!(region, Region::Bytes { .. }));
+            let mapped = buffers.filter_map(|(how, region)| {
+                Some((self.mirrors.ranges(region).pop()?, how.writes(), reach(*how, region)))
+            });
+            self.used_mapped(&mapped.collect::<Vec<_>>());
+        }
         let mut ranges = self.resolve(uses);
         ranges.retain(|(how, range)| self.draws.is_new(*how, range));
         let noted = std::mem::take(&mut self.draws.noted);

@@ -5,6 +5,7 @@ use std::ops::Range;
 use warpscope_commands::DrawUse;
 
 use super::Uses;
+use super::indices::Indices;
 use crate::driver::fixed_function::{self, VertexArray, element_bytes};
 use crate::driver::{self, attribute, indexed, indexed_size, integer, type_bytes};
 use crate::group::Group;
@@ -17,6 +18,7 @@ pub struct Draw {
     instances: Option<Range<usize>>,
     /// The use, the buffer's target, and the offset and size in it.
     buffers: Vec<(DrawUse, u32, usize, usize)>,
+    indices: Option<Indices>,
     /// Its vertices come from the calls, or from a mesh shader.
     is_without_arrays: bool,
 }
@@ -42,13 +44,19 @@ impl Draw {
     pub fn elements(count: u32, kind: u32, offset: usize) -> Self {
         let bytes = count as usize * type_bytes(kind).0;
         let buffers = vec![(DrawUse::Indices, gl::ELEMENT_ARRAY_BUFFER, offset, bytes)];
-        Self { vertices: (count == 0).then_some(0..0), buffers, ..Self::captured() }
+        let indices = Some(Indices { count, bytes: type_bytes(kind).0, offset, base: 0 });
+        Self { vertices: (count == 0).then_some(0..0), buffers, indices, ..Self::captured() }
+    }
+
+    /// This is added to each of its indices.
+    pub fn based(self, base: i32) -> Self {
+        Self { indices: self.indices.map(|indices| Indices { base, ..indices }), ..self }
     }
 
     /// Its indices are from `first` to `last`, before `base` is added.
     pub fn between(self, first: u32, last: u32, base: i32) -> Self {
         let [first, last] = [first, last].map(|index| index.saturating_add_signed(base) as usize);
-        Self { vertices: self.vertices.or(Some(first..last + 1)), ..self }
+        Self { vertices: self.vertices.clone().or(Some(first..last + 1)), ..self.based(base) }
     }
 
     pub fn indirect(is_indexed: bool, offset: usize, draws: u32, stride: u32) -> Self {
@@ -121,13 +129,18 @@ impl Group {
         uses: &mut Uses,
     ) -> bool {
         let (mut arrays, mut draws_any) = (None, false);
-        for draw in draws.into_iter().filter(|draw| !draw.is_empty()) {
+        for mut draw in draws.into_iter().filter(|draw| !draw.is_empty()) {
             draws_any = true;
             uses.extend(draw.buffers.iter().map(|&(how, target, offset, size)| {
                 (how, Region::bytes(driver::bound_buffer(target), offset, size))
             }));
             if !draw.is_without_arrays {
                 let arrays = arrays.get_or_insert_with(|| self.vertex_arrays());
+                // The host fills the rest of such a buffer meanwhile, so the true range is needed.
+                if arrays.iter().any(|array| self.persistent_address(array.buffer).is_some()) {
+                    let exact = draw.indices.as_ref().and_then(Indices::vertices);
+                    draw.vertices = exact.or(draw.vertices);
+                }
                 uses.extend(arrays.iter().map(|array| (DrawUse::Vertices, draw.part_of(array))));
             }
         }

@@ -124,7 +124,7 @@ fn string(text: *const u8) -> &'static str {
     text.and_then(|text| text.to_str().ok()).unwrap_or_default()
 }
 
-fn is_es() -> bool {
+pub fn is_es() -> bool {
     string(call!(GetString(gl::VERSION))).starts_with("OpenGL ES")
 }
 
@@ -135,6 +135,12 @@ fn version() -> (u32, u32) {
 /// Lets the read-backs that follow see all that shaders have written.
 pub fn publish_writes() {
     call!(MemoryBarrier(gl::ALL_BARRIER_BITS));
+}
+
+/// Waits until all that commands have written shows through the driver's mappings.
+pub fn finish_writes() {
+    publish_writes();
+    call!(Finish());
 }
 
 pub fn with_framebuffers<T>(read: Name, draw: Name, work: impl FnOnce() -> T) -> T {

@@ -2,7 +2,9 @@
 
 use std::ffi::c_void;
 
-use super::{Call, slice};
+use warpscope_exec::report_gap;
+
+use super::{Call, legacy, slice};
 use crate::driver::bound_buffer;
 use crate::region::{Object, TO_END};
 use crate::transfer::Transfer::{Clear, ReadBack};
@@ -23,7 +25,36 @@ fn map_range(
     if bits & gl::MAP_UNSYNCHRONIZED_BIT != 0 && process::is_tracking() {
         call.watch(|g| g.prepare_map(buffer(), offset, size, bits));
     }
-    call.after(|g| g.map(buffer(), offset, size, bits))
+    if bits & gl::MAP_PERSISTENT_BIT == 0 {
+        return call.after(|g| g.map(buffer(), offset, size, bits));
+    }
+    let mut given = None;
+    let address = call.accepted(|g, address| {
+        g.map(buffer(), offset, size, bits);
+        given = Some(g.map_persistently(buffer(), offset..offset + size, bits, address));
+    });
+    if given.is_none() && address != 0 && !legacy::allows_queries() {
+        report_gap(
+            "a persistent mapping was not followed: it was made within a display list",
+            None,
+        );
+    }
+    given.unwrap_or(address)
+}
+
+fn unmap(call: Call<'_, u8>, buffer: &dyn Fn() -> Name) -> u8 {
+    process::with_mappings(call.name, |g| g.unmap_persistent(buffer()));
+    call.after(|g| g.unmap(buffer()))
+}
+
+/// The program must get the pointer that it was given when it mapped the buffer.
+fn get_pointer(call: Call<'_, ()>, buffer: &dyn Fn() -> Name, to: *mut usize) {
+    call.after(|g| {
+        if let Some(address) = g.persistent_address(buffer()) {
+            // SAFETY: the driver has stored its own pointer there.
+            unsafe { to.write_unaligned(address) };
+        }
+    });
 }
 
 hooks! {
@@ -33,10 +64,12 @@ hooks! {
     [glNamedBufferData glNamedBufferDataEXT glNamedBufferStorage glNamedBufferStorageEXT] (buffer: Name, size: usize, data: *const u8, usage: u32) -> () =
         // SAFETY: the driver has read the data, if there are any.
         |call| call.always(|g| g.replace_buffer(buffer, size, unsafe { slice(data, size) }));
-    [glDeleteBuffers glDeleteBuffersARB] (count: i32, buffers: *const Name) -> () = |call| call.always(|g| {
-        // SAFETY: the driver has read the array.
-        unsafe { slice(buffers, count) }.iter().for_each(|&buffer| g.delete(Object::Buffer(buffer)));
-    });
+    [glDeleteBuffers glDeleteBuffersARB] (count: i32, buffers: *const Name) -> () = |call| {
+        // SAFETY: the driver is about to read the array.
+        let buffers = unsafe { slice(buffers, count) };
+        process::with_mappings(call.name, |g| buffers.iter().for_each(|&buffer| g.unmap_persistent(buffer)));
+        call.always(|g| buffers.iter().for_each(|&buffer| g.delete(Object::Buffer(buffer))))
+    };
     [glInvalidateBufferData] (buffer: Name) -> () = |call| call.always(|g| g.orphan(buffer));
 
     [glBufferSubData glBufferSubDataARB] (target: u32, offset: usize, size: usize, from: *const u8) -> () =
@@ -74,6 +107,10 @@ hooks! {
         |call| call.after(|g| g.flush_mapping(bound_buffer(target), offset, size));
     [glFlushMappedNamedBufferRange glFlushMappedNamedBufferRangeEXT] (buffer: Name, offset: usize, size: usize) -> () =
         |call| call.after(|g| g.flush_mapping(buffer, offset, size));
-    [glUnmapBuffer glUnmapBufferARB glUnmapBufferOES] (target: u32) -> u8 = |call| call.after(|g| g.unmap(bound_buffer(target)));
-    [glUnmapNamedBuffer glUnmapNamedBufferEXT] (buffer: Name) -> u8 = |call| call.after(|g| g.unmap(buffer));
+    [glUnmapBuffer glUnmapBufferARB glUnmapBufferOES] (target: u32) -> u8 = |call| unmap(call, &|| bound_buffer(target));
+    [glUnmapNamedBuffer glUnmapNamedBufferEXT] (buffer: Name) -> u8 = |call| unmap(call, &|| buffer);
+    [glGetBufferPointerv glGetBufferPointervARB glGetBufferPointervOES] (target: u32, what: u32, to: *mut usize) -> () =
+        |call| get_pointer(call, &|| bound_buffer(target), to);
+    [glGetNamedBufferPointerv glGetNamedBufferPointervEXT] (buffer: Name, what: u32, to: *mut usize) -> () =
+        |call| get_pointer(call, &|| buffer, to);
 }

@@ -12,14 +12,7 @@ fn dispatch(call: Call<'_, ()>, counts: Counts, size: Option<[u32; 3]>) {
     if !legacy::allows_queries() {
         report_gap("a dispatch was not checked: it came within a display list or `glBegin`", None);
     }
-    let mut is_watching = false;
-    call.before(|g| {
-        g.dispatch(counts, size);
-        is_watching = g.mappings.is_watching();
-    });
-    if is_watching {
-        call.watch(|g| g.refresh_mappings());
-    }
+    call.before(|g| g.dispatch(counts, size));
 }
 
 hooks! {

@@ -38,7 +38,7 @@ hooks! {
     [glDrawElements] (mode: u32, count: u32, kind: u32, offset: usize) -> () =
         |call| call.draw(Draw::elements(count, kind, offset));
     [glDrawElementsBaseVertex glDrawElementsBaseVertexEXT glDrawElementsBaseVertexOES] (mode: u32, count: u32, kind: u32, offset: usize, vertex: i32) -> () =
-        |call| call.draw(Draw::elements(count, kind, offset));
+        |call| call.draw(Draw::elements(count, kind, offset).based(vertex));
     [glDrawRangeElements glDrawRangeElementsEXT] (mode: u32, first: u32, last: u32, count: u32, kind: u32, offset: usize) -> () =
         |call| call.draw(Draw::elements(count, kind, offset).between(first, last, 0));
     [glDrawRangeElementsBaseVertex glDrawRangeElementsBaseVertexEXT glDrawRangeElementsBaseVertexOES] (mode: u32, first: u32, last: u32, count: u32, kind: u32, offset: usize, vertex: i32) -> () =
@@ -46,17 +46,19 @@ hooks! {
     [glDrawElementsInstanced glDrawElementsInstancedANGLE glDrawElementsInstancedARB glDrawElementsInstancedEXT glDrawElementsInstancedNV] (mode: u32, count: u32, kind: u32, offset: usize, instances: u32) -> () =
         |call| call.draw(Draw::elements(count, kind, offset).instanced(0, instances));
     [glDrawElementsInstancedBaseVertex glDrawElementsInstancedBaseVertexEXT glDrawElementsInstancedBaseVertexOES] (mode: u32, count: u32, kind: u32, offset: usize, instances: u32, vertex: i32) -> () =
-        |call| call.draw(Draw::elements(count, kind, offset).instanced(0, instances));
+        |call| call.draw(Draw::elements(count, kind, offset).based(vertex).instanced(0, instances));
     [glDrawElementsInstancedBaseInstance glDrawElementsInstancedBaseInstanceEXT] (mode: u32, count: u32, kind: u32, offset: usize, instances: u32, base: u32) -> () =
         |call| call.draw(Draw::elements(count, kind, offset).instanced(base, instances));
     [glDrawElementsInstancedBaseVertexBaseInstance glDrawElementsInstancedBaseVertexBaseInstanceEXT] (mode: u32, count: u32, kind: u32, offset: usize, instances: u32, vertex: i32, base: u32) -> () =
-        |call| call.draw(Draw::elements(count, kind, offset).instanced(base, instances));
+        |call| call.draw(Draw::elements(count, kind, offset).based(vertex).instanced(base, instances));
     [glMultiDrawElements glMultiDrawElementsEXT] (mode: u32, counts: *const u32, kind: u32, offsets: *const usize, draws: i32) -> () =
         // SAFETY: the driver has read this many of each.
         |call| call.draws(|| unsafe { many_elements(counts, kind, offsets, draws) });
-    [glMultiDrawElementsBaseVertex glMultiDrawElementsBaseVertexEXT] (mode: u32, counts: *const u32, kind: u32, offsets: *const usize, draws: i32, vertices: usize) -> () =
+    [glMultiDrawElementsBaseVertex glMultiDrawElementsBaseVertexEXT] (mode: u32, counts: *const u32, kind: u32, offsets: *const usize, draws: i32, vertices: *const i32) -> () = |call| call.draws(|| {
         // SAFETY: the driver has read this many of each.
-        |call| call.draws(|| unsafe { many_elements(counts, kind, offsets, draws) });
+        let (all, bases) = unsafe { (many_elements(counts, kind, offsets, draws), slice(vertices, draws)) };
+        all.into_iter().zip(bases).map(|(draw, &base)| draw.based(base))
+    });
 
     [glDrawArraysIndirect] (mode: u32, offset: usize) -> () = |call| call.draw(Draw::indirect(false, offset, 1, 0));
     [glDrawElementsIndirect] (mode: u32, kind: u32, offset: usize) -> () =

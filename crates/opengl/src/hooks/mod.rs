@@ -1,7 +1,7 @@
 //! The functions that this library exports in place of the driver's.
 //!
 //! Safety argument: each has the signature that Khronos gives its name, passes its arguments on
-//! unchanged, and reads through a pointer only after the driver has accepted the same call.
+//! unchanged, and reads through a pointer only what the driver reads in the same call.
 #![allow(unsafe_code, non_snake_case, clippy::too_many_arguments)]
 
 /// Declares hooks, and `find`, which looks one up. Each entry has its names, its signature, and a
@@ -95,13 +95,25 @@ struct Call<'a, T> {
     real: &'a dyn Fn() -> T,
 }
 
-fn enter<T>(name: &'static str, real: &dyn Fn() -> T, body: impl FnOnce(Call<'_, T>) -> T) -> T {
+fn enter<T: Copy>(
+    name: &'static str,
+    real: &dyn Fn() -> T,
+    body: impl FnOnce(Call<'_, T>) -> T,
+) -> T {
     thread_local!(static INSIDE: Cell<bool> = const { Cell::new(false) });
     // A driver, or a debug callback, may come back through these same symbols.
     if INSIDE.replace(true) {
         return real();
     }
-    let result = body(Call { name, real });
+    // These use no memory, and some programs make them very often.
+    let is_query = name == "glGetError" || name.contains("GetProcAddress");
+    let call = Call { name, real };
+    let has_mappings =
+        !is_query && process::with_mappings(name, Group::catch_up_with_host).is_some();
+    let result = body(call);
+    if has_mappings && process::with_mappings(name, |g| g.has_stale_mappings()) == Some(true) {
+        call.watch(Group::catch_up_with_device);
+    }
     INSIDE.set(false);
     result
 }

@@ -1,4 +1,4 @@
-//! EGL and GLX: loaders, contexts and frames.
+//! EGL and GLX: loaders, contexts, frames and waits.
 
 use std::ffi::{c_char, c_void};
 
@@ -8,6 +8,9 @@ use crate::process::{self, Context};
 
 /// Any pointer or X resource that is only passed on.
 type Handle = usize;
+
+const EGL_SYNC_FENCE: u32 = 0x30F9;
+const EGL_CONDITION_SATISFIED: u32 = 0x30F6;
 
 fn created(call: Call<'_, Context>, shares_with: Context) -> Context {
     let context = (call.real)();
@@ -41,4 +44,18 @@ hooks! {
     [eglSwapBuffersWithDamageKHR eglSwapBuffersWithDamageEXT] (display: Handle, surface: Handle, boxes: Handle, count: i32) -> u32 =
         swapped;
     [glXSwapBuffers] (display: Handle, drawable: Handle) -> () = swapped;
+
+    [eglWaitClient eglWaitGL] () -> u32 = |call| call.after(|g| g.finish());
+    [glXWaitGL] () -> () = |call| call.after(|g| g.finish());
+    [eglCreateSync eglCreateSyncKHR] (display: Handle, kind: u32, list: Handle) -> Handle = |call| call.with_result(|g, sync| {
+        if kind == EGL_SYNC_FENCE && sync != 0 {
+            g.fence(sync);
+        }
+    });
+    [eglClientWaitSync eglClientWaitSyncKHR] (display: Handle, sync: Handle, flags: i32, timeout: u64) -> u32 = |call| call.with_result(|g, result| {
+        if result == EGL_CONDITION_SATISFIED {
+            g.wait(sync);
+        }
+    });
+    [eglDestroySync eglDestroySyncKHR] (display: Handle, sync: Handle) -> u32 = |call| call.after(|g| g.delete_fence(sync));
 }

@@ -52,7 +52,7 @@ impl Group {
     pub fn orphan(&mut self, buffer: Name) {
         self.draws.forget_read_of(Object::Buffer(buffer));
         if let Some(whole) = self.mirrors.whole_buffer(buffer) {
-            self.mappings.stop_watching(whole.allocation.id());
+            self.mappings.persistent.entry(buffer).and_modify(|it| it.retire(u64::MAX));
             self.monitor.forget(whole.allocation.id());
             self.draws.forget_noted();
         }

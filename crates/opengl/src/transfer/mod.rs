@@ -2,10 +2,16 @@
 
 mod buffers;
 mod mappings;
+mod persistent;
 mod pixels;
+mod runs;
 mod textures;
+mod view;
+
+use std::ops::Range;
 
 pub use mappings::Mappings;
+pub use persistent::Reach;
 pub use pixels::Pixels;
 use warpscope_commands::{Command, Holder, HostPath};
 use warpscope_memory::BufferRange;
@@ -22,6 +28,16 @@ pub enum Transfer {
 
 /// The kind of an object, and the ranges of its mirror. There are none if it has no mirror.
 type Side = (Holder, Vec<BufferRange>);
+
+/// The runs of bytes that differ.
+fn changes(old: &[u8], new: &[u8]) -> impl Iterator<Item = Range<usize>> {
+    let mut end = if old == new { old.len() } else { 0 };
+    std::iter::from_fn(move || {
+        let start = (end..old.len()).find(|&at| old[at] != new[at])?;
+        end = (start..old.len()).find(|&at| old[at] == new[at]).unwrap_or(old.len());
+        Some(start..end)
+    })
+}
 
 impl Group {
     fn transfer(&mut self, how: Transfer, (holder, ranges): Side) {

@@ -5,9 +5,9 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, Once, Weak};
 
 use ash::vk;
 use rustc_hash::FxHashMap;
+use warpscope_exec::Mapping;
 
 use super::ffi::{Callbacks, Dispatchable, InChain, Out, guard, guard_void, lock, slice, text};
-use super::mapping::Mapping;
 use super::physical::{PhysicalDevice, features};
 use super::refusals;
 use super::runner::Runner;

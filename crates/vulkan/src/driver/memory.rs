@@ -4,11 +4,11 @@ use std::ffi::c_void;
 use std::sync::Arc;
 
 use ash::vk;
+use warpscope_exec::Mapping;
 use warpscope_memory::Allocation;
 
 use super::device::Device;
 use super::ffi::{Callbacks, Out, OutChain, create, guard, guard_void, lock, slice};
-use super::mapping::Mapping;
 use super::physical::{ALL_MEMORY_TYPES, HOST_VISIBLE_TYPE, MAX_ALLOCATION_BYTES};
 use crate::tracker::{Result, invalid};
 

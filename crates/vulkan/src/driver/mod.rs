@@ -12,7 +12,6 @@ mod device;
 mod entry;
 mod ffi;
 mod instance;
-mod mapping;
 mod memory;
 mod objects;
 mod physical;

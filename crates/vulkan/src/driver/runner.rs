@@ -8,11 +8,10 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use warpscope_check::Checker;
 use warpscope_commands::{Command, Step};
-use warpscope_exec::{Monitor, Options, ranges_used};
+use warpscope_exec::{Mapping, Monitor, Options, ranges_used};
 use warpscope_memory::{Allocation, AllocationId, BufferRange, OutOfMemory};
 use warpscope_shader::Api;
 
-use super::mapping::Mapping;
 use super::watch::Watch;
 use crate::tracker::report_misuse;
 

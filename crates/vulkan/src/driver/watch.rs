@@ -9,9 +9,9 @@ use std::sync::Arc;
 
 use warpscope_check::Checker;
 use warpscope_commands::{Command, Holder, HostPath};
+use warpscope_exec::Mapping;
 use warpscope_memory::BufferRange;
 
-use super::mapping::Mapping;
 use crate::tracker::step;
 
 const PATH: HostPath = HostPath::Mapped { coherent: true };

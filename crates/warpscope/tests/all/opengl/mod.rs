@@ -1,6 +1,7 @@
 //! `exec` on OpenGL programs, on whichever driver EGL and GLX give.
 
 mod context;
+mod persistent;
 mod sampling;
 mod uses;
 

@@ -1,8 +1,12 @@
 //! Host-visible memory, of which the host's reads can be seen.
 //!
-//! The memory is mapped twice. The engine has one view, and the program the other. A page of the
+//! The memory is mapped twice. The library has one view, and the program the other. A page of the
 //! program's view can be *guarded*: it is made inaccessible, so that touching it faults. The fault
 //! is logged, and the access then goes ahead.
+//!
+//! Safety argument: only the program's view is ever made inaccessible, and only once a handler for
+//! its faults is installed.
+#![allow(unsafe_code)]
 
 mod guards;
 mod signals;
@@ -12,13 +16,17 @@ use std::io;
 use std::ops::Range;
 use std::os::fd::FromRawFd;
 use std::ptr::NonNull;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use memmap2::MmapRaw;
-use warpscope_exec::report_gap;
 use warpscope_memory::{Allocation, SLACK};
 
 use self::guards::Guard;
+use crate::report_gap;
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 pub struct Mapping {
     host: MmapRaw,
@@ -43,7 +51,7 @@ impl Mapping {
         Ok(Arc::new(Self { host, device, len, guard: OnceLock::new() }))
     }
 
-    /// The engine's view.
+    /// The library's view, for the engine.
     pub fn allocation(self: &Arc<Self>, name: &str) -> Allocation {
         let start = NonNull::new(self.device.as_mut_ptr()).expect("nothing is mapped at zero");
         // SAFETY: the view starts on a page, includes the slack, and is never guarded.
@@ -52,6 +60,11 @@ impl Mapping {
 
     pub fn host_pointer(&self) -> *mut u8 {
         self.host.as_mut_ptr()
+    }
+
+    /// The start of the library's view.
+    pub fn unguarded_pointer(&self) -> *mut u8 {
+        self.device.as_mut_ptr()
     }
 
     /// Guards the pages with these ascending bytes and no others, and forgets the reads so far.

@@ -10,7 +10,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Mutex, OnceLock};
 
-use crate::driver::ffi::lock;
+use super::lock;
 
 /// Until the guard is next set: after this many faults a page that faults stays open, and after
 /// that many all do. Each takes microseconds.
@@ -40,7 +40,7 @@ static FIRST: OnceLock<&'static Guard> = OnceLock::new();
 /// The vectors that a handler adds to have their room reserved.
 #[derive(Default)]
 struct State {
-    /// The program's addresses, and the first of the engine's for the same memory.
+    /// The program's addresses, and the first of the library's for the same memory.
     view: Range<usize>,
     alias: usize,
     guarded: Vec<Range<usize>>,
@@ -175,7 +175,7 @@ impl Guard {
         Some(steps)
     }
 
-    /// The same bytes in the engine's view, for a system call, which would fail on a guarded page.
+    /// The same bytes in the library's view, for a system call, which would fail on a guarded page.
     pub fn redirect(&self, address: usize, len: usize, is_read: bool) -> Option<usize> {
         let mut state = Some(lock(&self.state)).filter(|state| state.view.contains(&address))?;
         if is_read && !state.guarded.is_empty() {

@@ -8,8 +8,7 @@ use std::sync::{Mutex, Once, OnceLock};
 
 use libc::{SIGSEGV, SIGTRAP, sigaction, siginfo_t, ucontext_t};
 
-use super::guards;
-use crate::driver::ffi::lock;
+use super::{guards, lock};
 
 type Handler = extern "C" fn(c_int, *mut siginfo_t, *mut c_void);
 
