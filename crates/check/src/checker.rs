@@ -74,6 +74,11 @@ impl Checker {
             let groups = group_counts(&dispatch.groups).unwrap_or_default();
             self.findings.extend(self.limits.check(&step.origin, dispatch, groups));
             self.findings.extend(self.layouts.check(dispatch));
+            // Steps that are only noted leave their discards until a shader can see them. With no
+            // memory for that, the bytes count as written.
+            for range in self.between.discarded(dispatch) {
+                _ = self.queue.definedness().undefine(&range);
+            }
             if let Groups::Indirect(arguments) = &dispatch.groups
                 && let Some(counts) = arguments.slice(0, 12)
                 && self.queue.definedness().has_unwritten(&counts)
@@ -93,7 +98,8 @@ impl Checker {
             let (ran, relied_on_handoff) = (checked.ran, checked.relied_on_handoff);
             self.footprint = Footprint::new(run.dispatch, run.kernel(), &checked.footprint);
             self.outputs.record(run, &checked.footprint);
-            self.findings.extend(checked.findings);
+            let found = checked.findings.into_iter();
+            self.findings.extend(found.map(|it| self.between.blame_discard(it, &self.footprint)));
             self.findings.extend(self.timeouts.check(run, &ran));
             self.overruns.extend(checked.overruns);
             self.coverage.record(run, &ran.reached);
@@ -121,16 +127,36 @@ impl Checker {
 
     /// As `note`, for a dispatch that is taken to touch what an earlier run of it did.
     pub fn note_repeat(&mut self, step: &Step, footprint: &Footprint) {
-        if let Command::Dispatch(dispatch) = &step.command {
-            self.queue.definedness().assume_written(dispatch);
-        }
+        self.assume_written(step);
         self.findings.extend(self.between.step(step, footprint));
     }
 
     /// As `note_repeat`, for a step whose hazards are known already. Only later steps are checked
     /// against it.
     pub fn remember(&mut self, step: &Step, footprint: &Footprint) {
+        self.assume_written(step);
         self.between.step(step, footprint);
+    }
+
+    /// As `remember`, for a barrier that will come again before anything is judged. Its transitions
+    /// change layouts, but are not kept as writes.
+    pub fn pass(&mut self, barrier: &Step) {
+        self.between.pass(barrier);
+    }
+
+    /// For a step that is not run: later ones are not blamed for reading what it wrote.
+    fn assume_written(&mut self, step: &Step) {
+        let record = self.queue.definedness();
+        match &step.command {
+            Command::Dispatch(dispatch) => record.assume_written(dispatch),
+            _ if self.api != Api::Vulkan => {}
+            Command::Copy { regions, .. } => {
+                regions.iter().for_each(|(_, to)| _ = record.define(to))
+            }
+            Command::Fill { range, .. } => _ = record.define(range),
+            Command::Draw(uses) => _ = record.define_drawn(uses),
+            _ => {}
+        }
     }
 
     /// As `note`, for an access by the host. Returns whether it races.

@@ -43,7 +43,11 @@ impl Identity {
         if has_only_steps
             || matches!(
                 finding.kind,
-                Kind::MissingBarrier | Kind::HostRace | Kind::Limit | Kind::Timeout
+                Kind::MissingBarrier
+                    | Kind::HostRace
+                    | Kind::ImageLayout
+                    | Kind::Limit
+                    | Kind::Timeout
             )
         {
             details.extend(finding.steps.iter().map(|at| format!("{} {:?}", at.step, at.place)));

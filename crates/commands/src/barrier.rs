@@ -3,6 +3,8 @@
 use bitflags::bitflags;
 use warpscope_memory::BufferRange;
 
+use crate::ImageLayout;
+
 #[derive(Clone, Debug)]
 pub enum Barrier {
     /// Orders everything, in any API.
@@ -24,10 +26,14 @@ pub struct Dependency {
     pub after: Option<String>,
     /// The image in `range` changes its layout, which may rewrite it.
     pub transition: Option<Transition>,
+    /// The old and the new layout of that transition, where they are known.
+    pub layouts: Option<[ImageLayout; 2]>,
+    /// The queue families that release and acquire `range`. Each records the same dependency.
+    pub families: Option<[u32; 2]>,
 }
 
 /// What a change of layout does to an image's contents.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Transition {
     Preserve,
     /// The old layout is `UNDEFINED`.
@@ -56,6 +62,8 @@ impl Dependency {
             range: None,
             after: None,
             transition: None,
+            layouts: None,
+            families: None,
         }
     }
 }
@@ -102,6 +110,8 @@ bitflags! {
         const HOST = 0x4000;
         const ALL_GRAPHICS = 0x8000;
         const ALL_COMMANDS = 0x1_0000;
+        const TASK_SHADER = 0x8_0000;
+        const MESH_SHADER = 0x10_0000;
         const COPY = 0x1_0000_0000;
         const RESOLVE = 0x2_0000_0000;
         const BLIT = 0x4_0000_0000;

@@ -1,11 +1,11 @@
-//! The commands of a queue.
+//! The commands of a device's queues.
 
 use std::sync::Arc;
 
 use warpscope_memory::{Allocation, BufferRange, Descriptor};
 use warpscope_shader::Shader;
 
-use crate::{Barrier, Signal};
+use crate::{Barrier, DrawAccess, LayoutUse, NewResource, Signal};
 
 /// A command, with where it came from.
 #[derive(Clone, Debug)]
@@ -52,12 +52,17 @@ pub enum Command {
         path: HostPath,
     },
     /// A draw uses these ranges. Nothing is drawn.
-    Draw(Vec<(DrawUse, BufferRange)>),
+    Draw(Vec<DrawAccess>),
     Barrier(Barrier),
     Signal(Signal),
+    /// The steps that follow go to this queue. Only semaphores and the host order two queues.
+    Queue(DeviceQueue),
+    Resource(NewResource),
+    /// The layouts that the next command expects, or changes of layout that order nothing.
+    Layouts(Vec<LayoutUse>),
     /// Submits the commands so far, without waiting.
     Flush,
-    /// Submits the commands so far, and the host waits for them.
+    /// Submits the queue's commands so far, and the host waits for them.
     Finish,
     /// Submits the commands so far, with a fence that signals when they are done.
     SignalFence(String),
@@ -80,56 +85,11 @@ pub enum HostPath {
     Mapped { coherent: bool },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum DrawUse {
-    Vertices,
-    Indices,
-    Indirect,
-    Texture,
-    Uniforms,
-    /// Read as a storage buffer by a graphics stage.
-    Storage,
-    /// Read as a storage image by a graphics stage.
-    Image,
-    /// Read as an atomic counter by a graphics stage.
-    Counter,
-    /// A graphics stage may write these three.
-    StorageWrite,
-    ImageWrite,
-    CounterWrite,
-    /// Drawn to, or cleared.
-    Framebuffer,
-    /// The source of a blit, or of a copy or read-back of pixels.
-    FramebufferRead,
-    TransformFeedback,
-    QueryResult,
-    /// The level from which mipmaps are generated.
-    MipmapSource,
-    /// The levels that are generated.
-    Mipmaps,
-}
-
-impl DrawUse {
-    pub fn is_shader_write(self) -> bool {
-        matches!(self, Self::StorageWrite | Self::ImageWrite | Self::CounterWrite)
-    }
-
-    pub fn writes(self) -> bool {
-        self.is_shader_write()
-            || matches!(
-                self,
-                Self::Framebuffer | Self::TransformFeedback | Self::QueryResult | Self::Mipmaps
-            )
-    }
-
-    pub fn holder(self) -> Holder {
-        match self {
-            Self::Texture | Self::Image | Self::ImageWrite => Holder::Image,
-            Self::Framebuffer | Self::FramebufferRead => Holder::Image,
-            Self::MipmapSource | Self::Mipmaps => Holder::Image,
-            _ => Holder::Buffer,
-        }
-    }
+/// One of a Vulkan device's queues. Its name tells it from the others.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct DeviceQueue {
+    pub name: Arc<str>,
+    pub family: u32,
 }
 
 #[derive(Clone, Debug)]

@@ -33,6 +33,7 @@ kinds! {
     Race = "race",
     MissingBarrier = "missing-barrier",
     HostRace = "host-race",
+    ImageLayout = "image-layout",
     DivergentBarrier = "divergent-barrier",
     OutOfBounds = "out-of-bounds",
     Uninitialized = "uninitialized",

@@ -93,7 +93,13 @@ impl<'a> Plan<'a> {
                 Action::Read(range, self.session.staging(range.len as usize)?)
             }
             Command::Barrier(_) | Command::Finish | Command::WaitFence(_) => Action::Barrier,
-            Command::Draw(_) | Command::Flush | Command::Signal(_) | Command::SignalFence(_) => {
+            Command::Queue(_)
+            | Command::Resource(_)
+            | Command::Layouts(_)
+            | Command::Draw(_)
+            | Command::Flush
+            | Command::Signal(_)
+            | Command::SignalFence(_) => {
                 return Ok(());
             }
         };

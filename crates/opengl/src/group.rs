@@ -118,8 +118,8 @@ impl Group {
             }
             // A real draw reports its own uses, since it knows how exact they are.
             Command::Draw(uses) => {
-                let results = uses.iter().filter(|(how, _)| *how == DrawUse::QueryResult);
-                self.used_mapped(&results.map(|(_, range)| exact(range, true)).collect::<Vec<_>>());
+                let results = uses.iter().filter(|one| one.how == DrawUse::QueryResult);
+                self.used_mapped(&results.map(|one| exact(&one.range, true)).collect::<Vec<_>>());
             }
             _ => {}
         }

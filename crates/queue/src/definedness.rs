@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::sync::{Arc, Weak};
 
 use rustc_hash::FxHashMap;
-use warpscope_commands::Dispatch;
+use warpscope_commands::{Dispatch, DrawAccess};
 use warpscope_memory::{Allocation, AllocationId, BufferRange, OutOfMemory};
 
 use crate::transfer::{copy, fill};
@@ -179,7 +179,11 @@ impl Definedness {
         Ok(())
     }
 
-    pub(crate) fn undefine(&mut self, range: &BufferRange) -> Result<(), OutOfMemory> {
+    pub fn define_drawn(&mut self, uses: &[DrawAccess]) -> Result<(), OutOfMemory> {
+        uses.iter().filter(|one| one.how.writes()).try_for_each(|one| self.define(&one.range))
+    }
+
+    pub fn undefine(&mut self, range: &BufferRange) -> Result<(), OutOfMemory> {
         self.open(range).map(|shadow| fill(&shadow, &[0]))
     }
 

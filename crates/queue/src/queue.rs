@@ -132,6 +132,7 @@ impl Queue {
                 transfer::fill(range, bytes);
                 self.definedness.define(range).map_err(refused)
             }
+            Command::Draw(uses) => self.definedness.define_drawn(uses).map_err(refused),
             Command::Barrier(Barrier::Vulkan(parts)) => {
                 let discards = parts.iter().filter(|it| it.transition == Some(Transition::Discard));
                 let mut ranges = discards.filter_map(|part| part.range.as_ref());

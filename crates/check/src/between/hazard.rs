@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use warpscope_commands::GlBarrierBits;
+use warpscope_commands::{DeviceQueue, GlBarrierBits};
 use warpscope_findings::Severity;
 use warpscope_shader::Api;
 
@@ -15,6 +15,8 @@ pub struct Hazard<'a> {
     pub conflicts: Vec<Conflict<'a>>,
     pub severity: Severity,
     pub near_miss: Option<NearMiss>,
+    /// Those of the earlier and the later access, if they differ.
+    pub queues: Option<[DeviceQueue; 2]>,
 }
 
 /// Something between two commands that the program may have expected to order them.
@@ -27,6 +29,8 @@ pub enum NearMiss {
     VulkanBarrier(BarrierGap),
     /// An event or a semaphore is waited for between them, but was signalled before both.
     EarlySignal,
+    /// The queue waits for the other, but only at a later stage.
+    LateWait,
 }
 
 impl Conflict<'_> {
@@ -36,12 +40,18 @@ impl Conflict<'_> {
         first.accumulates.is_some() && first.accumulates == second.accumulates
     }
 
+    /// Either is by a draw that may use only part of the bytes.
+    pub fn is_guess(&self) -> bool {
+        self.earlier.info.is_guess || self.later.info.is_guess
+    }
+
     fn severity(&self, api: Api) -> Severity {
         match (self.verdict, api) {
             (SyncVerdict::OnlyWaited, _) => Severity::Note,
             (SyncVerdict::Unpublished, Api::Vulkan) => Severity::Warning,
             (SyncVerdict::Unordered, Api::OpenGl) if !self.earlier.info.wrote => Severity::Warning,
-            _ if self.commutes() => Severity::Warning,
+            (SyncVerdict::NotOwned(_), _) if !self.later.is_image => Severity::Warning,
+            _ if self.commutes() || self.is_guess() => Severity::Warning,
             _ => Severity::Error,
         }
     }
@@ -60,18 +70,30 @@ impl Tracker {
             return None;
         }
         let (severity, near_miss) = (conflicts[0].severity(api), self.near_miss(&conflicts[0]));
-        Some(Hazard { conflicts, severity, near_miss })
+        let queues = [conflicts[0].earlier.queue, self.current];
+        let is_crossing = queues[0] != queues[1] && !conflicts[0].later.info.usage.is_host();
+        let queues = is_crossing.then(|| queues.map(|queue| self.queues[queue].clone()));
+        Some(Hazard { conflicts, severity, near_miss, queues })
     }
 
     fn near_miss(&self, conflict: &Conflict<'_>) -> Option<NearMiss> {
         let time = conflict.earlier.time;
         let flush = (self.host.flushed > time).then_some(NearMiss::Flush);
         if conflict.verdict == SyncVerdict::InFlight {
-            let has_fence = self.host.pending.values().any(|fence| fence.time > time);
+            let has_fence = self
+                .host
+                .pending
+                .values()
+                .any(|it| it.queue == conflict.earlier.queue && it.fence.time > time);
             has_fence.then_some(NearMiss::FenceNotAwaited).or(flush)
         } else if self.api == Api::OpenGl {
             let given = self.opengl.given_since(time);
             (!given.is_empty()).then_some(NearMiss::OtherBits(given)).or(flush)
+        } else if matches!(conflict.verdict, SyncVerdict::NotOwned(_)) {
+            None
+        } else if conflict.earlier.queue != self.current && !conflict.later.info.usage.is_host() {
+            let early = self.vulkan.last_wait.contains(&time).then_some(NearMiss::EarlySignal);
+            self.vulkan.is_awaited(&conflict.earlier).then_some(NearMiss::LateWait).or(early)
         } else if self.vulkan.last_wait.contains(&time) {
             Some(NearMiss::EarlySignal)
         } else {

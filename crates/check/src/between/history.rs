@@ -1,41 +1,52 @@
 //! Who used each byte last.
 //!
-//! A byte remembers its last write, and since then its last read of each usage. An access that a
-//! later one replaces is at least as well ordered as that one, or has been reported. So the
+//! A byte remembers its last write, and since then its last read of each usage on each queue.
+//! An access that a later one replaces is at least as well ordered as that one, or has been reported. So the
 //! history is bounded by the live memory, and a step costs only the pages that it touches.
 
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Weak};
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use warpscope_commands::Origin;
+use warpscope_commands::{Origin, Stages};
 use warpscope_kernel::Op;
 use warpscope_memory::{Allocation, AllocationId};
 use warpscope_shader::Shader;
 
-use super::StepNumber;
 use super::bits::PageBytes;
 use super::usage::Usage;
+use super::{QueueNumber, StepNumber};
 
 /// How a command, or one site of its shader, uses memory.
 #[derive(Clone)]
 pub struct AccessInfo {
     pub usage: Usage,
     pub wrote: bool,
+    /// Its one Vulkan stage.
+    pub stage: Stages,
+    /// A draw may use only part of these bytes.
+    pub is_guess: bool,
     /// The shader, and the offset of the SPIR-V instruction.
     pub site: Option<(Arc<Shader>, u32)>,
     /// Set for an atomic update whose result nothing uses.
     pub accumulates: Option<Op>,
 }
 
+impl AccessInfo {
+    pub fn new(usage: Usage, wrote: bool) -> Self {
+        Self { usage, wrote, stage: usage.stage(), is_guess: false, site: None, accumulates: None }
+    }
+}
+
 pub struct PastAccess {
     pub time: StepNumber,
+    pub queue: QueueNumber,
     pub origin: Arc<Origin>,
     pub info: AccessInfo,
     /// As bits: the usages for which a barrier after this access has already been counted as
     /// useful. A second barrier for the same usage is idle.
-    pub settled: AtomicU32,
+    pub settled: AtomicU64,
 }
 
 pub struct PageEntry {
@@ -60,7 +71,7 @@ impl<Extra> AllocationHistory<Extra> {
     }
 
     pub fn add(&mut self, access: &Arc<PastAccess>, page: u32, bits: &PageBytes) {
-        let AccessInfo { usage, wrote, .. } = access.info;
+        let AccessInfo { usage, wrote, stage, .. } = access.info;
         let entries = self.pages.entry(page).or_default();
         entries.retain(|entry| {
             let old = &entry.access.info;
@@ -69,7 +80,11 @@ impl<Extra> AllocationHistory<Extra> {
                 _ if usage.is_transition() => old.usage.is_transition(),
                 (_, true) => wrote,
                 (true, false) => false,
-                (false, false) => wrote || old.usage == usage,
+                (false, false) => {
+                    wrote
+                        || (old.usage, old.stage, entry.access.queue)
+                            == (usage, stage, access.queue)
+                }
             };
             if replaced {
                 entry.bits.remove(bits);

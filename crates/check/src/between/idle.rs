@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use rustc_hash::FxHashMap;
-use warpscope_commands::{Barrier, Origin};
+use warpscope_commands::{Barrier, Dependency, Origin};
 use warpscope_findings::Finding;
 
 use super::StepNumber;
@@ -30,8 +30,11 @@ impl IdleBarriers {
 
     pub fn barrier(&mut self, time: StepNumber, origin: &Origin, barrier: &Barrier) {
         // A barrier with no place in a file was added by warpscope, and gets no note.
-        let has_transition = matches!(barrier, Barrier::Vulkan(parts) if parts.iter().any(|part| part.transition.is_some()));
-        if origin.place.is_some() && !has_transition {
+        let changes_state =
+            |part: &Dependency| part.transition.is_some() || part.families.is_some();
+        let has_effect =
+            matches!(barrier, Barrier::Vulkan(parts) if parts.iter().any(changes_state));
+        if origin.place.is_some() && !has_effect {
             self.barriers.entry(origin.clone()).or_insert((time, false));
         }
         let follows_full = self.last_full == Some(time - 1);
@@ -52,7 +55,7 @@ impl IdleBarriers {
     }
 
     /// The current step needs a barrier after `earlier`, for the usage that has this flag.
-    pub fn dependency(&mut self, earlier: &PastAccess, usage: u32, is_ordered: bool) {
+    pub fn dependency(&mut self, earlier: &PastAccess, usage: u64, is_ordered: bool) {
         let settles = if is_ordered && !self.saw_range { usage } else { 0 };
         if earlier.settled.fetch_or(settles, Relaxed) & usage != 0 {
             return;

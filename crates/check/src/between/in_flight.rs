@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use warpscope_commands::Origin;
+use warpscope_commands::{Holder, HostPath, Origin};
 use warpscope_memory::{AllocationId, BufferRange};
 
-use super::Tracker;
 use super::bits::{PAGE_BYTES, bytes_of};
 use super::history::PastAccess;
+use super::{Tracker, Usage};
 use crate::describe;
 
 /// A page of an allocation, of which commands in flight use some bytes.
@@ -18,13 +18,19 @@ pub struct PageInFlight {
 
 impl Tracker {
     pub(super) fn is_in_flight(&self, access: &PastAccess) -> bool {
-        self.host.waited.time <= access.time && !self.vulkan.host_has_seen(access)
+        self.host.waited(access.queue).time <= access.time && !self.vulkan.host_has_seen(access)
+    }
+
+    fn keeps_host_away(&self, access: &PastAccess) -> bool {
+        let host = Usage::Host(Holder::Buffer, HostPath::Mapped { coherent: true });
+        self.is_ours(access.info.usage, host) && self.is_in_flight(access)
     }
 
     /// The latest command in flight that uses the allocation.
     pub fn user_in_flight(&self, allocation: AllocationId) -> Option<&Origin> {
         let accesses = self.history.get(allocation)?.accesses();
-        let latest = accesses.filter(|it| self.is_in_flight(it)).max_by_key(|access| access.time);
+        let latest =
+            accesses.filter(|it| self.keeps_host_away(it)).max_by_key(|access| access.time);
         latest.map(|access| &*access.origin)
     }
 
@@ -35,7 +41,7 @@ impl Tracker {
         for page in range.offset / PAGE_BYTES..range.bytes().end.div_ceil(PAGE_BYTES) {
             let accesses = record.entries(page).iter().map(|entry| &entry.access);
             let in_flight =
-                accesses.filter(|it| !it.info.usage.is_transition() && self.is_in_flight(it));
+                accesses.filter(|it| !it.info.usage.is_transition() && self.keeps_host_away(it));
             let Some(access) = in_flight.max_by_key(|access| access.info.wrote) else { continue };
             first_write = first_write.or(access.info.wrote.then_some(&access.origin));
             pages.push(PageInFlight { bytes: bytes_of(page), is_written: access.info.wrote });

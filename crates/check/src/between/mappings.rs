@@ -48,7 +48,7 @@ impl Tracker {
     pub fn end_mapping(&mut self, allocation: AllocationId) -> Option<Finding> {
         let mapping = self.mappings.remove(&allocation)?;
         let usage = Usage::Host(Holder::Buffer, HostPath::Mapped { coherent: mapping.coherent });
-        let read = AccessInfo { usage, wrote: false, site: None, accumulates: None };
+        let read = AccessInfo::new(usage, false);
         let verdict = self.opengl.judge(&self.host, &mapping.first_write, &read);
         describe::commands::unreadable(&mapping, verdict)
     }

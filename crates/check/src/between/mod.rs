@@ -1,4 +1,4 @@
-//! The checks between commands: missing barriers, and races with the host.
+//! The checks between commands: missing barriers and semaphores, image layouts, and races with the host.
 //!
 //! Commands overlap unless something orders them. Two conflict only if they touch the same byte
 //! and one writes it. Each step is checked against the history of its bytes, and then added to it.
@@ -8,18 +8,23 @@
 //! may come from barriers that form no chain with each other.
 
 mod bits;
+mod clock;
 mod hazard;
 mod history;
+mod host;
 mod idle;
 mod in_flight;
 mod mappings;
 mod opengl;
+mod ranges;
 mod repeats;
+mod resources;
 mod stages;
 #[cfg(test)]
 mod tests;
 mod usage;
 mod uses;
+mod visibility;
 mod vulkan;
 
 use std::collections::BTreeMap;
@@ -27,20 +32,27 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bits::PageBytes;
+use clock::Clock;
 pub use hazard::{Hazard, NearMiss};
 use history::{AccessHistory, PageEntry};
 pub use history::{AccessInfo, PastAccess};
+use host::{Host, HostFence, PendingFence};
 use idle::IdleBarriers;
 pub use in_flight::PageInFlight;
 pub use mappings::WrittenMapping;
 pub use repeats::WeakFootprint;
+use resources::Resources;
+pub use resources::{Discard, OwnershipGap};
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+pub use stages::ANY_SHADER;
 pub use usage::Usage;
-pub use uses::Footprint;
-use uses::MemoryUse;
+pub use uses::{Footprint, MemoryUse};
 pub use vulkan::BarrierGap;
 use vulkan::RangeStatus;
-use warpscope_commands::{Barrier, Command, Dispatch, GlBarrierBits, HostPath, Origin, Step};
+use warpscope_commands::{
+    Barrier, Command, DeviceQueue, Dispatch, GlBarrierBits, HostPath, Origin, Step,
+};
 use warpscope_findings::Finding;
 use warpscope_memory::AllocationId;
 use warpscope_shader::Api;
@@ -49,6 +61,9 @@ use crate::describe;
 
 /// A step's number, from 1.
 type StepNumber = u64;
+
+/// A queue's position in the order of first use.
+type QueueNumber = usize;
 
 /// How a later access stands to an earlier one that it conflicts with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,34 +78,8 @@ pub enum SyncVerdict {
     Unordered,
     /// The host did not wait.
     InFlight,
-}
-
-#[derive(Clone, Copy, Default)]
-struct HostFence {
-    time: StepNumber,
-    /// In OpenGL, the last barrier before it that made writes visible through mappings.
-    published: StepNumber,
-}
-
-#[derive(Default)]
-struct Host {
-    /// The latest fence that it has waited for.
-    waited: HostFence,
-    pending: FxHashMap<String, HostFence>,
-    flushed: StepNumber,
-    /// The last step in which the host read or wrote memory.
-    accessed: StepNumber,
-    told_of_host_barrier: bool,
-    /// The first command that was found to write memory which the host has mapped.
-    first_mapped_write: Option<Arc<Origin>>,
-}
-
-impl Host {
-    fn wait(&mut self, fence: HostFence) {
-        if fence.time > self.waited.time {
-            self.waited = fence;
-        }
-    }
+    /// It is ordered, but the contents belong to another queue family.
+    NotOwned(OwnershipGap),
 }
 
 /// Two accesses that are not properly ordered, with their first bytes in common.
@@ -105,6 +94,12 @@ pub struct Conflict<'a> {
 pub struct Tracker {
     api: Api,
     time: StepNumber,
+    /// The first takes the steps until one names a queue.
+    queues: Vec<DeviceQueue>,
+    current: QueueNumber,
+    /// False during a step of which only the effect on order and state counts.
+    is_judging: bool,
+    resources: Resources,
     history: AccessHistory<RangeStatus>,
     opengl: opengl::GlBarriers,
     vulkan: vulkan::VulkanBarriers,
@@ -121,6 +116,10 @@ impl Tracker {
         Self {
             api,
             time: 0,
+            queues: vec![DeviceQueue { name: "".into(), family: 0 }],
+            current: 0,
+            is_judging: true,
+            resources: Resources::default(),
             history: AccessHistory::default(),
             opengl: Default::default(),
             vulkan: Default::default(),
@@ -157,24 +156,34 @@ impl Tracker {
         if self.api.orders_commands() {
             return Vec::new();
         }
-        self.time += 1;
-        self.synchronise(step);
-        let direct = uses::of_command(&step.command);
+        let origin = Arc::new(step.origin.clone());
+        let mut findings = self.begin(step, &origin);
+        let mut direct = uses::of_command(&step.command);
+        if let Command::Barrier(Barrier::Vulkan(parts)) = &step.command {
+            direct.retain(|one| {
+                !matches!(one.info.usage, Usage::Transition { part, .. } if self.is_acquire(&parts[part]))
+            });
+        }
+        findings.extend(self.follow_contents(step, &direct));
         let mut uses: Vec<_> = direct.iter().chain(&footprint.0).collect();
         uses.sort_by_key(|one| (one.resource.allocation.id(), one.info.wrote));
-        let mut findings = Vec::new();
-        let origin = Arc::new(step.origin.clone());
         let same_memory = |a: &&MemoryUse, b: &&MemoryUse| {
             a.resource.allocation.id() == b.resource.allocation.id()
         };
         for uses in uses.chunk_by(same_memory) {
-            let conflicts: Vec<_> = uses.iter().flat_map(|one| self.check(one)).collect();
+            let mut conflicts: Vec<_> = uses.iter().flat_map(|one| self.check(one)).collect();
+            // A step that writes the bytes too may read only what it wrote, and needs no owner's.
+            conflicts.retain(|it| {
+                !matches!(it.verdict, SyncVerdict::NotOwned(_))
+                    || !uses.iter().any(|one| one.info.wrote && one.touches(it.bytes.start))
+            });
             if let Some(hazard) = self.hazard(conflicts) {
                 findings.push(describe::commands::hazard(self.api, &origin, &hazard));
             }
             for one in uses {
                 let (time, origin, info) = (self.time, origin.clone(), one.info.clone());
-                let access = Arc::new(PastAccess { time, origin, info, settled: 0.into() });
+                let (queue, settled) = (self.current, 0.into());
+                let access = Arc::new(PastAccess { time, queue, origin, info, settled });
                 if one.info.usage.is_host() {
                     self.host.accessed = time;
                 }
@@ -185,7 +194,47 @@ impl Tracker {
         findings
     }
 
+    /// Takes a barrier for what it orders and the state that it leaves, at no cost by its bytes.
+    pub fn pass(&mut self, step: &Step) {
+        self.is_judging = false;
+        self.begin(step, &Arc::new(step.origin.clone()));
+        self.is_judging = true;
+    }
+
+    fn begin(&mut self, step: &Step, origin: &Arc<Origin>) -> Vec<Finding> {
+        self.time += 1;
+        self.synchronise(step);
+        self.follow_resources(step, origin)
+    }
+
+    /// Whether hazards between two such uses are reported. In Vulkan those between two draws are
+    /// left to the validation layers, and so in a running program are all between a draw and
+    /// anything but a dispatch.
+    fn is_ours(&self, one: Usage, other: Usage) -> bool {
+        match (one.is_draw(), other.is_draw()) {
+            _ if self.api != Api::Vulkan => true,
+            (true, true) => false,
+            (false, false) => true,
+            _ => self.idle.is_some() || one.is_dispatch() || other.is_dispatch(),
+        }
+    }
+
+    fn family(&self, queue: QueueNumber) -> u32 {
+        self.queues[queue].family
+    }
+
+    fn switch_to(&mut self, queue: &DeviceQueue) {
+        let is_it = |known: &DeviceQueue| known.name == queue.name || known.name.is_empty();
+        self.current = self.queues.iter().position(is_it).unwrap_or(self.queues.len());
+        match self.queues.get_mut(self.current) {
+            Some(known) => known.clone_from(queue),
+            None => self.queues.push(queue.clone()),
+        }
+        self.vulkan.switch_to(self.current);
+    }
+
     pub fn forget(&mut self, allocation: AllocationId) {
+        self.resources.forget(allocation);
         self.history.remove(allocation);
     }
 
@@ -195,7 +244,7 @@ impl Tracker {
     }
 
     fn synchronise(&mut self, step: &Step) {
-        let (time, waited) = (self.time, self.host.waited.time);
+        let time = self.time;
         let here =
             HostFence { time, published: self.opengl.last(GlBarrierBits::CLIENT_MAPPED_BUFFER) };
         match &step.command {
@@ -209,31 +258,51 @@ impl Tracker {
             }
             Command::Signal(signal) => self.vulkan.signal(time, signal),
             Command::Flush => self.host.flushed = time,
+            Command::Queue(queue) => self.switch_to(queue),
             Command::Finish => {
-                self.host.pending.clear();
-                self.host.wait(here);
+                self.host.pending.retain(|_, fence| fence.queue != self.current);
+                let fence = self.fence(here);
+                self.wait_for(fence);
             }
             Command::SignalFence(name) => {
-                self.host.pending.insert(name.clone(), here);
-                self.vulkan.signal_fence(time);
+                let fence = self.fence(here);
+                self.host.pending.insert(name.clone(), fence);
             }
-            Command::WaitFence(name) => {
-                let fence = self.host.pending.remove(name).or_else(|| {
-                    let time = self.vulkan.host_sees(time, name, &mut self.history)?;
-                    Some(HostFence { time, published: 0 })
-                });
-                self.host.wait(fence.unwrap_or_default());
-            }
+            Command::WaitFence(name) => match self.host.pending.remove(name) {
+                Some(fence) => self.wait_for(fence),
+                None => {
+                    let seen = self.vulkan.host_sees_signal(time, name);
+                    self.host_knows(&seen.unwrap_or_default());
+                }
+            },
             _ => {}
-        }
-        // A job keeps old signals, to tell a needless wait by the host from a needed one.
-        if self.idle.is_none() && self.host.waited.time > waited {
-            let waited = self.host.waited.time;
-            self.vulkan.forget_signals_before(waited);
-            self.host.pending.retain(|_, fence| fence.time > waited);
         }
         if let (Some(idle), Command::Barrier(barrier)) = (&mut self.idle, &step.command) {
             idle.barrier(time, &step.origin, barrier);
+        }
+    }
+
+    fn fence(&mut self, fence: HostFence) -> PendingFence {
+        PendingFence { queue: self.current, fence, others: self.vulkan.signal_fence(fence.time) }
+    }
+
+    fn wait_for(&mut self, PendingFence { queue, fence, others }: PendingFence) {
+        self.host.wait(queue, fence);
+        if self.queues.len() > 1 {
+            self.vulkan.host_sees(self.time, &others, true);
+        }
+        self.host_knows(&others);
+    }
+
+    /// The host has seen this much end, as if it had waited for a fence on each queue.
+    fn host_knows(&mut self, ended: &Clock) {
+        for queue in 0..self.queues.len() {
+            self.host.wait(queue, HostFence { time: ended.completed(queue), published: 0 });
+        }
+        // A job keeps old signals, to tell a needless wait by the host from a needed one.
+        if self.idle.is_none() {
+            self.vulkan.forget_signals(|queue| self.host.waited(queue).time);
+            self.host.forget_passed_fences();
         }
     }
 
@@ -243,14 +312,18 @@ impl Tracker {
         let Some(record) = self.history.get(later.resource.allocation.id()) else {
             return Vec::new();
         };
-        let (mut conflicts, mut awaited) = (Vec::<Conflict<'a>>::new(), 0);
+        let (mut conflicts, mut awaited) = (Vec::<Conflict<'a>>::new(), SmallVec::<[_; 4]>::new());
+        awaited.resize(self.queues.len(), 0);
         for (page, bits) in &later.pages {
             for entry in record.entries(*page) {
                 let earlier = &entry.access;
-                if !(earlier.info.wrote || later.info.wrote) || !entry.bits.meets(bits) {
+                if !(earlier.info.wrote || later.info.wrote)
+                    || !self.is_ours(earlier.info.usage, later.info.usage)
+                    || !entry.bits.meets(bits)
+                {
                     continue;
                 }
-                awaited = awaited.max(earlier.time + 1);
+                awaited[earlier.queue] = awaited[earlier.queue].max(earlier.time + 1);
                 let (verdict, missing) = match self.api {
                     Api::OpenGl => (self.opengl.judge(&self.host, earlier, &later.info), None),
                     _ => self.judge_vulkan(entry, &later.info, (*page, bits), &record.extra),
@@ -258,8 +331,8 @@ impl Tracker {
                 if let Some(idle) = self.idle.as_mut().filter(|_| verdict != SyncVerdict::Implicit)
                 {
                     let usage = match self.api {
-                        Api::OpenGl => later.info.usage.barrier_bit().bits(),
-                        _ => 1 << vulkan::usage_number(&later.info),
+                        Api::OpenGl => later.info.usage.barrier_bit().bits().into(),
+                        _ => 1 << visibility::usage_number(&later.info),
                     };
                     idle.dependency(earlier, usage, verdict == SyncVerdict::Ordered);
                 }
@@ -268,13 +341,36 @@ impl Tracker {
                     let bytes = bytes.or_else(|| entry.bits.common(bits, *page).next());
                     let (earlier, bytes) = (earlier.clone(), bytes.unwrap_or_default());
                     keep(&mut conflicts, Conflict { earlier, later, verdict, gap, bytes });
+                } else if let Some(new) = self.unowned(entry, later, (*page, bits)) {
+                    keep(&mut conflicts, new);
                 }
             }
         }
         if self.api != Api::OpenGl && matches!(later.info.usage, Usage::Host(_, HostPath::Api)) {
-            self.host.wait(HostFence { time: awaited, published: 0 });
+            for (queue, time) in awaited.into_iter().enumerate() {
+                self.host.wait(queue, HostFence { time, published: 0 });
+            }
         }
         conflicts
+    }
+
+    /// The conflict of a read on the device with a write by another queue family.
+    fn unowned<'a>(
+        &self,
+        PageEntry { access: earlier, bits: earlier_bits }: &PageEntry,
+        later: &'a MemoryUse,
+        (page, bits): (u32, &PageBytes),
+    ) -> Option<Conflict<'a>> {
+        let is_read = !later.info.wrote && !later.info.usage.is_host();
+        if self.queues.len() == 1 || !is_read || earlier.info.usage.is_transition() {
+            return None;
+        }
+        let bytes = earlier_bits.common(bits, page).next()?;
+        let families = [earlier.queue, self.current].map(|queue| self.family(queue));
+        let memory = (later.resource.allocation.id(), bytes.clone());
+        let verdict =
+            SyncVerdict::NotOwned(self.resources.ownership_gap(memory, earlier.time, families)?);
+        Some(Conflict { earlier: earlier.clone(), later, verdict, gap: None, bytes })
     }
 
     fn judge_vulkan(
@@ -284,7 +380,7 @@ impl Tracker {
         (page, bits): (u32, &PageBytes),
         ranges: &RangeStatus,
     ) -> (SyncVerdict, Option<(BarrierGap, Range<u32>)>) {
-        let waited = self.host.waited.time > earlier.time;
+        let waited = self.host.waited(earlier.queue).time > earlier.time;
         let unordered = match later.usage {
             // A host access that is not mapped implies its barrier, staging copy and wait.
             Usage::Host(_, HostPath::Api) => return (SyncVerdict::Ordered, None),
@@ -303,7 +399,9 @@ impl Tracker {
             _ if !waited => SyncVerdict::Unordered,
             // A fence makes writes available, and the next submission makes them visible.
             _ if self.idle.is_none() => return (SyncVerdict::Implicit, None),
-            _ if self.host.accessed > earlier.time => SyncVerdict::Ordered,
+            _ if self.host.accessed > earlier.time || earlier.queue != self.current => {
+                SyncVerdict::Ordered
+            }
             _ => SyncVerdict::OnlyWaited,
         };
         let gap = |bytes| self.vulkan.gap(earlier, later, ranges, bytes);
@@ -317,8 +415,8 @@ impl Tracker {
 
 fn keep<'a>(conflicts: &mut Vec<Conflict<'a>>, new: Conflict<'a>) {
     let kind = |c: &Conflict<'_>| {
-        let AccessInfo { usage, wrote, accumulates, .. } = c.earlier.info;
-        (c.verdict, usage, wrote, accumulates)
+        let AccessInfo { usage, wrote, stage, is_guess, accumulates, .. } = c.earlier.info;
+        (c.verdict, c.earlier.queue, usage, wrote, stage, is_guess, accumulates)
     };
     match conflicts.iter_mut().find(|known| kind(known) == kind(&new)) {
         None => conflicts.push(new),

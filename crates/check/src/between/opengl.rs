@@ -3,8 +3,9 @@
 use warpscope_commands::{DrawUse, GlBarrierBits, HostPath};
 
 use super::history::{AccessInfo, PastAccess};
+use super::host::Host;
 use super::usage::Usage;
-use super::{Host, StepNumber, SyncVerdict};
+use super::{StepNumber, SyncVerdict};
 
 #[derive(Default)]
 pub struct GlBarriers {
@@ -32,12 +33,13 @@ impl GlBarriers {
 
     /// At least one of the two writes.
     pub fn judge(&self, host: &Host, earlier: &PastAccess, later: &AccessInfo) -> SyncVerdict {
-        let (first, waited) = (&earlier.info, host.waited.time > earlier.time);
+        let fence = host.waited(earlier.queue);
+        let (first, waited) = (&earlier.info, fence.time > earlier.time);
         if let Usage::Host(_, HostPath::Mapped { coherent }) = later.usage {
             return match (waited, first.wrote && !coherent) {
                 (false, _) => SyncVerdict::InFlight,
                 (true, false) => SyncVerdict::Implicit,
-                (true, true) if host.waited.published > earlier.time => SyncVerdict::Ordered,
+                (true, true) if fence.published > earlier.time => SyncVerdict::Ordered,
                 (true, true) => SyncVerdict::Unpublished,
             };
         }

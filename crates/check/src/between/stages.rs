@@ -2,13 +2,31 @@
 
 use warpscope_commands::Stages;
 
-/// The stages that are told apart. The graphics shaders and the tests between them count as one.
-pub const STAGES: [Stages; 14] = [
+/// Whichever shader of a draw it is, where that is not known. Any graphics shader's stage names it.
+pub const ANY_SHADER: Stages = Stages::from_bits_retain(1 << 63);
+
+/// The stages of extensions, such as ray tracing. They access nothing here, but can link a chain.
+const OTHER: Stages = Stages::from_bits_retain(1 << 62);
+
+/// The shaders before rasterisation, which all count as the vertex shader.
+const BEFORE_RASTERISATION: Stages = Stages::VERTEX_SHADER
+    .union(Stages::TESSELLATION_CONTROL_SHADER)
+    .union(Stages::TESSELLATION_EVALUATION_SHADER)
+    .union(Stages::GEOMETRY_SHADER)
+    .union(Stages::TASK_SHADER)
+    .union(Stages::MESH_SHADER)
+    .union(Stages::PRE_RASTERIZATION_SHADERS);
+
+/// The stages that are told apart.
+pub const STAGES: [Stages; 18] = [
     Stages::TOP_OF_PIPE,
     Stages::DRAW_INDIRECT,
     Stages::INDEX_INPUT,
     Stages::VERTEX_ATTRIBUTE_INPUT,
+    Stages::VERTEX_SHADER,
+    Stages::EARLY_FRAGMENT_TESTS,
     Stages::FRAGMENT_SHADER,
+    ANY_SHADER,
     Stages::LATE_FRAGMENT_TESTS,
     Stages::COLOR_ATTACHMENT_OUTPUT,
     Stages::COMPUTE_SHADER,
@@ -16,6 +34,7 @@ pub const STAGES: [Stages; 14] = [
     Stages::RESOLVE,
     Stages::BLIT,
     Stages::CLEAR,
+    OTHER,
     Stages::BOTTOM_OF_PIPE,
     Stages::HOST,
 ];
@@ -24,20 +43,30 @@ const GRAPHICS: &[Stages] = &[
     Stages::DRAW_INDIRECT,
     Stages::INDEX_INPUT,
     Stages::VERTEX_ATTRIBUTE_INPUT,
+    Stages::VERTEX_SHADER,
+    Stages::EARLY_FRAGMENT_TESTS,
     Stages::FRAGMENT_SHADER,
     Stages::LATE_FRAGMENT_TESTS,
     Stages::COLOR_ATTACHMENT_OUTPUT,
 ];
 
 /// Each pipeline's stages between its top and its bottom, in logical order.
-const PIPELINES: [&[Stages]; 6] = [
+const PIPELINES: [&[Stages]; 7] = [
     GRAPHICS,
     &[Stages::DRAW_INDIRECT, Stages::COMPUTE_SHADER],
     &[Stages::COPY],
     &[Stages::RESOLVE],
     &[Stages::BLIT],
     &[Stages::CLEAR],
+    &[OTHER],
 ];
+
+/// The stages that are told apart, for an access by these graphics shaders.
+pub fn of_shaders(mask: Stages) -> impl Iterator<Item = Stages> {
+    let vertex = mask.intersects(BEFORE_RASTERISATION).then_some(Stages::VERTEX_SHADER);
+    let fragment = mask.contains(Stages::FRAGMENT_SHADER).then_some(Stages::FRAGMENT_SHADER);
+    [vertex.or(fragment).unwrap_or(ANY_SHADER)].into_iter().chain(vertex.and(fragment))
+}
 
 pub fn stage_position(stage: Stages) -> usize {
     STAGES.iter().position(|&known| known == stage).expect("usages have single stages")
@@ -50,33 +79,33 @@ pub fn positions(mask: Stages) -> impl Iterator<Item = usize> {
 
 /// The stages that a mask names, which are those whose accesses it can cover.
 pub fn named(mask: Stages) -> Stages {
-    let before_fragments = Stages::VERTEX_SHADER
-        | Stages::TESSELLATION_CONTROL_SHADER
-        | Stages::TESSELLATION_EVALUATION_SHADER
-        | Stages::GEOMETRY_SHADER
-        | Stages::PRE_RASTERIZATION_SHADERS
-        | Stages::EARLY_FRAGMENT_TESTS;
     let groups = [
-        (Stages::ALL_COMMANDS, Stages::all() - Stages::HOST),
+        (Stages::ALL_COMMANDS, (Stages::all() - Stages::HOST) | OTHER),
         (Stages::ALL_GRAPHICS, GRAPHICS.iter().copied().collect()),
         (Stages::TRANSFER, Stages::COPY | Stages::RESOLVE | Stages::BLIT | Stages::CLEAR),
         (Stages::VERTEX_INPUT, Stages::INDEX_INPUT | Stages::VERTEX_ATTRIBUTE_INPUT),
-        (before_fragments, Stages::FRAGMENT_SHADER),
+        (BEFORE_RASTERISATION, Stages::VERTEX_SHADER),
+        (Stages::from_bits_retain(!Stages::all().bits()), OTHER),
     ];
     let members = groups.into_iter().filter(|&(group, _)| mask.intersects(group));
-    members.fold(mask, |all, (_, stages)| all | stages)
+    with_any_shader(members.fold(mask, |all, (_, stages)| all | stages))
+}
+
+fn with_any_shader(mask: Stages) -> Stages {
+    let shaders = Stages::VERTEX_SHADER | Stages::EARLY_FRAGMENT_TESTS | Stages::FRAGMENT_SHADER;
+    if mask.intersects(shaders) { mask | ANY_SHADER } else { mask }
 }
 
 /// A source mask's synchronisation scope: its stages, and the logically earlier ones.
 pub fn earlier_scope(mask: Stages) -> Stages {
     let named = named(mask);
-    named | pipelines().map(|stages| from_first_of(named, stages.rev())).collect()
+    with_any_shader(named | pipelines().map(|stages| from_first_of(named, stages.rev())).collect())
 }
 
 /// A destination mask's synchronisation scope: its stages, and the logically later ones.
 pub fn later_scope(mask: Stages) -> Stages {
     let named = named(mask);
-    named | pipelines().map(|stages| from_first_of(named, stages)).collect()
+    with_any_shader(named | pipelines().map(|stages| from_first_of(named, stages)).collect())
 }
 
 fn pipelines() -> impl Iterator<Item = impl DoubleEndedIterator<Item = Stages>> {

@@ -1,8 +1,8 @@
 use std::sync::Arc;
 
 use warpscope_commands::{
-    Accesses, Barrier, Command, Dependency, DrawUse, Holder, Origin, Signal, Stages, Step,
-    Transition,
+    Accesses, Barrier, Command, Dependency, DrawAccess, DrawUse, Holder, Origin, Signal, Stages,
+    Step, Transition,
 };
 use warpscope_memory::{Allocation, BufferRange};
 use warpscope_shader::Api;
@@ -18,11 +18,18 @@ fn fill(range: &BufferRange) -> Command {
 }
 
 fn draw(range: &BufferRange) -> Command {
-    Command::Draw(vec![(DrawUse::Vertices, range.clone())])
+    Command::Draw(vec![DrawAccess::new(DrawUse::Vertices, range.clone())])
 }
 
 fn barrier(parts: &[&Dependency]) -> Command {
     Command::Barrier(Barrier::Vulkan(parts.iter().copied().cloned().collect()))
+}
+
+/// For a job, where a fill and a draw are judged against each other.
+fn job_tracker() -> Tracker {
+    let mut tracker = Tracker::new(Api::Vulkan);
+    tracker.foresee(&[]);
+    tracker
 }
 
 fn faults(tracker: &mut Tracker, commands: impl IntoIterator<Item = Command>) -> usize {
@@ -38,7 +45,7 @@ const LINK: (Stages, Accesses) = (Stages::COMPUTE_SHADER, Accesses::empty());
 fn orders(memory: &BufferRange, barriers: &[&[&Dependency]]) -> bool {
     let between = barriers.iter().map(|parts| barrier(parts));
     let commands = [fill(memory)].into_iter().chain(between).chain([draw(memory)]);
-    faults(&mut Tracker::new(Api::Vulkan), commands) == 0
+    faults(&mut job_tracker(), commands) == 0
 }
 
 #[test]
@@ -76,7 +83,7 @@ fn the_ends_of_the_pipeline_wait_but_cover_no_access() {
     assert!(orders(&memory, &[&[&all]]) && !orders(&memory, &[&[&ends]]));
     for (part, expected) in [(ends, 0), (backwards, 1)] {
         let commands = [draw(&memory), barrier(&[&part]), fill(&memory)];
-        assert_eq!(faults(&mut Tracker::new(Api::Vulkan), commands), expected);
+        assert_eq!(faults(&mut job_tracker(), commands), expected);
     }
 }
 
@@ -108,7 +115,7 @@ fn waiting(part: Dependency) -> Command {
 }
 
 fn vulkan_faults(commands: &[&Command]) -> usize {
-    faults(&mut Tracker::new(Api::Vulkan), commands.iter().copied().cloned())
+    faults(&mut job_tracker(), commands.iter().copied().cloned())
 }
 
 #[test]

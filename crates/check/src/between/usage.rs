@@ -3,6 +3,8 @@
 use warpscope_commands::{Accesses, DrawUse, GlBarrierBits, Holder, HostPath, Stages};
 use warpscope_kernel::Class;
 
+use super::stages::ANY_SHADER;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Usage {
     /// By a compute shader.
@@ -51,21 +53,27 @@ impl Usage {
                 Holder::Buffer => Bit::BUFFER_UPDATE,
                 Holder::Image => Bit::TEXTURE_UPDATE,
             },
-            Self::Transition { .. } => Bit::empty(),
+            // OpenGL has none of these.
+            Self::Transition { .. } | Self::Draw(_) => Bit::empty(),
         }
     }
 
-    /// Its Vulkan stage. The fragment stage stands for whichever shader of a draw it is.
+    /// Its Vulkan stage. Presentation has none, and counts as a blit on a queue of its own.
     pub fn stage(self) -> Stages {
+        use DrawUse::*;
         match self {
             Self::Shader(_) => Stages::COMPUTE_SHADER,
-            Self::Arguments | Self::Draw(DrawUse::Indirect) => Stages::DRAW_INDIRECT,
-            Self::Draw(DrawUse::Vertices) => Stages::VERTEX_ATTRIBUTE_INPUT,
-            Self::Draw(DrawUse::Indices) => Stages::INDEX_INPUT,
-            Self::Draw(DrawUse::Framebuffer) => Stages::COLOR_ATTACHMENT_OUTPUT,
-            Self::Draw(_) => Stages::FRAGMENT_SHADER,
-            Self::Copy(_) | Self::Pixels => Stages::COPY,
-            Self::Fill(_) => Stages::CLEAR,
+            Self::Arguments | Self::Draw(Indirect) => Stages::DRAW_INDIRECT,
+            Self::Draw(Vertices) => Stages::VERTEX_ATTRIBUTE_INPUT,
+            Self::Draw(Indices) => Stages::INDEX_INPUT,
+            Self::Draw(Framebuffer | FramebufferRead) => Stages::COLOR_ATTACHMENT_OUTPUT,
+            Self::Draw(DepthStencil | DepthStencilRead) => Stages::LATE_FRAGMENT_TESTS,
+            Self::Draw(InputAttachment) => Stages::FRAGMENT_SHADER,
+            Self::Draw(BlitSource | BlitTarget | Present) => Stages::BLIT,
+            Self::Draw(ResolveSource | ResolveTarget) => Stages::RESOLVE,
+            Self::Copy(_) | Self::Pixels | Self::Draw(CopySource | CopyTarget) => Stages::COPY,
+            Self::Fill(_) | Self::Draw(Clear) => Stages::CLEAR,
+            Self::Draw(_) => ANY_SHADER,
             Self::Host(..) => Stages::HOST,
             // It belongs to no stage, and is over by this one.
             Self::Transition { .. } => Stages::BOTTOM_OF_PIPE,
@@ -82,8 +90,15 @@ impl Usage {
             Self::Arguments | Self::Draw(DrawUse::Indirect) => A::INDIRECT_COMMAND_READ,
             Self::Draw(DrawUse::Vertices) => A::VERTEX_ATTRIBUTE_READ,
             Self::Draw(DrawUse::Indices) => A::INDEX_READ,
-            Self::Draw(DrawUse::Framebuffer) => {
+            Self::Draw(DrawUse::InputAttachment) => A::INPUT_ATTACHMENT_READ,
+            Self::Draw(DrawUse::Framebuffer | DrawUse::FramebufferRead) => {
                 either(A::COLOR_ATTACHMENT_READ, A::COLOR_ATTACHMENT_WRITE)
+            }
+            Self::Draw(DrawUse::DepthStencil | DrawUse::DepthStencilRead) => {
+                either(A::DEPTH_STENCIL_ATTACHMENT_READ, A::DEPTH_STENCIL_ATTACHMENT_WRITE)
+            }
+            Self::Draw(_) if self.stage() != ANY_SHADER => {
+                either(A::TRANSFER_READ, A::TRANSFER_WRITE)
             }
             Self::Shader(_) | Self::Draw(_) => {
                 either(A::SHADER_STORAGE_READ, A::SHADER_STORAGE_WRITE)
@@ -98,6 +113,14 @@ impl Usage {
 
     pub fn is_transition(self) -> bool {
         matches!(self, Self::Transition { .. })
+    }
+
+    pub fn is_draw(self) -> bool {
+        matches!(self, Self::Draw(_))
+    }
+
+    pub fn is_dispatch(self) -> bool {
+        matches!(self, Self::Shader(_) | Self::Arguments)
     }
 
     pub fn is_host(self) -> bool {

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use warpscope_commands::{Barrier, Command, Dispatch, DrawUse, Groups, Holder};
+use warpscope_commands::{Barrier, Command, Dispatch, DrawAccess, Groups, Holder};
 use warpscope_kernel::{AccessKind, Atomic, Class, Kernel, SiteId};
 use warpscope_memory::{AllocationId, BufferRange};
 
 use super::bits::{Pages, find_page, pages_of_range, pages_of_set};
 use super::history::AccessInfo;
+use super::stages::{ANY_SHADER, of_shaders};
 use super::usage::Usage;
 use crate::dispatch::Touched;
 use crate::reach::declared;
@@ -23,6 +24,13 @@ pub struct MemoryUse {
     pub pages: Pages,
 }
 
+impl MemoryUse {
+    pub(super) fn touches(&self, byte: u32) -> bool {
+        let (page, wanted) = &pages_of_range(byte..byte + 1)[0];
+        find_page(&self.pages, *page).is_some_and(|bits| bits.meets(wanted))
+    }
+}
+
 /// The bytes that one run of a dispatch read and wrote.
 #[derive(Clone, Default)]
 pub struct Footprint(pub(super) Vec<MemoryUse>);
@@ -32,9 +40,20 @@ fn whole(range: &BufferRange, holder: Holder, usage: Usage, wrote: bool) -> Memo
         resource: range.clone(),
         site: None,
         is_image: holder == Holder::Image,
-        info: AccessInfo { usage, wrote, site: None, accumulates: None },
+        info: AccessInfo::new(usage, wrote),
         pages: pages_of_range(range.offset..range.offset + range.len),
     }
+}
+
+/// One use for each stage that makes the access.
+fn drawn(DrawAccess { how, range, stages, is_guess }: &DrawAccess) -> Vec<MemoryUse> {
+    let mut one = whole(range, how.holder(), Usage::Draw(*how), how.writes());
+    one.info.is_guess = *is_guess;
+    if one.info.stage != ANY_SHADER || stages.is_empty() {
+        return vec![one];
+    }
+    let at = |stage| MemoryUse { info: AccessInfo { stage, ..one.info.clone() }, ..one.clone() };
+    of_shaders(*stages).map(at).collect()
 }
 
 /// What a command uses, apart from a shader's accesses, which are in its [`Footprint`].
@@ -69,12 +88,7 @@ pub fn of_command(command: &Command) -> Vec<MemoryUse> {
         Command::HostRead { holder, ref range, path } => {
             vec![whole(range, holder, Usage::Host(holder, path), false)]
         }
-        Command::Draw(ref uses) => {
-            let drawn = |(how, range): &(DrawUse, BufferRange)| {
-                whole(range, how.holder(), Usage::Draw(*how), how.writes())
-            };
-            uses.iter().map(drawn).collect()
-        }
+        Command::Draw(ref uses) => uses.iter().flat_map(drawn).collect(),
         _ => Vec::new(),
     }
 }
@@ -137,10 +151,9 @@ impl Footprint {
                 site: Some(touched.site),
                 is_image: matches!(access.class, Class::Image | Class::Texture),
                 info: AccessInfo {
-                    usage: Usage::Shader(access.class),
-                    wrote: touched.wrote,
                     site: Some((Arc::clone(&dispatch.shader), site.word)),
                     accumulates,
+                    ..AccessInfo::new(Usage::Shader(access.class), touched.wrote)
                 },
                 pages,
             })

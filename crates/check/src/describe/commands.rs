@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use warpscope_commands::{Accesses, DrawUse, GlBarrierBits, HostPath, Origin, Stages};
+use warpscope_commands::{Accesses, DeviceQueue, DrawUse, GlBarrierBits, HostPath, Origin, Stages};
 use warpscope_findings::{AccessMode, Finding, Kind, Severity, Site, StepAccess, StepSite};
 use warpscope_kernel::Class;
 use warpscope_memory::BufferRange;
@@ -10,7 +10,8 @@ use warpscope_shader::Api;
 
 use super::{finding, site_in, step_site};
 use crate::between::{
-    AccessInfo, BarrierGap, Conflict, Hazard, NearMiss, SyncVerdict, Usage, WrittenMapping,
+    ANY_SHADER, AccessInfo, BarrierGap, Conflict, Hazard, NearMiss, OwnershipGap, SyncVerdict,
+    Usage, WrittenMapping,
 };
 
 /// `origin` is the later step. The help fixes all of the hazard's conflicts.
@@ -30,21 +31,32 @@ pub fn hazard(api: Api, origin: &Origin, hazard: &Hazard<'_>) -> Finding {
         let label = format!("{} {what} {}", verbs(info).0, phrase(info.usage));
         StepSite { access: Some(step_access(info, resource, bytes)), ..step_site(origin, label) }
     };
-    let (kind, help) = match (worst.verdict, api) {
-        (SyncVerdict::InFlight, _) => (Kind::HostRace, wait_help(api, worst)),
-        (_, Api::OpenGl) => (Kind::MissingBarrier, opengl_help(origin, conflicts)),
-        (_, Api::Direct3d) => (Kind::MissingBarrier, direct3d_help(origin, worst)),
+    let (kind, help) = match (worst.verdict, api, &hazard.queues) {
+        (SyncVerdict::InFlight, ..) => (Kind::HostRace, wait_help(api, worst)),
+        (SyncVerdict::NotOwned(gap), ..) => (Kind::MissingBarrier, ownership_help(gap, hazard)),
+        (.., Some(queues)) => (Kind::MissingBarrier, semaphore_help(origin, queues, conflicts)),
+        (_, Api::OpenGl, _) => (Kind::MissingBarrier, opengl_help(origin, conflicts)),
+        (_, Api::Direct3d, _) => (Kind::MissingBarrier, direct3d_help(origin, worst)),
         _ => (Kind::MissingBarrier, vulkan_help(origin, conflicts)),
     };
     let commutes = worst
         .commutes()
         .then(|| "both are atomic updates whose order does not change the total".to_owned());
+    let queues = hazard.queues.as_ref().map(|[first, second]| {
+        format!("the first is on `{}`, and the second on `{}`", first.name, second.name)
+    });
+    let guess = worst.is_guess().then(|| {
+        "graphics shaders are not run, so it is a guess that the draw uses these bytes of what it \
+         binds"
+            .to_owned()
+    });
+    let notes = [queues, reason(api, worst.verdict, hazard.near_miss), commutes, guess];
     Finding {
         sites: sites.into_iter().flatten().collect(),
         steps: vec![step(&*worst.earlier.origin, first), step(origin, second)],
-        notes: reason(api, worst.verdict, hazard.near_miss).into_iter().chain(commutes).collect(),
+        notes: notes.into_iter().flatten().collect(),
         help: Some(help),
-        ..finding(kind, hazard.severity, message(api, worst))
+        ..finding(kind, hazard.severity, message(api, worst, hazard.queues.is_some()))
     }
 }
 
@@ -109,12 +121,17 @@ fn step_access(info: &AccessInfo, resource: &BufferRange, bytes: &Range<u32>) ->
     StepAccess { mode, allocation: resource.allocation.name().into(), bytes: bytes.clone() }
 }
 
-fn message(api: Api, conflict: &Conflict<'_>) -> String {
+fn message(api: Api, conflict: &Conflict<'_>, crosses_queues: bool) -> String {
     let (first, second) = (&conflict.earlier.info, &conflict.later.info);
     let (name, (_, done)) = (conflict.later.resource.name(), verbs(second));
     let used = format!("`{name}` is {done} {}", phrase(second.usage));
     let who = match first.usage {
         Usage::Shader(_) | Usage::Arguments => "a dispatch",
+        Usage::Draw(DrawUse::BlitSource | DrawUse::BlitTarget) => "a blit",
+        Usage::Draw(DrawUse::ResolveSource | DrawUse::ResolveTarget) => "a resolve",
+        Usage::Draw(DrawUse::CopySource | DrawUse::CopyTarget) => "a copy",
+        Usage::Draw(DrawUse::Clear) => "a clear",
+        Usage::Draw(DrawUse::Present) => "presentation",
         Usage::Draw(_) => "a draw",
         Usage::Fill(_) => "a fill",
         Usage::Transition { .. } => "a layout transition",
@@ -129,6 +146,14 @@ fn message(api: Api, conflict: &Conflict<'_>) -> String {
     match conflict.verdict {
         SyncVerdict::InFlight => format!("{used} while {who} may still be {doing} it"),
         SyncVerdict::OnlyWaited => format!("{used} after a wait, where a barrier would do"),
+        SyncVerdict::NotOwned(_) => {
+            format!("{used} after {who} wrote it, by a queue family that does not own it")
+        }
+        _ if crosses_queues => {
+            format!(
+                "{used} after {who} {did} it on another queue, with no semaphore that orders them"
+            )
+        }
         _ => format!("{used} after {who} {did} it, with no {barrier}"),
     }
 }
@@ -148,7 +173,20 @@ fn reason(api: Api, verdict: SyncVerdict, near_miss: Option<NearMiss>) -> Option
         (SyncVerdict::Unpublished, _) => {
             "a fence does not make writes visible to the host; this is reported only once"
         }
+        (SyncVerdict::NotOwned(OwnershipGap::NotReleased), _) => {
+            "its sharing mode is exclusive, so its contents are undefined for another family \
+             until they are transferred"
+        }
+        (SyncVerdict::NotOwned(OwnershipGap::NotAcquired), _) => {
+            "it was released, but no matching barrier has acquired it"
+        }
+        (SyncVerdict::NotOwned(OwnershipGap::ReleasedTo(family)), _) => {
+            return Some(format!("it was released to family {family}"));
+        }
         _ => match near_miss? {
+            NearMiss::LateWait => {
+                "a semaphore links the two queues, but its wait holds back only later stages"
+            }
             NearMiss::FenceNotAwaited => {
                 "a fence follows that command, but the host has not waited for it"
             }
@@ -198,6 +236,34 @@ fn wait_help(api: Api, conflict: &Conflict<'_>) -> String {
     format!("after {step}, {}", opengl_wait(first.wrote && !is_coherent))
 }
 
+fn ownership_help(gap: OwnershipGap, hazard: &Hazard<'_>) -> String {
+    let shared = "or create it with `VK_SHARING_MODE_CONCURRENT`";
+    match (gap, &hazard.queues) {
+        (OwnershipGap::NotReleased, Some([from, to])) => format!(
+            "record a barrier from family {} to family {} on both queues, {shared}",
+            from.family, to.family
+        ),
+        (OwnershipGap::NotAcquired, _) => {
+            format!("record the release's barrier on the reading queue too, {shared}")
+        }
+        _ => format!("release it to the reading family and acquire it there, {shared}"),
+    }
+}
+
+fn semaphore_help(origin: &Origin, [from, to]: &[DeviceQueue; 2], all: &[Conflict<'_>]) -> String {
+    let mut scope = BarrierScope::default();
+    all.iter().for_each(|conflict| scope.add(&conflict.later.info, false));
+    let stages = match all[0].later.info.usage {
+        Usage::Transition { .. } => " at a source stage of the transition".to_owned(),
+        Usage::Draw(DrawUse::Present) => String::new(),
+        _ => format!(" at {}", scope.spell_stages()),
+    };
+    format!(
+        "signal a semaphore on `{}` after {},\nand before {} make `{}` wait for it{stages}",
+        from.name, all[0].earlier.origin.label, origin.label, to.name
+    )
+}
+
 fn opengl_wait(needs_barrier: bool) -> String {
     let wait = "wait with `glFenceSync` and `glClientWaitSync`, or `glFinish`";
     let bit = bit_names(GlBarrierBits::CLIENT_MAPPED_BUFFER);
@@ -214,7 +280,7 @@ fn verbs(info: &AccessInfo) -> (&'static str, &'static str) {
     }
 }
 
-fn phrase(usage: Usage) -> &'static str {
+pub(super) fn phrase(usage: Usage) -> &'static str {
     match usage {
         Usage::Shader(Class::Uniform) | Usage::Draw(DrawUse::Uniforms) => "as uniforms",
         Usage::Shader(Class::Texture) | Usage::Draw(DrawUse::Texture) => "as a texture",
@@ -236,7 +302,15 @@ fn phrase(usage: Usage) -> &'static str {
         Usage::Draw(DrawUse::TransformFeedback) => "by transform feedback",
         Usage::Draw(DrawUse::QueryResult) => "as a query buffer",
         Usage::Draw(DrawUse::MipmapSource | DrawUse::Mipmaps) => "to generate mipmaps",
-        Usage::Copy(_) => "by a copy",
+        Usage::Draw(DrawUse::InputAttachment) => "as an input attachment",
+        Usage::Draw(DrawUse::DepthStencil | DrawUse::DepthStencilRead) => {
+            "as a depth or stencil attachment"
+        }
+        Usage::Draw(DrawUse::BlitSource | DrawUse::BlitTarget) => "by a blit",
+        Usage::Draw(DrawUse::ResolveSource | DrawUse::ResolveTarget) => "by a resolve",
+        Usage::Draw(DrawUse::Clear) => "by a clear",
+        Usage::Draw(DrawUse::Present) => "for presentation",
+        Usage::Copy(_) | Usage::Draw(DrawUse::CopySource | DrawUse::CopyTarget) => "by a copy",
         Usage::Pixels => "by a pixel transfer",
         Usage::Fill(_) => "by a fill",
         Usage::Transition { .. } => "by a layout transition",
@@ -309,10 +383,13 @@ impl Default for BarrierScope {
 
 impl BarrierScope {
     fn add(&mut self, info: &AccessInfo, with_access: bool) {
-        self.0 |= match info.usage.stage() {
-            Stages::COPY | Stages::CLEAR => Stages::TRANSFER,
+        self.0 |= match info.stage {
+            Stages::LATE_FRAGMENT_TESTS => {
+                Stages::EARLY_FRAGMENT_TESTS | Stages::LATE_FRAGMENT_TESTS
+            }
+            Stages::COPY | Stages::CLEAR | Stages::BLIT | Stages::RESOLVE => Stages::TRANSFER,
             Stages::INDEX_INPUT | Stages::VERTEX_ATTRIBUTE_INPUT => Stages::VERTEX_INPUT,
-            Stages::FRAGMENT_SHADER => Stages::VERTEX_SHADER | Stages::FRAGMENT_SHADER,
+            ANY_SHADER => Stages::VERTEX_SHADER | Stages::FRAGMENT_SHADER,
             stage => stage,
         };
         self.1 |= match info.usage.access(info.wrote) {
@@ -323,9 +400,15 @@ impl BarrierScope {
         };
     }
 
+    fn spell_stages(&self) -> String {
+        format!(
+            "`{}`",
+            spell("VK_PIPELINE_STAGE_", self.0.iter_names().map(|(name, _)| name), "_BIT")
+        )
+    }
+
     fn spell(&self) -> String {
-        let stages = spell("VK_PIPELINE_STAGE_", self.0.iter_names().map(|(name, _)| name), "_BIT");
         let access = spell("VK_ACCESS_", self.1.iter_names().map(|(name, _)| name), "_BIT");
-        format!("`{stages}` with access `{access}`")
+        format!("{} with access `{access}`", self.spell_stages())
     }
 }

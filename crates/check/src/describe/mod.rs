@@ -9,6 +9,7 @@ pub mod commands;
 mod dispatch;
 mod element;
 mod guarantee;
+pub mod images;
 pub mod layout;
 pub mod limits;
 mod numeric;

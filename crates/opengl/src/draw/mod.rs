@@ -7,7 +7,7 @@ mod vertices;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 pub use vertices::Draw;
-use warpscope_commands::{Command, DrawUse, GlBarrierBits, Origin, Step};
+use warpscope_commands::{Command, DrawAccess, DrawUse, GlBarrierBits, Origin, Step};
 use warpscope_memory::{AllocationId, BufferRange};
 
 use crate::group::Group;
@@ -62,7 +62,7 @@ impl Draws {
     }
 }
 
-fn command(ranges: Vec<(DrawUse, BufferRange)>) -> Option<Command> {
+fn command(ranges: Vec<DrawAccess>) -> Option<Command> {
     (!ranges.is_empty()).then_some(Command::Draw(ranges))
 }
 
@@ -112,12 +112,10 @@ impl Group {
     }
 
     /// Without the objects that have no mirror.
-    fn resolve(
-        &self,
-        uses: impl IntoIterator<Item = (DrawUse, Region)>,
-    ) -> Vec<(DrawUse, BufferRange)> {
-        let resolve =
-            |(how, region)| self.mirrors.ranges(&region).into_iter().map(move |it| (how, it));
+    fn resolve(&self, uses: impl IntoIterator<Item = (DrawUse, Region)>) -> Vec<DrawAccess> {
+        let resolve = |(how, region)| {
+            self.mirrors.ranges(&region).into_iter().map(move |it| DrawAccess::new(how, it))
+        };
         uses.into_iter().flat_map(resolve).collect()
     }
 
