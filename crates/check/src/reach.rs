@@ -65,5 +65,5 @@ fn bound(
         })
     });
     let addressed = move |range| BoundRange { binding: None, range, writable: by_address };
-    bound.chain(dispatch.addressable.iter().map(addressed))
+    bound.chain(dispatch.addressed().map(addressed))
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use warpscope_memory::{Allocation, BufferRange, Descriptor};
+use warpscope_memory::{Addressable, Allocation, BufferRange, Descriptor};
 use warpscope_shader::Shader;
 
 use crate::{Barrier, DrawAccess, LayoutUse, NewResource, Signal};
@@ -102,7 +102,7 @@ pub struct Dispatch {
     /// An unused resource may have none.
     pub bindings: Vec<Vec<Descriptor>>,
     /// What the shader may reach through device addresses.
-    pub addressable: Vec<BufferRange>,
+    pub addressable: Vec<Addressable>,
     /// A subgroup size that the program requires.
     pub subgroup_size: Option<u32>,
     /// The program enabled robust buffer access, which keeps an overrun inside the buffer.
@@ -135,16 +135,21 @@ impl Dispatch {
         }
     }
 
+    /// The ranges that it may reach through device addresses.
+    pub fn addressed(&self) -> impl Iterator<Item = &BufferRange> {
+        self.addressable.iter().map(|buffer| &buffer.range)
+    }
+
     /// Every range that the shader can reach, with each level of an image as one.
     pub fn ranges(&self) -> impl Iterator<Item = &BufferRange> {
-        self.bindings.iter().flatten().flat_map(ranges_of).chain(&self.addressable)
+        self.bindings.iter().flatten().flat_map(ranges_of).chain(self.addressed())
     }
 
     /// Those of [`Self::ranges`] that it does not declare read-only.
     pub fn writable_ranges(&self) -> impl Iterator<Item = &BufferRange> {
         let resources = self.shader.reflection.resources.iter().zip(&self.bindings);
         let writable = resources.filter(|(resource, _)| !resource.read_only);
-        writable.flat_map(|(_, bound)| bound).flat_map(ranges_of).chain(&self.addressable)
+        writable.flat_map(|(_, bound)| bound).flat_map(ranges_of).chain(self.addressed())
     }
 
     /// Every allocation that the shader can reach, possibly more than once.

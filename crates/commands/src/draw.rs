@@ -20,7 +20,7 @@ impl DrawAccess {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum DrawUse {
     Vertices,
     Indices,
@@ -64,6 +64,10 @@ pub enum DrawUse {
 }
 
 impl DrawUse {
+    pub fn is_vulkan_only(self) -> bool {
+        self >= Self::InputAttachment
+    }
+
     pub fn is_shader_write(self) -> bool {
         matches!(self, Self::StorageWrite | Self::ImageWrite | Self::CounterWrite)
     }

@@ -28,13 +28,14 @@ pub struct NewResource {
 
 impl ImageLayout {
     pub const UNDEFINED: Self = Self(0);
+    pub const GENERAL: Self = Self(1);
     const READ_ONLY: Self = Self(1_000_314_000);
     const ATTACHMENT: Self = Self(1_000_314_001);
 
     /// As they follow `VK_IMAGE_LAYOUT_`.
     pub const NAMES: [(&str, Self); 21] = [
         ("UNDEFINED", Self::UNDEFINED),
-        ("GENERAL", Self(1)),
+        ("GENERAL", Self::GENERAL),
         ("COLOR_ATTACHMENT_OPTIMAL", Self(2)),
         ("DEPTH_STENCIL_ATTACHMENT_OPTIMAL", Self(3)),
         ("DEPTH_STENCIL_READ_ONLY_OPTIMAL", Self(4)),

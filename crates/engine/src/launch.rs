@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use warpscope_kernel::SiteId;
-use warpscope_memory::{Allocation, AllocationId, BufferRange, Descriptor};
+use warpscope_memory::{Addressable, Allocation, AllocationId, Descriptor};
 
 /// One run of a program.
 #[derive(Clone, Copy)]
@@ -15,7 +15,7 @@ pub struct Launch<'a> {
     pub index: u32,
     /// By `ResourceId`. An access to a missing descriptor is an overrun.
     pub bindings: &'a [Vec<Descriptor>],
-    pub addressable: &'a [BufferRange],
+    pub addressable: &'a [Addressable],
     /// For each allocation with unwritten bytes in reach, one of the same size whose bytes are not
     /// zero where it has been written. The engine reads and updates them for observers that ask.
     pub written: &'a [(AllocationId, Arc<Allocation>)],

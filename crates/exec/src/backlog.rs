@@ -58,7 +58,9 @@ impl Entry {
                 match command {
                     Command::Barrier(Barrier::OpenGl(bits)) => bits.hash(hasher),
                     Command::SignalFence(name) | Command::WaitFence(name) => name.hash(hasher),
-                    Command::Draw(uses) => uses.iter().for_each(|(how, _)| how.hash(hasher)),
+                    Command::Draw(uses) => {
+                        uses.iter().for_each(|it| (it.how, it.stages, it.is_guess).hash(hasher))
+                    }
                     Command::Copy { regions, .. } => {
                         ranges.extend(regions.iter().flat_map(|(a, b)| [a.clone(), b.clone()]));
                     }
@@ -159,7 +161,7 @@ impl Backlog {
 
 #[cfg(test)]
 mod tests {
-    use warpscope_commands::{DrawUse, GlBarrierBits, Holder, HostPath, Origin};
+    use warpscope_commands::{DrawAccess, DrawUse, GlBarrierBits, Holder, HostPath, Origin};
     use warpscope_memory::{Allocation, BufferRange};
     use warpscope_shader::Api;
 
@@ -172,7 +174,8 @@ mod tests {
         let mut commands = bits.map(|bits| Command::Barrier(Barrier::OpenGl(bits))).to_vec();
         for range in [0, 4].map(|offset| buffer.slice(offset, 4).unwrap()) {
             let uses = [DrawUse::StorageWrite, DrawUse::Vertices];
-            commands.extend(uses.map(|how| Command::Draw(vec![(how, range.clone())])));
+            commands
+                .extend(uses.map(|how| Command::Draw(vec![DrawAccess::new(how, range.clone())])));
             commands.push(Command::HostRead { holder: Holder::Buffer, range, path: HostPath::Api });
         }
         let origin = |number: usize| Origin { label: number.to_string(), place: None };

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use ash::vk;
 use rustc_hash::FxHashMap;
 use warpscope_commands::{Command, Dispatch, Groups, Step, Workload};
-use warpscope_memory::{BufferRange, Descriptor};
+use warpscope_memory::{Addressable, BufferRange, Descriptor};
 use warpscope_shader::{ResourceKind, Scalar, Shader, spirv};
 
 use crate::descriptors::{BoundMemory, Resources};
@@ -148,9 +148,7 @@ impl<'a> Plan<'a> {
         }
         if follows_addresses(&dispatch.shader)? {
             self.relocate(dispatch, &mut uniforms.pushed)?;
-            uses.extend(
-                dispatch.addressable.iter().map(|range| BoundMemory::Buffer(range.clone(), true)),
-            );
+            uses.extend(dispatch.addressed().map(|range| BoundMemory::Buffer(range.clone(), true)));
         }
         self.refuse_written_uniforms(dispatch)?;
         Ok(Launch { label, dispatch, pipeline, set, pushed: uniforms.pushed, uses })
@@ -193,15 +191,13 @@ impl<'a> Plan<'a> {
         for offset in offsets {
             let Some(bytes) = pushed[offset..].first_chunk_mut() else { continue };
             let address = u64::from_ne_bytes(*bytes);
-            let target = dispatch
-                .addressable
-                .iter()
-                .find(|range| range.device_address() >> 32 == address >> 32);
-            let Some(target) = target else { continue };
-            let info = vk::BufferDeviceAddressInfo::default().buffer(self.mirror(target, true)?);
+            let Some(target) = Addressable::find(&dispatch.addressable, address) else { continue };
+            let info =
+                vk::BufferDeviceAddressInfo::default().buffer(self.mirror(&target.range, true)?);
             // SAFETY: the pipeline has the capability, so buffers were made with addresses.
             let start = unsafe { self.session.gpu.device.get_buffer_device_address(&info) };
-            *bytes = (start + (address & 0xffff_ffff)).to_ne_bytes();
+            *bytes =
+                (start + u64::from(target.range.offset) + (address - target.address)).to_ne_bytes();
             relocated = true;
         }
         if relocated { Ok(()) } else { Err(addresses_elsewhere()) }

@@ -200,7 +200,7 @@ fn own_options(document: &Document, shader: &Declared<syntax::Shader>, inputs: &
 fn api_of_barriers(steps: &[Step]) -> Option<Api> {
     steps.iter().find_map(|step| match &step.action {
         Action::Repeat(repeat) => api_of_barriers(&repeat.steps),
-        Action::Signal(_) => Some(Api::Vulkan),
+        Action::Signal(_) | Action::Queue(_) | Action::Layout(_) => Some(Api::Vulkan),
         Action::Barrier(step) => step.barrier.0.iter().find_map(|part| match part {
             NameOr::Name(name) if name.starts_with("uav") => Some(Api::Direct3d),
             NameOr::Name(name) => (name != "all").then_some(Api::OpenGl),

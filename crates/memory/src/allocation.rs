@@ -242,6 +242,32 @@ pub struct BufferRange {
     pub label: Option<Arc<str>>,
 }
 
+/// A buffer that shaders can reach through pointers, with the device address of its first byte.
+#[derive(Clone, Debug)]
+pub struct Addressable {
+    pub address: u64,
+    pub range: BufferRange,
+}
+
+/// At warpscope's own address, as opposed to one that another driver chose.
+impl From<BufferRange> for Addressable {
+    fn from(range: BufferRange) -> Self {
+        Self { address: range.device_address(), range }
+    }
+}
+
+impl Addressable {
+    pub fn end(&self) -> u64 {
+        self.address.saturating_add(self.range.len.into())
+    }
+
+    /// The buffer that a pointer lies in, or else the one that it seems to have overrun.
+    pub fn find(all: &[Self], pointer: u64) -> Option<&Self> {
+        let is_near = |it: &&Self| pointer < it.end() || it.address >> 32 == pointer >> 32;
+        all.iter().filter(|it| it.address <= pointer).filter(is_near).max_by_key(|it| it.end())
+    }
+}
+
 impl BufferRange {
     pub fn whole(allocation: Arc<Allocation>) -> Self {
         Self { len: allocation.len() as u32, allocation, offset: 0, label: None }

@@ -9,7 +9,7 @@ mod sampler;
 mod sampling;
 
 pub use allocation::{
-    Allocation, AllocationId, BufferRange, MAX_ALLOCATION_BYTES, OutOfMemory, SLACK,
+    Addressable, Allocation, AllocationId, BufferRange, MAX_ALLOCATION_BYTES, OutOfMemory, SLACK,
 };
 pub use format::*;
 pub use image::*;

@@ -24,25 +24,45 @@ pub(crate) fn schedule(scheduler: &mut Scheduler, step: &Step, timing: &Timing) 
             scheduler.transfer(label, seconds(range, over_bus))
         }
         Command::HostRead { range, path: HostPath::Api, .. } => {
+            scheduler.join_queues(label);
             scheduler.transfer(label, seconds(range, over_bus));
             scheduler.finish(label);
         }
-        Command::Barrier(barrier) if drains(barrier) => scheduler.barrier(label),
+        Command::Barrier(barrier) => {
+            awaited(barrier).into_iter().for_each(|signal| scheduler.wait_on_queue(label, signal));
+            if drains(barrier) {
+                scheduler.barrier(label);
+            }
+        }
+        Command::Queue(queue) => scheduler.switch_to(&queue.name),
+        Command::Signal(signal) => scheduler.signal(&signal.name),
         Command::Flush => scheduler.flush(label),
         Command::Finish => scheduler.finish(label),
-        Command::SignalFence(fence) => scheduler.signal(label, fence),
+        Command::SignalFence(fence) => {
+            scheduler.flush(label);
+            scheduler.signal(fence);
+        }
         Command::WaitFence(fence) => scheduler.wait_for(label, fence),
         _ => {}
     }
 }
 
-/// Whether later work on the device waits for earlier work there.
+/// The signals that a barrier waits for.
+fn awaited(barrier: &Barrier) -> Vec<&str> {
+    let Barrier::Vulkan(parts) = barrier else { return Vec::new() };
+    let mut names: Vec<_> = parts.iter().filter_map(|part| part.after.as_deref()).collect();
+    names.dedup();
+    names
+}
+
+/// Whether later work on the queue waits for all earlier work there.
 fn drains(barrier: &Barrier) -> bool {
     match barrier {
         Barrier::Full => true,
         Barrier::OpenGl(bits) => !bits.is_empty(),
         Barrier::Vulkan(parts) => parts.iter().any(|part| {
-            !(part.source_stages - Stages::TOP_OF_PIPE - Stages::HOST).is_empty()
+            part.after.is_none()
+                && !(part.source_stages - Stages::TOP_OF_PIPE - Stages::HOST).is_empty()
                 && !(part.destination_stages - Stages::BOTTOM_OF_PIPE - Stages::HOST).is_empty()
         }),
     }

@@ -148,8 +148,8 @@ impl<'a> Profiler<'a> {
             unordered.add(uses);
         }
         let estimate = estimate(subject, &observed);
-        self.scheduler.dispatch(label, &estimate.launch);
         let tally = Totals::new(subject, observed, &estimate);
+        self.scheduler.dispatch(label, estimate.launch);
         self.dispatched.push(Dispatched {
             label: label.clone(),
             subject: index,

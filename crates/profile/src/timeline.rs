@@ -1,22 +1,24 @@
-//! When each command and workgroup runs: a discrete-event model of a host, a queue and a device.
+//! When each command and workgroup runs: a discrete-event model of a host, queues and a device.
 //!
 //! Commands reach the device when the host submits them, and start in order. A dispatch flows in
 //! behind the last one as soon as that has launched all its workgroups, unless a barrier drains
-//! the device first. Time 0 is the first submission.
+//! its queue first. Queues share the multiprocessors. Time 0 is the first submission.
 
 mod machine;
 mod picture;
 mod pieces;
+mod queues;
 mod tournament;
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use warpscope_device::{Multiprocessor, Timing};
 
 use crate::cost::Cost;
 use crate::counts::ratio;
-use machine::Machine;
 pub use picture::{Picture, WorkgroupSpan};
+use queues::{Mark, Queues, Work};
 
 /// A dispatch as the device sees it.
 pub(crate) struct Launch {
@@ -57,6 +59,8 @@ pub enum ActivityKind {
     Transfer,
     /// From when a barrier holds back the next command until the device has drained.
     Barrier,
+    /// A queue waits for a semaphore or an event.
+    QueueWait,
     HostSubmit,
     HostWait,
 }
@@ -67,6 +71,8 @@ pub struct Activity {
     pub kind: ActivityKind,
     /// The step's label.
     pub label: String,
+    /// `None` for the host, and for a queue with no name.
+    pub queue: Option<Arc<str>>,
     pub start_seconds: f64,
     pub end_seconds: f64,
 }
@@ -94,13 +100,23 @@ impl Timeline {
     /// How long the device had no command to work on.
     pub fn idle_seconds(&self) -> f64 {
         let (mut idle, mut busy_until) = (0.0, 0.0_f64);
-        for work in &self.activities {
-            if matches!(work.kind, ActivityKind::Dispatch | ActivityKind::Transfer) {
-                idle += (work.start_seconds - busy_until).max(0.0);
-                busy_until = busy_until.max(work.end_seconds);
-            }
+        let kinds = [ActivityKind::Dispatch, ActivityKind::Transfer];
+        let mut work: Vec<_> = kinds.into_iter().flat_map(|kind| self.of_kind(kind)).collect();
+        work.sort_by(|a, b| a.start_seconds.total_cmp(&b.start_seconds));
+        for work in work {
+            idle += (work.start_seconds - busy_until).max(0.0);
+            busy_until = busy_until.max(work.end_seconds);
         }
         idle
+    }
+
+    /// The names of the queues that have activities, in the order of first use.
+    pub fn queues(&self) -> Vec<&str> {
+        let mut names = Vec::new();
+        for name in self.activities.iter().filter_map(|activity| activity.queue.as_deref()) {
+            names.extend(Some(name).filter(|name| !names.contains(name)));
+        }
+        names
     }
 }
 
@@ -114,114 +130,140 @@ impl Activity {
 /// submitted at the host's present time.
 pub(crate) struct Scheduler {
     timing: Timing,
-    machine: Machine,
+    queues: Queues,
+    /// Empty until a step names a queue.
+    names: Vec<Arc<str>>,
+    current: usize,
     activities: Vec<Activity>,
     /// Where each dispatch stands in `activities`.
     dispatches: Vec<usize>,
     host: f64,
-    /// When the queue can take its next command.
-    queue: f64,
-    /// When the last transfer ends.
-    transfers: f64,
     unsubmitted: bool,
-    /// For each fence, the dispatches before it and the end of the transfers before it.
-    fences: HashMap<String, (usize, f64)>,
+    /// Fences, semaphores and events.
+    signals: HashMap<String, Mark>,
 }
 
 impl Scheduler {
     pub fn new(unit: &Multiprocessor, timing: &Timing, with_picture: bool) -> Self {
         Self {
             timing: *timing,
-            machine: Machine::new(unit.count as usize, timing, with_picture),
+            queues: Queues::new(unit, timing, with_picture),
+            names: Vec::new(),
+            current: 0,
             activities: Vec::new(),
             dispatches: Vec::new(),
             host: 0.0,
-            queue: 0.0,
-            transfers: 0.0,
             unsubmitted: false,
-            fences: HashMap::new(),
+            signals: HashMap::new(),
         }
     }
 
-    pub fn dispatch(&mut self, label: &str, launch: &Launch) {
-        let start = self.next_start();
-        let setup = if self.machine.idle_at(start) { self.timing.drain_us * 1e-6 } else { 0.0 };
-        let launches = self.machine.launch(launch, start + setup);
-        self.queue = launches.end.max(start + self.timing.command_us * 1e-6);
-        self.dispatches.push(self.activities.len());
-        // Setting up an idle device counts as part of the dispatch, as it does in timestamps.
-        let start = if setup > 0.0 { start } else { launches.start };
-        self.record(ActivityKind::Dispatch, label, start, start);
+    /// The commands that follow go to this queue.
+    pub fn switch_to(&mut self, name: &Arc<str>) {
+        self.current = self.names.iter().position(|known| known == name).unwrap_or_else(|| {
+            self.names.push(name.clone());
+            self.names.len() - 1
+        });
+        self.queues.open(self.current);
     }
 
-    /// A command that has the device to itself for `seconds`.
+    pub fn dispatch(&mut self, label: &str, launch: Launch) {
+        let number = self.dispatches.len();
+        self.dispatches.push(self.activities.len());
+        self.submit(ActivityKind::Dispatch, label, Work::Dispatch(number, launch));
+    }
+
+    /// A command that has its queue to itself for `seconds`.
     pub fn transfer(&mut self, label: &str, seconds: f64) {
-        let start = self.next_start().max(self.machine.drain());
-        self.transfers = start + self.timing.drain_us * 1e-6 + seconds;
-        self.queue = self.transfers;
-        self.record(ActivityKind::Transfer, label, start, self.transfers);
+        let seconds = self.timing.drain_us * 1e-6 + seconds;
+        self.submit(ActivityKind::Transfer, label, Work::Exclusive(seconds));
     }
 
     pub fn barrier(&mut self, label: &str) {
-        let start = self.next_start();
-        self.queue = start.max(self.machine.drain());
-        self.record(ActivityKind::Barrier, label, start, self.queue);
+        self.submit(ActivityKind::Barrier, label, Work::Barrier);
+    }
+
+    /// The queue waits for a signal.
+    pub fn wait_on_queue(&mut self, label: &str, signal: &str) {
+        if let Some(&mark) = self.signals.get(signal) {
+            self.submit(ActivityKind::QueueWait, label, Work::Wait(mark));
+        }
+    }
+
+    /// The queue waits for all that the others have been given.
+    pub fn join_queues(&mut self, label: &str) {
+        for other in 0..self.names.len() {
+            if other != self.current {
+                let mark = self.queues.mark(other);
+                self.submit(ActivityKind::QueueWait, label, Work::Wait(mark));
+            }
+        }
     }
 
     pub fn flush(&mut self, label: &str) {
         if std::mem::take(&mut self.unsubmitted) {
-            let start = self.host;
-            self.host += self.timing.submit_us * 1e-6;
-            self.record(ActivityKind::HostSubmit, label, start, self.host);
+            self.spend(ActivityKind::HostSubmit, label, self.host + self.timing.submit_us * 1e-6);
         }
     }
 
     pub fn finish(&mut self, label: &str) {
-        self.wait(label, (self.dispatches.len(), self.transfers));
+        self.wait(label, self.queues.mark(self.current));
     }
 
-    pub fn signal(&mut self, label: &str, fence: &str) {
-        self.flush(label);
-        self.fences.insert(fence.to_owned(), (self.dispatches.len(), self.transfers));
+    /// The signal comes once the queue's commands so far are done.
+    pub fn signal(&mut self, name: &str) {
+        self.signals.insert(name.to_owned(), self.queues.mark(self.current));
     }
 
-    pub fn wait_for(&mut self, label: &str, fence: &str) {
-        if let Some(&before) = self.fences.get(fence) {
-            self.wait(label, before);
+    /// The host waits for a signal.
+    pub fn wait_for(&mut self, label: &str, signal: &str) {
+        if let Some(&mark) = self.signals.get(signal) {
+            self.wait(label, mark);
         }
     }
 
     pub fn into_timeline(mut self) -> Timeline {
-        let end_seconds = self.machine.drain().max(self.transfers);
-        let (ends, picture) = self.machine.into_results();
+        let end_seconds = self.queues.complete_all(&mut self.activities);
+        let (ends, picture) = self.queues.into_results();
         for (&index, end) in self.dispatches.iter().zip(ends) {
             self.activities[index].end_seconds = end;
         }
         Timeline { activities: self.activities, end_seconds, picture }
     }
 
-    fn wait(&mut self, label: &str, (dispatches, transfers): (usize, f64)) {
+    fn wait(&mut self, label: &str, mark: Mark) {
         self.flush(label);
-        let done = self.machine.complete(dispatches).max(transfers);
+        let done = self.queues.complete(mark, &mut self.activities);
         if done > self.host {
-            let start = self.host;
-            self.host = done + self.timing.wake_us * 1e-6;
-            self.record(ActivityKind::HostWait, label, start, self.host);
+            self.spend(ActivityKind::HostWait, label, done + self.timing.wake_us * 1e-6);
         }
     }
 
-    fn next_start(&mut self) -> f64 {
+    fn submit(&mut self, kind: ActivityKind, label: &str, work: Work) {
         self.unsubmitted = true;
-        self.queue.max(self.host)
+        self.queues.push(self.current, work, self.activities.len());
+        self.record(kind, label, self.names.get(self.current).cloned(), self.host);
+        // With no other queue, no later command can start before this one.
+        if self.names.is_empty() {
+            self.queues.start_all(&mut self.activities);
+        }
     }
 
-    fn record(&mut self, kind: ActivityKind, label: &str, start_seconds: f64, end_seconds: f64) {
-        self.activities.push(Activity {
-            kind,
-            label: label.to_owned(),
-            start_seconds,
-            end_seconds,
-        });
+    /// The host is busy until that time.
+    fn spend(&mut self, kind: ActivityKind, label: &str, until: f64) {
+        self.record(kind, label, None, until);
+        self.host = until;
+    }
+
+    fn record(
+        &mut self,
+        kind: ActivityKind,
+        label: &str,
+        queue: Option<Arc<str>>,
+        end_seconds: f64,
+    ) {
+        let (label, start_seconds) = (label.to_owned(), self.host);
+        self.activities.push(Activity { kind, label, queue, start_seconds, end_seconds });
     }
 }
 

@@ -42,7 +42,16 @@ impl Conflict<'_> {
 
     /// Either is by a draw that may use only part of the bytes.
     pub fn is_guess(&self) -> bool {
-        self.earlier.info.is_guess || self.later.info.is_guess
+        self.guessed_bytes().is_some()
+    }
+
+    /// The conflict covers only part of what that draw binds, so the draw may well avoid it.
+    fn is_partial_guess(&self) -> bool {
+        self.guessed_bytes().is_some_and(|bound| self.bytes.len() < bound as usize)
+    }
+
+    fn guessed_bytes(&self) -> Option<u32> {
+        self.earlier.info.guessed_bytes.or(self.later.info.guessed_bytes)
     }
 
     fn severity(&self, api: Api) -> Severity {
@@ -51,7 +60,7 @@ impl Conflict<'_> {
             (SyncVerdict::Unpublished, Api::Vulkan) => Severity::Warning,
             (SyncVerdict::Unordered, Api::OpenGl) if !self.earlier.info.wrote => Severity::Warning,
             (SyncVerdict::NotOwned(_), _) if !self.later.is_image => Severity::Warning,
-            _ if self.commutes() || self.is_guess() => Severity::Warning,
+            _ if self.commutes() || self.is_partial_guess() => Severity::Warning,
             _ => Severity::Error,
         }
     }

@@ -25,8 +25,8 @@ pub struct AccessInfo {
     pub wrote: bool,
     /// Its one Vulkan stage.
     pub stage: Stages,
-    /// A draw may use only part of these bytes.
-    pub is_guess: bool,
+    /// The length of what a draw binds, if it may use only part of that.
+    pub guessed_bytes: Option<u32>,
     /// The shader, and the offset of the SPIR-V instruction.
     pub site: Option<(Arc<Shader>, u32)>,
     /// Set for an atomic update whose result nothing uses.
@@ -35,7 +35,14 @@ pub struct AccessInfo {
 
 impl AccessInfo {
     pub fn new(usage: Usage, wrote: bool) -> Self {
-        Self { usage, wrote, stage: usage.stage(), is_guess: false, site: None, accumulates: None }
+        Self {
+            usage,
+            wrote,
+            stage: usage.stage(),
+            guessed_bytes: None,
+            site: None,
+            accumulates: None,
+        }
     }
 }
 

@@ -415,8 +415,8 @@ impl Tracker {
 
 fn keep<'a>(conflicts: &mut Vec<Conflict<'a>>, new: Conflict<'a>) {
     let kind = |c: &Conflict<'_>| {
-        let AccessInfo { usage, wrote, stage, is_guess, accumulates, .. } = c.earlier.info;
-        (c.verdict, c.earlier.queue, usage, wrote, stage, is_guess, accumulates)
+        let AccessInfo { usage, wrote, stage, guessed_bytes, accumulates, .. } = c.earlier.info;
+        (c.verdict, c.earlier.queue, usage, wrote, stage, guessed_bytes.is_some(), accumulates)
     };
     match conflicts.iter_mut().find(|known| kind(known) == kind(&new)) {
         None => conflicts.push(new),

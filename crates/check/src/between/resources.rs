@@ -230,13 +230,10 @@ impl Tracker {
                 one.info.usage,
                 Usage::Draw(DrawUse::FramebufferRead | DrawUse::DepthStencilRead)
             );
+            let is_partial = one.info.guessed_bytes.is_some()
+                && !self.resources.of(&one.resource).all(|state| state.discard.is_some());
             self.is_ours(discard.result.as_ref()?.info.usage, one.info.usage).then(|| {
-                describe::images::discarded(
-                    discard,
-                    &step.origin,
-                    one,
-                    one.info.is_guess || is_load,
-                )
+                describe::images::discarded(discard, &step.origin, one, is_partial || is_load)
             })
         });
         let findings = lost.collect();

@@ -48,7 +48,7 @@ fn whole(range: &BufferRange, holder: Holder, usage: Usage, wrote: bool) -> Memo
 /// One use for each stage that makes the access.
 fn drawn(DrawAccess { how, range, stages, is_guess }: &DrawAccess) -> Vec<MemoryUse> {
     let mut one = whole(range, how.holder(), Usage::Draw(*how), how.writes());
-    one.info.is_guess = *is_guess;
+    one.info.guessed_bytes = is_guess.then_some(range.len);
     if one.info.stage != ANY_SHADER || stages.is_empty() {
         return vec![one];
     }

@@ -33,14 +33,15 @@ pub fn wrong_layout(
     }
 }
 
-/// A command that is no dispatch reads a discarded result.
-pub fn discarded(discard: &Discard, user: &Origin, read: &MemoryUse, is_guess: bool) -> Finding {
+/// A command that is no dispatch reads a discarded result. A draw `may_avoid` those texels.
+pub fn discarded(discard: &Discard, user: &Origin, read: &MemoryUse, may_avoid: bool) -> Finding {
     let (name, how) = (read.resource.name(), phrase(read.info.usage));
     let mut steps = steps_of(discard, name);
     steps.push(step_site(user, format!("reads it {how}")));
     let guess = "graphics shaders are not run, so it is a guess that the draw needs those texels";
     let message = format!("`{name}` is read {how} after a transition discarded its contents");
-    let severity = if is_guess { Severity::Warning } else { Severity::Error };
+    let severity = if may_avoid { Severity::Warning } else { Severity::Error };
+    let is_guess = may_avoid || read.info.guessed_bytes.is_some();
     Finding {
         steps,
         notes: is_guess.then(|| guess.to_owned()).into_iter().collect(),

@@ -14,7 +14,7 @@ use std::ops::Range;
 use locate::{LaneAddresses, Region};
 use warpscope_kernel::{AccessKind, Class, Storage, Target, VariableId};
 use warpscope_lanes::Active;
-use warpscope_memory::{Allocation, Descriptor};
+use warpscope_memory::{Addressable, Allocation, Descriptor};
 
 use crate::code::{AccessPlan, Address, Piece, Term};
 use crate::execute::Executor;
@@ -149,15 +149,11 @@ impl Executor<'_, '_> {
     }
 
     fn access_address(&mut self, plan: &AccessPlan, address: u64, left: &Mask, all: &Mask) -> Mask {
-        let ranges = self.thread.launch.addressable.iter();
-        let below = ranges
-            .filter(|r| r.device_address() >> 32 == address >> 32 && r.device_address() <= address);
-        let Some(range) = below.max_by_key(|range| range.offset + range.len) else {
+        let Some(buffer) = Addressable::find(self.thread.launch.addressable, address) else {
             return self.stray_pointer(plan, left);
         };
-        let start = range.device_address();
-        let end = (start + u64::from(range.len)).max(address + 1);
-        let (lanes, offset) = self.pointers_in(plan, start..end, left);
+        let (range, end) = (&buffer.range, buffer.end().max(address.saturating_add(1)));
+        let (lanes, offset) = self.pointers_in(plan, buffer.address..end, left);
         self.access_memory(plan, Region::of(range), Some(&offset), &lanes.into(), lanes == *all);
         lanes
     }

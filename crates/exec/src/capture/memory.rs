@@ -1,5 +1,6 @@
 //! The memory of a capture. Ranges that overlap become one buffer, and images lie in buffers.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::{fs, io};
 
@@ -12,6 +13,8 @@ use super::{COMPARISON, table, unique_name};
 pub(super) struct CapturedMemory {
     /// Sorted by allocation and offset. None overlaps another.
     blocks: Vec<Block>,
+    /// By device address. The job keeps the program's addresses, since its memory holds them.
+    addressable: BTreeMap<u64, BufferRange>,
 }
 
 struct Block {
@@ -43,7 +46,15 @@ impl CapturedMemory {
                 }
             }
         }
-        Self { blocks }
+        let dispatches = steps.iter().filter_map(|step| match &step.command {
+            Command::Dispatch(dispatch) => Some(&dispatch.addressable),
+            _ => None,
+        });
+        let mut buffers: Vec<_> = dispatches.flatten().collect();
+        // Of those that start at one address, the longest stays.
+        buffers.sort_by_key(|buffer| buffer.range.len);
+        let addressable = buffers.iter().map(|it| (it.address, it.range.clone())).collect();
+        Self { blocks, addressable }
     }
 
     /// The part of each buffer that lies in the range.
@@ -66,13 +77,40 @@ impl CapturedMemory {
     }
 
     /// Writes the contents as they are now, and returns the job's `buffers`.
-    pub fn save(&self, folder: &Path) -> io::Result<Table> {
-        let saved = self.blocks.iter().map(|block| {
+    pub fn save(&self, folder: &Path, has_families: bool) -> io::Result<Table> {
+        let mut buffers = BTreeMap::new();
+        for block in &self.blocks {
             let file = format!("{}.bin", block.name);
             fs::write(folder.join(&file), block.range.to_vec())?;
-            Ok((block.name.clone(), Value::from(table! { "file": file })))
-        });
-        saved.collect()
+            let mut keys = table! { "file": file };
+            // The steps do not tell who owned it, and the run itself has checked that.
+            keys.extend(has_families.then(|| ("sharing".to_owned(), "concurrent".into())));
+            buffers.insert(block.name.clone(), keys);
+        }
+        for (address, range) in &self.addressable {
+            self.add_address(&mut buffers, *address, range);
+        }
+        Ok(buffers.into_iter().map(|(name, keys)| (name, Value::from(keys))).collect())
+    }
+
+    /// Gives a buffer the address, or else an alias of part of one.
+    fn add_address(
+        &self,
+        buffers: &mut BTreeMap<String, Table>,
+        address: u64,
+        range: &BufferRange,
+    ) {
+        let address = table! { "address": format!("{address:#x}") };
+        let whole = self.blocks.iter().find(|block| addresses(&block.range) == addresses(range));
+        match whole.and_then(|block| buffers.get_mut(&block.name)) {
+            Some(keys) if !keys.contains_key("address") => keys.extend(address),
+            _ => {
+                let mut alias = self.target(range);
+                let owner = alias.remove("buffer");
+                alias.extend(owner.map(|it| ("alias".to_owned(), it)).into_iter().chain(address));
+                buffers.insert(unique_name(range.name(), |name| buffers.contains_key(name)), alias);
+            }
+        }
     }
 
     /// Writes what the steps may have changed, and returns the steps that expect it.
@@ -125,14 +163,14 @@ pub fn ranges_used(command: &Command) -> Vec<(BufferRange, bool)> {
         }
         Command::HostRead { range, .. } => vec![(range.clone(), false)],
         Command::Draw(uses) => {
-            uses.iter().map(|(how, range)| (range.clone(), how.writes())).collect()
+            uses.iter().map(|one| (one.range.clone(), one.how.writes())).collect()
         }
         _ => Vec::new(),
     }
 }
 
 fn dispatch_uses(dispatch: &Dispatch) -> Vec<(BufferRange, bool)> {
-    let mut uses: Vec<_> = dispatch.addressable.iter().map(|range| (range.clone(), true)).collect();
+    let mut uses: Vec<_> = dispatch.addressed().map(|range| (range.clone(), true)).collect();
     if let Groups::Indirect(range) = &dispatch.groups {
         uses.push((range.clone(), false));
     }

@@ -22,7 +22,8 @@ pub const COMPARISON: &str = "the comparison with the program";
 const JOB: &str = "job.toml";
 
 /// The commands that would not come first in their step by the alphabet.
-const LEADING_KEYS: [&str; 7] = ["dispatch", "fill", "write", "read", "signal", "sync", "wait"];
+const LEADING_KEYS: [&str; 9] =
+    ["queue", "layout", "dispatch", "fill", "write", "read", "signal", "sync", "wait"];
 
 /// A job whose steps have yet to run. Its folder gets its name only when it is whole.
 pub struct Capture {

@@ -7,7 +7,10 @@ use std::{fs, io};
 
 use bitflags::Flags;
 use toml::{Table, Value};
-use warpscope_commands::{Barrier, Command, Dependency, Dispatch, Groups, HostPath, Signal, Step};
+use warpscope_commands::{
+    Barrier, Command, Dependency, DeviceQueue, Dispatch, DrawAccess, Groups, HostPath, ImageLayout,
+    LayoutUse, Signal, Step,
+};
 use warpscope_memory::{BufferRange, Descriptor, ImageView, Sampler};
 use warpscope_shader::{Api, Dialect, Language, Options, Resource, Shader};
 
@@ -22,13 +25,26 @@ pub(super) struct Writer<'a> {
     samplers: Vec<Sampler>,
     /// And signals.
     fences: Vec<String>,
+    queue: Option<DeviceQueue>,
+    /// The queues are of more than one family.
+    has_families: bool,
     steps: Vec<Table>,
 }
 
 impl<'a> Writer<'a> {
     pub fn new(folder: &'a Path, memory: &'a CapturedMemory, subgroup_size: u32) -> Self {
-        let (shaders, samplers, fences, steps) = Default::default();
-        Self { folder, memory, subgroup_size, shaders, samplers, fences, steps }
+        let (shaders, samplers, fences, queue, has_families, steps) = Default::default();
+        Self {
+            folder,
+            memory,
+            subgroup_size,
+            shaders,
+            samplers,
+            fences,
+            queue,
+            has_families,
+            steps,
+        }
     }
 
     /// The job's resources and its steps.
@@ -46,15 +62,23 @@ impl<'a> Writer<'a> {
         let samplers = self.samplers.iter().enumerate();
         let samplers: Table =
             samplers.map(|(n, s)| (sampler_name(n), sampler_keys(s).into())).collect();
-        let buffers = self.memory.save(self.folder)?;
+        let buffers = self.memory.save(self.folder, self.has_families)?;
         Ok((table! { "shaders": shaders, "buffers": buffers, "samplers": samplers }, self.steps))
     }
 
     pub fn add(&mut self, step: &Step) -> io::Result<()> {
+        for mut keys in self.steps_for(&step.command)? {
+            keys.insert("label".to_owned(), step.origin.label.as_str().into());
+            self.steps.push(keys);
+        }
+        Ok(())
+    }
+
+    fn steps_for(&mut self, command: &Command) -> io::Result<Vec<Table>> {
         let target = |range| self.memory.target(range);
-        let mut keys = match &step.command {
+        Ok(vec![match command {
             Command::Dispatch(dispatch) => self.dispatch(dispatch)?,
-            Command::Copy { regions, .. } if regions.is_empty() => return Ok(()),
+            Command::Copy { regions, .. } if regions.is_empty() => return Ok(Vec::new()),
             Command::Copy { regions, .. } => self.copy(regions),
             Command::Fill { range, pattern, .. } => {
                 table! { "fill": target(range), "file": self.data_file(pattern)? }
@@ -65,16 +89,7 @@ impl<'a> Writer<'a> {
             Command::HostRead { range, path, .. } => {
                 through(*path, table! { "read": target(range) })
             }
-            Command::Draw(uses) => {
-                let mut draw = Table::new();
-                for (how, range) in uses {
-                    let list = draw.entry(snake_case(how)).or_insert(Value::Array(Vec::new()));
-                    list.as_array_mut()
-                        .into_iter()
-                        .for_each(|list| list.push(target(range).into()));
-                }
-                table! { "draw": draw }
-            }
+            Command::Draw(uses) => return Ok(self.draws(uses)),
             Command::Barrier(barrier) => table! { "barrier": self.barrier(barrier) },
             Command::Signal(Signal { name, stages, is_semaphore }) => {
                 self.fences.push(name.clone());
@@ -89,11 +104,45 @@ impl<'a> Writer<'a> {
             Command::WaitFence(name) if self.fences.contains(name) => {
                 table! { "wait": name.as_str() }
             }
-            Command::WaitFence(_) => return Ok(()),
+            Command::Queue(queue) if self.queue.as_ref() != Some(queue) => {
+                let last = self.queue.replace(queue.clone());
+                self.has_families |= last.is_some_and(|last| last.family != queue.family);
+                table! { "queue": &*queue.name, "family": queue.family }
+            }
+            Command::Layouts(uses) => {
+                return Ok(uses.iter().flat_map(|it| self.layout(it)).collect());
+            }
+            Command::WaitFence(_) | Command::Queue(_) | Command::Resource(_) => {
+                return Ok(Vec::new());
+            }
+        }])
+    }
+
+    /// One step for each run of uses that agree in their stages and their certainty.
+    fn draws(&self, uses: &[DrawAccess]) -> Vec<Table> {
+        let step = |uses: &[DrawAccess]| {
+            let mut draw = Table::new();
+            for one in uses {
+                let list = draw.entry(snake_case(&one.how)).or_insert(Value::Array(Vec::new()));
+                let target = self.memory.target(&one.range);
+                list.as_array_mut().into_iter().for_each(|list| list.push(target.clone().into()));
+            }
+            let mut keys = table! { "draw": draw };
+            if !uses[0].stages.is_empty() {
+                keys.extend(table! { "stage": names(uses[0].stages) });
+            }
+            if uses[0].is_guess {
+                keys.extend(table! { "guess": true });
+            }
+            keys
         };
-        keys.insert("label".to_owned(), step.origin.label.as_str().into());
-        self.steps.push(keys);
-        Ok(())
+        uses.chunk_by(|a, b| (a.stages, a.is_guess) == (b.stages, b.is_guess)).map(step).collect()
+    }
+
+    fn layout(&self, used: &LayoutUse) -> impl Iterator<Item = Table> {
+        let keys = layout_keys([used.expected, used.new]);
+        let step = move |part| table! { "layout": part }.into_iter().chain(keys.clone()).collect();
+        self.memory.parts(&used.range).map(step)
     }
 
     fn data_file(&self, bytes: &[u8]) -> io::Result<String> {
@@ -102,9 +151,6 @@ impl<'a> Writer<'a> {
     }
 
     fn dispatch(&mut self, dispatch: &Dispatch) -> io::Result<Table> {
-        if !dispatch.addressable.is_empty() {
-            return Err(io::Error::other("device addresses would be wrong in another process"));
-        }
         let mut bind = Table::new();
         for (resource, descriptors) in
             dispatch.shader.reflection.resources.iter().zip(&dispatch.bindings)
@@ -226,6 +272,10 @@ impl<'a> Writer<'a> {
         };
         access
             .extend(dependency.transition.map(|it| ("transition".into(), snake_case(&it).into())));
+        access.extend(layout_keys(dependency.layouts.map_or([None; 2], |both| both.map(Some))));
+        if let Some([from, to]) = dependency.families {
+            access.extend(table! { "src_family": from, "dst_family": to });
+        }
         let scopes = match &dependency.range {
             Some(range) => self.memory.parts(range).collect(),
             None => vec![Table::new()],
@@ -252,6 +302,12 @@ fn glsl_source(shader: &Shader) -> Option<&str> {
 fn key_of(resource: &Resource, dialect: Dialect) -> String {
     let binding = resource.binding.filter(|_| !dialect.numbers_bindings_by_kind());
     binding.map_or(resource.display_name(), |binding| format!("{}.{binding}", resource.set))
+}
+
+fn layout_keys(layouts: [Option<ImageLayout>; 2]) -> Table {
+    let keys = ["old_layout", "new_layout"].into_iter().zip(layouts);
+    keys.filter_map(|(key, it)| Some((key.to_owned(), it?.to_string().to_lowercase().into())))
+        .collect()
 }
 
 fn through(path: HostPath, mut keys: Table) -> Table {

@@ -2,20 +2,20 @@
 
 use bitflags::Flags;
 use warpscope_commands::{
-    Accesses, Barrier, Dependency, GlBarrierBits, Signal, Stages, Transition,
+    Accesses, Barrier, Dependency, GlBarrierBits, ImageLayout, Signal, Stages, Transition,
 };
+use warpscope_memory::BufferRange;
 use warpscope_shader::Api;
 
 use super::Builder;
+use super::layouts::layout_named;
 use super::targets::slice;
 use crate::error::{Result, refuse, unknown};
-use crate::syntax::{self, BarrierStep, NameOr, SignalStep, Target};
+use crate::syntax::{self, BarrierStep, NameOr, Part, SignalStep, Target};
 
 impl<'a> Builder<'a> {
     pub(super) fn signal(&mut self, step: &'a SignalStep) -> Result<Signal> {
-        if self.recipe.api != Api::Vulkan {
-            refuse!("events and semaphores are Vulkan's, but this job is for another API");
-        }
+        self.require_vulkan("events and semaphores")?;
         if !self.signals.contains(&step.signal.as_str()) {
             self.signals.push(&step.signal);
         }
@@ -23,7 +23,7 @@ impl<'a> Builder<'a> {
         Ok(Signal { name: step.signal.clone(), stages, is_semaphore: step.semaphore })
     }
 
-    pub(super) fn barrier(&self, step: &BarrierStep) -> Result<Barrier> {
+    pub(super) fn barrier(&mut self, step: &BarrierStep) -> Result<Barrier> {
         let (mut names, mut dependencies) = (Vec::new(), Vec::new());
         for part in &step.barrier.0 {
             match part {
@@ -66,32 +66,73 @@ impl<'a> Builder<'a> {
         names.iter().map(dependency).collect::<Result<_>>().map(Barrier::Vulkan)
     }
 
-    fn dependency(&self, keys: &syntax::Dependency) -> Result<Dependency> {
-        let range = match keys.buffer.as_ref().or(keys.image.as_ref()) {
-            Some(name) => Some(slice(
-                &self.all_memory(&Target::Name(name.clone()))?,
-                keys.offset,
-                keys.bytes,
-            )?),
-            None if keys.offset.or(keys.bytes).is_some() => refuse!("a range needs its `buffer`"),
-            None if keys.transition.is_some() => refuse!("a transition needs its `image`"),
-            None => None,
-        };
-        if let Some(name) = keys.after.as_deref().filter(|name| !self.signals.contains(name)) {
-            return Err(unknown("earlier signal", name, self.signals.iter().copied()));
+    /// The queue waits for a signal before these stages.
+    pub(super) fn queue_wait(&self, signal: &str, stages: &[String]) -> Result<Barrier> {
+        let after = Some(self.earlier_signal(signal)?);
+        let none = Accesses::empty();
+        let part = Dependency::new((Stages::empty(), none), (flags("stage", stages)?, none));
+        Ok(Barrier::Vulkan(vec![Dependency { after, ..part }]))
+    }
+
+    fn earlier_signal(&self, name: &str) -> Result<String> {
+        match self.signals.contains(&name) {
+            true => Ok(name.to_owned()),
+            false => Err(unknown("earlier signal", name, self.signals.iter().copied())),
         }
+    }
+
+    fn dependency(&mut self, keys: &syntax::Dependency) -> Result<Dependency> {
+        let layouts = match (&keys.old_layout, &keys.new_layout) {
+            (Some(old), Some(new)) => Some([layout_named(old)?, layout_named(new)?]),
+            (None, None) => None,
+            _ => refuse!("give both `old_layout` and `new_layout`"),
+        };
+        let families = match (keys.src_family, keys.dst_family) {
+            (Some(from), Some(to)) => Some([from, to]).filter(|_| from != to),
+            (None, None) => None,
+            _ => refuse!("give both `src_family` and `dst_family`"),
+        };
+        if layouts.is_some() {
+            self.follow_layouts()?;
+        }
+        let transition = match (keys.transition, layouts) {
+            (Some(syntax::Transition::Preserve), _) => Some(Transition::Preserve),
+            (Some(syntax::Transition::Discard), _) => Some(Transition::Discard),
+            (None, Some([ImageLayout::UNDEFINED, _])) => Some(Transition::Discard),
+            (None, Some([old, new])) if old != new => Some(Transition::Preserve),
+            (None, _) => None,
+        };
         Ok(Dependency {
             source_stages: flags("stage", &keys.src_stage.0)?,
             source_access: flags("access", &keys.src_access.0)?,
             destination_stages: flags("stage", &keys.dst_stage.0)?,
             destination_access: flags("access", &keys.dst_access.0)?,
-            range,
-            after: keys.after.clone(),
-            transition: keys.transition.map(|transition| match transition {
-                syntax::Transition::Preserve => Transition::Preserve,
-                syntax::Transition::Discard => Transition::Discard,
-            }),
+            range: self.covered(keys)?,
+            after: keys.after.as_deref().map(|name| self.earlier_signal(name)).transpose()?,
+            transition,
+            layouts,
+            families,
         })
+    }
+
+    fn covered(&self, keys: &syntax::Dependency) -> Result<Option<BufferRange>> {
+        let syntax::Dependency { buffer, image, level, levels, .. } = keys.clone();
+        if buffer.is_some() || image.is_some() {
+            let part = Part { buffer, image, level, levels, ..Part::default() };
+            let whole = self.all_memory(&Target::Table(Box::new(part)))?;
+            slice(&whole, keys.offset, keys.bytes).map(Some)
+        } else if keys.offset.or(keys.bytes).is_some() {
+            refuse!("a range needs its `buffer`")
+        } else if keys.transition.is_some()
+            || keys.old_layout.is_some()
+            || level.or(levels).is_some()
+        {
+            refuse!("a transition needs its `image`")
+        } else if keys.src_family.is_some() {
+            refuse!("a transfer of ownership needs its `buffer` or `image`")
+        } else {
+            Ok(None)
+        }
     }
 }
 
@@ -108,7 +149,7 @@ fn short(name: &str) -> String {
         .to_owned()
 }
 
-fn flags<F: Flags>(what: &str, names: &[String]) -> Result<F> {
+pub(super) fn flags<F: Flags>(what: &str, names: &[String]) -> Result<F> {
     names.iter().filter(|name| short(name) != "none").try_fold(F::empty(), |all, name| {
         let flag = F::from_name(&short(name).to_uppercase()).ok_or_else(|| {
             let known: Vec<_> = F::FLAGS.iter().map(|flag| flag.name().to_lowercase()).collect();

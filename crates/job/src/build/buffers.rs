@@ -33,7 +33,7 @@ impl BufferPlan<'_> {
 
 impl<'a> Builder<'a> {
     pub(super) fn plan_buffer(&mut self, declared: &'a Declared<Buffer>) -> Result<BufferPlan<'a>> {
-        let Buffer { scalar, count, bytes, fill, file, values, alias, offset, data } =
+        let Buffer { scalar, count, bytes, fill, file, values, alias, offset, data, .. } =
             &declared.keys;
         at_most_one(&[("count", count.is_some()), ("bytes", bytes.is_some())])?;
         let sources =
@@ -190,6 +190,7 @@ impl<'a> Builder<'a> {
 
     /// Buffers may point at each other, so their addresses go in once all of them exist.
     pub(super) fn write_addresses(&self, buffer: &Declared<Buffer>) -> Result<()> {
+        self.addressed(buffer)?;
         if let (Some(values), Some(Resource::Buffer { range, layout, .. })) =
             (&buffer.keys.values, self.resources.get(buffer.name.as_str()))
         {

@@ -3,14 +3,14 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use warpscope_memory::{Allocation, BufferRange};
+use warpscope_memory::{Addressable, Allocation, BufferRange};
 
 use super::{Builder, Resource};
 use crate::Number;
 use crate::data::{Array, Meaning, Pattern};
 use crate::error::{Context, Result, refuse, unknown};
 use crate::inputs::PATTERNS;
-use crate::syntax::{self, Fill, Value};
+use crate::syntax::{self, Buffer, Declared, Fill, Value};
 
 const PAGE_BYTES: usize = 4096;
 
@@ -154,10 +154,23 @@ impl Builder<'_> {
         let offset: u32 =
             offset.trim().parse().map_err(|_| format!("`{offset}` is not an offset"))?;
         let (name, buffers) = (self.unswapped(name.trim()), &self.recipe.document.buffers);
-        match self.resources.get(name) {
-            Some(Resource::Buffer { range, .. }) => Ok(range.device_address() + u64::from(offset)),
-            _ if syntax::find(buffers, name).is_some() => Ok(0),
-            _ => Err(unknown("buffer", name, syntax::names(buffers))),
+        let buffer = syntax::find(buffers, name);
+        let buffer = buffer.ok_or_else(|| unknown("buffer", name, syntax::names(buffers)))?;
+        if buffer.keys.address.is_none() && buffers.iter().any(|it| it.keys.address.is_some()) {
+            refuse!("`{name}` needs an `address`, since other buffers state theirs");
+        }
+        Ok(self.addressed(buffer)?.map_or(0, |it| it.address.wrapping_add(offset.into())))
+    }
+
+    /// A buffer with its device address, once it has been made.
+    pub(super) fn addressed(&self, buffer: &Declared<Buffer>) -> Result<Option<Addressable>> {
+        let Some(Resource::Buffer { range, .. }) = self.resources.get(buffer.name.as_str()) else {
+            return Ok(None);
+        };
+        let Some(text) = &buffer.keys.address else { return Ok(Some(range.clone().into())) };
+        match text.strip_prefix("0x").and_then(|digits| u64::from_str_radix(digits, 16).ok()) {
+            Some(address) => Ok(Some(Addressable { address, range: range.clone() })),
+            None => refuse!("`{text}` is not an address such as \"0x7f0012340000\""),
         }
     }
 }

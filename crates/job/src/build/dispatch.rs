@@ -4,13 +4,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use warpscope_commands::{Dispatch, Groups, Origin};
-use warpscope_memory::{Allocation, BufferRange, Descriptor};
+use warpscope_memory::{Addressable, Allocation, BufferRange, Descriptor};
 use warpscope_shader::{Layout, ResourceKind, Shader};
 
+use super::Builder;
 use super::contents::at_most_one;
 use super::targets::slice;
 use super::uniforms::{self, UniformPart};
-use super::{Builder, Resource};
 use crate::data::layout;
 use crate::error::{Context, Result, refuse};
 use crate::link::REPEATED_DESCRIPTORS;
@@ -52,7 +52,7 @@ impl<'a> Builder<'a> {
         dispatch.robust = step.robust || step.robust2;
         (dispatch.robust2, dispatch.robust_images) = (step.robust2, step.robust_images);
         if shader.uses_device_addresses() {
-            dispatch.addressable = self.all_buffers();
+            dispatch.addressable = self.addressable()?;
         }
         Ok(dispatch)
     }
@@ -70,14 +70,16 @@ impl<'a> Builder<'a> {
         Ok(Groups::Direct(groups))
     }
 
-    fn all_buffers(&self) -> Vec<BufferRange> {
-        let owners =
-            self.recipe.document.buffers.iter().filter(|buffer| buffer.keys.alias.is_none());
-        let ranges = owners.filter_map(|buffer| match self.resources.get(buffer.name.as_str()) {
-            Some(Resource::Buffer { range, .. }) => Some(range.clone()),
-            _ => None,
+    /// Every buffer, or only those that state their addresses if any do.
+    fn addressable(&self) -> Result<Vec<Addressable>> {
+        let buffers = &self.recipe.document.buffers;
+        let are_stated = buffers.iter().any(|buffer| buffer.keys.address.is_some());
+        let reachable = buffers.iter().filter(|buffer| match are_stated {
+            true => buffer.keys.address.is_some(),
+            false => buffer.keys.alias.is_none(),
         });
-        ranges.collect()
+        let found = reachable.filter_map(|buffer| self.addressed(buffer).transpose());
+        found.collect()
     }
 
     /// Each unbound block gets memory of its own for this dispatch, so no command can race on it.

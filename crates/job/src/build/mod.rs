@@ -7,7 +7,9 @@ mod dispatch;
 mod fills;
 mod guess;
 mod images;
+mod layouts;
 mod outline;
+mod queues;
 mod room;
 mod steps;
 mod survey;
@@ -16,7 +18,7 @@ pub(crate) mod uniforms;
 
 use std::collections::HashMap;
 
-use warpscope_commands::{Defaulted, Step, Workload};
+use warpscope_commands::{Defaulted, DeviceQueue, Step, Workload};
 use warpscope_memory::{AllocationId, BufferRange, Dimension, ImageView, Sampler};
 use warpscope_shader::Layout;
 
@@ -48,6 +50,9 @@ struct Builder<'a> {
     varied: Vec<(&'a str, &'a syntax::Value)>,
     fences: Vec<&'a str>,
     signals: Vec<&'a str>,
+    queues: Vec<DeviceQueue>,
+    /// Some image has been given a layout, so that the layouts of storage images are checked.
+    has_layouts: bool,
     reads: usize,
     steps: Vec<Step>,
     defaults: Vec<Defaulted>,
@@ -71,6 +76,8 @@ pub(crate) fn build(recipe: &Recipe) -> Result<Job> {
         varied: Vec::new(),
         fences: Vec::new(),
         signals: Vec::new(),
+        queues: Vec::new(),
+        has_layouts: false,
         reads: 0,
         steps: Vec::new(),
         defaults: Vec::new(),
@@ -83,6 +90,7 @@ pub(crate) fn build(recipe: &Recipe) -> Result<Job> {
         outline: Outline::default(),
     };
     builder.make_resources()?;
+    builder.start_queues()?;
     builder.add_steps(&recipe.document.steps)?;
     builder.add_final_outputs()?;
     let (memory, resources) = (builder.memory_by_key()?, builder.contents());

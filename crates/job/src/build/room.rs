@@ -5,7 +5,7 @@ use std::fs;
 use std::sync::LazyLock;
 
 use warpscope_commands::{Command, Step};
-use warpscope_memory::{BufferRange, Descriptor};
+use warpscope_memory::Descriptor;
 
 use crate::error::{Result, refuse};
 
@@ -59,7 +59,7 @@ pub(super) fn held_by(step: &Step) -> u64 {
         Command::Draw(uses) => size_of_val(&uses[..]),
         Command::Dispatch(dispatch) => {
             dispatch.bindings.iter().map(Vec::len).sum::<usize>() * size_of::<Descriptor>()
-                + dispatch.addressable.len() * size_of::<BufferRange>()
+                + size_of_val(&dispatch.addressable[..])
         }
         _ => 0,
     };

@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use warpscope_commands::{self as commands, Command, DrawUse, HostPath, Origin};
+use warpscope_commands::{self as commands, Command, DrawAccess, HostPath, Origin};
 
+use super::barriers::flags;
 use super::contents::{at_most_one, is_undefined};
 use super::targets::{Memory, slice};
 use super::{Builder, room, uniforms};
@@ -11,8 +12,8 @@ use crate::data::{Meaning, layout};
 use crate::error::{Context, Result, refuse, unknown};
 use crate::outputs::{Expected, Source};
 use crate::syntax::{
-    self, Action, CopyStep, DrawUses, Fill, FillStep, Place, ReadStep, RepeatStep, Step,
-    Submission, Value, WriteStep,
+    self, Action, CopyStep, DrawStep, Fill, FillStep, Place, ReadStep, RepeatStep, Step,
+    Submission, Value, WaitStep, WriteStep,
 };
 
 /// With repeats written out.
@@ -21,33 +22,43 @@ const MAX_STEPS: u64 = 250_000;
 impl<'a> Builder<'a> {
     pub(super) fn add_steps(&mut self, steps: &'a [Step]) -> Result<()> {
         for step in steps {
-            let place = step.place.line.map(|line| (step.place.source.clone(), line));
-            let origin = Origin { label: step.label.clone(), place };
+            let name = (step.label.as_str(), &step.place);
             let command = match &step.action {
                 Action::Repeat(repeat) => {
                     self.check_repeat(repeat).within(&step.place)?;
                     self.repeat(repeat, &step.place)?;
                     continue;
                 }
-                Action::Dispatch(keys) => self.dispatch(keys, &origin).map(Command::Dispatch),
+                Action::Dispatch(keys) => self.dispatch(keys, &origin(name)).map(Command::Dispatch),
                 Action::Barrier(keys) => self.barrier(keys).map(Command::Barrier),
                 Action::Copy(keys) => self.copy(keys),
                 Action::Fill(keys) => self.fill_step(keys),
                 Action::Write(keys) => self.write(keys),
                 Action::Read(keys) => self.read(keys, step),
-                Action::Draw(keys) => self.draw(&keys.draw),
+                Action::Draw(keys) => self.draw(keys),
                 Action::Sync(keys) => Ok(match keys.sync {
                     Submission::Flush => Command::Flush,
                     Submission::Finish => Command::Finish,
                 }),
                 Action::Fence(keys) => Ok(self.fence(&keys.fence)),
                 Action::Signal(keys) => self.signal(keys).map(Command::Signal),
-                Action::Wait(keys) => self.wait(&keys.wait),
+                Action::Wait(keys) => self.wait(keys),
+                Action::Queue(keys) => self.queue(keys),
+                Action::Layout(keys) => self.layout_step(keys),
             };
-            let built = commands::Step { command: command.within(&step.place)?, origin };
-            self.room.take(room::held_by(&built)).within(&step.place)?;
-            self.steps.push(built);
+            let command = command.within(&step.place)?;
+            if let Some(layouts) = self.expected_layouts(&step.action).within(&step.place)? {
+                self.push(layouts, name)?;
+            }
+            self.push(command, name)?;
         }
+        Ok(())
+    }
+
+    pub(super) fn push(&mut self, command: Command, name: (&str, &Place)) -> Result<()> {
+        let built = commands::Step { command, origin: origin(name) };
+        self.room.take(room::held_by(&built)).within(name.1)?;
+        self.steps.push(built);
         Ok(())
     }
 
@@ -186,21 +197,15 @@ impl<'a> Builder<'a> {
         Ok(Command::HostRead { holder: memory.holder, range: memory.range, path })
     }
 
-    fn draw(&self, uses: &DrawUses) -> Result<Command> {
-        let lists = [
-            (DrawUse::Vertices, &uses.vertices),
-            (DrawUse::Indices, &uses.indices),
-            (DrawUse::Indirect, &uses.indirect),
-            (DrawUse::Texture, &uses.texture),
-            (DrawUse::Uniforms, &uses.uniforms),
-            (DrawUse::Storage, &uses.storage),
-            (DrawUse::Image, &uses.image),
-            (DrawUse::Framebuffer, &uses.framebuffer),
-        ];
-        let targets =
-            lists.into_iter().flat_map(|(how, list)| list.0.iter().map(move |t| (how, t)));
-        let ranges = targets.map(|(how, target)| Ok((how, self.all_memory(target)?)));
-        ranges.collect::<Result<_>>().map(Command::Draw)
+    fn draw(&self, step: &DrawStep) -> Result<Command> {
+        let (stages, is_guess) = (flags("stage", &step.stage.0)?, step.guess);
+        let uses = step.draw.targets().map(|(how, target)| {
+            if how.is_vulkan_only() {
+                self.require_vulkan("blits, resolves, presentation and such attachments")?;
+            }
+            Ok(DrawAccess { how, range: self.all_memory(target)?, stages, is_guess })
+        });
+        uses.collect::<Result<_>>().map(Command::Draw)
     }
 
     fn fence(&mut self, name: &'a str) -> Command {
@@ -210,7 +215,10 @@ impl<'a> Builder<'a> {
         Command::SignalFence(name.to_owned())
     }
 
-    fn wait(&self, name: &str) -> Result<Command> {
+    fn wait(&self, WaitStep { wait: name, stage }: &WaitStep) -> Result<Command> {
+        if let Some(stages) = stage {
+            return self.queue_wait(name, &stages.0).map(Command::Barrier);
+        }
         let known = self.fences.iter().chain(&self.signals).copied();
         if !known.clone().any(|known| known == name) {
             return Err(unknown("earlier fence", name, known));
@@ -221,6 +229,10 @@ impl<'a> Builder<'a> {
     fn path(&self, file: impl AsRef<Path>) -> PathBuf {
         self.recipe.document.folder.join(file)
     }
+}
+
+fn origin((label, place): (&str, &Place)) -> Origin {
+    Origin { label: label.to_owned(), place: place.line.map(|line| (place.source.clone(), line)) }
 }
 
 fn written_out(repeat: &RepeatStep) -> u64 {

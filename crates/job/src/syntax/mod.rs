@@ -124,9 +124,20 @@ pub(crate) struct Buffer {
     pub alias: Option<String>,
     /// Where an alias starts, in bytes.
     pub offset: Option<u64>,
+    /// Its device address, such as "0x7f0012340000", for contents that hold a program's pointers.
+    pub address: Option<String>,
+    /// Among queue families. The default is "exclusive".
+    pub sharing: Option<Sharing>,
     /// Contents that a program handed over.
     #[serde(skip)]
     pub data: Option<Arc<[u8]>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Sharing {
+    Exclusive,
+    Concurrent,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -148,6 +159,10 @@ pub(crate) struct Image {
     pub alias: Option<String>,
     /// Where an alias starts, in bytes.
     pub offset: Option<u64>,
+    /// The Vulkan layout that it starts in, such as "general". By default, whichever is expected.
+    pub layout: Option<String>,
+    /// Among queue families. The default is "exclusive".
+    pub sharing: Option<Sharing>,
     /// Contents that a program handed over.
     #[serde(skip)]
     pub data: Option<Arc<[u8]>>,

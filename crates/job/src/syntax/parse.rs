@@ -14,9 +14,9 @@ use crate::{Fill, Series};
 const KEYS: [&str; 8] =
     ["version", "api", "shaders", "buffers", "images", "samplers", "fills", "steps"];
 
-const COMMANDS: [&str; 12] = [
+const COMMANDS: [&str; 14] = [
     "dispatch", "barrier", "copy", "fill", "write", "read", "draw", "sync", "fence", "wait",
-    "signal", "repeat",
+    "signal", "queue", "layout", "repeat",
 ];
 
 type Node<'a> = Spanned<DeValue<'a>>;
@@ -151,6 +151,8 @@ impl Parser {
             "fence" => Action::Fence(self.typed(node)?),
             "signal" => Action::Signal(self.typed(node)?),
             "wait" => Action::Wait(self.typed(node)?),
+            "queue" => Action::Queue(self.typed(node)?),
+            "layout" => Action::Layout(self.typed(node)?),
             _ => {
                 let keys = self.typed(node)?;
                 let steps = self.steps(inner, &format!("{number}."), start)?;
@@ -210,6 +212,8 @@ fn summary(command: &str, action: &Action) -> String {
         Action::Fence(step) => &step.fence,
         Action::Signal(step) => &step.signal,
         Action::Wait(step) => &step.wait,
+        Action::Queue(step) => &step.queue,
+        Action::Layout(step) => step.layout.name(),
         Action::Sync(step) if matches!(step.sync, Submission::Flush) => return "flush".to_owned(),
         Action::Sync(_) => return "finish".to_owned(),
         Action::Barrier(_) | Action::Draw(_) | Action::Repeat(_) => return command.to_owned(),

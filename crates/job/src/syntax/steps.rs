@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use warpscope_commands::DrawUse;
 
 use super::{Extent, Fill, Map, NameOr, OneOrMany, Place, Value};
 
@@ -29,6 +30,8 @@ pub(crate) enum Action {
     Fence(FenceStep),
     Signal(SignalStep),
     Wait(WaitStep),
+    Queue(QueueStep),
+    Layout(LayoutStep),
     Repeat(RepeatStep),
 }
 
@@ -74,6 +77,8 @@ pub(crate) struct Part {
     pub format: Option<String>,
     /// The extent of an image that lies in these bytes of a buffer.
     pub size: Option<Extent>,
+    /// The Vulkan layout that the step expects the image to be in.
+    pub layout: Option<String>,
 }
 
 impl Target {
@@ -153,6 +158,15 @@ pub(crate) struct Dependency {
     pub after: Option<String>,
     /// The image changes its layout, and so keeps or loses its contents.
     pub transition: Option<Transition>,
+    /// With `new_layout`, a transition whose layouts are checked. "undefined" loses the contents.
+    pub old_layout: Option<String>,
+    pub new_layout: Option<String>,
+    /// The first mip level that it covers.
+    pub level: Option<u32>,
+    pub levels: Option<u32>,
+    /// With `dst_family`, a transfer of ownership. Both queues need the same dependency.
+    pub src_family: Option<u32>,
+    pub dst_family: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
@@ -236,19 +250,78 @@ pub(crate) struct ReadStep {
 pub(crate) struct DrawStep {
     /// The resources that a draw uses. Nothing is drawn.
     pub draw: DrawUses,
+    /// The Vulkan stages of the shaders that use them. By default, a barrier to any of them counts.
+    #[serde(default)]
+    pub stage: OneOrMany<String>,
+    /// It may use only part of what it binds, so a hazard on part of that is a warning.
+    #[serde(default)]
+    pub guess: bool,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, default)]
-pub(crate) struct DrawUses {
-    pub vertices: OneOrMany<Target>,
-    pub indices: OneOrMany<Target>,
-    pub indirect: OneOrMany<Target>,
-    pub texture: OneOrMany<Target>,
-    pub uniforms: OneOrMany<Target>,
-    pub storage: OneOrMany<Target>,
-    pub image: OneOrMany<Target>,
-    pub framebuffer: OneOrMany<Target>,
+macro_rules! draw_uses {
+    ($($key:ident: $how:ident),* $(,)?) => {
+        #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+        #[serde(deny_unknown_fields, default)]
+        pub(crate) struct DrawUses {
+            $($key: OneOrMany<Target>),*
+        }
+
+        impl DrawUses {
+            pub fn targets(&self) -> impl Iterator<Item = (DrawUse, &Target)> {
+                let lists = [$((DrawUse::$how, &self.$key)),*].into_iter();
+                lists.flat_map(|(how, list)| list.0.iter().map(move |target| (how, target)))
+            }
+        }
+    };
+}
+
+draw_uses! {
+    vertices: Vertices,
+    indices: Indices,
+    indirect: Indirect,
+    texture: Texture,
+    uniforms: Uniforms,
+    storage: Storage,
+    image: Image,
+    framebuffer: Framebuffer,
+    storage_write: StorageWrite,
+    image_write: ImageWrite,
+    counter: Counter,
+    counter_write: CounterWrite,
+    framebuffer_read: FramebufferRead,
+    input_attachment: InputAttachment,
+    depth_stencil: DepthStencil,
+    depth_stencil_read: DepthStencilRead,
+    blit_source: BlitSource,
+    blit_target: BlitTarget,
+    resolve_source: ResolveSource,
+    resolve_target: ResolveTarget,
+    copy_source: CopySource,
+    copy_target: CopyTarget,
+    clear: Clear,
+    present: Present,
+    transform_feedback: TransformFeedback,
+    query_result: QueryResult,
+    mipmap_source: MipmapSource,
+    mipmaps: Mipmaps,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct QueueStep {
+    /// The Vulkan queue that takes the steps from here on. Until one is named, it is "main".
+    pub queue: String,
+    /// Its queue family. The default is 0, or what an earlier step gave it.
+    pub family: Option<u32>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct LayoutStep {
+    /// An image whose layout a render pass expects or changes, with no barrier of its own.
+    pub layout: Target,
+    pub old_layout: Option<String>,
+    pub new_layout: Option<String>,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -277,6 +350,8 @@ pub(crate) struct FenceStep {
 pub(crate) struct WaitStep {
     /// The fence or signal that the host waits for.
     pub wait: String,
+    /// The queue waits for the signal in the host's place, before these stages.
+    pub stage: Option<OneOrMany<String>>,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

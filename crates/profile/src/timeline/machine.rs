@@ -62,8 +62,6 @@ pub(super) struct Machine {
     /// For each dispatch, how many of its pieces are resident, and when the last one ended.
     running: Vec<u64>,
     ends: Vec<f64>,
-    /// For the dispatches known to be done, when each and all before it were.
-    done_by: Vec<f64>,
     picture: Option<Picture>,
 }
 
@@ -84,53 +82,47 @@ impl Machine {
             launch_interval: timing.launch_ns * 1e-9 * count as f64,
             running: Vec::new(),
             ends: Vec::new(),
-            done_by: Vec::new(),
             picture: with_picture.then(|| Picture::new(count)),
         }
     }
 
-    /// Runs until `time`, and says whether nothing is resident then.
-    pub fn idle_at(&mut self, time: f64) -> bool {
-        while self.finishes.first().1 <= time {
-            self.retire();
-        }
-        self.finishes.first().1.is_infinite()
+    pub fn now(&self) -> f64 {
+        self.now
+    }
+
+    /// Whether a resident workgroup finishes by that time.
+    pub fn has_finish_by(&self, time: f64) -> bool {
+        let next = self.finishes.first().1;
+        next.is_finite() && next <= time
     }
 
     /// Runs until all the dispatch's workgroups have started. Gives the first and last start.
-    pub fn launch(&mut self, launch: &Launch, not_before: f64) -> Range<f64> {
-        self.idle_at(not_before);
+    pub fn launch(&mut self, dispatch: usize, launch: &Launch, not_before: f64) -> Range<f64> {
+        while self.has_finish_by(not_before) {
+            self.retire();
+        }
         self.now = self.now.max(not_before);
         self.wanted = 1.0 / f64::from(launch.resident);
-        self.running.push(0);
-        self.ends.push(self.now);
+        let count = self.ends.len().max(dispatch + 1);
+        self.running.resize(count, 0);
+        self.ends.resize(count, 0.0);
+        self.ends[dispatch] = self.now;
         (0..self.processors.len()).for_each(|index| self.plan_opening(index));
         let mut first = None;
         for piece in Pieces::new(launch, self.processors.len()) {
             while self.finishes.first().1 < self.openings.first().1 {
                 self.retire();
             }
-            self.admit(&piece, launch.occupancy_each);
+            self.admit(dispatch, &piece, launch.occupancy_each);
             first.get_or_insert(self.now);
         }
         self.wanted = f64::INFINITY;
         first.unwrap_or(self.now)..self.now
     }
 
-    /// Runs until the first `dispatches` dispatches are done, and gives that time.
-    pub fn complete(&mut self, dispatches: usize) -> f64 {
-        while self.done_by.len() < dispatches {
-            let dispatch = self.done_by.len();
-            while self.running[dispatch] > 0 {
-                self.retire();
-            }
-            self.done_by.push(self.ends[dispatch].max(self.done_by.last().map_or(0.0, |end| *end)));
-        }
-        self.done_by[..dispatches].last().map_or(0.0, |end| *end)
-    }
-
-    pub fn drain(&mut self) -> f64 {
-        self.complete(self.ends.len())
+    /// When a dispatch that has been launched ended, if it has.
+    pub fn end_of(&self, dispatch: usize) -> Option<f64> {
+        (self.running[dispatch] == 0).then(|| self.ends[dispatch])
     }
 
     /// The end of each dispatch, and the picture.
@@ -138,10 +130,9 @@ impl Machine {
         (self.ends, self.picture)
     }
 
-    fn admit(&mut self, piece: &Piece, occupancy: f32) {
+    fn admit(&mut self, dispatch: usize, piece: &Piece, occupancy: f32) {
         let (index, time) = self.openings.first();
         self.now = self.now.max(time);
-        let dispatch = self.running.len() - 1;
         self.running[dispatch] += 1;
         let processor = &mut self.processors[index];
         processor.catch_up(self.now);
@@ -167,7 +158,8 @@ impl Machine {
         self.change_load(index, load, share, 1.0);
     }
 
-    fn retire(&mut self) {
+    /// Runs until the next workgroup has finished.
+    pub fn retire(&mut self) {
         let (index, time) = self.finishes.first();
         self.now = self.now.max(time);
         let processor = &mut self.processors[index];

@@ -18,7 +18,7 @@ fn launch(workgroups: u64, costs: Vec<Cost>) -> Launch {
     Launch { workgroups, costs, resident: 8, occupancy_each: 0.125 }
 }
 
-fn alone(launch: &Launch) -> Timeline {
+fn alone(launch: Launch) -> Timeline {
     let mut scheduler = scheduler();
     scheduler.dispatch("only", launch);
     scheduler.into_timeline()
@@ -30,9 +30,9 @@ fn straggler(between: impl Fn(&mut Scheduler)) -> (Timeline, Activity) {
     let second = launch(2000, costs.clone());
     costs[0] = waiting(1000.0);
     let mut scheduler = scheduler();
-    scheduler.dispatch("first", &launch(2000, costs));
+    scheduler.dispatch("first", launch(2000, costs));
     between(&mut scheduler);
-    scheduler.dispatch("second", &second);
+    scheduler.dispatch("second", second);
     let timeline = scheduler.into_timeline();
     let second = timeline.of_kind(ActivityKind::Dispatch).last().unwrap().clone();
     (timeline, second)
@@ -74,16 +74,16 @@ fn flush_stalls_nothing_and_finish_stalls_both() {
 #[test]
 fn a_fence_waits_only_for_what_came_before_it() {
     let mut scheduler = scheduler();
-    scheduler.dispatch("short", &launch(1, vec![waiting(100.0)]));
-    scheduler.signal("signal", "fence");
-    scheduler.dispatch("long", &launch(1, vec![waiting(1000.0)]));
+    scheduler.dispatch("short", launch(1, vec![waiting(100.0)]));
+    scheduler.signal("fence");
+    scheduler.dispatch("long", launch(1, vec![waiting(1000.0)]));
     scheduler.wait_for("wait", "fence");
     assert_near(scheduler.into_timeline().host_wait_seconds(), 100.0, 0.1);
 }
 
 #[test]
 fn tiny_workgroups_are_bound_by_the_launch_rate() {
-    let timeline = alone(&launch(1 << 24, vec![waiting(0.05)]));
+    let timeline = alone(launch(1 << 24, vec![waiting(0.05)]));
     assert_near(timeline.end_seconds, 0.6e-3 * f64::from(1 << 24), 0.02);
     assert!(timeline.picture.unwrap().spans.is_none());
 }
@@ -93,7 +93,7 @@ fn multiprocessors_share_memory_but_not_schedulers() {
     let busy = |unit: Unit| {
         let mut cost = waiting(10.0);
         cost.busy[unit as usize] = 10e-6;
-        alone(&launch(132 * 80, vec![cost])).end_seconds
+        alone(launch(132 * 80, vec![cost])).end_seconds
     };
     assert_near(busy(Unit::Issue), 800.0, 0.02);
     assert_near(busy(Unit::Memory), 132.0 * 800.0, 0.02);
@@ -101,7 +101,7 @@ fn multiprocessors_share_memory_but_not_schedulers() {
 
 #[test]
 fn the_picture_holds_all_the_work() {
-    let picture = alone(&launch(3000, vec![waiting(50.0); 3000])).picture.unwrap();
+    let picture = alone(launch(3000, vec![waiting(50.0); 3000])).picture.unwrap();
     let cells = (0..132).flat_map(|row| (0..picture.columns()).map(move |column| (row, column)));
     let held: f64 = cells.map(|(row, column)| picture.cell(row, column).0).sum();
     assert_near(held * picture.column_seconds, 3000.0 * 50.0 / 8.0, 0.001);
@@ -110,7 +110,45 @@ fn the_picture_holds_all_the_work() {
 
 #[test]
 fn an_empty_dispatch_takes_no_places() {
-    let timeline = alone(&launch(0, Vec::new()));
+    let timeline = alone(launch(0, Vec::new()));
     assert!(timeline.end_seconds < 10.0 * US);
     assert_eq!(timeline.picture.unwrap().spans, Some(Vec::new()));
+}
+
+/// Two dispatches of 100 µs with a barrier between them, on each of two queues.
+fn two_queues(waits: bool) -> Timeline {
+    let mut scheduler = scheduler();
+    for name in ["a", "b"] {
+        scheduler.switch_to(&name.into());
+        if waits {
+            scheduler.wait_on_queue("wait", "done");
+        }
+        scheduler.dispatch("first", launch(1, vec![waiting(100.0)]));
+        scheduler.barrier("barrier");
+        scheduler.dispatch("second", launch(1, vec![waiting(100.0)]));
+        scheduler.signal("done");
+    }
+    scheduler.into_timeline()
+}
+
+#[test]
+fn queues_overlap_unless_a_semaphore_orders_them() {
+    let free = two_queues(false);
+    assert_eq!(free.queues(), ["a", "b"]);
+    assert_near(free.end_seconds, 200.0, 0.06);
+    assert_eq!(free.idle_seconds(), 0.0);
+
+    let ordered = two_queues(true);
+    assert_near(ordered.end_seconds, 400.0, 0.06);
+    assert_near(ordered.of_kind(ActivityKind::QueueWait).next().unwrap().seconds(), 200.0, 0.06);
+}
+
+#[test]
+fn queues_share_the_multiprocessors() {
+    let mut scheduler = scheduler();
+    for name in ["a", "b"] {
+        scheduler.switch_to(&name.into());
+        scheduler.dispatch("full", launch(132 * 8, vec![waiting(100.0)]));
+    }
+    assert_near(scheduler.into_timeline().end_seconds, 200.0, 0.06);
 }

@@ -133,6 +133,8 @@ struct JsonAdvice<'a> {
 struct JsonActivity<'a> {
     kind: &'static str,
     step: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    queue: Option<&'a str>,
     start_seconds: f64,
     end_seconds: f64,
 }
@@ -237,6 +239,7 @@ fn activity(activity: &Activity) -> JsonActivity<'_> {
     JsonActivity {
         kind: kind_name(activity.kind),
         step: &activity.label,
+        queue: activity.queue.as_deref(),
         start_seconds: activity.start_seconds,
         end_seconds: activity.end_seconds,
     }
@@ -247,6 +250,7 @@ pub(super) fn kind_name(kind: ActivityKind) -> &'static str {
         ActivityKind::Dispatch => "dispatch",
         ActivityKind::Transfer => "transfer",
         ActivityKind::Barrier => "barrier",
+        ActivityKind::QueueWait => "queue-wait",
         ActivityKind::HostSubmit => "host-submit",
         ActivityKind::HostWait => "host-wait",
     }

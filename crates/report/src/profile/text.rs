@@ -155,6 +155,12 @@ fn timeline(profile: &Profile) -> String {
             activity.label.clone(),
         ]);
     }
+    if profile.timeline.queues().len() > 1 {
+        let queues = all.iter().map(|activity| activity.queue.as_deref().unwrap_or(""));
+        for (row, queue) in rows.iter_mut().zip(["queue"].into_iter().chain(queues)) {
+            row.insert(3, queue.to_owned());
+        }
+    }
     let mut text = format!(
         "timeline: the device idles for {}, and the host waits for {}\n{}",
         time(profile.timeline.idle_seconds()),

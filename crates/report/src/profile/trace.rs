@@ -12,13 +12,24 @@ const MULTIPROCESSORS: usize = 3;
 
 pub fn trace(profile: &Profile) -> String {
     let mut events = Vec::new();
-    events.extend([process(HOST, "host"), process(QUEUE, "queue")]);
-    let mut commands = Tracks::default();
+    events.push(process(HOST, "host"));
+    let names = profile.timeline.queues();
+    // Further queues come after the multiprocessors.
+    let rows = profile.timeline.picture.as_ref().map_or(0, Picture::multiprocessors);
+    let pid = |queue| if queue == 0 { QUEUE } else { MULTIPROCESSORS + rows + queue };
+    let mut commands = vec![Tracks::default(); names.len().max(1)];
+    for queue in 0..commands.len() {
+        let name = names.get(queue).map_or("queue".to_owned(), |name| format!("queue {name}"));
+        events.push(process(pid(queue), &name));
+    }
     for activity in &profile.timeline.activities {
         let time = (activity.start_seconds, activity.end_seconds);
         let (process, track) = match activity.kind {
             ActivityKind::HostSubmit | ActivityKind::HostWait => (HOST, 0),
-            _ => (QUEUE, commands.place(time)),
+            _ => {
+                let queue = names.iter().position(|name| Some(*name) == activity.queue.as_deref());
+                (pid(queue.unwrap_or(0)), commands[queue.unwrap_or(0)].place(time))
+            }
         };
         events.push(slice(&activity.label, kind_name(activity.kind), (process, track), time));
     }

@@ -227,7 +227,7 @@ impl Tracker {
             if let Operation::Step(Step { command: Command::Dispatch(dispatch), .. }) = operation
                 && dispatch.shader.uses_device_addresses()
             {
-                dispatch.addressable = objects.addressable();
+                dispatch.addressable = objects.addressable().into_iter().map(Into::into).collect();
             }
         }
         Ok(operations)

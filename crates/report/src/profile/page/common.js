@@ -18,7 +18,7 @@
  *   resident_workgroups: number, cliff: string?, bounds: {name: string, seconds: number}[],
  *   lines: Line[], files: string[][], remarks: string[][], example_lanes: string[],
  *   curves: Curve[]}} Shader
- * @typedef {{kind: string, step: string, start_seconds: number, end_seconds: number}} Activity
+ * @typedef {{kind: string, step: string, queue?: string, start_seconds: number, end_seconds: number}} Activity
  * @typedef {{column_seconds: number, rows: number[][], spans: number[][]?}} Picture
  * @typedef {Place & {message: string, help: string, saving_seconds: number}} Advice
  * @typedef {{model: string, predicted_seconds: number, host_wait_seconds: number,

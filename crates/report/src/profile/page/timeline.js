@@ -1,4 +1,4 @@
-// The timeline: the host, the queue, every multiprocessor, and one multiprocessor's workgroups.
+// The timeline: the host, each queue, every multiprocessor, and one multiprocessor's workgroups.
 // It is one canvas, so its cost does not grow with the number of workgroups.
 
 /**
@@ -11,6 +11,8 @@ const GUTTER = 112;
 const AXIS_HEIGHT = 22;
 const BAND_GAP = 8;
 const MOST_QUEUE_TRACKS = 6;
+/** Marks the band of the multiprocessors, which has no bars. @type {Bar[]} */
+const GRID = [];
 
 /** Puts each bar on the first free track, and gives the number of tracks.
  * @param {Bar[]} bars @param {number} most */
@@ -56,7 +58,7 @@ class Timeline {
     let dispatch = 0;
     return this.profile.timeline.map(({ kind, step, start_seconds: start, end_seconds: end }) => {
       const series = kind === "dispatch" ? this.profile.dispatches[dispatch++] : -1;
-      const label = kind === "dispatch" ? step : `${kind.replace("host-", "")}: ${step}`;
+      const label = kind === "dispatch" ? step : `${kind.replace(/^(host|queue)-/, "")}: ${step}`;
       return { start, end, series, label: label.replaceAll("`", ""), track: 0 };
     });
   }
@@ -81,11 +83,14 @@ class Timeline {
     };
     const bars = this.activityBars();
     const onHost = this.profile.timeline.map((activity) => activity.kind.startsWith("host"));
-    const queue = bars.filter((_, index) => !onHost[index]);
     if (onHost.includes(true)) add("host", bars.filter((_, index) => onHost[index]), 1, 20);
-    add("queue", queue, assignTracks(queue, MOST_QUEUE_TRACKS), 20);
+    const queueOf = this.profile.timeline.map(({ queue }, index) => (onHost[index] ? null : (queue ?? "queue")));
+    for (const name of new Set(queueOf)) {
+      const own = bars.filter((_, index) => queueOf[index] === name);
+      if (name !== null) add(name, own, assignTracks(own, MOST_QUEUE_TRACKS), 20);
+    }
     const rows = this.picture.rows.length;
-    add("multiprocessors", [], rows, Math.max(1, Math.min(12, Math.floor(200 / rows))));
+    add("multiprocessors", GRID, rows, Math.max(1, Math.min(12, Math.floor(200 / rows))));
     if (this.picture.spans) {
       const workgroups = this.workgroupBars();
       const tracks = assignTracks(workgroups, Infinity);
@@ -117,7 +122,7 @@ class Timeline {
     pen.textBaseline = "middle";
     for (const band of this.bands) {
       pen.fillStyle = themeColour("faint");
-      pen.fillText(band.name, 0, band.top + Math.min(10, band.height / 2));
+      pen.fillText(band.name, 0, band.top + Math.min(10, band.height / 2), GUTTER - 6);
       pen.fillStyle = themeColour("well");
       pen.fillRect(GUTTER, band.top, this.plotWidth, band.height);
     }
@@ -125,7 +130,7 @@ class Timeline {
     pen.clip();
     this.drawAxis(pen, height);
     for (const band of this.bands) {
-      if (band.name === "multiprocessors") this.drawGrid(pen, band);
+      if (band.bars === GRID) this.drawGrid(pen, band);
       else this.drawBars(pen, band);
     }
     if (this.drag) {
@@ -195,7 +200,7 @@ class Timeline {
   describe(event) {
     const [found, now] = [this.find(event), this.secondsAt(event.offsetX)];
     if (!found) return this.hint;
-    if (found.band.name === "multiprocessors") {
+    if (found.band.bars === GRID) {
       const runs = this.picture.rows[found.track];
       let [at, column] = [0, now / this.picture.column_seconds];
       for (; at < runs.length && column >= runs[at]; at += 3) column -= runs[at];
@@ -215,7 +220,7 @@ class Timeline {
     const [start, end, found] = [this.secondsAt(left), this.secondsAt(right), this.find(event)];
     if (right - left > 4 && end - start > 1e-9) {
       [this.start, this.end] = [start, end];
-    } else if (found?.band.name === "multiprocessors") {
+    } else if (found?.band.bars === GRID) {
       this.chosen = found.track;
       this.arrange();
     }

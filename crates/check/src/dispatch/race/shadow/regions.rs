@@ -243,7 +243,7 @@ pub fn spans(
         }
     }
     if access.target == Target::Address {
-        launch.addressable.iter().map(whole).for_each(|(a, b)| add(a, b, None));
+        launch.addressable.iter().map(|it| whole(&it.range)).for_each(|(a, b)| add(a, b, None));
     }
     spans
 }
