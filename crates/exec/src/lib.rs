@@ -28,7 +28,7 @@ mod signals;
 pub use capture::{COMPARISON, Capture, ranges_used};
 pub use journal::report_gap;
 #[cfg(target_os = "linux")]
-pub use mapping::Mapping;
+pub use mapping::{HostAccess, Mapping};
 pub use monitor::{Admitted, Monitor};
 pub use no_device::{NoDevice, report_no_device};
 pub use options::{Options, Sample};

@@ -51,6 +51,8 @@ impl Session {
         captured.sort();
         let mut outcome = merge(journals, self.frames.as_ref());
         crate::no_device::explain(self.folder.path(), &mut outcome)?;
+        #[cfg(target_os = "linux")]
+        outcome.incomplete.extend(crate::mapping::left_pending(self.folder.path())?);
         if status != 0 {
             let message = format!("the program ended with status {status}");
             outcome.incomplete.push(Incomplete { message, location: None, help: None });

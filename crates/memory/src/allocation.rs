@@ -31,7 +31,8 @@ pub struct AllocationId(pub u32);
 pub struct Allocation {
     id: AllocationId,
     name: String,
-    undefined: bool,
+    /// The bytes whose initial contents no shader may rely on.
+    undefined: Vec<Range<u32>>,
     /// Frees the bytes when it is dropped.
     _owner: Box<dyn Send + Sync + RefUnwindSafe + UnwindSafe>,
     start: NonNull<u8>,
@@ -119,7 +120,7 @@ impl Allocation {
     ) -> Self {
         static NEXT_ID: AtomicU32 = AtomicU32::new(1);
         let id = AllocationId(NEXT_ID.fetch_add(1, Relaxed));
-        Self { id, name, undefined: false, _owner: Box::new(owner), start, len: len as usize }
+        Self { id, name, undefined: Vec::new(), _owner: Box::new(owner), start, len: len as usize }
     }
 
     pub fn from_bytes(name: impl Into<String>, bytes: &[u8]) -> Result<Self, OutOfMemory> {
@@ -130,13 +131,24 @@ impl Allocation {
 
     /// Marks the initial contents as something that no shader may rely on.
     #[must_use]
-    pub fn undefined(mut self) -> Self {
-        self.undefined = true;
+    pub fn undefined(self) -> Self {
+        let all = 0..self.len as u32;
+        self.undefined_in(Vec::from([all]))
+    }
+
+    /// As [`Self::undefined`], for only these bytes, which are in ascending order.
+    #[must_use]
+    pub fn undefined_in(mut self, parts: Vec<Range<u32>>) -> Self {
+        self.undefined = parts;
         self
     }
 
+    pub fn undefined_parts(&self) -> &[Range<u32>] {
+        &self.undefined
+    }
+
     pub fn starts_undefined(&self) -> bool {
-        self.undefined
+        !self.undefined.is_empty()
     }
 
     pub fn id(&self) -> AllocationId {

@@ -118,6 +118,12 @@ impl Definedness {
     fn record(&mut self, of: &Arc<Allocation>) -> Result<Option<&mut Record>, OutOfMemory> {
         if of.starts_undefined() && !self.records.contains_key(&of.id()) {
             self.make_record(of, Page::Unknown)?;
+            let record = self.records.get_mut(&of.id()).expect("it was just made");
+            let whole = BufferRange::whole(of.clone());
+            let starts = std::iter::once(0).chain(of.undefined_parts().iter().map(|it| it.end));
+            let ends = of.undefined_parts().iter().map(|it| it.start).chain([whole.len]);
+            let between = starts.zip(ends).filter_map(|(start, end)| whole.within(start..end));
+            between.for_each(|defined| record.define(&defined));
         }
         Ok(self.records.get_mut(&of.id()))
     }
@@ -141,6 +147,21 @@ impl Definedness {
         let parts =
             record.map(|it| pages_of(range).filter_map(|page| it.unwritten_part(range, page)));
         parts.into_iter().flatten()
+    }
+
+    /// The offsets of the aligned words in the range of which no byte is written.
+    pub fn unwritten_words(&mut self, range: &BufferRange) -> Vec<u32> {
+        let parts: Vec<_> = self.unwritten_parts(range).collect();
+        let Some(record) = self.records.get(&range.allocation.id()) else { return Vec::new() };
+        let mut offsets = Vec::new();
+        for part in parts {
+            let first = part.offset.next_multiple_of(4);
+            let Some(aligned) = part.within(first..part.bytes().end) else { continue };
+            let marks = record.shadow_of(&aligned).to_vec();
+            let words = (first..).step_by(4).zip(marks.as_chunks::<4>().0);
+            offsets.extend(words.filter(|(_, marks)| **marks == [0; 4]).map(|(offset, _)| offset));
+        }
+        offsets
     }
 
     pub fn has_unwritten(&mut self, range: &BufferRange) -> bool {

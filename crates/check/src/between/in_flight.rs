@@ -7,13 +7,14 @@ use warpscope_memory::{AllocationId, BufferRange};
 
 use super::Tracker;
 use super::bits::{PAGE_BYTES, bytes_of};
-use super::history::PastAccess;
+use super::history::{PageEntry, PastAccess};
 use crate::describe;
 
 /// A page of an allocation, of which commands in flight use some bytes.
 pub struct PageInFlight {
     pub bytes: Range<u32>,
-    pub is_written: bool,
+    /// The bytes that they write. These ascend, and do not overlap.
+    pub written: Vec<Range<u32>>,
 }
 
 impl Tracker {
@@ -33,12 +34,19 @@ impl Tracker {
         let Some(record) = self.history.get(range.allocation.id()) else { return Vec::new() };
         let (mut pages, mut first_write) = (Vec::new(), None);
         for page in range.offset / PAGE_BYTES..range.bytes().end.div_ceil(PAGE_BYTES) {
-            let accesses = record.entries(page).iter().map(|entry| &entry.access);
-            let in_flight =
-                accesses.filter(|it| !it.info.usage.is_transition() && self.is_in_flight(it));
-            let Some(access) = in_flight.max_by_key(|access| access.info.wrote) else { continue };
-            first_write = first_write.or(access.info.wrote.then_some(&access.origin));
-            pages.push(PageInFlight { bytes: bytes_of(page), is_written: access.info.wrote });
+            let (mut is_used, mut written) = (false, Vec::new());
+            for PageEntry { access, bits } in record.entries(page) {
+                if !access.info.usage.is_transition() && self.is_in_flight(access) {
+                    is_used = true;
+                    if access.info.wrote {
+                        first_write.get_or_insert(&access.origin);
+                        written.extend(bits.common(bits, page));
+                    }
+                }
+            }
+            // A byte remembers only its last write.
+            written.sort_unstable_by_key(|run| run.start);
+            pages.extend(is_used.then(|| PageInFlight { bytes: bytes_of(page), written }));
         }
         if self.host.first_mapped_write.is_none() {
             self.host.first_mapped_write = first_write.cloned();

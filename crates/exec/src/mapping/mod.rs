@@ -1,14 +1,18 @@
-//! Host-visible memory, of which the host's reads can be seen.
+//! Host-visible memory, of which the host's accesses can be seen.
 //!
 //! The memory is mapped twice. The library has one view, and the program the other. A page of the
-//! program's view can be *guarded*: it is made inaccessible, so that touching it faults. The fault
-//! is logged, and the access then goes ahead.
+//! program's view can be *guarded*: it is made inaccessible, so that touching it faults. An access
+//! to forbidden bytes is logged, and each then goes ahead.
 //!
 //! Safety argument: only the program's view is ever made inaccessible, and only once a handler for
 //! its faults is installed.
 #![allow(unsafe_code)]
 
 mod guards;
+mod pending;
+#[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
+#[cfg_attr(not(target_arch = "x86_64"), path = "portable.rs")]
+mod processor;
 mod signals;
 
 use std::fs::File;
@@ -22,10 +26,17 @@ use memmap2::MmapRaw;
 use warpscope_memory::{Allocation, SLACK};
 
 use self::guards::Guard;
+pub(crate) use self::pending::left_pending;
 use crate::report_gap;
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The forbidden bytes of an access.
+pub struct HostAccess {
+    pub bytes: Range<u32>,
+    pub is_write: bool,
 }
 
 pub struct Mapping {
@@ -67,11 +78,11 @@ impl Mapping {
         self.device.as_mut_ptr()
     }
 
-    /// Guards the pages with these ascending bytes and no others, and forgets the reads so far.
+    /// Forbids the host these bytes and no others. They ascend, and do not overlap.
     pub fn guard(&self, bytes: impl IntoIterator<Item = Range<u32>>) {
-        let mut bytes = bytes.into_iter().peekable();
-        if bytes.peek().is_none() {
-            return self.guard.get().into_iter().for_each(|guard| guard.set([]));
+        let bytes: Vec<_> = bytes.into_iter().collect();
+        if bytes.is_empty() {
+            return self.guard.get().into_iter().for_each(|guard| guard.set(Vec::new()));
         }
         if !signals::install() {
             let message = "the host's reads of mapped memory were not all seen, since the program \
@@ -85,14 +96,23 @@ impl Mapping {
         self.guard.get_or_init(claim).set(bytes);
     }
 
-    /// The bytes that the host has read in guarded pages. Of an instruction's, only the first.
-    pub fn take_reads(&self) -> Vec<Range<u32>> {
-        self.guard.get().map(|guard| guard.take_reads()).unwrap_or_default()
+    /// The host's accesses to forbidden bytes since it was last asked. One stands for its page.
+    pub fn take_races(&self) -> Vec<HostAccess> {
+        let log = self.guard.get().map(|guard| guard.take_log()).unwrap_or_default();
+        if log.is_incomplete {
+            report_gap(
+                "the host's accesses to mapped memory were not all checked, on pages that also \
+                 hold bytes which work in flight writes",
+                Some("keep what the host uses meanwhile on other pages, of 4 KiB, or wait first"),
+            );
+        }
+        log.races
     }
 }
 
 impl Drop for Mapping {
     fn drop(&mut self) {
+        self.take_races();
         self.guard.get().inspect(|guard| guard.release());
     }
 }

@@ -99,7 +99,8 @@ impl Persistent {
 
     /// The first bytes that the host has read too early, since it was last asked.
     fn early_read(&mut self) -> Option<Command> {
-        let reads = self.view.shadow.as_ref()?.take_reads();
+        let races = self.view.shadow.as_ref()?.take_races().into_iter();
+        let reads: Vec<_> = races.filter(|it| !it.is_write).map(|it| it.bytes).collect();
         let (reach, bytes) = REACHES.into_iter().find_map(|reach| {
             let written = &self.written[reach as usize];
             Some((reach, reads.iter().find_map(|read| written.within(read.clone()).next())?.0))

@@ -2,6 +2,7 @@
 
 use std::ops::Deref;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, Once, Weak};
+use std::time::Instant;
 
 use ash::vk;
 use rustc_hash::FxHashMap;
@@ -36,6 +37,8 @@ pub struct State {
 pub struct Work {
     pub queue: Queue,
     pub runner: Runner,
+    /// That of the latest submission, until the host first asks about it.
+    pub latest_fence: Option<(vk::Fence, Instant)>,
 }
 
 impl State {
@@ -98,7 +101,7 @@ pub unsafe extern "system" fn create_device(
         let runner = Runner::new(physical.options, physical.is_wgpu);
         let tracker = Tracker::new(settings);
         let state = Arc::new(State {
-            work: Mutex::new(Work { queue: tracker.new_queue(), runner }),
+            work: Mutex::new(Work { queue: tracker.new_queue(), runner, latest_fence: None }),
             tracker: Mutex::new(tracker),
             changed: Condvar::new(),
         });

@@ -13,7 +13,16 @@ use super::ffi::{Callbacks, InChain, Out, create, guard, guard_void, lock, out_s
 use crate::tracker::queue::{Batch, Flag, QueryPool, ResultLayout, Semaphore, SemaphoreUse};
 use crate::tracker::{Queue, Result, invalid};
 
+/// No real device is done as soon as it is given work. So a fence's first poll within this time of
+/// its submission fails, and a program that ignores the answer is seen not to have waited.
+const LATENCY: Duration = Duration::from_millis(10);
+
 impl Work {
+    fn is_polled_too_soon(&mut self, fences: &[vk::Fence]) -> bool {
+        let latest = self.latest_fence.take_if(|(fence, _)| fences.contains(fence));
+        latest.is_some_and(|(_, submitted)| submitted.elapsed() < LATENCY)
+    }
+
     fn advance(&mut self) {
         self.queue.advance(&mut |steps| self.runner.run(steps));
     }
@@ -75,7 +84,18 @@ impl State {
         self.change(|queue| {
             queue.submit(batches, fence);
             Ok(())
-        })
+        })?;
+        lock(&self.work).latest_fence = Some((fence, Instant::now()));
+        Ok(())
+    }
+
+    fn wait_for_fences(&self, fences: &[vk::Fence], all: bool, nanoseconds: u64) -> Result {
+        let needs_each = all || fences.len() == 1;
+        let is_too_soon = lock(&self.work).is_polled_too_soon(fences);
+        if is_too_soon && needs_each && nanoseconds == 0 {
+            return Err(vk::Result::TIMEOUT.into());
+        }
+        self.wait(nanoseconds, |queue| queue.host_sees_fences(fences, all))
     }
 }
 
@@ -185,10 +205,10 @@ pub unsafe extern "system" fn reset_fences(
 }
 
 pub extern "system" fn fence_status(device: &Device, fence: vk::Fence) -> vk::Result {
-    guard(|| match device.change(|queue| queue.host_sees_fences(&[fence], true))? {
-        true => Ok(()),
-        false => Err(vk::Result::NOT_READY.into()),
-    })
+    match guard(|| device.wait_for_fences(&[fence], true, 0)) {
+        vk::Result::TIMEOUT => vk::Result::NOT_READY,
+        status => status,
+    }
 }
 
 pub unsafe extern "system" fn wait_for_fences(
@@ -200,7 +220,7 @@ pub unsafe extern "system" fn wait_for_fences(
 ) -> vk::Result {
     // SAFETY: valid usage.
     let (fences, all) = (unsafe { slice(fences, count) }, all != vk::FALSE);
-    guard(|| device.wait(timeout, |queue| queue.host_sees_fences(fences, all)))
+    guard(|| device.wait_for_fences(fences, all, timeout))
 }
 
 pub extern "system" fn create_event(

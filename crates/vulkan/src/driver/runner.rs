@@ -8,7 +8,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use warpscope_check::Checker;
 use warpscope_commands::{Command, Step};
-use warpscope_exec::{Mapping, Monitor, Options, ranges_used};
+use warpscope_exec::{Mapping, Monitor, Options, ranges_used, report_gap};
 use warpscope_memory::{Allocation, AllocationId, BufferRange, OutOfMemory};
 use warpscope_shader::Api;
 
@@ -18,12 +18,9 @@ use crate::tracker::report_misuse;
 /// Nearly zero as one `f32` or two 16-bit floats, so that a stray read changes results little.
 const PATTERN: [u8; 4] = 0x0093_00c1_u32.to_ne_bytes();
 
-/// Filling takes real memory, so the rest of an allocation stays zero, and counts as written.
-const MOST_FILLED: usize = 256 << 20;
-
 /// A large range that stays unwritten is searched at each submission that binds it. After this
-/// much searching in an allocation, whatever is bound there counts as written.
-const MOST_SEARCHED: u64 = 1 << 30;
+/// much searching in an allocation, which takes seconds, the search is given up.
+const MOST_SEARCHED: u64 = 64 << 30;
 
 /// In this many bytes of real data, a word may well equal the pattern by chance.
 const CHANCE_BYTES: u32 = 64 << 10;
@@ -56,7 +53,7 @@ impl Runner {
     ) -> Result<(), OutOfMemory> {
         if self.reports_unwritten {
             self.monitor.with_checker(|it| it.definedness().start_undefined(allocation))?;
-            let filled = if mapping.is_some() { allocation.len().min(MOST_FILLED) } else { 0 };
+            let filled = if mapping.is_some() { allocation.len() } else { 0 };
             let piece = PATTERN.repeat(1024);
             for start in (0..filled).step_by(piece.len()) {
                 allocation.write(start, &piece[..piece.len().min(filled - start)]);
@@ -97,6 +94,11 @@ impl Runner {
         steps.iter().for_each(|step| self.note_caller(step));
         self.monitor.run(steps);
         self.monitor.with_checker(|checker| {
+            for to in steps.iter().flat_map(copy_targets) {
+                if self.mappings.contains_key(&to.allocation.id()) {
+                    restore_pattern(checker, to);
+                }
+            }
             if has_wait {
                 self.watches.retain(|_, watch| watch.release(checker));
             }
@@ -140,12 +142,37 @@ impl Runner {
     }
 }
 
+fn copy_targets(step: &Step) -> impl Iterator<Item = &BufferRange> {
+    let regions = match &step.command {
+        Command::Copy { regions, .. } => &regions[..],
+        _ => &[],
+    };
+    regions.iter().map(|(_, to)| to)
+}
+
+/// A copy of unwritten device-local memory brings zeros, which would pass for the host's writes.
+fn restore_pattern(checker: &mut Checker, range: &BufferRange) {
+    for offset in checker.definedness().unwritten_words(range) {
+        range.allocation.write(offset as usize, &PATTERN);
+    }
+}
+
 fn define_host_writes(checker: &mut Checker, range: &BufferRange, searched: &mut u64) {
     let record = checker.definedness();
     let parts: Vec<_> = record.unwritten_parts(range).collect();
     *searched += parts.iter().map(|part| u64::from(part.len)).sum::<u64>();
     let written = match *searched > MOST_SEARCHED {
-        true => parts,
+        true => {
+            report_gap(
+                format!(
+                    "the use of unwritten bytes in `{}` was not checked to the end, since large \
+                     parts of it stay unwritten",
+                    range.name()
+                ),
+                Some("clear the memory once, or bind only the part that is used"),
+            );
+            parts
+        }
         false => parts.iter().flat_map(|part| written_by_host(part, range)).collect(),
     };
     // The record exists, so this needs no memory.
@@ -159,6 +186,9 @@ fn written_by_host(part: &BufferRange, range: &BufferRange) -> Vec<BufferRange> 
     let around = BufferRange::whole(part.allocation.clone())
         .within(start..part.bytes().end.saturating_add(7));
     let bytes = around.map(|around| around.to_vec()).unwrap_or_default();
+    if bytes.starts_with(&PATTERN) && bytes[4..] == bytes[..bytes.len() - 4] {
+        return Vec::new();
+    }
     let differs: Vec<_> = bytes.chunks(4).map(|word| *word != PATTERN[..word.len()]).collect();
     let mut runs: Vec<std::ops::Range<u32>> = Vec::new();
     for (at, (offset, &is_written)) in (start..).step_by(4).zip(&differs).enumerate() {

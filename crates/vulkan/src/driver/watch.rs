@@ -1,7 +1,7 @@
 //! What the host does to mapped memory while work that uses it is in flight.
 //!
 //! Its writes show against a copy of each page that the work used. Its reads show as faults, since
-//! the pages that the work wrote are guarded. The checker knows the exact bytes, and judges both.
+//! the bytes that the work wrote are guarded. The checker judges both.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use warpscope_check::Checker;
 use warpscope_commands::{Command, Holder, HostPath};
-use warpscope_exec::Mapping;
+use warpscope_exec::{HostAccess, Mapping};
 use warpscope_memory::BufferRange;
 
 use crate::tracker::step;
@@ -25,9 +25,19 @@ pub struct Watch {
 struct Page {
     range: BufferRange,
     copy: Vec<u8>,
-    is_written: bool,
+    written: Vec<Range<u32>>,
     /// The parts of it that commands have bound, under their resources' names.
     bound: Vec<BufferRange>,
+}
+
+/// Returns whether it is a race.
+fn note_access(checker: &mut Checker, range: BufferRange, is_write: bool) -> bool {
+    let (holder, path) = (Holder::Buffer, PATH);
+    let access = match is_write {
+        true => Command::HostWrite { holder, range, bytes: Vec::new(), path },
+        false => Command::HostRead { holder, range, path },
+    };
+    checker.note_host_access(&step("the host", access))
 }
 
 impl Page {
@@ -41,11 +51,7 @@ impl Page {
         let mut writes =
             runs.flat_map(|run| self.bound.iter().filter_map(move |it| it.within(run.clone())));
         // One race stands for the page.
-        writes.any(|range| {
-            let write =
-                Command::HostWrite { holder: Holder::Buffer, range, bytes: Vec::new(), path: PATH };
-            checker.note_host_access(&step("the host", write))
-        });
+        writes.any(|range| note_access(checker, range, true));
     }
 }
 
@@ -59,25 +65,23 @@ impl Watch {
         from_start.take_while(move |(_, page)| page.range.offset < bytes.end)
     }
 
-    fn check_reads(&self, checker: &mut Checker) {
-        for read in self.mapping.take_reads() {
-            let bound = self.pages_in(read.clone()).flat_map(|(_, page)| &page.bound);
-            bound.filter_map(|bound| bound.within(read.clone())).any(|range| {
-                let read = Command::HostRead { holder: Holder::Buffer, range, path: PATH };
-                checker.note_host_access(&step("the host", read))
-            });
+    fn check_faults(&self, checker: &mut Checker) {
+        for HostAccess { bytes, is_write } in self.mapping.take_races() {
+            let bound = self.pages_in(bytes.clone()).flat_map(|(_, page)| &page.bound);
+            let mut ranges = bound.filter_map(|bound| bound.within(bytes.clone()));
+            ranges.any(|range| note_access(checker, range, is_write));
         }
     }
 
     /// Judges all that the host has done since it was last asked.
     pub fn check_all(&mut self, checker: &mut Checker) {
-        self.check_reads(checker);
+        self.check_faults(checker);
         self.pages.values_mut().for_each(|page| page.check_writes(checker));
     }
 
     /// As `check_all`, but writes outside these ranges can wait.
     pub fn check(&mut self, checker: &mut Checker, ranges: &[BufferRange]) {
-        self.check_reads(checker);
+        self.check_faults(checker);
         let pages = ranges.iter().flat_map(|range| self.pages_in(range.bytes()));
         for end in pages.map(|(end, _)| *end).collect::<BTreeSet<_>>() {
             self.pages.entry(end).and_modify(|page| page.check_writes(checker));
@@ -97,10 +101,10 @@ impl Watch {
                 };
                 let end = all.bytes().end;
                 let new =
-                    Page { range: all, copy: Vec::new(), is_written: false, bound: Vec::new() };
+                    Page { range: all, copy: Vec::new(), written: Vec::new(), bound: Vec::new() };
                 let page = self.pages.entry(end).or_insert(new);
                 if copied.insert(end) {
-                    (page.copy, page.is_written) = (page.range.to_vec(), used.is_written);
+                    (page.copy, page.written) = (page.range.to_vec(), used.written);
                 }
                 if page.bound.iter().all(|known| known.bytes() != part.bytes()) {
                     page.bound.push(part);
@@ -114,16 +118,16 @@ impl Watch {
     pub fn release(&mut self, checker: &mut Checker) -> bool {
         self.pages.retain(|_, page| {
             let used = checker.in_flight(&page.range);
-            page.is_written = used.iter().any(|used| used.is_written);
-            !used.is_empty()
+            let is_used = !used.is_empty();
+            page.written = used.into_iter().flat_map(|used| used.written).collect();
+            is_used
         });
         self.guard();
         !self.pages.is_empty()
     }
 
     fn guard(&self) {
-        let written = self.pages.values().filter(|page| page.is_written);
-        self.mapping.guard(written.map(|page| page.range.bytes()));
+        self.mapping.guard(self.pages.values().flat_map(|page| page.written.iter().cloned()));
     }
 }
 

@@ -149,7 +149,11 @@ impl Queue {
 
     fn signal_fence(&mut self, fence: vk::Fence) -> Result {
         let name = format!("fence {}", fence.as_raw());
-        self.fences.get_mut(fence)?.set(Origin::device(&name, self.current));
+        let flag = self.fences.get_mut(fence)?;
+        if flag.is_set() {
+            report_misuse("a fence was submitted again without `vkResetFences`".to_owned());
+        }
+        flag.set(Origin::device(&name, self.current));
         self.due.push(step("vkQueueSubmit", Command::SignalFence(name)));
         Ok(())
     }

@@ -112,7 +112,7 @@ impl Semaphore {
 /// Each `host_sees` call returns whether its condition holds. The host then knows of the work
 /// before the signals that it saw, and of no other.
 impl Queue {
-    /// A wait for any one of several teaches nothing if the host already knew of one of them.
+    /// A wait for any one of several teaches only the earliest, which the host may have known of.
     fn host_sees_some<T: Copy>(
         &mut self,
         call: &str,
@@ -122,15 +122,16 @@ impl Queue {
         let mut met = Vec::new();
         for &each in wanted {
             let signal = origin(self, each)?;
-            met.extend(signal.map(|it| (it.name.is_some() && !it.is_seen_by_host, each)));
+            met.extend(signal.map(|it| (it.name.is_some() && !it.is_seen_by_host, it.batch, each)));
         }
         if if all { met.len() < wanted.len() } else { met.is_empty() } {
             return Ok(false);
         }
-        if !all && met.iter().any(|(is_news, _)| !is_news) {
-            return Ok(true);
+        if !all {
+            met.sort_by_key(|&(is_news, batch, _)| (is_news, batch));
+            met.truncate(1);
         }
-        for (_, each) in met {
+        for (.., each) in met {
             let news = origin(self, each)?.and_then(Origin::news);
             self.host_sees(call, news);
         }

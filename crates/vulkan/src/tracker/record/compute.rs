@@ -8,7 +8,7 @@ use ash::vk;
 use warpscope_commands::{Command, Dispatch, Groups, Origin, Step};
 use warpscope_exec::python;
 use warpscope_memory::{Allocation, BufferRange, Descriptor};
-use warpscope_shader::{Resource, ResourceKind, Shader};
+use warpscope_shader::{Layout, Resource, ResourceKind, Shader};
 
 use super::{Operation, Recorder, Requirement};
 use crate::tracker::descriptor::{Set, Write};
@@ -23,7 +23,8 @@ const INDIRECT_BYTES: u64 = 12;
 pub struct BoundState {
     pipeline: vk::Pipeline,
     sets: BTreeMap<u32, BoundSet>,
-    push_constants: Vec<u8>,
+    /// `None` for a byte that was never pushed.
+    push_constants: Vec<Option<u8>>,
 }
 
 enum BoundSet {
@@ -76,9 +77,10 @@ impl Recorder<'_> {
 
     pub fn push_constants(&mut self, offset: u32, values: &[u8]) -> Result {
         let block = &mut self.recording.bound.push_constants;
-        block.resize(PUSH_CONSTANT_BYTES, 0);
+        block.resize(PUSH_CONSTANT_BYTES, None);
         let part = block.get_mut(offset as usize..offset as usize + values.len());
-        part.ok_or_else(|| invalid("push constants are past the limit"))?.copy_from_slice(values);
+        let part = part.ok_or_else(|| invalid("push constants are past the limit"))?;
+        part.iter_mut().zip(values).for_each(|(byte, value)| *byte = Some(*value));
         Ok(())
     }
 
@@ -122,8 +124,8 @@ impl Recorder<'_> {
         if !resource.used {
             return Ok(Vec::new());
         }
-        if let ResourceKind::PushConstants(_) = resource.kind {
-            return self.push_constant_block().map(|block| vec![Descriptor::Buffer(block)]);
+        if let ResourceKind::PushConstants(layout) = &resource.kind {
+            return self.push_constant_block(layout).map(|block| vec![Descriptor::Buffer(block)]);
         }
         let (number, binding) = (resource.set, resource.binding.unwrap_or(0));
         let bound = self.bound_set(number)?;
@@ -148,13 +150,21 @@ impl Recorder<'_> {
     }
 
     /// Each dispatch has its own copy, so no command can race on it.
-    fn push_constant_block(&self) -> Result<BufferRange> {
+    fn push_constant_block(&self, layout: &Layout) -> Result<BufferRange> {
         let block = Allocation::zeroed("push constants", PUSH_CONSTANT_BYTES as u64);
         let block = block.map_err(|_| vk::Result::ERROR_OUT_OF_HOST_MEMORY)?;
         let pushed = &self.recording.bound.push_constants;
-        block.write(0, pushed);
-        let is_undefined = pushed.is_empty() && !self.objects.settings.is_wgpu;
-        Ok(BufferRange::whole(Arc::new(if is_undefined { block.undefined() } else { block })))
+        block.write(0, &pushed.iter().map(|byte| byte.unwrap_or(0)).collect::<Vec<_>>());
+        // Padding is left out, so that a block whose members were all pushed is wholly defined.
+        let mut missing = Vec::new();
+        layout.for_each_scalar(PUSH_CONSTANT_BYTES as u64, &mut |offset, scalar| {
+            let is_pushed = pushed.get(offset as usize).is_some_and(Option::is_some);
+            if !is_pushed && !self.objects.settings.is_wgpu {
+                missing.push(offset as u32..offset as u32 + scalar.bytes());
+            }
+        });
+        missing.sort_by_key(|bytes| bytes.start);
+        Ok(BufferRange::whole(Arc::new(block.undefined_in(missing))))
     }
 
     fn add_requirements(&mut self, call: &str, shader: &Shader) -> Result {

@@ -61,6 +61,35 @@ fn a_wait_releases_only_the_frames_before_its_fence() {
 
 #[test]
 #[ignore = "needs the Vulkan loader"]
+fn a_wait_teaches_only_what_it_promises() {
+    let program = Program::new(|client, variant| unsafe {
+        let add = client.pipeline("add", &increment());
+        let start = || {
+            let data = client.buffer("counts", &[0; 4]);
+            (data, client.submit(|commands| client.dispatch(commands, add, data)))
+        };
+        // A poll fails only if it follows the submission closely, which one of many does.
+        for _ in 0..20 {
+            let [(first, earlier), (second, later)] = [start(), start()];
+            match variant {
+                "ignored poll" => _ = client.device.get_fence_status(later),
+                "polls" => while !client.device.get_fence_status(later).unwrap() {},
+                _ => client.device.wait_for_fences(&[later, earlier], false, u64::MAX).unwrap(),
+            }
+            assert_eq!(if variant == "any, then first" { first } else { second }.word(0), 1);
+            client.wait(later);
+            if variant == "no reset" {
+                client.device.queue_submit(client.queue, &[], later).unwrap();
+            }
+        }
+    });
+    program.are_clean(&["polls", "any, then first"]);
+    program.report("[host-race]", &["ignored poll", "any, then second"]);
+    program.exec_invalid("no reset").says("without `vkResetFences`");
+}
+
+#[test]
+#[ignore = "needs the Vulkan loader"]
 fn a_large_upload_is_watched_to_its_end() {
     const WORDS: usize = 6 << 20;
     let program = Program::new(|client, variant| unsafe {

@@ -5,6 +5,7 @@
 mod client;
 mod devices;
 mod faults;
+mod guards;
 mod host;
 mod images;
 mod options;

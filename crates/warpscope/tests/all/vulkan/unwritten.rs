@@ -94,10 +94,37 @@ fn vectors_may_reach_into_padding() {
 #[test]
 #[ignore = "needs the Vulkan loader"]
 fn push_constants_must_be_pushed() {
-    let program = Program::new(|client, _| unsafe {
-        let source = shader("layout(push_constant) uniform Push { uint by; };", "data[i] = by;");
-        let (data, copy) = (client.buffer("data", &[0; 4]), client.pipeline("copy", &source));
-        client.run(|commands| client.dispatch(commands, copy, data));
+    let program = Program::new(|client, variant| unsafe {
+        let block = "layout(push_constant) uniform Push { uint from; uint by; uint unused; };";
+        let copy = client.pipeline("copy", &shader(block, "data[i] = by;"));
+        let (data, stage) = (client.buffer("data", &[0; 4]), vk::ShaderStageFlags::COMPUTE);
+        client.run(|commands| {
+            if let Ok(offset) = variant.parse() {
+                client.device.cmd_push_constants(commands, copy.layout, stage, offset, &[1; 4]);
+            }
+            client.dispatch(commands, copy, data);
+        });
     });
-    program.exec_invalid("").exits(1).says("`by` is read before it is written");
+    program.exec_invalid("4").exits(0);
+    for variant in ["", "0", "8"] {
+        program.exec_invalid(variant).exits(1).says("[uninitialized]").says("`by` is at byte 4");
+    }
+}
+
+#[test]
+#[ignore = "needs the Vulkan loader"]
+fn a_copy_of_unwritten_bytes_into_mapped_memory_is_unwritten() {
+    let program = Program::new(|client, variant| unsafe {
+        let add = client.pipeline("add", &increment());
+        let from = client.unwritten_buffer("local", 4, false);
+        let data = client.unwritten_buffer("sums", 4, true);
+        let all = vk::BufferCopy::default().size(16);
+        client.run(|it| client.device.cmd_copy_buffer(it, from.handle, data.handle, &[all]));
+        if variant == "cleared" {
+            (0..4).for_each(|word| data.write(word, 0));
+        }
+        client.run(|commands| client.dispatch(commands, add, data));
+    });
+    program.are_clean(&["cleared"]);
+    program.report("[uninitialized]", &[""]);
 }

@@ -52,7 +52,7 @@ fn polling_a_fence_an_event_or_a_query_is_a_wait() {
         });
         let mut times = [0u64; 2];
         match variant {
-            "fence" => assert_eq!(device.get_fence_status(fence), Ok(true)),
+            "fence" => while !device.get_fence_status(fence).unwrap() {},
             "event" => assert_eq!(device.get_event_status(event), Ok(true)),
             _ => device
                 .get_query_pool_results(queries, 0, &mut times, vk::QueryResultFlags::TYPE_64)
