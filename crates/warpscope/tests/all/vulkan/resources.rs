@@ -60,6 +60,9 @@ fn a_shader_reaches_a_buffer_through_its_address() {
         assert_eq!(data.read(), [2, 4, 6, 8]);
     });
     program.is_clean();
+    program.exec("--capture jobs", "").exits(0);
+    program.0.run("check jobs/001/job.toml --deny warnings --save data=data.bin").exits(0);
+    assert_eq!(program.0.words("data.bin"), [2, 4, 6, 8]);
 }
 
 #[test]
