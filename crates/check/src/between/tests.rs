@@ -179,3 +179,19 @@ fn a_transition_is_a_write_between_its_barrier_s_two_sides() {
     let link = &barrier(&[&Dependency::new(LINK, WRITE)]);
     assert_eq!(vulkan_faults(&[&transition(top, LINK), link, fill]), 0);
 }
+
+#[test]
+fn a_transition_follows_all_the_events_of_its_wait() {
+    let memory = buffer(64);
+    let set = |name: &str| {
+        Command::Signal(Signal { name: name.into(), stages: WRITE.0, is_semaphore: false })
+    };
+    let part = |name: &str, transition| {
+        let (range, after) = (Some(memory.clone()), Some(name.to_owned()));
+        Dependency { range, after, transition, ..Dependency::new(WRITE, READ) }
+    };
+    let (early, late) = (&part("early", Some(Transition::Preserve)), &part("late", None));
+    for (wait, expected) in [(barrier(&[early, late]), 0), (barrier(&[early]), 1)] {
+        assert_eq!(vulkan_faults(&[&set("early"), &fill(&memory), &set("late"), &wait]), expected);
+    }
+}

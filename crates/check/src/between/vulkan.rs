@@ -177,7 +177,15 @@ impl VulkanBarriers {
             self.has_host_barrier |= part.destination_stages.contains(Stages::HOST)
                 && part.destination_access.intersects(Accesses::HOST_READ | Accesses::MEMORY_READ);
         }
-        self.latest_parts = sources.into_iter().map(|source| source.follows).collect();
+        self.latest_parts = sources.iter().map(|source| source.follows.clone()).collect();
+        // A wait for several events repeats each part, and its transition follows them all.
+        let waits = || parts.iter().enumerate().filter(|(_, part)| part.after.is_some());
+        let bytes = |part: &Dependency| part.range.as_ref().map(|it| (it.device_address(), it.len));
+        for (index, part) in waits().filter(|(_, part)| part.transition.is_some()) {
+            for (twin, _) in waits().filter(|(_, twin)| bytes(twin) == bytes(part)) {
+                self.latest_parts[index].raise(&sources[twin].follows);
+            }
+        }
         self.last = time;
     }
 

@@ -249,7 +249,7 @@ pub(crate) struct ReadStep {
 #[serde(deny_unknown_fields)]
 pub(crate) struct DrawStep {
     /// The resources that a draw uses. Nothing is drawn.
-    pub draw: DrawUses,
+    pub draw: Box<DrawUses>,
     /// The Vulkan stages of the shaders that use them. By default, a barrier to any of them counts.
     #[serde(default)]
     pub stage: OneOrMany<String>,

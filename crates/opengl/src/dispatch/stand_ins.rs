@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use warpscope_check::Footprint;
-use warpscope_commands::{Command, DrawUse, Origin};
+use warpscope_commands::{Command, DrawAccess, DrawUse, Origin};
 use warpscope_findings::{Finding, Kind, Severity, StepSite};
 use warpscope_memory::{AllocationId, BufferRange, Format, ImageView, Level};
 use warpscope_shader::{Resource, ResourceKind};
@@ -137,7 +137,7 @@ impl Swizzled {
         const MOST: usize = 1 << 14;
         let runs = footprint.runs(self.copy.levels[0].bytes.allocation.id()).take(MOST);
         let ranges = runs.flat_map(|run| self.in_original(run));
-        let uses: Vec<_> = ranges.map(|range| (DrawUse::Texture, range)).collect();
+        let uses: Vec<_> = ranges.map(|range| DrawAccess::new(DrawUse::Texture, range)).collect();
         (!uses.is_empty()).then_some(Command::Draw(uses))
     }
 

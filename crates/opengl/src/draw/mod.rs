@@ -100,7 +100,7 @@ impl Group {
             self.used_mapped(&mapped.collect::<Vec<_>>());
         }
         let mut ranges = self.resolve(uses);
-        ranges.retain(|(how, range)| self.draws.is_new(*how, range));
+        ranges.retain(|one| self.draws.is_new(one.how, &one.range));
         let noted = std::mem::take(&mut self.draws.noted);
         self.note(command(ranges));
         self.draws.noted = noted;

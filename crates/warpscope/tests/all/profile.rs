@@ -16,7 +16,8 @@ pub const EXAMPLES: &[(&str, &str)] = examples![
     "transpose.comp",
     "scratch.comp",
     "straggler.comp",
-    "straggler.toml"
+    "straggler.toml",
+    "async.toml"
 ];
 
 pub fn profile(folder: &Folder, arguments: &str) -> Value {

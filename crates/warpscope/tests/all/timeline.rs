@@ -71,7 +71,6 @@ fn both_commands_write_a_page_with_findings_and_the_profile() {
 #[test]
 fn two_queues_overlap_until_one_waits_for_the_other() {
     let folder = Folder::with(EXAMPLES);
-    folder.write("async.toml", include_str!("../../../../examples/profile/async.toml"));
     folder.run("check async.toml --deny warnings").exits(0);
     let profile = profile(&folder, "async.toml --trace trace.json");
     let time = |index: usize, name: &str| profile["dispatches"][index][name].as_f64().unwrap();
