@@ -21,7 +21,9 @@ def spiky_ring() -> bytes:
 def main() -> None:
     device = wgpu.gpu.request_adapter_sync().request_device_sync()
     module = device.create_shader_module(label="ring", code=pathlib.Path(sys.argv[1]).read_text())
-    points = device.create_buffer_with_data(label="points", data=spiky_ring(), usage="STORAGE|VERTEX")
+    points = device.create_buffer_with_data(
+        label="points", data=spiky_ring(), usage="STORAGE|VERTEX"
+    )
     picture = device.create_texture(
         size=(SIDE, SIDE, 1), format="rgba8unorm", usage="RENDER_ATTACHMENT|COPY_SRC"
     )

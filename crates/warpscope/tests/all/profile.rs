@@ -17,6 +17,7 @@ pub const EXAMPLES: &[(&str, &str)] = examples![
     "scratch.comp",
     "straggler.comp",
     "straggler.toml",
+    "async.comp",
     "async.toml"
 ];
 
