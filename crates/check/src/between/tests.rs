@@ -1,9 +1,10 @@
 use std::sync::Arc;
 
 use warpscope_commands::{
-    Accesses, Barrier, Command, Dependency, DrawAccess, DrawUse, Holder, Origin, Signal, Stages,
-    Step, Transition,
+    Accesses, Barrier, Command, Dependency, DeviceQueue, DrawAccess, DrawUse, Holder, Origin,
+    Signal, Stages, Step, Transition,
 };
+use warpscope_findings::Severity;
 use warpscope_memory::{Allocation, BufferRange};
 use warpscope_shader::Api;
 
@@ -194,4 +195,89 @@ fn a_transition_follows_all_the_events_of_its_wait() {
     for (wait, expected) in [(barrier(&[early, late]), 0), (barrier(&[early]), 1)] {
         assert_eq!(vulkan_faults(&[&set("early"), &fill(&memory), &set("late"), &wait]), expected);
     }
+}
+
+/// Happens-before as plain sets of steps, for barriers and semaphores that cover every stage.
+#[derive(Default)]
+struct Reference {
+    /// By queue: its own steps, and those that precede whatever it is given next.
+    given: [u64; 3],
+    ordered: [u64; 3],
+    signals: [Option<u64>; 2],
+    reads: u64,
+    writes: u64,
+}
+
+impl Reference {
+    /// A random command for the queue, and whether it is a hazard.
+    fn step(
+        &mut self,
+        random: &mut fastrand::Rng,
+        (queue, bit): (usize, u64),
+        memory: &BufferRange,
+    ) -> (Command, bool) {
+        let (all, slot) = (self.given[queue] | self.ordered[queue], random.usize(..2));
+        let (name, stages, none) = (slot.to_string(), Stages::ALL_COMMANDS, Accesses::empty());
+        self.given[queue] |= bit;
+        // Most accesses that would be hazards are left out, so that runs get long.
+        let (unordered, dares) = (!self.ordered[queue], random.u8(..8) == 0);
+        let hazards = [self.reads | self.writes, self.writes].map(|set| set & unordered != 0);
+        let command = match (random.u8(..16), self.signals[slot]) {
+            (0, _) if dares || !hazards[0] => {
+                self.writes |= bit;
+                return (fill(memory), hazards[0]);
+            }
+            (1, _) if dares || !hazards[1] => {
+                self.reads |= bit;
+                return (draw(memory), hazards[1]);
+            }
+            (2, _) => {
+                self.ordered.iter_mut().for_each(|set| *set |= all);
+                Command::Finish
+            }
+            (3, Some(signalled)) => {
+                self.ordered.iter_mut().for_each(|set| *set |= signalled);
+                Command::WaitFence(name)
+            }
+            (4..=9, Some(signalled)) => {
+                self.ordered[queue] |= signalled;
+                let part = Dependency::new((Stages::empty(), none), (stages, none));
+                barrier(&[&Dependency { after: Some(name), ..part }])
+            }
+            (10, _) => {
+                self.ordered[queue] |= all;
+                Command::Barrier(Barrier::Full)
+            }
+            _ => {
+                self.signals[slot] = Some(all);
+                Command::Signal(Signal { name, stages, is_semaphore: true })
+            }
+        };
+        (command, false)
+    }
+}
+
+#[test]
+fn random_work_on_three_queues_has_the_hazards_of_plain_happens_before() {
+    let (memory, mut faulty) = (buffer(64), 0);
+    for seed in 0..2000 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let (mut tracker, mut reference) = (job_tracker(), Reference::default());
+        for number in 0..u64::BITS {
+            let queue = random.usize(..3);
+            let (command, expected) = reference.step(&mut random, (queue, 1 << number), &memory);
+            let name = queue.to_string().into();
+            faults(&mut tracker, [Command::Queue(DeviceQueue { name, family: 0 })]);
+            let found =
+                tracker.step(&Step { command, origin: Origin::default() }, &Footprint::default());
+            let is_error = found.iter().any(|it| it.severity == Severity::Error);
+            assert_eq!(is_error, expected, "seed {seed}, step {number}");
+            // One fault can hide the next.
+            if is_error {
+                faulty += 1;
+                break;
+            }
+        }
+    }
+    assert!((200..1800).contains(&faulty), "{faulty}");
 }

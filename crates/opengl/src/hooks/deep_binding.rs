@@ -15,8 +15,9 @@ use std::path::{Path, PathBuf};
 use std::ptr::null_mut;
 
 use super::loading::{self, Address, real_dlsym};
+use super::swiftshader;
 
-type Dlopen = unsafe extern "C" fn(*const c_char, c_int) -> Address;
+pub(super) type Dlopen = unsafe extern "C" fn(*const c_char, c_int) -> Address;
 
 const DT_PLTRELSZ: usize = 2;
 const DT_STRTAB: usize = 5;
@@ -160,16 +161,21 @@ fn search_path(caller: Address) -> Vec<PathBuf> {
     }
 }
 
+/// The program or library that holds this address.
+pub(super) fn file_at(address: Address) -> Option<PathBuf> {
+    // SAFETY: all zeros is a valid `Dl_info`, and on success the name is a C string.
+    let file = unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        (libc::dladdr(address, &mut info) != 0).then(|| CStr::from_ptr(info.dli_fname))?
+    };
+    Some(OsStr::from_bytes(file.to_bytes()).into())
+}
+
 /// The file that the caller would get, if only its own run path or folder leads there.
 fn as_caller_finds(name: &CStr, caller: Address) -> Option<PathBuf> {
     let name = Path::new(OsStr::from_bytes(name.to_bytes()));
     if let Some(rest) = ["$ORIGIN", "${ORIGIN}"].iter().find_map(|it| name.strip_prefix(it).ok()) {
-        // SAFETY: all zeros is a valid `Dl_info`, and on success the name is a C string.
-        let file = unsafe {
-            let mut info: libc::Dl_info = std::mem::zeroed();
-            (libc::dladdr(caller, &mut info) != 0).then(|| CStr::from_ptr(info.dli_fname))?
-        };
-        let file = Path::new(OsStr::from_bytes(file.to_bytes())).canonicalize();
+        let file = file_at(caller)?.canonicalize();
         return Some(file.or_else(|_| std::env::current_exe()).ok()?.with_file_name(rest));
     }
     let is_searched = !name.as_os_str().as_bytes().contains(&b'/');
@@ -178,7 +184,7 @@ fn as_caller_finds(name: &CStr, caller: Address) -> Option<PathBuf> {
     (!search_path(search_path as Address).contains(&folder)).then(|| folder.join(name))
 }
 
-fn real_dlopen() -> Dlopen {
+pub(super) fn real_dlopen() -> Dlopen {
     // SAFETY: the name ends in a zero, and the address is null or that of `dlopen`.
     let found = unsafe {
         std::mem::transmute::<Address, Option<Dlopen>>(real_dlsym()(
@@ -217,10 +223,12 @@ unsafe extern "C" fn deep_dlopen(name: *const c_char, flags: c_int, caller: Addr
     }
 }
 
-extern "C" fn choose_dlopen(name: *const c_char, flags: c_int) -> Address {
-    match flags & libc::RTLD_DEEPBIND != 0 && !name.is_null() {
-        true => deep_dlopen as Address,
-        false => real_dlopen() as Address,
+unsafe extern "C" fn choose_dlopen(name: *const c_char, flags: c_int) -> Address {
+    // SAFETY: the program's argument to `dlopen` is null or a C string.
+    match (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) }) {
+        Some(name) if swiftshader::is_named(name) => swiftshader::open as Address,
+        Some(_) if flags & libc::RTLD_DEEPBIND != 0 => deep_dlopen as Address,
+        _ => real_dlopen() as Address,
     }
 }
 

@@ -49,6 +49,7 @@ mod framebuffers;
 mod legacy;
 mod loading;
 mod programs;
+mod swiftshader;
 mod textures;
 mod window;
 
