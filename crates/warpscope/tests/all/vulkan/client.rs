@@ -154,16 +154,25 @@ impl Client {
         flags: vk::DescriptorSetLayoutCreateFlags,
     ) -> Pipeline {
         let (device, stage) = (&self.device, vk::ShaderStageFlags::COMPUTE);
-        let options = Options { api: Some(Api::Vulkan), ..Options::default() };
-        let code = compile(name, source, Language::Glsl, &options).unwrap().words;
-        let module =
-            device.create_shader_module(&vk::ShaderModuleCreateInfo::default().code(&code), None);
         let binding =
             vk::DescriptorSetLayoutBinding::default().descriptor_count(1).stage_flags(stage);
         let bindings: Vec<_> =
             (0..).zip(kinds).map(|(n, kind)| binding.binding(n).descriptor_type(*kind)).collect();
         let info = vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings).flags(flags);
-        let sets = [device.create_descriptor_set_layout(&info, None).unwrap()];
+        self.pipeline_on(name, source, device.create_descriptor_set_layout(&info, None).unwrap())
+    }
+
+    pub unsafe fn pipeline_on(
+        &self,
+        name: &str,
+        source: &str,
+        set: vk::DescriptorSetLayout,
+    ) -> Pipeline {
+        let (device, stage, sets) = (&self.device, vk::ShaderStageFlags::COMPUTE, [set]);
+        let options = Options { api: Some(Api::Vulkan), ..Options::default() };
+        let code = compile(name, source, Language::Glsl, &options).unwrap().words;
+        let module =
+            device.create_shader_module(&vk::ShaderModuleCreateInfo::default().code(&code), None);
         let constants = [vk::PushConstantRange { stage_flags: stage, offset: 0, size: 16 }];
         let info = vk::PipelineLayoutCreateInfo::default()
             .set_layouts(&sets)

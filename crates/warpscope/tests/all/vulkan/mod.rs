@@ -13,6 +13,7 @@ mod resources;
 mod signals;
 mod unwritten;
 mod waiting;
+mod watched;
 
 use std::{env, process, thread};
 
