@@ -23,6 +23,7 @@ pub use coverage::describe_site;
 pub use dispatch::{Shortcut, Shortcuts};
 pub use merge::{Identity, causes};
 use vary::Reruns;
+pub use vary::compare::OutputField;
 use warpscope_commands::Workload;
 use warpscope_device::Device;
 use warpscope_findings::Outcome;

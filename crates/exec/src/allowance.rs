@@ -28,6 +28,11 @@ impl Allowance {
         self.seconds
     }
 
+    pub fn shorten(&mut self, time: Duration) {
+        self.seconds = self.seconds.min(time.as_secs_f64());
+        self.credit = self.credit.min(self.seconds);
+    }
+
     pub fn renew(&mut self) {
         self.credit = self.credit.max(self.seconds);
     }

@@ -4,18 +4,16 @@
 //! else: an older access was already judged against that earlier occurrence, with fewer barriers
 //! between them. So a step whose period has been judged before can show nothing new. It matters
 //! only as history for a later step, and not even so once it has come again. Barriers and waits
-//! are cheap, and are never dropped.
+//! are cheap, and are never dropped: of one that changes layouts, only that work on the bytes is.
 
 use std::collections::VecDeque;
-use std::hash::{Hash, Hasher};
+use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;
 
-use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet, FxHasher};
 use warpscope_check::{Checker, Footprint, WeakFootprint};
 use warpscope_commands::{Barrier, Command, Step};
-use warpscope_memory::AllocationId;
-
-use crate::ranges_used;
+use warpscope_memory::{AllocationId, BufferRange};
 
 /// The most steps that wait, and the most entries of each table.
 const CAPACITY: usize = 1 << 13;
@@ -29,6 +27,8 @@ pub(crate) enum Entry {
     Repeat(Step, Arc<WeakFootprint>, u64),
     /// The allocation stands for new storage from here on.
     Forget(AllocationId),
+    /// A step that has come again, and now counts only for the order and the layouts that it sets.
+    Passed(Step),
 }
 
 #[derive(Default)]
@@ -43,51 +43,40 @@ pub(crate) struct Backlog {
     /// The count when the checker was last told something by another way.
     interrupted: u64,
     judged: FxHashSet<u64>,
+    /// The count when each signal was given. Names change from frame to frame, but distances do not.
+    signals: FxHashMap<String, u64>,
+    /// A hash of the queue that takes the steps.
+    queue: u64,
+}
+
+fn hash_range(range: &BufferRange, hasher: &mut FxHasher) {
+    (range.device_address(), range.len).hash(hasher);
 }
 
 impl Entry {
-    /// The same for entries that mean the same to the checker. `None` if that is not known.
-    fn signature(&self) -> Option<u64> {
-        let hasher = &mut FxHasher::default();
-        match self {
-            Self::Forget(allocation) => allocation.hash(hasher),
-            Self::Repeat(_, _, hash) => hash.hash(hasher),
-            Self::Step(Step { command, origin }) => {
-                (origin, std::mem::discriminant(command)).hash(hasher);
-                let mut ranges: Vec<_> = ranges_used(command).into_iter().map(|it| it.0).collect();
-                match command {
-                    Command::Barrier(Barrier::OpenGl(bits)) => bits.hash(hasher),
-                    Command::SignalFence(name) | Command::WaitFence(name) => name.hash(hasher),
-                    Command::Draw(uses) => {
-                        uses.iter().for_each(|it| (it.how, it.stages, it.is_guess).hash(hasher))
-                    }
-                    Command::Copy { regions, .. } => {
-                        ranges.extend(regions.iter().flat_map(|(a, b)| [a.clone(), b.clone()]));
-                    }
-                    Command::HostWrite { path, .. } | Command::HostRead { path, .. } => {
-                        path.hash(hasher)
-                    }
-                    Command::Fill { .. } | Command::Flush | Command::Finish => {}
-                    _ => return None,
-                }
-                ranges.iter().for_each(|range| (range.device_address(), range.len).hash(hasher));
-            }
-        }
-        Some(hasher.finish())
-    }
-
     fn uses_memory(&self) -> bool {
         match self {
-            Self::Step(step) => !matches!(
-                step.command,
-                Command::Barrier(_)
-                    | Command::Flush
-                    | Command::Finish
-                    | Command::SignalFence(_)
-                    | Command::WaitFence(_)
-            ),
+            Self::Step(step) => match &step.command {
+                Command::Barrier(Barrier::Vulkan(parts)) => {
+                    parts.iter().any(|part| part.transition.is_some() || part.layouts.is_some())
+                }
+                Command::Barrier(_) | Command::Flush | Command::Finish => false,
+                Command::Signal(_) | Command::SignalFence(_) | Command::WaitFence(_) => false,
+                Command::Queue(_) | Command::Resource(_) => false,
+                _ => true,
+            },
             Self::Repeat(..) => true,
-            Self::Forget(_) => false,
+            Self::Forget(_) | Self::Passed(_) => false,
+        }
+    }
+
+    /// What is left of it once it has come again.
+    fn remainder(self) -> Option<Self> {
+        match self {
+            Self::Step(step @ Step { command: Command::Barrier(_) | Command::Layouts(_), .. }) => {
+                Some(Self::Passed(step))
+            }
+            _ => None,
         }
     }
 
@@ -96,6 +85,7 @@ impl Entry {
             Self::Step(step) => (step, Footprint::default()),
             Self::Repeat(step, footprint, _) => (step, footprint.upgrade()),
             Self::Forget(allocation) => return checker.forget(*allocation),
+            Self::Passed(step) => return checker.pass(step),
         };
         if is_judged {
             checker.note_repeat(step, &footprint)
@@ -106,8 +96,79 @@ impl Entry {
 }
 
 impl Backlog {
+    /// The same for entries that mean the same to the checker. `None` if that is not known.
+    fn signature(&mut self, entry: &Entry) -> Option<u64> {
+        let hasher = &mut FxHasher::default();
+        self.queue.hash(hasher);
+        match entry {
+            Entry::Forget(allocation) => allocation.hash(hasher),
+            Entry::Repeat(_, _, hash) => hash.hash(hasher),
+            Entry::Step(Step { command, origin }) | Entry::Passed(Step { command, origin }) => {
+                (origin, std::mem::discriminant(command)).hash(hasher);
+                self.hash_command(command, hasher)?;
+            }
+        }
+        Some(hasher.finish())
+    }
+
+    fn hash_command(&mut self, command: &Command, hasher: &mut FxHasher) -> Option<()> {
+        match command {
+            Command::Barrier(Barrier::OpenGl(bits)) => bits.hash(hasher),
+            Command::Barrier(Barrier::Vulkan(parts)) => {
+                for part in parts {
+                    (part.source_stages, part.source_access).hash(hasher);
+                    (part.destination_stages, part.destination_access).hash(hasher);
+                    (part.transition, part.layouts, part.families).hash(hasher);
+                    part.after.as_ref().map(|name| self.distance(name)).hash(hasher);
+                    part.range.iter().for_each(|range| hash_range(range, hasher));
+                }
+            }
+            Command::Signal(signal) => {
+                (signal.stages, signal.is_semaphore).hash(hasher);
+                self.note_signal(&signal.name);
+            }
+            Command::SignalFence(name) => self.note_signal(name),
+            Command::WaitFence(name) => self.distance(name).hash(hasher),
+            Command::Queue(queue) => {
+                self.queue = FxBuildHasher.hash_one(queue);
+                self.queue.hash(hasher);
+            }
+            Command::Layouts(uses) => uses.iter().for_each(|it| {
+                (it.expected, it.new).hash(hasher);
+                hash_range(&it.range, hasher);
+            }),
+            Command::Draw(uses) => uses.iter().for_each(|it| {
+                (it.how, it.stages, it.is_guess).hash(hasher);
+                hash_range(&it.range, hasher);
+            }),
+            Command::Copy { regions, .. } => {
+                regions.iter().flat_map(|(a, b)| [a, b]).for_each(|it| hash_range(it, hasher));
+            }
+            Command::HostWrite { path, range, .. } | Command::HostRead { path, range, .. } => {
+                path.hash(hasher);
+                hash_range(range, hasher);
+            }
+            Command::Fill { range, .. } => hash_range(range, hasher),
+            Command::Flush | Command::Finish | Command::Resource(_) => {}
+            Command::Barrier(Barrier::Full) | Command::Dispatch(_) => return None,
+        }
+        Some(())
+    }
+
+    fn note_signal(&mut self, name: &str) {
+        if self.signals.len() >= CAPACITY {
+            self.signals.retain(|_, given| self.count - *given < CAPACITY as u64 / 2);
+        }
+        self.signals.insert(name.to_owned(), self.count);
+    }
+
+    /// How many entries ago the signal was given.
+    fn distance(&self, name: &str) -> Option<u64> {
+        self.signals.get(name).map(|given| self.count - given)
+    }
+
     pub fn add(&mut self, entry: Entry, checker: &mut Checker) {
-        let Some(signature) = entry.signature() else {
+        let Some(signature) = self.signature(&entry) else {
             self.interrupt(checker);
             return entry.apply(checker, true);
         };
@@ -143,7 +204,7 @@ impl Backlog {
             return false;
         }
         if let Some(position) = self.waiting.len().checked_sub(length) {
-            self.waiting[position] = None;
+            self.waiting[position] = self.waiting[position].take().and_then(Entry::remainder);
         }
         true
     }

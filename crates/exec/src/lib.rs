@@ -8,6 +8,8 @@
 
 mod allowance;
 mod backlog;
+#[cfg(target_os = "linux")]
+mod caller;
 mod capture;
 mod journal;
 mod likeness;
@@ -25,6 +27,8 @@ mod session;
 #[cfg(unix)]
 mod signals;
 
+#[cfg(target_os = "linux")]
+pub use caller::Callers;
 pub use capture::{COMPARISON, Capture, ranges_used};
 pub use journal::report_gap;
 #[cfg(target_os = "linux")]

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use warpscope_check::{Checker, Footprint, WeakFootprint};
 use warpscope_commands::{Command, Dispatch, Origin, Step};
 use warpscope_findings::{Finding, Kind, Outcome, Severity};
-use warpscope_memory::AllocationId;
+use warpscope_memory::{AllocationId, BufferRange};
 use warpscope_queue::{Halt, Queue};
 use warpscope_report::contains_pattern;
 use warpscope_shader::{Api, SourceFile};
@@ -45,6 +45,7 @@ pub struct Monitor {
     shaders: BTreeSet<String>,
     /// Those that the library made itself.
     reported: Vec<Finding>,
+    failures: Vec<String>,
     /// By the name of a shader or a call: a note for each finding that names it.
     notes: FxHashMap<String, String>,
     /// Who first caused each finding.
@@ -78,6 +79,7 @@ impl Monitor {
             left_out: LeftOut::default(),
             shaders: BTreeSet::new(),
             reported: Vec::new(),
+            failures: Vec::new(),
             notes: FxHashMap::default(),
             callers: FxHashMap::default(),
             captured: Vec::new(),
@@ -152,6 +154,30 @@ impl Monitor {
         self.sampler.charge();
     }
 
+    /// Counts time that went into watching other commands than dispatches.
+    pub fn spend(&mut self, time: Duration) {
+        self.sampler.charge_tracking(time);
+    }
+
+    /// Whether dispatches are being left out to save time, or soon will be.
+    pub fn is_short_of_time(&self) -> bool {
+        self.sampler.may_leave_out()
+    }
+
+    /// For a program that turns out to be interactive. The user's choice wins.
+    pub fn shorten_allowance(&mut self, time: Duration) {
+        if self.options.allowance.is_none() {
+            self.sampler.shorten_allowance(time);
+        }
+    }
+
+    /// Adds a failure that is no fault of a known kind. Its first line is its heading.
+    pub fn fail(&mut self, failure: String) {
+        self.failures.push(failure);
+        self.is_stale = true;
+        self.record();
+    }
+
     /// Whether `--only` lets it through.
     fn is_named(&self, origin: &Origin, dispatch: &Dispatch) -> bool {
         let names = [&dispatch.shader.name, &origin.label];
@@ -204,6 +230,27 @@ impl Monitor {
     pub fn note(&mut self, step: &Step) {
         self.count_barrier(step);
         self.track(Entry::Step(step.clone()));
+    }
+
+    /// As `note`, but a copy of unwritten bytes is run, so that its target is unwritten too.
+    pub fn follow(&mut self, step: Step) {
+        if let Command::Copy { regions, .. } = &step.command {
+            let copies_unwritten = |checker: &mut Checker| {
+                regions.iter().any(|(from, _)| checker.definedness().has_unwritten(from))
+            };
+            // The first answer leaves out the writes in the backlog.
+            if copies_unwritten(&mut self.checker) && self.with_checker(copies_unwritten) {
+                return self.check(&step);
+            }
+        }
+        self.count_barrier(&step);
+        self.track(Entry::Step(step));
+    }
+
+    /// The bytes were written by something that is no step.
+    pub fn define(&mut self, range: &BufferRange) {
+        // With no memory for a record, the dispatch that needs one is refused.
+        _ = self.checker.definedness().define(range);
     }
 
     /// The allocation stands for new storage from now on, which no earlier step has used.
@@ -261,6 +308,7 @@ impl Monitor {
             .findings
             .retain(|found| (found.kind, found.severity) != (Kind::Limit, Severity::Note));
         outcome.findings.extend_from_slice(&self.reported);
+        outcome.failed_expectations.extend_from_slice(&self.failures);
         for finding in &mut outcome.findings {
             let shaders = finding.sites.iter().map(|site| &site.location.shader);
             let names = shaders.chain(finding.steps.iter().map(|step| &step.step));
@@ -281,18 +329,31 @@ impl Monitor {
         outcome
     }
 
-    /// Saves the memory that the steps start from, if the options choose them.
-    pub fn start_capture(&mut self, steps: &[Step]) -> Option<Capture> {
-        let folder = self.options.capture.as_deref()?;
+    /// Whether the options choose these steps to be captured.
+    pub fn would_capture(&self, steps: &[Step]) -> bool {
         let is_chosen = |step: &Step| match &step.command {
             Command::Dispatch(dispatch) => self.is_named(&step.origin, dispatch),
             _ => false,
         };
-        if self.captured.len() >= self.options.capture_limit || !steps.iter().any(is_chosen) {
-            return None;
-        }
+        self.options.capture.is_some()
+            && self.captured.len() < self.options.capture_limit
+            && steps.iter().any(is_chosen)
+    }
+
+    /// Saves the memory that the steps start from, if the options choose them.
+    pub fn start_capture(&mut self, steps: &[Step]) -> Option<Capture> {
+        let folder = self.options.capture.as_deref().filter(|_| self.would_capture(steps))?;
         let started = Capture::start(folder, self.api, &self.options, steps);
         started.map_err(|cause| report_lost_capture(&cause)).ok()
+    }
+
+    /// Captures steps that another driver will run. They run unchecked here, for their results.
+    pub fn capture(&mut self, steps: &[Step]) {
+        let Some(capture) = self.start_capture(steps) else { return };
+        let mut queue = Queue::new(self.options.check_options().settings);
+        // The check that follows reports whatever stops one.
+        steps.iter().for_each(|step| _ = queue.execute(step, |dispatch| Ok(dispatch.run())));
+        self.finish_capture(capture);
     }
 
     /// After the steps have run: adds their results as the job's expectations.

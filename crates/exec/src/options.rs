@@ -32,8 +32,10 @@ pub struct Options {
     pub sample: Option<Sample>,
     /// The time for checking every dispatch, if not the API's default.
     pub allowance: Option<Duration>,
-    /// Check only the OpenGL dispatches after this many swaps of buffers.
+    /// Check only the dispatches after this many frames have been presented.
     pub frames: Option<Range<u64>>,
+    /// Compare the results of a Vulkan driver with the engine's.
+    pub compares: bool,
     /// An absolute path to write jobs under.
     pub capture: Option<PathBuf>,
     /// The most jobs that one queue writes.

@@ -94,6 +94,12 @@ impl Sampler {
         }
     }
 
+    pub fn shorten_allowance(&mut self, time: Duration) {
+        if let Self::Affordable(affordable) = self {
+            affordable.allowance.shorten(time);
+        }
+    }
+
     /// Whether it leaves dispatches out, or may soon.
     pub fn may_leave_out(&self) -> bool {
         match self {

@@ -36,6 +36,7 @@ impl Session {
     /// Writes a file that lasts as long as the session, such as a library to load.
     pub fn install(&self, name: &str, bytes: &[u8]) -> io::Result<PathBuf> {
         let path = self.folder.path().join(name);
+        path.parent().map(fs::create_dir_all).transpose()?;
         fs::write(&path, bytes).map(|()| path)
     }
 
@@ -93,7 +94,7 @@ fn merge(journals: Vec<Journal>, frames: Option<&Range<u64>>) -> Outcome {
     }
     if let Some(&Range { start, end }) = frames {
         let end = if end == u64::MAX { String::new() } else { end.to_string() };
-        all.remarks.push(format!("OpenGL dispatches were checked only in frames {start}..{end}"));
+        all.remarks.push(format!("dispatches were checked only in frames {start}..{end}"));
     }
     if all.dispatches == 0 && all.incomplete.is_empty() {
         all.incomplete.push(nothing_checked(by_pattern, frames.is_some()));
@@ -105,7 +106,7 @@ fn nothing_checked(left_out: u64, has_frames: bool) -> Incomplete {
     let (message, help) = match left_out {
         0 if has_frames => (
             "nothing was dispatched in the frames that `--frames` chose",
-            "frames count from 0, and each swap of buffers starts the next",
+            "frames count from 0, and each swap of buffers or presentation starts the next",
         ),
         0 => (
             "the program dispatched nothing that warpscope could see",

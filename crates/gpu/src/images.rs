@@ -107,7 +107,7 @@ impl Image {
         };
         if !most.is_ok_and(fits) {
             let [x, y, z] = source.levels[0].size;
-            return Err(gpu.lacks(format!("a {x}×{y}×{z} image of {}", source.format.name())));
+            return Err(gpu.lacks(format!("a {x}×{y}×{z} image of {}", source.format)));
         }
         let info = vk::ImageCreateInfo::default()
             .flags(flags)

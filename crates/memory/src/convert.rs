@@ -52,7 +52,7 @@ impl Format {
                 }
             }
         }
-        texel
+        self.swizzled(texel)
     }
 
     /// Writes a texel to the start of `bytes`. Panics if they are fewer than [`Self::bytes`].

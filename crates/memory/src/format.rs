@@ -36,6 +36,23 @@ pub enum Packing {
 pub struct Format {
     pub packing: Packing,
     pub numeric: Numeric,
+    pub swizzle: Swizzle,
+}
+
+/// Where each channel that a shader reads comes from, as a position in [`Self::SOURCES`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Swizzle([u8; 4]);
+
+impl Swizzle {
+    pub const NONE: Self = Self([0, 1, 2, 3]);
+    const SOURCES: &[u8; 6] = b"rgba01";
+
+    /// From four letters, such as `bgr1`.
+    pub fn from_name(name: &[u8]) -> Option<Self> {
+        let source = |letter| Some(Self::SOURCES.iter().position(|it| it == letter)? as u8);
+        let [r, g, b, a] = name else { return None };
+        Some(Self([source(r)?, source(g)?, source(b)?, source(a)?]))
+    }
 }
 
 /// A texel as a shader sees it: the bits of four 32-bit floats or integers.
@@ -43,7 +60,7 @@ pub struct Format {
 pub type Texel = [u32; 4];
 
 const fn packed(packing: Packing, numeric: Numeric) -> Format {
-    Format { packing, numeric }
+    Format::new(packing, numeric)
 }
 
 const fn plain(channels: u8, bits: u8, numeric: Numeric) -> Format {
@@ -122,10 +139,37 @@ const FORMATS: &[(&str, Format, u32, u32)] = &[
     ("depth32f", plain(1, 32, Float), 0, 126),
 ];
 
+/// Its name, and after a dot its swizzle if it has one.
+impl std::fmt::Display for Format {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let [r, g, b, a] = self.swizzle.0.map(|it| char::from(Swizzle::SOURCES[usize::from(it)]));
+        match self.swizzle {
+            Swizzle::NONE => f.write_str(self.name()),
+            _ => write!(f, "{}.{r}{g}{b}{a}", self.name()),
+        }
+    }
+}
+
 impl Format {
+    pub const fn new(packing: Packing, numeric: Numeric) -> Self {
+        Self { packing, numeric, swizzle: Swizzle::NONE }
+    }
+
+    /// What a shader sees of a texel's channels.
+    #[inline]
+    pub fn swizzled(self, [r, g, b, a]: Texel) -> Texel {
+        match self.swizzle {
+            Swizzle::NONE => [r, g, b, a],
+            Swizzle(sources) => sources.map(|it| [r, g, b, a, 0, self.blank()[3]][usize::from(it)]),
+        }
+    }
+
     /// By GLSL's layout qualifier, such as `rgba32ui`, or a name in that style from [`Self::names`].
+    /// A swizzle may follow, as in `rgba8.bgr1`.
     pub fn from_name(name: &str) -> Option<Self> {
-        FORMATS.iter().find(|row| row.0 == name).map(|row| row.1)
+        let (name, swizzle) = name.split_once('.').unwrap_or((name, "rgba"));
+        let swizzle = Swizzle::from_name(swizzle.as_bytes())?;
+        FORMATS.iter().find(|row| row.0 == name).map(|row| Self { swizzle, ..row.1 })
     }
 
     /// Every name that [`Self::from_name`] accepts.
@@ -134,7 +178,8 @@ impl Format {
     }
 
     pub fn name(self) -> &'static str {
-        FORMATS.iter().find(|row| row.1 == self).map_or("unnamed format", |row| row.0)
+        let stored = Self::new(self.packing, self.numeric);
+        FORMATS.iter().find(|row| row.1 == stored).map_or("unnamed format", |row| row.0)
     }
 
     /// By the number of a SPIR-V `ImageFormat`. `Unknown` gives `None`.
@@ -202,6 +247,14 @@ mod tests {
             assert_eq!(Format::from_vulkan(vulkan), Some(format));
             assert_eq!(format.to_vulkan(), Some(vulkan));
         }
+    }
+
+    #[test]
+    fn a_swizzle_is_part_of_the_name_and_applies_to_reads() {
+        let format = Format::from_name("rg8ui.g01r").unwrap();
+        assert_eq!(format.to_string(), "rg8ui.g01r");
+        assert_eq!(format.decode(&[5, 7]), [7, 0, 1, 5]);
+        assert_eq!(Format::from_name("rg8ui.gx"), None);
     }
 
     #[test]

@@ -237,7 +237,7 @@ impl<'a> Lookup<'a> {
                 _ => value.to_bits(),
             };
         }
-        texel
+        self.format.swizzled(texel)
     }
 }
 

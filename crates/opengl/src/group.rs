@@ -6,12 +6,11 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 use warpscope_commands::{Barrier, Command, DrawUse, GlBarrierBits, Origin, Step};
 use warpscope_device::Limits;
-use warpscope_exec::{Monitor, Options, ranges_used};
+use warpscope_exec::{Callers, Monitor, Options, ranges_used};
 use warpscope_memory::BufferRange;
 use warpscope_shader::Api;
 
 use crate::blind_spots::BlindSpots;
-use crate::caller::Callers;
 use crate::draw::Draws;
 use crate::driver::Capabilities;
 use crate::mirror::Mirrors;

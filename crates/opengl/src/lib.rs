@@ -10,7 +10,6 @@
 ))]
 
 mod blind_spots;
-mod caller;
 mod dispatch;
 mod draw;
 mod driver;

@@ -22,8 +22,8 @@ use libc::{FILE, c_uint, iovec, msghdr, off_t, sighandler_t, sigset_t, sockaddr,
 
 /// What the wrappers call in a library that guards pages.
 struct Library {
-    /// Takes a buffer's address, and how many of its bytes the call reads. Gives the address to use.
-    redirect: extern "C" fn(usize, usize) -> usize,
+    /// Takes a buffer's address, its length, and whether the call reads it. Gives the address to use.
+    redirect: extern "C" fn(usize, usize, bool) -> usize,
     after_new_handler: extern "C" fn(),
 }
 
@@ -36,7 +36,7 @@ const NEEDED_SIGNALS: [c_int; 2] = [libc::SIGSEGV, libc::SIGTRAP];
 /// A library calls this before it first guards a page.
 #[unsafe(no_mangle)]
 extern "C" fn warpscope_join_wrappers(
-    redirect: extern "C" fn(usize, usize) -> usize,
+    redirect: extern "C" fn(usize, usize, bool) -> usize,
     after_new_handler: extern "C" fn(),
 ) {
     _ = LIBRARIES.iter().any(|slot| slot.set(Library { redirect, after_new_handler }).is_ok());
@@ -47,8 +47,7 @@ fn libraries() -> impl Iterator<Item = &'static Library> {
 }
 
 fn buffer(start: *mut c_void, len: usize, is_read: bool) -> *mut c_void {
-    let bytes_read = if is_read { len } else { 0 };
-    let moved = libraries().fold(start.expose_provenance(), |at, it| (it.redirect)(at, bytes_read));
+    let moved = libraries().fold(start.expose_provenance(), |at, it| (it.redirect)(at, len, is_read));
     std::ptr::with_exposed_provenance_mut(moved)
 }
 

@@ -2,7 +2,7 @@
 
 use warpscope_kernel::{AccessKind, Sampling, Type};
 use warpscope_lanes::Active;
-use warpscope_memory::{
+use warpscope_memory::{Swizzle, 
     Descriptor, Format, ImageView, Level, Lod, Packing, SampleRequest, Sampler,
 };
 
@@ -94,8 +94,8 @@ impl Executor<'_, '_> {
         addresses.base += region.start;
 
         // Channels of a word each move as they are. Others pass through scratch registers.
-        let is_direct =
-            plan.kind.is_atomic() || matches!(format.packing, Packing::Plain { bits: 32, .. });
+        let has_words = matches!(format.packing, Packing::Plain { bits: 32, .. });
+        let is_direct = plan.kind.is_atomic() || (has_words && format.swizzle == Swizzle::NONE);
         let is_wide =
             plan.data().iter().copied().chain(plan.results()).any(|s| s.ty() == Type::Double);
         let bytes = 1 << span.trailing_zeros().min(if is_wide { 3 } else { 2 });

@@ -2,7 +2,7 @@
 
 use warpscope_kernel::ops::{f16_to_f32, f32_to_f16};
 use warpscope_lanes::{Registers, Slot};
-use warpscope_memory::{Format, Numeric, Packing};
+use warpscope_memory::{Format, Numeric, Packing, Swizzle};
 
 use crate::Mask;
 
@@ -18,6 +18,7 @@ impl TexelBytes<'_> {
     /// The bits of a channel, for the common formats that have loops of their own.
     fn common_bits(&self) -> Option<u32> {
         match (self.format.packing, self.format.numeric) {
+            _ if self.format.swizzle != Swizzle::NONE => None,
             (Packing::Plain { bits: bits @ (8 | 16), .. }, Numeric::Unorm | Numeric::Uint)
             | (Packing::Plain { bits: bits @ 16, .. }, Numeric::Float) => Some(bits.into()),
             _ => None,

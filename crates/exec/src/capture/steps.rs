@@ -217,7 +217,7 @@ impl<'a> Writer<'a> {
         }
         let mut keys = self.memory.target(&extent);
         keys.extend(table! {
-            "format": view.format.name(),
+            "format": view.format.to_string(),
             "size": view.levels[0].size.to_vec(),
             "levels": view.levels.len() as u32,
         });

@@ -146,6 +146,24 @@ impl State {
         Some(run.start.max(start)..run.end.min(end)).filter(|common| !common.is_empty())
     }
 
+    fn alias_of(&self, address: usize) -> Option<usize> {
+        self.view.contains(&address).then(|| self.alias + (address - self.view.start))
+    }
+
+    /// Opens the pages of an access, if the memory has no second view. Returns the first and the
+    /// last of them, if they hold forbidden bytes.
+    fn open_for(&mut self, reach: Range<usize>) -> [Option<usize>; 2] {
+        if self.alias != self.view.start || reach.is_empty() {
+            return [None; 2];
+        }
+        let size = page_bytes();
+        let pages = reach.start / size * size..reach.end.min(self.view.end).next_multiple_of(size);
+        self.is_breached = true;
+        open(pages.clone());
+        let matters = |page: &usize| self.first_forbidden(*page..page + size).is_some();
+        [pages.start, pages.end - size].map(|page| Some(page).filter(matters))
+    }
+
     fn open_all(&mut self) -> bool {
         self.is_breached = true;
         self.ajar.clear();
@@ -155,7 +173,7 @@ impl State {
 
 impl Guard {
     /// # Safety
-    /// Both views must be `len` bytes of whole pages, and stay mapped until the guard is released.
+    /// The views may be the same. Both must be `len` bytes of whole pages, and stay mapped until the guard is released.
     pub unsafe fn claim(view: *mut u8, alias: *mut u8, len: usize) -> &'static Self {
         let mut link = &FIRST;
         let guard = loop {
@@ -268,13 +286,31 @@ impl Guard {
         (is_open || state.open_all()).then_some(false)
     }
 
-    /// Judges an access that is to be made through the library's view, and gives its address there.
+    /// Judges an access that the handler is to make, and gives an address at which it can. Where
+    /// that is the program's own, its pages are left ajar.
+    #[cfg(target_arch = "x86_64")]
     pub fn redirect(&self, reach: Range<usize>, is_write: bool) -> Option<usize> {
         self.with_state(|state| {
-            let offset =
-                state.view.contains(&reach.start).then(|| reach.start - state.view.start)?;
-            self.judge(state, reach, is_write);
-            Some(state.alias + offset)
+            let address = state.alias_of(reach.start)?;
+            self.judge(state, reach.clone(), is_write);
+            for page in state.open_for(reach).into_iter().flatten() {
+                state.ajar.extend((state.ajar.len() < MOST_AJAR).then_some(page));
+            }
+            Some(address)
+        })
+    }
+
+    /// As `redirect`, for a system call's buffer. Nothing tells when that call has ended.
+    pub fn lend(&self, reach: Range<usize>, is_read: bool) -> Option<usize> {
+        self.with_state(|state| {
+            let address = state.alias_of(reach.start)?;
+            if is_read {
+                self.judge(state, reach.clone(), false);
+            }
+            if state.open_for(reach) != [None; 2] && state.log.races.is_empty() {
+                self.note_incomplete(state);
+            }
+            Some(address)
         })
     }
 

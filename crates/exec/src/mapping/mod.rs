@@ -4,6 +4,9 @@
 //! program's view can be *guarded*: it is made inaccessible, so that touching it faults. An access
 //! to forbidden bytes is logged, and each then goes ahead.
 //!
+//! Another driver's memory has only the one view. Its guard must be lifted before the library or
+//! that driver uses it.
+//!
 //! Safety argument: only the program's view is ever made inaccessible, and only once a handler for
 //! its faults is installed.
 #![allow(unsafe_code)]
@@ -20,6 +23,7 @@ use std::io;
 use std::ops::Range;
 use std::os::fd::FromRawFd;
 use std::ptr::NonNull;
+use std::sync::atomic::AtomicU32;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use memmap2::MmapRaw;
@@ -40,9 +44,14 @@ pub struct HostAccess {
 }
 
 pub struct Mapping {
-    host: MmapRaw,
-    device: MmapRaw,
+    /// The addresses of the program's view and of the library's.
+    host: usize,
+    device: usize,
     len: u32,
+    /// The bytes from the start that are whole pages, and hold nothing else.
+    guardable: usize,
+    /// `None` for another driver's memory.
+    views: Option<[MmapRaw; 2]>,
     /// Claimed when a page is first guarded.
     guard: OnceLock<&'static Guard>,
 }
@@ -58,29 +67,70 @@ impl Mapping {
             }
         };
         file.set_len((len as usize + SLACK).next_multiple_of(guards::page_bytes()) as u64)?;
-        let (host, device) = (MmapRaw::map_raw(&file)?, MmapRaw::map_raw(&file)?);
-        Ok(Arc::new(Self { host, device, len, guard: OnceLock::new() }))
+        let views = [MmapRaw::map_raw(&file)?, MmapRaw::map_raw(&file)?];
+        let [host, device] = views.each_ref().map(|view| view.as_mut_ptr().expose_provenance());
+        let (guardable, views) = (views[0].len(), Some(views));
+        Ok(Arc::new(Self { host, device, len, guardable, views, guard: OnceLock::new() }))
+    }
+
+    /// Of another driver's memory. `has_last_page` says that nothing else lies after it in its page.
+    ///
+    /// # Safety
+    /// `start` is aligned to a word, and valid for `len` bytes until the mapping is dropped.
+    pub unsafe fn in_place(start: *mut u8, len: u32, has_last_page: bool) -> Arc<Self> {
+        let (host, page) = (start.expose_provenance(), guards::page_bytes());
+        let guardable = match has_last_page {
+            _ if !host.is_multiple_of(page) => 0,
+            true => (len as usize).next_multiple_of(page),
+            false => len as usize / page * page,
+        };
+        Arc::new(Self { host, device: host, len, guardable, views: None, guard: OnceLock::new() })
+    }
+
+    pub fn page_bytes() -> u64 {
+        guards::page_bytes() as u64
+    }
+
+    /// Its whole words, through the library's view.
+    pub fn words(&self) -> &[AtomicU32] {
+        // SAFETY: the view is aligned and lives as long as this, and atomics allow shared mutation.
+        unsafe { std::slice::from_raw_parts(self.unguarded_pointer().cast(), self.len as usize / 4) }
+    }
+
+    /// Those of the bytes that it has, through the library's view.
+    pub fn read(&self, bytes: Range<u32>) -> Vec<u8> {
+        let (start, len) = (bytes.start as usize, (bytes.start..bytes.end.min(self.len)).len());
+        let mut copy = vec![0; len];
+        // SAFETY: the bytes lie in the view. A racing write by the program gives unspecified values.
+        unsafe { self.unguarded_pointer().wrapping_add(start).copy_to(copy.as_mut_ptr(), len) };
+        copy
     }
 
     /// The library's view, for the engine.
     pub fn allocation(self: &Arc<Self>, name: &str) -> Allocation {
-        let start = NonNull::new(self.device.as_mut_ptr()).expect("nothing is mapped at zero");
+        let view = self.views.as_ref().map(|[_, device]| device.as_mut_ptr());
+        let start = view.and_then(NonNull::new).expect("the memory is warpscope's own");
         // SAFETY: the view starts on a page, includes the slack, and is never guarded.
         unsafe { Allocation::from_raw(name.to_owned(), start, self.len, self.clone()) }
     }
 
     pub fn host_pointer(&self) -> *mut u8 {
-        self.host.as_mut_ptr()
+        std::ptr::with_exposed_provenance_mut(self.host)
     }
 
     /// The start of the library's view.
     pub fn unguarded_pointer(&self) -> *mut u8 {
-        self.device.as_mut_ptr()
+        std::ptr::with_exposed_provenance_mut(self.device)
     }
 
     /// Forbids the host these bytes and no others. They ascend, and do not overlap.
     pub fn guard(&self, bytes: impl IntoIterator<Item = Range<u32>>) {
-        let bytes: Vec<_> = bytes.into_iter().collect();
+        let mut bytes: Vec<_> = bytes.into_iter().collect();
+        while bytes.pop_if(|last| last.end as usize > self.guardable).is_some() {
+            let message = "the host's reads of mapped memory were not all seen, since the driver \
+                           keeps other data on the same pages";
+            report_gap(message, Some("`--driver warpscope` sees them, in a program that only computes"));
+        }
         if bytes.is_empty() {
             return self.guard.get().into_iter().for_each(|guard| guard.set(Vec::new()));
         }
@@ -91,7 +141,7 @@ impl Mapping {
         }
         // SAFETY: both views are whole pages, and the guard is released before they are unmapped.
         let claim = || unsafe {
-            Guard::claim(self.host_pointer(), self.device.as_mut_ptr(), self.host.len())
+            Guard::claim(self.host_pointer(), self.unguarded_pointer(), self.guardable)
         };
         self.guard.get_or_init(claim).set(bytes);
     }

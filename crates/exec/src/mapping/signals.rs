@@ -128,6 +128,7 @@ fn admit(address: usize, context: &mut ucontext_t, may_trap: bool) -> bool {
     let Some(guard) = guards::find(address) else { return false };
     let Some(access) = processor::access(context, address) else { return false };
     if processor::finish_string_instruction(context) {
+        guards::close_ajar_pages();
         return true;
     }
     let admitted = guard.admit(address, access, may_trap && MAY_STEP.load(Relaxed));
@@ -174,10 +175,10 @@ unsafe fn pass_on(action: &sigaction, signal: c_int, info: *mut siginfo_t, conte
 
 /// Joins up with the wrappers of the C library's calls that `exec` preloads, if they are there.
 fn join_wrappers() {
-    type Join = extern "C" fn(extern "C" fn(usize, usize) -> usize, extern "C" fn());
-    extern "C" fn redirect(address: usize, bytes_read: usize) -> usize {
-        let reach = address..address.saturating_add(bytes_read);
-        guards::find(address).and_then(|guard| guard.redirect(reach, false)).unwrap_or(address)
+    type Join = extern "C" fn(extern "C" fn(usize, usize, bool) -> usize, extern "C" fn());
+    extern "C" fn redirect(address: usize, len: usize, is_read: bool) -> usize {
+        let reach = address..address.saturating_add(len);
+        guards::find(address).and_then(|guard| guard.lend(reach, is_read)).unwrap_or(address)
     }
     extern "C" fn after_new_handler() {
         if !install() {

@@ -40,7 +40,7 @@ pub(crate) fn format_for(image: ImageType) -> Format {
         8 => Packing::Plain { channels: 1, bits: 64 },
         _ => Packing::Plain { channels: if image.depth { 1 } else { 4 }, bits: 32 },
     };
-    image.format.unwrap_or(Format { packing, numeric })
+    image.format.unwrap_or(Format::new(packing, numeric))
 }
 
 /// One texel for each invocation of a dispatch with this extent.

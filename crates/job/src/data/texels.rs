@@ -67,7 +67,7 @@ fn as_stored(format: Format) -> Format {
 pub(crate) fn picture_format(array: &Array) -> Option<Format> {
     let ArrayKind::Picture(scalar) = array.kind else { return None };
     let packing = Packing::Plain { channels: 4, bits: 8 * scalar.bytes() as u8 };
-    Some(Format { packing, numeric: Numeric::Unorm })
+    Some(Format::new(packing, Numeric::Unorm))
 }
 
 /// The extents of the array, slowest first, and the channels in each of its texels.

@@ -13,9 +13,9 @@ pub use graphics::{Graphics, GraphicsResource};
 use rustc_hash::FxHashMap;
 pub use source::{DescriptorSource, Unit};
 pub use uniform::Uniform;
+use warpscope_exec::Callers;
 use warpscope_shader::{Api, ConstantValue, Options, Shader};
 
-use crate::caller::Callers;
 use crate::driver::{self, Capabilities, Program};
 use crate::{Name, Result};
 

@@ -56,7 +56,7 @@ fn numeric_type(name: &str) -> Option<ElementType> {
 /// Three channels take the room of four, as in a `vec3`.
 fn plain_format(data: DataType, numeric: Numeric) -> Option<Format> {
     let (channels, bits) = (data.rows.next_power_of_two() as u8, 8 * data.scalar.bytes() as u8);
-    let format = Format { packing: Packing::Plain { channels, bits }, numeric };
+    let format = Format::new(Packing::Plain { channels, bits }, numeric);
     (data.columns == 1 && format.to_vulkan().is_some()).then_some(format)
 }
 
@@ -87,7 +87,7 @@ fn vulkan_format(name: &str) -> Option<ElementType> {
     };
     let data = DataType { rows: order.len(), ..DataType::scalar(scalar_of(kind, bits)?) };
     let format = numeric.and_then(|numeric| match (order.as_str(), bits) {
-        ("BGRA", "8") => Some(Format { packing: Packing::Bgra8, numeric }),
+        ("BGRA", "8") => Some(Format::new(Packing::Bgra8, numeric)),
         ("R" | "RG" | "RGB" | "RGBA" | "D" | "S", _) => plain_format(data, numeric),
         _ => None,
     });

@@ -149,10 +149,7 @@ pub(super) fn image(
 }
 
 pub(super) fn rgba8() -> Format {
-    Format {
-        packing: warpscope_memory::Packing::Plain { channels: 4, bits: 8 },
-        numeric: Numeric::Unorm,
-    }
+    Format::new(warpscope_memory::Packing::Plain { channels: 4, bits: 8 }, Numeric::Unorm)
 }
 
 pub(super) fn flat([width, height]: [u32; 2]) -> ImageShape {

@@ -1,116 +1,11 @@
-//! Descriptor sets, and writing them directly or through a template.
+//! Descriptor sets, their pools and their templates.
 
-use std::ffi::c_void;
-
-use ash::vk::{self, DescriptorType as Type};
+use ash::vk;
 
 use super::device::Device;
-use super::ffi::{Callbacks, Out, create, guard, guard_void, out_slice, slice};
-use crate::tracker::buffer::BufferPart;
-use crate::tracker::descriptor::{BindingInfo, Source, Write, takes_sampler};
-use crate::tracker::{Objects, Result, invalid, unsupported};
-
-/// What a descriptor is written from.
-#[derive(Clone, Copy)]
-enum Info {
-    Buffer,
-    Texels,
-    Image,
-}
-
-impl Info {
-    fn of(kind: Type) -> Result<Self> {
-        Ok(match kind {
-            Type::UNIFORM_BUFFER | Type::STORAGE_BUFFER => Self::Buffer,
-            Type::UNIFORM_BUFFER_DYNAMIC | Type::STORAGE_BUFFER_DYNAMIC => Self::Buffer,
-            Type::UNIFORM_TEXEL_BUFFER | Type::STORAGE_TEXEL_BUFFER => Self::Texels,
-            Type::SAMPLER | Type::COMBINED_IMAGE_SAMPLER => Self::Image,
-            Type::SAMPLED_IMAGE | Type::STORAGE_IMAGE | Type::INPUT_ATTACHMENT => Self::Image,
-            _ => return unsupported(format!("descriptors of type {kind:?}")),
-        })
-    }
-
-    /// # Safety
-    /// `from` points to such a structure.
-    unsafe fn read(self, from: *const c_void) -> Source {
-        // SAFETY: the caller's promise.
-        unsafe {
-            match self {
-                Self::Buffer => {
-                    let it = from.cast::<vk::DescriptorBufferInfo>().read_unaligned();
-                    Source::Buffer(BufferPart {
-                        buffer: it.buffer,
-                        offset: it.offset,
-                        len: it.range,
-                    })
-                }
-                Self::Texels => Source::Texels(from.cast::<vk::BufferView>().read_unaligned()),
-                Self::Image => {
-                    let it = from.cast::<vk::DescriptorImageInfo>().read_unaligned();
-                    Source::Image {
-                        view: it.image_view,
-                        layout: it.image_layout,
-                        sampler: it.sampler,
-                    }
-                }
-            }
-        }
-    }
-}
-
-/// # Safety
-/// `data` is null, or holds what the entry describes.
-unsafe fn read_entry(
-    entry: &vk::DescriptorUpdateTemplateEntry,
-    data: *const c_void,
-) -> Result<Write> {
-    let (kind, info) = (entry.descriptor_type, Info::of(entry.descriptor_type)?);
-    if data.is_null() {
-        return Err(invalid("a descriptor is written from a null pointer"));
-    }
-    // SAFETY: the caller's promise.
-    let read = |index| unsafe { info.read(data.byte_add(entry.offset + index * entry.stride)) };
-    let sources = (0..entry.descriptor_count as usize).map(read).collect();
-    Ok(Write { binding: entry.dst_binding, element: entry.dst_array_element, kind, sources })
-}
-
-/// A plain write is a template of one entry.
-///
-/// # Safety
-/// Its pointers are valid.
-pub unsafe fn read_write(write: &vk::WriteDescriptorSet) -> Result<Write> {
-    let (data, stride) = match Info::of(write.descriptor_type)? {
-        Info::Buffer => (write.p_buffer_info.cast(), size_of::<vk::DescriptorBufferInfo>()),
-        Info::Texels => (write.p_texel_buffer_view.cast(), size_of::<vk::BufferView>()),
-        Info::Image => (write.p_image_info.cast(), size_of::<vk::DescriptorImageInfo>()),
-    };
-    let entry = vk::DescriptorUpdateTemplateEntry {
-        dst_binding: write.dst_binding,
-        dst_array_element: write.dst_array_element,
-        descriptor_count: write.descriptor_count,
-        descriptor_type: write.descriptor_type,
-        offset: 0,
-        stride,
-    };
-    // SAFETY: the caller's promise.
-    unsafe { read_entry(&entry, data) }
-}
-
-/// # Safety
-/// `data` holds what the template describes.
-pub unsafe fn read_template(
-    objects: &Objects,
-    template: vk::DescriptorUpdateTemplate,
-    data: *const c_void,
-) -> Result<Vec<Write>> {
-    // SAFETY: the caller's promise.
-    objects
-        .templates
-        .get(template)?
-        .iter()
-        .map(|entry| unsafe { read_entry(entry, data) })
-        .collect()
-}
+use crate::calls::descriptors;
+use crate::ffi::{Callbacks, Out, create, guard, guard_void, out_slice, slice};
+use crate::tracker::unsupported;
 
 pub unsafe extern "system" fn create_layout(
     device: &Device,
@@ -118,19 +13,12 @@ pub unsafe extern "system" fn create_layout(
     _: Callbacks,
     out: Out<vk::DescriptorSetLayout>,
 ) -> vk::Result {
-    // SAFETY: valid usage.
-    let bindings = unsafe { slice(info.p_bindings, info.binding_count) }.iter().map(|given| {
-        let (number, kind, count) = (given.binding, given.descriptor_type, given.descriptor_count);
-        let samplers = if takes_sampler(kind) { count } else { 0 };
-        // SAFETY: valid usage, for the types that do not ignore this pointer.
-        let immutable_samplers = unsafe { slice(given.p_immutable_samplers, samplers) };
-        BindingInfo { number, kind, count, immutable_samplers }
-    });
     create(out, |new| {
         if info.flags.contains(vk::DescriptorSetLayoutCreateFlags::UPDATE_AFTER_BIND_POOL) {
             return unsupported("descriptors that are updated after they are bound");
         }
-        device.tracker().objects.add_set_layout(new, bindings.collect())
+        // SAFETY: valid usage.
+        unsafe { descriptors::add_layout(&mut device.tracker().objects, new, info) }
     })
 }
 
@@ -159,10 +47,7 @@ pub extern "system" fn reset_pool(device: &Device, pool: vk::DescriptorPool) -> 
 }
 
 pub extern "system" fn destroy_pool(device: &Device, pool: vk::DescriptorPool) {
-    let objects = &mut device.tracker().objects;
-    if objects.reset_descriptor_pool(pool).is_ok() {
-        objects.descriptor_pools.remove(pool);
-    }
+    device.tracker().objects.remove_descriptor_pool(pool);
 }
 
 pub unsafe extern "system" fn allocate(
@@ -197,16 +82,9 @@ pub unsafe extern "system" fn update(
     copies: *const vk::CopyDescriptorSet,
 ) {
     // SAFETY: valid usage.
-    let (writes, copies) = unsafe {
-        let writes = slice(writes, write_count).iter().map(|it| (it.dst_set, read_write(it)));
-        (writes, slice(copies, copy_count))
-    };
-    guard_void(|| {
-        let objects = &mut device.tracker().objects;
-        for (set, write) in writes {
-            objects.write_descriptors(set, &write?)?;
-        }
-        copies.iter().try_for_each(|copy| objects.copy_descriptors(copy))
+    guard_void(|| unsafe {
+        let (writes, copies) = (slice(writes, write_count), slice(copies, copy_count));
+        descriptors::update(&mut device.tracker().objects, writes, copies)
     });
 }
 
@@ -216,25 +94,18 @@ pub unsafe extern "system" fn create_template(
     _: Callbacks,
     out: Out<vk::DescriptorUpdateTemplate>,
 ) -> vk::Result {
-    let (entries, count) = (info.p_descriptor_update_entries, info.descriptor_update_entry_count);
     // SAFETY: valid usage.
-    let entries = unsafe { slice(entries, count) };
-    create(out, |new| {
-        device.tracker().objects.templates.insert(new, entries.to_vec());
-        Ok(())
-    })
+    create(out, |new| unsafe { descriptors::add_template(&mut device.tracker().objects, new, info) })
 }
 
 pub unsafe extern "system" fn update_with_template(
     device: &Device,
     set: vk::DescriptorSet,
     template: vk::DescriptorUpdateTemplate,
-    data: *const c_void,
+    data: *const u8,
 ) {
-    guard_void(|| {
-        let objects = &mut device.tracker().objects;
-        // SAFETY: valid usage.
-        let writes = unsafe { read_template(objects, template, data) }?;
-        writes.iter().try_for_each(|write| objects.write_descriptors(set, write))
+    // SAFETY: valid usage.
+    guard_void(|| unsafe {
+        descriptors::update_with_template(&mut device.tracker().objects, set, template, data)
     });
 }

@@ -2,17 +2,18 @@
 
 use std::ops::Deref;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, Once, Weak};
-use std::time::Instant;
 
 use ash::vk;
 use rustc_hash::FxHashMap;
 use warpscope_exec::Mapping;
 
-use super::ffi::{Callbacks, Dispatchable, InChain, Out, guard, guard_void, lock, slice, text};
+use crate::ffi::{Callbacks, Dispatchable, InChain, Out, guard, guard_void, lock};
 use super::physical::{PhysicalDevice, features};
 use super::refusals;
 use super::runner::Runner;
-use crate::tracker::{Queue, Result, Settings, Tracker};
+use crate::tracker::{Queue, Result, Tracker};
+use crate::host::Polls;
+use crate::calls::objects::{core_features, enabled_extensions, settings};
 
 pub type Device = Dispatchable<DeviceObject>;
 
@@ -37,8 +38,7 @@ pub struct State {
 pub struct Work {
     pub queue: Queue,
     pub runner: Runner,
-    /// That of the latest submission, until the host first asks about it.
-    pub latest_fence: Option<(vk::Fence, Instant)>,
+    pub polls: Polls,
 }
 
 impl State {
@@ -84,24 +84,17 @@ pub unsafe extern "system" fn create_device(
     out: Out<vk::Device>,
 ) -> vk::Result {
     // SAFETY: valid usage.
-    let (extensions, chain, core) = unsafe {
-        let names = slice(info.pp_enabled_extension_names, info.enabled_extension_count);
-        let names: Vec<_> = names.iter().map(|name| text(*name)).collect();
-        (names, InChain::new(&info.p_next), info.p_enabled_features.as_ref())
+    let (extensions, chain, core, settings) = unsafe {
+        let (chain, settings) = (InChain::new(&info.p_next), settings(info, physical.is_wgpu));
+        (enabled_extensions(info), chain, core_features(info), settings)
     };
-    let core = core.or(chain.find::<vk::PhysicalDeviceFeatures2>().map(|all| &all.features));
     let out = out.write(vk::Device::null());
     guard(|| {
         refuse_what_is_missing(physical, extensions, features::missing(core, &chain))?;
-        // wgpu always asks for robustness, but WGSL promises no one result for an overrun.
-        let settings = match physical.is_wgpu {
-            true => Settings { is_wgpu: true, ..Settings::default() },
-            false => features::robustness(core, &chain),
-        };
         let runner = Runner::new(physical.options, physical.is_wgpu);
         let tracker = Tracker::new(settings);
         let state = Arc::new(State {
-            work: Mutex::new(Work { queue: tracker.new_queue(), runner, latest_fence: None }),
+            work: Mutex::new(Work { queue: tracker.new_queue(), runner, polls: Polls::default() }),
             tracker: Mutex::new(tracker),
             changed: Condvar::new(),
         });

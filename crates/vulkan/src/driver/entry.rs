@@ -3,18 +3,17 @@
 //! A function may leave out trailing parameters that it ignores, and a dispatchable handle may
 //! be taken as a reference: both are alike to the caller in the 64-bit C calling conventions.
 
-use std::ffi::{c_char, c_void};
+use std::ffi::c_char;
 
 use ash::vk;
 use warpscope_exec::report_gap;
 
-use super::commands::{self, barriers, compute, transfers};
+use super::commands::{self, Driver};
 use super::device::{self, Device};
-use super::ffi::{Callbacks, lock, out_slice, text};
+use crate::calls;
+use crate::ffi::{Function, Callbacks, lock, out_slice, text};
 use super::physical::{self, features, formats, properties};
 use super::{descriptors, instance, memory, objects, pipelines, queue, refusals};
-
-type Function = *const c_void;
 
 /// From this version on, the loader leaves the check of the API version to itself.
 const LOADER_INTERFACE: u32 = 5;
@@ -31,7 +30,7 @@ unsafe extern "system" fn instance_address(_: vk::Instance, name: *const c_char)
     // SAFETY: valid usage.
     look_up(
         &unsafe { text(name) },
-        &[of_instance, of_physical_device, of_device, of_command_buffer],
+        &[of_instance, of_physical_device, of_device, of_command_buffer, calls::compute::find::<Driver>],
     )
 }
 
@@ -46,14 +45,11 @@ unsafe extern "system" fn physical_device_address(
 
 unsafe extern "system" fn device_address(_: vk::Device, name: *const c_char) -> Function {
     // SAFETY: valid usage.
-    look_up(&unsafe { text(name) }, &[of_device, of_command_buffer])
+    look_up(&unsafe { text(name) }, &[of_device, of_command_buffer, calls::compute::find::<Driver>])
 }
 
-/// An extension's function is the same as the core function that it became.
 fn look_up(name: &str, tables: &[fn(&str) -> Option<Function>]) -> Function {
-    let core = name.strip_suffix("KHR").or(name.strip_suffix("EXT")).unwrap_or(name);
-    let core = core.strip_prefix("vk").unwrap_or_default();
-    tables.iter().find_map(|table| table(core)).unwrap_or(std::ptr::null())
+    tables.iter().find_map(|table| table(calls::core_name(name))).unwrap_or(std::ptr::null())
 }
 
 /// For a call that needs no work here.
@@ -62,7 +58,7 @@ extern "system" fn succeed() -> vk::Result {
 }
 
 extern "system" fn refuse_graphics() -> vk::Result {
-    let help = "check the compute work in a program or test of its own";
+    let help = "install a Vulkan driver, such as lavapipe, and leave out `--driver` and `--device`";
     report_gap("the program draws, but warpscope's Vulkan driver only computes", Some(help));
     vk::Result::ERROR_FEATURE_NOT_PRESENT
 }
@@ -99,7 +95,7 @@ macro_rules! destroy {
 macro_rules! table {
     ($table:ident: $($($name:ident)|+ => $function:expr,)*) => {
         fn $table(name: &str) -> Option<Function> {
-            match name {
+            match name.strip_prefix("vk")? {
                 $($(stringify!($name))|+ => Some($function as Function),)*
                 _ => None,
             }
@@ -157,7 +153,7 @@ table! { of_device:
     UnmapMemory | FlushMappedMemoryRanges | InvalidateMappedMemoryRanges => succeed,
 
     CreateBuffer => objects::create_buffer,
-    DestroyBuffer => destroy!(Buffer, buffers),
+    DestroyBuffer => destroy!(Buffer, |device, it| device.tracker().objects.remove_buffer(it)),
     GetBufferMemoryRequirements => memory::buffer_requirements,
     GetBufferMemoryRequirements2 => memory::buffer_requirements2,
     BindBufferMemory => memory::bind_buffer,
@@ -167,7 +163,7 @@ table! { of_device:
     DestroyBufferView => destroy!(BufferView, texel_views),
 
     CreateImage => objects::create_image,
-    DestroyImage => destroy!(Image, images),
+    DestroyImage => destroy!(Image, |device, it| device.tracker().objects.remove_image(it)),
     GetImageMemoryRequirements => memory::image_requirements,
     GetImageMemoryRequirements2 => memory::image_requirements2,
     GetImageSparseMemoryRequirements | GetImageSparseMemoryRequirements2 => formats::sparse_properties2,
@@ -241,39 +237,10 @@ table! { of_device:
 
 table! { of_command_buffer:
     BeginCommandBuffer | ResetCommandBuffer => commands::reset,
-    EndCommandBuffer | CmdSetDeviceMask | CmdInsertDebugUtilsLabel => succeed,
+    EndCommandBuffer | CmdInsertDebugUtilsLabel => succeed,
     CmdExecuteCommands => commands::execute_commands,
     CmdBeginDebugUtilsLabel => commands::begin_region,
     CmdEndDebugUtilsLabel => commands::end_region,
-    CmdWriteTimestamp => commands::write_timestamp,
-    CmdWriteTimestamp2 => commands::write_timestamp2,
-    CmdResetQueryPool => commands::reset_queries,
-    CmdCopyQueryPoolResults => commands::copy_queries,
-
-    CmdBindPipeline => compute::bind_pipeline,
-    CmdBindDescriptorSets => compute::bind_sets,
-    CmdPushDescriptorSet => compute::push_set,
-    CmdPushDescriptorSetWithTemplate => compute::push_set_with_template,
-    CmdPushConstants => compute::push_constants,
-    CmdDispatch => compute::dispatch,
-    CmdDispatchBase => compute::dispatch_base,
-    CmdDispatchIndirect => compute::dispatch_indirect,
-
-    CmdCopyBuffer => transfers::copy_buffer,
-    CmdFillBuffer => transfers::fill_buffer,
-    CmdUpdateBuffer => transfers::update_buffer,
-    CmdClearColorImage => transfers::clear_image,
-    CmdCopyImage => transfers::copy_image,
-    CmdCopyBufferToImage => transfers::copy_buffer_to_image,
-    CmdCopyImageToBuffer => transfers::copy_image_to_buffer,
-
-    CmdPipelineBarrier => barriers::pipeline_barrier,
-    CmdPipelineBarrier2 => barriers::pipeline_barrier2,
-    CmdSetEvent => barriers::set_event,
-    CmdSetEvent2 => barriers::set_event2,
-    CmdResetEvent | CmdResetEvent2 => barriers::reset_event,
-    CmdWaitEvents => barriers::wait_events,
-    CmdWaitEvents2 => barriers::wait_events2,
 
     CmdBeginRenderPass | CmdBeginRenderPass2 | CmdNextSubpass | CmdNextSubpass2 | CmdEndRenderPass
         | CmdEndRenderPass2 | CmdBindIndexBuffer | CmdBindVertexBuffers | CmdDraw | CmdDrawIndexed

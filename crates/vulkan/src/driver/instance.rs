@@ -6,7 +6,8 @@ use std::sync::Arc;
 use ash::{ext, khr, vk};
 use warpscope_exec::Options;
 
-use super::ffi::{Callbacks, Dispatchable, Out, c_string, enumerate, guard, text};
+use crate::ffi::{Callbacks, Dispatchable, Out, c_string, enumerate, guard};
+use crate::calls::objects::is_wgpu;
 use super::physical::{Description, PhysicalDevice};
 use super::refusals;
 
@@ -58,14 +59,11 @@ pub unsafe extern "system" fn create_instance(
     out: Out<vk::Instance>,
 ) -> vk::Result {
     // SAFETY: valid usage.
-    let (engine, wanted) = unsafe {
-        let about = info.p_application_info.as_ref().copied().unwrap_or_default();
-        (text(about.p_engine_name), about.api_version)
-    };
+    let (is_wgpu, wanted) =
+        unsafe { (is_wgpu(info), info.p_application_info.as_ref().map_or(0, |it| it.api_version)) };
     let out = out.write(vk::Instance::null());
     guard(|| {
         let options = Options::inherited().ok_or(vk::Result::ERROR_INCOMPATIBLE_DRIVER)?;
-        let is_wgpu = engine.starts_with("wgpu");
         // wgpu hides a device that says it is not conformant, which from 1.2 on it must say.
         let version = match std::env::var(VERSION_VARIABLE).as_deref() {
             Ok("1.1") => vk::API_VERSION_1_1,

@@ -8,7 +8,7 @@ use warpscope_exec::Mapping;
 use warpscope_memory::Allocation;
 
 use super::device::Device;
-use super::ffi::{Callbacks, Out, OutChain, create, guard, guard_void, lock, slice};
+use crate::ffi::{Callbacks, Out, OutChain, create, guard, guard_void, lock, slice};
 use super::physical::{ALL_MEMORY_TYPES, HOST_VISIBLE_TYPE, MAX_ALLOCATION_BYTES};
 use crate::tracker::{Result, invalid};
 
@@ -35,14 +35,14 @@ pub extern "system" fn allocate(
         });
         lock(&device.work).runner.add_memory(&allocation, mapping.clone()).map_err(|_| NO_ROOM)?;
         lock(&device.mappings).extend(mapping.map(|mapping| (handle, mapping)));
-        device.tracker().objects.memories.insert(handle, allocation);
+        device.tracker().objects.add_memory(handle, allocation);
         Ok(())
     })
 }
 
 pub extern "system" fn free(device: &Device, memory: vk::DeviceMemory, _: Callbacks) {
     guard_void(|| {
-        let allocation = device.tracker().objects.memories.remove(memory);
+        let allocation = device.tracker().objects.remove_memory(memory);
         lock(&device.mappings).remove(&memory);
         allocation.inspect(|allocation| lock(&device.work).runner.free_memory(allocation.id()));
         Ok(())

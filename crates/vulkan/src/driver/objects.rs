@@ -3,7 +3,8 @@
 use ash::vk;
 
 use super::device::Device;
-use super::ffi::{Callbacks, Out, create, guard, guard_void, text};
+use crate::ffi::{Callbacks, Out, create, guard, guard_void};
+use crate::calls::objects;
 use super::memory::check_size;
 use crate::tracker::sampler::sampler;
 
@@ -20,7 +21,12 @@ pub extern "system" fn create_buffer(
 
 pub extern "system" fn address(device: &Device, info: &vk::BufferDeviceAddressInfo) -> u64 {
     let mut address = 0;
-    guard_void(|| device.tracker().objects.take_address(info.buffer).map(|it| address = it));
+    guard_void(|| {
+        let objects = &mut device.tracker().objects;
+        address = objects.buffer_range(info.buffer, 0, vk::WHOLE_SIZE)?.device_address();
+        objects.take_address(info.buffer, address);
+        Ok(())
+    });
     address
 }
 
@@ -41,9 +47,9 @@ pub extern "system" fn create_image(
 ) -> vk::Result {
     create(out, |new| {
         let objects = &mut device.tracker().objects;
-        objects.add_image(new, info)?;
+        objects.add_image(new, info, false)?;
         check_size(objects.images.get(new)?.memory.bytes)
-            .inspect_err(|_| _ = objects.images.remove(new))
+            .inspect_err(|_| objects.remove_image(new))
     })
 }
 
@@ -83,9 +89,5 @@ pub unsafe extern "system" fn set_name(
     info: &vk::DebugUtilsObjectNameInfoEXT,
 ) -> vk::Result {
     // SAFETY: valid usage.
-    let name = unsafe { text(info.p_object_name) };
-    guard(|| match name.is_empty() {
-        true => Ok(()),
-        false => device.tracker().objects.set_name(info.object_type, info.object_handle, &name),
-    })
+    guard(|| unsafe { objects::set_name(&mut device.tracker().objects, info) })
 }

@@ -5,9 +5,9 @@ use std::ffi::c_void;
 use ash::vk;
 
 use super::device::Device;
-use super::ffi::{Callbacks, InChain, Out, create, out_slice, slice, text};
+use crate::ffi::{Callbacks, Out, create, out_slice, slice};
 use super::physical::properties::UUID;
-use crate::tracker::pipeline::{Module, StageInfo};
+use crate::calls::objects::{add_compute_pipeline, module};
 
 pub unsafe extern "system" fn create_module(
     device: &Device,
@@ -16,9 +16,9 @@ pub unsafe extern "system" fn create_module(
     out: Out<vk::ShaderModule>,
 ) -> vk::Result {
     // SAFETY: valid usage.
-    let code = unsafe { slice(info.p_code.cast(), info.code_size) };
+    let module = unsafe { module(info) };
     create(out, |new| {
-        device.tracker().objects.modules.insert(new, Module::new(code));
+        device.tracker().objects.modules.insert(new, module);
         Ok(())
     })
 }
@@ -34,24 +34,6 @@ pub unsafe extern "system" fn create_layout(
     create(out, |new| device.tracker().objects.add_pipeline_layout(new, sets))
 }
 
-/// # Safety
-/// Its pointers are valid.
-unsafe fn stage_info<'a>(stage: &'a vk::PipelineShaderStageCreateInfo) -> StageInfo<'a> {
-    // SAFETY: the caller's promise.
-    unsafe {
-        let given = stage.p_specialization_info.as_ref().copied().unwrap_or_default();
-        let required: Option<&vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo> =
-            InChain::new(&stage.p_next).find();
-        StageInfo {
-            module: stage.module,
-            entry: text(stage.p_name),
-            constants: slice(given.p_map_entries, given.map_entry_count),
-            constant_data: slice(given.p_data.cast(), given.data_size),
-            subgroup_size: required.map(|required| required.required_subgroup_size),
-        }
-    }
-}
-
 pub unsafe extern "system" fn create_compute(
     device: &Device,
     _: vk::PipelineCache,
@@ -61,11 +43,13 @@ pub unsafe extern "system" fn create_compute(
     out: *mut vk::Pipeline,
 ) -> vk::Result {
     // SAFETY: valid usage.
-    let (stages, out) = unsafe {
-        (slice(infos, count).iter().map(|info| stage_info(&info.stage)), out_slice(out, count))
-    };
-    let add = |(stage, out)| create(out, |new| device.tracker().objects.add_pipeline(new, stage));
-    stages.zip(out).map(add).min_by_key(|status| status.as_raw()).unwrap_or_default()
+    unsafe {
+        let add = |(info, out)| {
+            create(out, |new| add_compute_pipeline(&mut device.tracker().objects, new, info))
+        };
+        let statuses = slice(infos, count).iter().zip(out_slice(out, count)).map(add);
+        statuses.min_by_key(|status| status.as_raw()).unwrap_or_default()
+    }
 }
 
 pub extern "system" fn create_cache(

@@ -4,35 +4,21 @@ use std::sync::PoisonError;
 use std::time::{Duration, Instant};
 
 use ash::vk;
-use warpscope_commands::Stages;
-use warpscope_exec::report_gap;
 
-use super::commands::{queries, stages};
 use super::device::{Child, Device, State, Work};
-use super::ffi::{Callbacks, InChain, Out, create, guard, guard_void, lock, out_slice, slice};
-use crate::tracker::queue::{Batch, Flag, QueryPool, ResultLayout, Semaphore, SemaphoreUse};
+use crate::calls::compute::queries;
+use crate::calls::submissions::{self, GivenBatch, batch, batch2, ending_in};
+use crate::ffi::{Callbacks, Out, create, guard, guard_void, lock, out_slice, slice};
+use crate::tracker::queue::{Flag, QueryPool, ResultLayout};
 use crate::tracker::{Queue, Result, invalid};
 
-/// No real device is done as soon as it is given work. So a fence's first poll within this time of
-/// its submission fails, and a program that ignores the answer is seen not to have waited.
-const LATENCY: Duration = Duration::from_millis(10);
-
 impl Work {
-    fn is_polled_too_soon(&mut self, fences: &[vk::Fence]) -> bool {
-        let latest = self.latest_fence.take_if(|(fence, _)| fences.contains(fence));
-        latest.is_some_and(|(_, submitted)| submitted.elapsed() < LATENCY)
-    }
-
     fn advance(&mut self) {
         self.queue.advance(&mut |steps| self.runner.run(steps));
     }
 
     pub fn close(&mut self) {
-        if self.queue.is_held_back() {
-            let message = "a submission never ran, since it waits for a semaphore or an event \
-                           that nothing signalled";
-            report_gap(message, None);
-        }
+        self.queue.close();
         self.runner.close();
     }
 }
@@ -75,82 +61,27 @@ impl State {
         })
     }
 
-    fn submit(&self, given: Vec<(Batch, Vec<vk::CommandBuffer>)>, fence: vk::Fence) -> Result {
+    fn submit(&self, given: Vec<GivenBatch>, fence: vk::Fence) -> Result {
         let mut batches = Vec::new();
-        for (mut batch, buffers) in given {
-            self.tracker().submit(&mut batch, &buffers)?;
+        for (mut batch, buffers) in ending_in(given, fence) {
+            let errors = self.tracker().submit(&mut batch, &buffers).errors;
+            errors.into_iter().for_each(|error| guard_void(|| Err(error)));
             batches.push(batch);
         }
         self.change(|queue| {
-            queue.submit(batches, fence);
+            batches.into_iter().for_each(|batch| queue.submit(batch));
             Ok(())
         })?;
-        lock(&self.work).latest_fence = Some((fence, Instant::now()));
+        lock(&self.work).polls.submitted(fence);
         Ok(())
     }
 
     fn wait_for_fences(&self, fences: &[vk::Fence], all: bool, nanoseconds: u64) -> Result {
-        let needs_each = all || fences.len() == 1;
-        let is_too_soon = lock(&self.work).is_polled_too_soon(fences);
-        if is_too_soon && needs_each && nanoseconds == 0 {
+        if lock(&self.work).polls.fails(fences, all, nanoseconds) {
             return Err(vk::Result::TIMEOUT.into());
         }
         self.wait(nanoseconds, |queue| queue.host_sees_fences(fences, all))
     }
-}
-
-fn semaphore_uses(
-    semaphores: &[vk::Semaphore],
-    values: &[u64],
-    stages: impl Iterator<Item = Stages>,
-) -> Vec<SemaphoreUse> {
-    let values = values.iter().copied().chain(std::iter::repeat(0));
-    let all = semaphores.iter().zip(values).zip(stages);
-    all.map(|((&semaphore, value), stages)| SemaphoreUse { semaphore, value, stages }).collect()
-}
-
-/// # Safety
-/// Its pointers are valid.
-unsafe fn batch(info: &vk::SubmitInfo) -> (Batch, Vec<vk::CommandBuffer>) {
-    // SAFETY: the caller's promise.
-    unsafe {
-        let timeline: vk::TimelineSemaphoreSubmitInfo =
-            InChain::new(&info.p_next).find().copied().unwrap_or_default();
-        let waiting = slice(info.p_wait_dst_stage_mask, info.wait_semaphore_count).iter();
-        let waits = semaphore_uses(
-            slice(info.p_wait_semaphores, info.wait_semaphore_count),
-            slice(timeline.p_wait_semaphore_values, timeline.wait_semaphore_value_count),
-            waiting.map(|it| stages(it.as_raw())).chain(std::iter::repeat(Stages::ALL_COMMANDS)),
-        );
-        let signals = semaphore_uses(
-            slice(info.p_signal_semaphores, info.signal_semaphore_count),
-            slice(timeline.p_signal_semaphore_values, timeline.signal_semaphore_value_count),
-            std::iter::repeat(Stages::ALL_COMMANDS),
-        );
-        let buffers = slice(info.p_command_buffers, info.command_buffer_count);
-        (Batch { waits, signals, ..Batch::default() }, buffers.to_vec())
-    }
-}
-
-/// # Safety
-/// Its pointers are valid.
-unsafe fn batch2(info: &vk::SubmitInfo2) -> (Batch, Vec<vk::CommandBuffer>) {
-    // SAFETY: the caller's promise.
-    let (waits, signals, buffers) = unsafe {
-        (
-            slice(info.p_wait_semaphore_infos, info.wait_semaphore_info_count),
-            slice(info.p_signal_semaphore_infos, info.signal_semaphore_info_count),
-            slice(info.p_command_buffer_infos, info.command_buffer_info_count),
-        )
-    };
-    let used = |it: &vk::SemaphoreSubmitInfo| SemaphoreUse {
-        semaphore: it.semaphore,
-        value: it.value,
-        stages: stages(it.stage_mask.as_raw()),
-    };
-    let [waits, signals] = [waits, signals].map(|all| all.iter().map(used).collect());
-    let buffers = buffers.iter().map(|each| each.command_buffer).collect();
-    (Batch { waits, signals, ..Batch::default() }, buffers)
 }
 
 pub unsafe extern "system" fn submit(
@@ -176,11 +107,11 @@ pub unsafe extern "system" fn submit2(
 }
 
 pub extern "system" fn queue_wait_idle(queue: &Child) -> vk::Result {
-    guard(|| queue.wait(u64::MAX, |queue| Ok(queue.host_sees_idle())))
+    guard(|| queue.wait(u64::MAX, |queue| Ok(queue.host_sees_idle(None))))
 }
 
 pub extern "system" fn device_wait_idle(device: &Device) -> vk::Result {
-    guard(|| device.wait(u64::MAX, |queue| Ok(queue.host_sees_idle())))
+    guard(|| device.wait(u64::MAX, |queue| Ok(queue.host_sees_idle(None))))
 }
 
 pub extern "system" fn create_fence(
@@ -254,9 +185,7 @@ pub unsafe extern "system" fn create_semaphore(
     out: Out<vk::Semaphore>,
 ) -> vk::Result {
     // SAFETY: valid usage.
-    let kind = unsafe { InChain::new(&info.p_next) }.find::<vk::SemaphoreTypeCreateInfo>();
-    let timeline = kind.filter(|kind| kind.semaphore_type == vk::SemaphoreType::TIMELINE);
-    let semaphore = Semaphore::new(timeline.map(|kind| kind.initial_value));
+    let semaphore = unsafe { submissions::semaphore(info) };
     device.add(out, |queue, new| queue.semaphores.insert(new, semaphore))
 }
 
@@ -273,11 +202,8 @@ pub unsafe extern "system" fn wait_semaphores(
     info: &vk::SemaphoreWaitInfo,
     timeout: u64,
 ) -> vk::Result {
-    let (count, all) = (info.semaphore_count, !info.flags.contains(vk::SemaphoreWaitFlags::ANY));
     // SAFETY: valid usage.
-    let (semaphores, values) =
-        unsafe { (slice(info.p_semaphores, count), slice(info.p_values, count)) };
-    let wanted: Vec<_> = semaphores.iter().copied().zip(values.iter().copied()).collect();
+    let (wanted, all) = unsafe { submissions::awaited(info) };
     guard(|| device.wait(timeout, |queue| queue.host_sees_values(&wanted, all)))
 }
 
@@ -295,7 +221,7 @@ pub extern "system" fn create_query_pool(
     out: Out<vk::QueryPool>,
 ) -> vk::Result {
     create(out, |new| {
-        QueryPool::new(info).map(|it| lock(&device.work).queue.query_pools.insert(new, it))
+        QueryPool::new(info, false).map(|it| lock(&device.work).queue.query_pools.insert(new, it))
     })
 }
 

@@ -10,11 +10,11 @@ use ash::vk;
 use warpscope_exec::{NoDevice, report_no_device};
 use warpscope_findings::listed;
 
-use super::ffi::lock;
+use crate::ffi::lock;
 
 /// The loader turns these away itself, before the driver hears of them.
 const EXTENSIONS: &str = "if it asked for an extension that warpscope lacks, such as a surface or a \
-                          swapchain, the Vulkan loader has named that in the program's output";
+                          swapchain, `VK_LOADER_DEBUG=error` makes the Vulkan loader name that";
 
 const FEATURES: &str = "The device only computes: it has one queue, is no GPU by its type, and lacks \
                         descriptor indexing, compressed textures, anisotropic filtering and sparse \

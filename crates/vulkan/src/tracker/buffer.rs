@@ -1,7 +1,8 @@
 //! Buffers, and views of them as texels.
 
 use ash::vk;
-use warpscope_memory::{BufferRange, Format, ImageView, Level};
+use warpscope_commands::NewResource;
+use warpscope_memory::{Addressable, BufferRange, ImageView, Level};
 
 use super::memory::Placement;
 use super::{Objects, Result, invalid, known_format};
@@ -20,18 +21,45 @@ pub struct BufferPart {
 }
 
 pub struct TexelView {
-    part: BufferPart,
-    format: Format,
+    pub(super) part: BufferPart,
+    format: vk::Format,
 }
 
 impl Objects {
     pub fn add_buffer(&mut self, handle: vk::Buffer, info: &vk::BufferCreateInfo) {
-        let memory = Placement::new(self.buffers.next_name("buffer"), info.size);
+        use vk::BufferUsageFlags as Usage;
+        let writable = Usage::STORAGE_BUFFER | Usage::STORAGE_TEXEL_BUFFER | Usage::SHADER_DEVICE_ADDRESS;
+        let (name, is_storage) = (self.buffers.next_name("buffer"), info.usage.intersects(writable));
+        let memory = Placement::new(name, info.size, is_storage, info.sharing_mode);
         self.buffers.insert(handle, Buffer { memory });
     }
 
-    pub fn bind_buffer(&mut self, buffer: vk::Buffer, to: vk::DeviceMemory, offset: u64) -> Result {
-        self.buffers.get_mut(buffer)?.memory.bind(self.memories.get(to)?, offset)
+    /// The memory is null for a sparse buffer.
+    pub fn bind_buffer(&mut self, handle: vk::Buffer, to: vk::DeviceMemory, offset: u64) -> Result {
+        let own = &mut self.buffers.get_mut(handle)?.memory;
+        match self.memories.get(to).and_then(|memory| own.bind(memory, offset)) {
+            // A real device's memory can be larger than any allocation.
+            Err(_) if self.settings.is_watching => own.stand_alone(false),
+            bound => bound?,
+        }
+        let Ok(range) = own.range() else { return Ok(()) };
+        let is_exclusive = own.is_exclusive && self.settings.has_families;
+        self.settle(handle, NewResource { range, is_exclusive, layout: None }, to);
+        Ok(())
+    }
+
+    pub fn remove_buffer(&mut self, handle: vk::Buffer) {
+        self.addressed.remove(&handle);
+        self.buffers.remove(handle).inspect(|old| self.residents.remove(handle, &old.memory));
+    }
+
+    /// A buffer that holds the start of a range and can still be read, and its own range.
+    pub fn buffer_at(&self, range: &BufferRange) -> Option<(vk::Buffer, BufferRange)> {
+        self.residents.before(range).find_map(|handle| {
+            let own = self.buffers.get(handle).ok()?.memory.range().ok()?;
+            let is_there = own.allocation.id() == range.allocation.id();
+            (is_there && own.bytes().contains(&range.offset)).then_some((handle, own))
+        })
     }
 
     /// `len` may be `VK_WHOLE_SIZE`.
@@ -46,16 +74,16 @@ impl Objects {
     }
 
     /// From now on any shader that uses addresses may reach the buffer.
-    pub fn take_address(&mut self, buffer: vk::Buffer) -> Result<u64> {
-        let address = self.buffer_range(buffer, 0, vk::WHOLE_SIZE)?.device_address();
-        self.addressed.insert(buffer);
-        Ok(address)
+    pub fn take_address(&mut self, buffer: vk::Buffer, address: u64) {
+        self.addressed.insert(buffer, address);
     }
 
-    pub(super) fn addressable(&mut self) -> Vec<BufferRange> {
-        self.addressed.retain(|buffer| self.buffers.get(*buffer).is_ok());
-        let ranges = self.addressed.iter().map(|it| self.buffer_range(*it, 0, vk::WHOLE_SIZE));
-        ranges.flatten().collect()
+    pub(super) fn addressable(&self) -> Vec<Addressable> {
+        let reachable = |(&buffer, &address)| {
+            let range = self.buffer_range(buffer, 0, vk::WHOLE_SIZE).ok()?;
+            Some(Addressable { address, range })
+        };
+        self.addressed.iter().filter_map(reachable).collect()
     }
 
     pub fn add_texel_view(
@@ -64,12 +92,13 @@ impl Objects {
         info: &vk::BufferViewCreateInfo,
     ) -> Result {
         let part = BufferPart { buffer: info.buffer, offset: info.offset, len: info.range };
-        self.texel_views.insert(handle, TexelView { part, format: known_format(info.format)? });
+        self.texel_views.insert(handle, TexelView { part, format: info.format });
         Ok(())
     }
 
     pub(super) fn texels(&self, view: vk::BufferView) -> Result<ImageView> {
         let &TexelView { part, format } = self.texel_views.get(view)?;
+        let format = known_format(format)?;
         let bytes = self.buffer_range(part.buffer, part.offset, part.len)?;
         let size = [bytes.len / format.bytes(), 1, 1];
         Ok(ImageView { format, levels: vec![Level { bytes, size }] })

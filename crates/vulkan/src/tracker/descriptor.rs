@@ -1,33 +1,33 @@
 //! Descriptor sets, their layouts and their pools.
 
-use std::collections::BTreeMap;
-use std::ops::Range;
 use std::sync::Arc;
 
 use ash::vk::{self, DescriptorType as Type, Handle};
-use warpscope_memory::{Descriptor, Sampler};
+use warpscope_memory::{Allocation, BufferRange, Descriptor, Format, ImageView, Level, Sampler};
 
 use super::buffer::BufferPart;
 use super::progress::BatchNumber;
-use super::{Error, Objects, Result, invalid};
+use super::{Error, Objects, Result, invalid, unsupported};
 
 pub const MAX_DESCRIPTORS: u32 = 1 << 20;
 
-/// Descriptors are numbered through all bindings, so that a write can run on into the next.
 #[derive(Default)]
 pub struct SetLayout {
-    bindings: BTreeMap<u32, Binding>,
-    /// With the immutable samplers.
-    initial: Vec<Contents>,
+    /// In the order of their numbers, since a write can run on into the next.
+    bindings: Vec<Binding>,
     pub dynamic_count: usize,
+    /// Some of its descriptors may be updated while command buffers use the set.
+    pub is_volatile: bool,
 }
 
 #[derive(PartialEq)]
 struct Binding {
+    number: u32,
     kind: Type,
-    slots: Range<usize>,
+    count: usize,
     /// The position of its first dynamic offset.
     dynamic: Option<usize>,
+    immutable_samplers: Vec<Sampler>,
 }
 
 /// One binding of a new layout.
@@ -36,6 +36,7 @@ pub struct BindingInfo<'a> {
     pub kind: Type,
     pub count: u32,
     pub immutable_samplers: &'a [vk::Sampler],
+    pub flags: vk::DescriptorBindingFlags,
 }
 
 /// What one descriptor is written from. The fields that its type ignores may hold anything.
@@ -44,6 +45,8 @@ pub enum Source {
     Buffer(BufferPart),
     Texels(vk::BufferView),
     Image { view: vk::ImageView, layout: vk::ImageLayout, sampler: vk::Sampler },
+    /// Part of an inline uniform block, whose words take the place of descriptors.
+    Word([u8; 4]),
 }
 
 /// Consecutive descriptors to write.
@@ -54,65 +57,28 @@ pub struct Write {
     pub sources: Vec<Source>,
 }
 
-/// One descriptor. What its type does not use stays empty.
-#[derive(Clone, Copy, Default, PartialEq)]
-struct Contents {
-    resource: Option<Source>,
-    sampler: Option<Sampler>,
-    has_immutable_sampler: bool,
+pub struct Template {
+    pub entries: Vec<vk::DescriptorUpdateTemplateEntry>,
+    /// For one that pushes descriptors.
+    pub point: vk::PipelineBindPoint,
 }
 
+/// One descriptor. What its type does not use stays empty.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) struct Contents {
+    pub kind: Type,
+    pub resource: Option<Source>,
+    sampler: Option<Sampler>,
+}
+
+#[derive(Clone)]
 pub struct Set {
     pub layout: Arc<SetLayout>,
-    slots: Vec<Contents>,
+    /// For each binding, up to the last that was written. An array may be declared with millions.
+    slots: Vec<Vec<Contents>>,
     /// Counts its changes.
     pub version: u64,
     pub(super) last_use: BatchNumber,
-}
-
-pub fn takes_sampler(kind: Type) -> bool {
-    matches!(kind, Type::SAMPLER | Type::COMBINED_IMAGE_SAMPLER)
-}
-
-impl SetLayout {
-    pub fn is_like(&self, other: &Self) -> bool {
-        self.bindings == other.bindings
-    }
-
-    /// The numbers of `count` descriptors from this element on.
-    fn locate(&self, binding: u32, element: u32, count: usize) -> Result<Range<usize>> {
-        let start = self.bindings.get(&binding).map(|known| known.slots.start + element as usize);
-        let slots = start.map(|start| start..start + count);
-        let outside =
-            || invalid(format!("a descriptor of binding {binding} is not in its set's layout"));
-        slots.filter(|slots| slots.end <= self.initial.len()).ok_or_else(outside)
-    }
-}
-
-impl Set {
-    pub fn new(layout: Arc<SetLayout>) -> Self {
-        Self { slots: layout.initial.clone(), layout, version: 0, last_use: 0 }
-    }
-
-    pub fn store(&mut self, written: Written) -> Result {
-        let slots = self.layout.locate(written.binding, written.element, written.contents.len())?;
-        for (slot, mut new) in self.slots[slots].iter_mut().zip(written.contents) {
-            new.has_immutable_sampler = slot.has_immutable_sampler;
-            new.sampler = if slot.has_immutable_sampler { slot.sampler } else { new.sampler };
-            self.version += u64::from(std::mem::replace(slot, new) != new);
-        }
-        Ok(())
-    }
-
-    /// The view of a binding that is one image, and the layout that it was written with.
-    pub fn only_image(&self, binding: u32) -> Option<(vk::ImageView, vk::ImageLayout)> {
-        match self.slots[self.layout.bindings.get(&binding)?.slots.clone()] {
-            [Contents { resource: Some(Source::Image { view, layout, .. }), .. }] => {
-                Some((view, layout))
-            }
-            _ => None,
-        }
-    }
 }
 
 /// A [`Write`] with its samplers looked up.
@@ -122,33 +88,138 @@ pub struct Written {
     contents: Vec<Contents>,
 }
 
+pub fn takes_sampler(kind: Type) -> bool {
+    matches!(kind, Type::SAMPLER | Type::COMBINED_IMAGE_SAMPLER)
+}
+
+/// Vulkan counts an inline uniform block in bytes.
+pub fn in_slots(kind: Type, count: u32) -> u32 {
+    if kind == Type::INLINE_UNIFORM_BLOCK { count / 4 } else { count }
+}
+
+impl Source {
+    fn is_null(self) -> bool {
+        match self {
+            Self::Buffer(part) => part.buffer.is_null(),
+            Self::Texels(view) => view.is_null(),
+            Self::Image { view, .. } => view.is_null(),
+            Self::Word(_) => false,
+        }
+    }
+}
+
+impl SetLayout {
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.bindings == other.bindings
+    }
+
+    fn position(&self, binding: u32) -> Option<usize> {
+        self.bindings.binary_search_by_key(&binding, |known| known.number).ok()
+    }
+
+    /// The positions of binding and element, of `count` descriptors from this one on.
+    fn locate(&self, binding: u32, element: u32, count: usize) -> Result<Vec<(usize, usize)>> {
+        let mut skipped = element as usize;
+        let rest = self.position(binding).unwrap_or(self.bindings.len())..self.bindings.len();
+        let all = rest.flat_map(|at| {
+            let (first, end) = (skipped, self.bindings[at].count);
+            skipped = skipped.saturating_sub(end);
+            (first..end).map(move |element| (at, element))
+        });
+        let outside =
+            || invalid(format!("a descriptor of binding {binding} is not in its set's layout"));
+        Some(Vec::from_iter(all.take(count))).filter(|it| it.len() == count).ok_or_else(outside)
+    }
+}
+
+impl Set {
+    pub fn new(layout: Arc<SetLayout>) -> Self {
+        let first = |binding: &Binding| {
+            let samplers = binding.immutable_samplers.iter();
+            samplers.map(|it| Contents { sampler: Some(*it), ..Contents::default() }).collect()
+        };
+        Self { slots: layout.bindings.iter().map(first).collect(), layout, version: 0, last_use: 0 }
+    }
+
+    pub fn store(&mut self, written: Written) -> Result {
+        let places = self.layout.locate(written.binding, written.element, written.contents.len())?;
+        for ((binding, element), mut new) in places.into_iter().zip(written.contents) {
+            let immutable = self.layout.bindings[binding].immutable_samplers.get(element);
+            new.sampler = immutable.copied().or(new.sampler);
+            let slots = &mut self.slots[binding];
+            slots.resize(slots.len().max(element + 1), Contents::default());
+            self.version += u64::from(std::mem::replace(&mut slots[element], new) != new);
+        }
+        Ok(())
+    }
+
+    /// A binding's descriptors, and the dynamic offsets of those from the first on.
+    pub(super) fn binding<'a>(&self, number: u32, offsets: &'a [u32]) -> (&[Contents], &'a [u32]) {
+        let Some(at) = self.layout.position(number) else { return (&[], &[]) };
+        let own = self.layout.bindings[at].dynamic.and_then(|first| offsets.get(first..));
+        (&self.slots[at], own.unwrap_or_default())
+    }
+
+    /// The view of a binding that is one image, and the layout that it was written with.
+    pub fn only_image(&self, binding: u32) -> Option<(vk::ImageView, vk::ImageLayout)> {
+        let at = self.layout.position(binding).filter(|at| self.layout.bindings[*at].count == 1)?;
+        match self.slots[at].first()?.resource? {
+            Source::Image { view, layout, .. } if !view.is_null() => Some((view, layout)),
+            _ => None,
+        }
+    }
+}
+
+/// What stands for a null descriptor, or for an element of an array that is not valid. A shader
+/// that uses the first reads zeros, and one that uses the second has a fault.
+fn placeholder(like: Source, sampler: Option<Sampler>, is_null: bool) -> Result<Descriptor> {
+    let name = if is_null { "a null descriptor" } else { "a descriptor that is not valid" };
+    let format = Format::from_name("rgba32ui").expect("it is in the table");
+    let is_buffer = matches!(like, Source::Buffer(_));
+    let memory = Allocation::zeroed(name, if is_buffer { 0 } else { 6 * 16 });
+    let memory = memory.map_err(|_| vk::Result::ERROR_OUT_OF_HOST_MEMORY)?;
+    let bytes = BufferRange::whole(Arc::new(if is_null { memory } else { memory.undefined() }));
+    if is_buffer {
+        return Ok(Descriptor::Buffer(bytes));
+    }
+    // Six layers make it a cube too.
+    Ok(combine(ImageView { format, levels: vec![Level { bytes, size: [1, 1, 6] }] }, sampler))
+}
+
+fn combine(view: ImageView, sampler: Option<Sampler>) -> Descriptor {
+    match sampler {
+        Some(sampler) => Descriptor::Combined(view, sampler),
+        None => Descriptor::Image(view),
+    }
+}
+
+fn inline_block(slots: &[Contents]) -> Result<Descriptor> {
+    let word = |slot: &Contents| if let Some(Source::Word(it)) = slot.resource { it } else { [0; 4] };
+    let block = Allocation::from_bytes("inline uniforms", &Vec::from_iter(slots.iter().flat_map(word)));
+    let block = block.map_err(|_| vk::Result::ERROR_OUT_OF_HOST_MEMORY)?;
+    Ok(Descriptor::Buffer(BufferRange::whole(block.into())))
+}
+
 impl Objects {
     pub fn add_set_layout(
         &mut self,
         handle: vk::DescriptorSetLayout,
         mut bindings: Vec<BindingInfo>,
     ) -> Result {
+        use vk::DescriptorBindingFlags as Flags;
         bindings.sort_by_key(|binding| binding.number);
         let mut layout = SetLayout::default();
-        for BindingInfo { number, kind, count, immutable_samplers } in bindings {
-            let slots = layout.initial.len()..layout.initial.len() + count as usize;
-            if slots.end > MAX_DESCRIPTORS as usize {
-                return Err(invalid("a set has more descriptors than the device's limit"));
-            }
-            for sampler in immutable_samplers {
-                let sampler = Some(*self.samplers.get(*sampler)?);
-                layout.initial.push(Contents {
-                    resource: None,
-                    sampler,
-                    has_immutable_sampler: true,
-                });
-            }
-            layout.initial.resize(slots.end, Contents::default());
+        for BindingInfo { number, kind, count, immutable_samplers, flags } in bindings {
+            let count = in_slots(kind, count) as usize;
+            let samplers = immutable_samplers.iter().map(|it| self.samplers.get(*it).copied());
+            let immutable_samplers = samplers.collect::<Result<_>>()?;
             let is_dynamic =
                 matches!(kind, Type::UNIFORM_BUFFER_DYNAMIC | Type::STORAGE_BUFFER_DYNAMIC);
             let dynamic = is_dynamic.then_some(layout.dynamic_count);
-            layout.dynamic_count += if is_dynamic { slots.len() } else { 0 };
-            layout.bindings.insert(number, Binding { kind, slots, dynamic });
+            layout.dynamic_count += if is_dynamic { count } else { 0 };
+            layout.is_volatile |=
+                flags.intersects(Flags::UPDATE_AFTER_BIND | Flags::UPDATE_UNUSED_WHILE_PENDING);
+            layout.bindings.push(Binding { number, kind, count, dynamic, immutable_samplers });
         }
         self.set_layouts.insert(handle, Arc::new(layout));
         Ok(())
@@ -178,19 +249,22 @@ impl Objects {
         sets.into_iter().try_for_each(|set| self.free_set(pool, set))
     }
 
+    pub fn remove_descriptor_pool(&mut self, pool: vk::DescriptorPool) {
+        if self.reset_descriptor_pool(pool).is_ok() {
+            self.descriptor_pools.remove(pool);
+        }
+    }
+
     pub(super) fn look_up(&self, write: &Write) -> Written {
-        let contents = write.sources.iter().map(|&source| {
-            let (resource, sampler) = match source {
-                Source::Buffer(part) => ((!part.buffer.is_null()).then_some(source), None),
-                Source::Texels(view) => ((!view.is_null()).then_some(source), None),
-                Source::Image { view, layout, sampler } => {
-                    let image = Source::Image { view, layout, sampler: vk::Sampler::null() };
-                    let has_image = write.kind != Type::SAMPLER && !view.is_null();
-                    let sampler = self.samplers.get(sampler).ok().copied();
-                    (has_image.then_some(image), sampler.filter(|_| takes_sampler(write.kind)))
-                }
-            };
-            Contents { resource, sampler, has_immutable_sampler: false }
+        let kind = write.kind;
+        let contents = write.sources.iter().map(|&source| match source {
+            Source::Image { view, layout, sampler } => {
+                let image = Source::Image { view, layout, sampler: vk::Sampler::null() };
+                let sampler = takes_sampler(kind).then(|| self.samplers.get(sampler).ok().copied());
+                let resource = (kind != Type::SAMPLER).then_some(image);
+                Contents { kind, resource, sampler: sampler.flatten() }
+            }
+            _ => Contents { kind, resource: Some(source), sampler: None },
         });
         Written { binding: write.binding, element: write.element, contents: contents.collect() }
     }
@@ -203,56 +277,62 @@ impl Objects {
         let set = self.sets.get_mut(set)?;
         let before = set.version;
         set.store(written)?;
-        if set.version != before {
+        if set.version != before && !set.layout.is_volatile {
             self.progress.require(set.last_use, "a descriptor set was changed");
         }
         Ok(())
     }
 
     pub fn copy_descriptors(&mut self, copy: &vk::CopyDescriptorSet) -> Result {
-        let (from, count) = (self.sets.get(copy.src_set)?, copy.descriptor_count as usize);
-        let slots = from.layout.locate(copy.src_binding, copy.src_array_element, count)?;
-        let contents = from.slots[slots].to_vec();
-        let written =
-            Written { binding: copy.dst_binding, element: copy.dst_array_element, contents };
-        self.update_set(copy.dst_set, written)
+        let from = self.sets.get(copy.src_set)?;
+        let kind = from.layout.position(copy.src_binding).map(|at| from.layout.bindings[at].kind);
+        let [first, element, count] =
+            [copy.src_array_element, copy.dst_array_element, copy.descriptor_count]
+                .map(|number| in_slots(kind.unwrap_or_default(), number));
+        let places = from.layout.locate(copy.src_binding, first, count as usize)?.into_iter();
+        let slots = places.map(|(at, element)| from.slots[at].get(element).copied());
+        let contents = slots.map(Option::unwrap_or_default).collect();
+        self.update_set(copy.dst_set, Written { binding: copy.dst_binding, element, contents })
     }
 
-    /// A binding's descriptors. An array ends at its first element that is not valid, which a
-    /// shader need not use.
+    /// A binding's descriptors. The elements of an array need not all be valid.
     pub(super) fn descriptors(
         &self,
         set: &Set,
         binding: u32,
         dynamic_offsets: &[u32],
     ) -> Result<Vec<Descriptor>> {
-        let Some(binding) = set.layout.bindings.get(&binding) else { return Ok(Vec::new()) };
-        let mut descriptors = Vec::new();
-        for (element, slot) in set.slots[binding.slots.clone()].iter().enumerate() {
-            let offset = binding.dynamic.and_then(|first| dynamic_offsets.get(first + element));
-            match self.descriptor(slot, offset.copied().unwrap_or(0)) {
-                Ok(Some(descriptor)) => descriptors.push(descriptor),
-                Ok(None) => break,
-                Err(Error::Invalid(_)) if element > 0 => break,
-                Err(error) => return Err(error),
-            }
+        let (slots, offsets) = set.binding(binding, dynamic_offsets);
+        let Some(last) = slots.last() else { return Ok(Vec::new()) };
+        if last.kind == Type::INLINE_UNIFORM_BLOCK {
+            return inline_block(slots).map(|block| vec![block]);
         }
-        Ok(descriptors)
+        let mut hole: Option<Descriptor> = None;
+        let each = slots.iter().enumerate().map(|(element, slot)| {
+            match self.descriptor(slot, offsets.get(element).copied().unwrap_or(0)) {
+                Err(Error::Invalid(_)) if slots.len() > 1 => Ok(match (&hole, last.resource) {
+                    (Some(known), _) => known.clone(),
+                    (_, None) => Descriptor::Sampler(Sampler::default()),
+                    (_, Some(like)) => hole.insert(placeholder(like, last.sampler, false)?).clone(),
+                }),
+                result => result,
+            }
+        });
+        each.collect()
     }
 
-    fn descriptor(&self, slot: &Contents, dynamic_offset: u32) -> Result<Option<Descriptor>> {
-        Ok(Some(match (slot.resource, slot.sampler) {
+    fn descriptor(&self, slot: &Contents, dynamic_offset: u32) -> Result<Descriptor> {
+        Ok(match (slot.resource, slot.sampler) {
+            (Some(source), sampler) if source.is_null() => placeholder(source, sampler, true)?,
             (Some(Source::Buffer(BufferPart { buffer, offset, len })), _) => {
                 let offset = offset.saturating_add(dynamic_offset.into());
                 Descriptor::Buffer(self.buffer_range(buffer, offset, len)?)
             }
             (Some(Source::Texels(view)), _) => Descriptor::Image(self.texels(view)?),
-            (Some(Source::Image { view, .. }), Some(sampler)) => {
-                Descriptor::Combined(self.image_view(view)?, sampler)
-            }
-            (Some(Source::Image { view, .. }), None) => Descriptor::Image(self.image_view(view)?),
+            (Some(Source::Image { view, .. }), sampler) => combine(self.image_view(view)?, sampler),
+            (Some(Source::Word(_)), _) => return unsupported("inline uniforms in an array"),
             (None, Some(sampler)) => Descriptor::Sampler(sampler),
-            (None, None) => return Ok(None),
-        }))
+            (None, None) => return Err(invalid("a descriptor was never written")),
+        })
     }
 }

@@ -6,29 +6,32 @@
 
 pub mod buffer;
 pub mod descriptor;
+mod formats;
+pub mod graphics;
 pub mod image;
-mod layouts;
 mod memory;
 pub mod pipeline;
 mod progress;
 pub mod queue;
 pub mod record;
 pub mod sampler;
+mod static_uses;
 mod table;
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use ash::vk::{self, Handle};
 use rustc_hash::FxHashSet;
 use warpscope_commands::{Command, Origin, Step};
-use warpscope_exec::report_gap;
+use warpscope_exec::{Callers, report_gap};
 use warpscope_memory::{Allocation, Format, Sampler};
 
-use self::progress::{BatchNumber, Progress};
+pub use self::progress::BatchNumber;
+use self::progress::Progress;
 use self::queue::Batch;
 pub use self::queue::Queue;
-use self::record::{Operation, Recorder, Recording, Requirement};
+use self::record::{Operation, Recorded, Recorder, Recording};
 pub use self::table::Table;
 
 pub type Result<T = ()> = std::result::Result<T, Error>;
@@ -65,8 +68,7 @@ pub fn report_misuse(what: String) {
 pub const MISUSE_HELP: &str = "the Khronos validation layer explains such mistakes";
 
 pub fn known_format(format: vk::Format) -> Result<Format> {
-    let found = Format::from_vulkan(format.as_raw() as u32);
-    found.map_or_else(|| unsupported(format!("the format {format:?}")), Ok)
+    Format::from_vulkan(format.as_raw() as u32).map_or_else(|| unsupported(format!("the format {format:?}")), Ok)
 }
 
 pub fn step(label: impl Into<String>, command: Command) -> Step {
@@ -82,6 +84,10 @@ pub struct Settings {
     pub robust_images: bool,
     /// wgpu clamps indices, and clears whatever memory it hands out.
     pub is_wgpu: bool,
+    /// Another driver runs the commands, and the tracker's memory only mirrors that one's.
+    pub is_watching: bool,
+    /// It has queues of several families.
+    pub has_families: bool,
 }
 
 /// All that commands refer to.
@@ -89,6 +95,9 @@ pub struct Settings {
 pub struct Objects {
     settings: Settings,
     progress: Progress,
+    residents: memory::Residents,
+    /// Steps for the next submission, about what the host has done since the last.
+    news: Vec<Step>,
     pub memories: Table<vk::DeviceMemory, Arc<Allocation>>,
     pub buffers: Table<vk::Buffer, buffer::Buffer>,
     pub texel_views: Table<vk::BufferView, buffer::TexelView>,
@@ -98,12 +107,15 @@ pub struct Objects {
     pub set_layouts: Table<vk::DescriptorSetLayout, Arc<descriptor::SetLayout>>,
     pub descriptor_pools: Table<vk::DescriptorPool, FxHashSet<vk::DescriptorSet>>,
     sets: Table<vk::DescriptorSet, descriptor::Set>,
-    pub templates: Table<vk::DescriptorUpdateTemplate, Vec<vk::DescriptorUpdateTemplateEntry>>,
+    pub templates: Table<vk::DescriptorUpdateTemplate, descriptor::Template>,
     pub modules: Table<vk::ShaderModule, pipeline::Module>,
     pub pipeline_layouts: Table<vk::PipelineLayout, Vec<Arc<descriptor::SetLayout>>>,
     pub pipelines: Table<vk::Pipeline, pipeline::Pipeline>,
-    /// The buffers whose addresses the program has taken.
-    addressed: BTreeSet<vk::Buffer>,
+    pub graphics_pipelines: Table<vk::Pipeline, graphics::GraphicsPipeline>,
+    pub render_passes: Table<vk::RenderPass, Arc<graphics::RenderPass>>,
+    pub framebuffers: Table<vk::Framebuffer, Vec<vk::ImageView>>,
+    /// The addresses that the program has taken.
+    addressed: BTreeMap<vk::Buffer, u64>,
 }
 
 #[derive(Default)]
@@ -112,6 +124,7 @@ pub struct Tracker {
     pub command_pools: Table<vk::CommandPool, FxHashSet<vk::CommandBuffer>>,
     recordings: Table<vk::CommandBuffer, Recording>,
     submitted: BatchNumber,
+    callers: Callers,
 }
 
 impl Objects {
@@ -127,7 +140,8 @@ impl Objects {
                 self.modules.get(Handle::from_raw(raw))?.set_name(name)
             }
             vk::ObjectType::PIPELINE => {
-                self.pipelines.get_mut(Handle::from_raw(raw))?.name = Some(name);
+                // A pipeline of another kind has no use for one.
+                _ = self.pipelines.get_mut(Handle::from_raw(raw)).map(|it| it.name = Some(name));
             }
             _ => {}
         }
@@ -142,7 +156,7 @@ impl Tracker {
 
     /// The other half of the same device.
     pub fn new_queue(&self) -> Queue {
-        Queue::new(self.objects.progress.clone())
+        Queue::new(self.objects.progress.clone(), self.objects.settings.is_watching)
     }
 
     pub fn add_command_buffer(&mut self, pool: vk::CommandPool, new: vk::CommandBuffer) -> Result {
@@ -175,14 +189,22 @@ impl Tracker {
         buffers
     }
 
-    pub fn reset_command_pool(&mut self, pool: vk::CommandPool) -> Result {
+    /// Returns its command buffers.
+    pub fn reset_command_pool(&mut self, pool: vk::CommandPool) -> Result<FxHashSet<vk::CommandBuffer>> {
         let buffers = self.command_pools.get(pool)?.clone();
-        buffers.into_iter().for_each(|buffer| self.reset_command_buffer(buffer));
-        Ok(())
+        buffers.iter().for_each(|buffer| self.reset_command_buffer(*buffer));
+        Ok(buffers)
     }
 
-    pub fn recorder(&mut self, buffer: vk::CommandBuffer) -> Result<Recorder<'_>> {
-        Ok(Recorder { objects: &self.objects, recording: self.recordings.get_mut(buffer)? })
+    /// `return_address` is that of the call, or 0.
+    pub fn recorder(
+        &mut self,
+        buffer: vk::CommandBuffer,
+        call: &'static str,
+        return_address: usize,
+    ) -> Result<Recorder<'_>> {
+        let Self { objects, recordings, callers, .. } = self;
+        Ok(Recorder { objects, recording: recordings.get_mut(buffer)?, callers, call, return_address })
     }
 
     pub fn execute_commands(
@@ -190,46 +212,70 @@ impl Tracker {
         primary: vk::CommandBuffer,
         secondary: vk::CommandBuffer,
     ) -> Result {
-        let Recording { operations, requirements, .. } = self.recordings.get(secondary)?;
-        let (operations, requirements) = (operations.clone(), requirements.clone());
+        let secondary = self.recordings.get(secondary)?;
+        let (commands, has_graphics) = (secondary.commands.clone(), secondary.has_graphics);
         let primary = self.recordings.get_mut(primary)?;
-        primary.operations.extend(operations);
-        primary.requirements.extend(requirements);
+        primary.commands.extend(commands);
+        primary.has_graphics |= has_graphics;
         Ok(())
     }
 
-    /// Gives a batch its number, and what these command buffers do when they are submitted now.
-    pub fn submit(&mut self, batch: &mut Batch, buffers: &[vk::CommandBuffer]) -> Result {
-        self.submitted += 1;
-        batch.number = self.submitted;
-        buffers
-            .iter()
-            .try_for_each(|it| self.submit_one(*it).map(|all| batch.operations.extend(all)))
+    /// Names the call that the program is making.
+    pub fn origin(&mut self, call: &str) -> Origin {
+        Origin { label: call.to_owned(), place: self.callers.current().place }
     }
 
-    fn submit_one(&mut self, buffer: vk::CommandBuffer) -> Result<Vec<Operation>> {
-        let (recording, objects) = (self.recordings.get_mut(buffer)?, &mut self.objects);
-        recording.last_use = self.submitted;
-        for requirement in &recording.requirements {
-            match requirement {
-                Requirement::Layout(used) => objects.follow_layout(used),
-                Requirement::Unchanged { set, version, by } => match objects.sets.get_mut(*set) {
-                    Ok(set) if set.version == *version => set.last_use = self.submitted,
-                    _ => report_misuse(format!(
-                        "a descriptor set of {by} was changed or freed between recording and \
-                         submission"
-                    )),
-                },
-            }
-        }
-        let mut operations = recording.operations.clone();
-        for operation in &mut operations {
-            if let Operation::Step(Step { command: Command::Dispatch(dispatch), .. }) = operation
-                && dispatch.shader.uses_device_addresses()
-            {
-                dispatch.addressable = objects.addressable().into_iter().map(Into::into).collect();
-            }
-        }
-        Ok(operations)
+    /// The host has done something that the next submission's steps follow.
+    pub fn add_news(&mut self, step: Step) {
+        self.objects.news.push(step);
     }
+
+    /// Gives a batch its number, and what these command buffers do when they are submitted now.
+    pub fn submit(&mut self, batch: &mut Batch, buffers: &[vk::CommandBuffer]) -> Submitted {
+        self.submitted += 1;
+        batch.number = self.submitted;
+        let (objects, mut submitted) = (&mut self.objects, Submitted::default());
+        batch.news = std::mem::take(&mut objects.news);
+        for buffer in buffers {
+            let recording = match self.recordings.get_mut(*buffer) {
+                Ok(recording) => recording,
+                Err(error) => {
+                    submitted.errors.push(error);
+                    continue;
+                }
+            };
+            recording.last_use = batch.number;
+            submitted.has_graphics |= recording.has_graphics;
+            for command in &recording.commands {
+                let steps = match command {
+                    Recorded::Operation(operation) => {
+                        batch.operations.push_back(operation.clone());
+                        continue;
+                    }
+                    Recorded::Draws(draws) => draws.submit(objects).map(|step| [step, None]),
+                    Recorded::Dispatch(dispatch) => {
+                        let steps = dispatch.submit(objects, batch.number);
+                        submitted.dispatches.push(matches!(steps, Ok(Some(_))));
+                        steps.map(|steps| steps.map_or([None, None], |(a, b)| [a, Some(b)]))
+                    }
+                };
+                match steps {
+                    Ok(steps) => batch.operations.extend(steps.into_iter().flatten().map(Operation::Step)),
+                    Err(error) => submitted.errors.push(error),
+                }
+            }
+        }
+        submitted
+    }
+}
+
+/// What there is to know of a batch beside its operations.
+#[derive(Default)]
+pub struct Submitted {
+    /// For each dispatch that was recorded, whether it has a step.
+    pub dispatches: Vec<bool>,
+    /// It reads memory that its steps do not name.
+    pub has_graphics: bool,
+    /// Why commands were left out.
+    pub errors: Vec<Error>,
 }

@@ -20,7 +20,7 @@ pub struct Module {
 
 /// The compute stage of a new pipeline.
 pub struct StageInfo<'a> {
-    pub module: vk::ShaderModule,
+    pub module: Module,
     pub entry: String,
     pub constants: &'a [vk::SpecializationMapEntry],
     pub constant_data: &'a [u8],
@@ -38,6 +38,10 @@ pub struct Pipeline {
 impl Module {
     pub fn new(code: &[u8]) -> Self {
         Self { name: Arc::default(), code: code.into() }
+    }
+
+    pub(super) fn words(&self) -> Vec<u32> {
+        self.code.as_chunks().0.iter().map(|bytes| u32::from_ne_bytes(*bytes)).collect()
     }
 
     pub(super) fn set_name(&self, name: Arc<str>) {
@@ -59,7 +63,7 @@ impl Pipeline {
         let compile = || {
             let compiled = from_spirv(&self.label(), &self.module.code, &self.options);
             compiled
-                .map_err(|error| report_gap(format!("a pipeline was not run: {error}"), None))
+                .map_err(|error| report_gap(format!("a pipeline was not checked: {error}"), None))
                 .ok()
         };
         self.shader.get_or_init(|| compile().map(Arc::new)).as_ref()
@@ -80,7 +84,11 @@ impl Objects {
         handle: vk::PipelineLayout,
         sets: &[vk::DescriptorSetLayout],
     ) -> Result {
-        let sets = sets.iter().map(|set| self.set_layouts.get(*set).cloned());
+        // Pipeline libraries let a set's layout be null.
+        let sets = sets.iter().map(|set| match *set == vk::DescriptorSetLayout::null() {
+            true => Ok(Arc::default()),
+            false => self.set_layouts.get(*set).cloned(),
+        });
         self.pipeline_layouts.insert(handle, sets.collect::<Result<_>>()?);
         Ok(())
     }
@@ -103,7 +111,7 @@ impl Objects {
             is_from_wgpu: self.settings.is_wgpu,
             ..Options::default()
         };
-        let (module, shader) = (self.modules.get(module)?.clone(), OnceLock::new());
+        let shader = OnceLock::new();
         self.pipelines
             .insert(handle, Pipeline { name: None, subgroup_size, module, options, shader });
         Ok(())

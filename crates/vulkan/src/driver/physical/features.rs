@@ -6,9 +6,8 @@ use ash::vk::{self, TaggedStructure};
 
 use super::PhysicalDevice;
 use super::matrices::Bfloat16Features;
-use crate::driver::ffi::{InChain, Out, OutChain};
+use crate::ffi::{InChain, Out, OutChain};
 use crate::driver::refusals;
-use crate::tracker::Settings;
 
 fn core() -> vk::PhysicalDeviceFeatures {
     vk::PhysicalDeviceFeatures::default()
@@ -133,22 +132,6 @@ pub fn missing(wanted: Option<&vk::PhysicalDeviceFeatures>, chain: &InChain) -> 
     let mut missing = Missing(chain, wanted.map(|it| beyond(it, &core())).unwrap_or_default());
     visit_offered(&mut missing);
     missing.1
-}
-
-/// The kinds of robust access that a new device asks for.
-pub fn robustness(core: Option<&vk::PhysicalDeviceFeatures>, chain: &InChain) -> Settings {
-    let second = chain.find::<vk::PhysicalDeviceRobustness2FeaturesEXT>();
-    let images = [
-        second.map(|it| it.robust_image_access2),
-        chain.find::<vk::PhysicalDeviceImageRobustnessFeatures>().map(|it| it.robust_image_access),
-        chain.find::<vk::PhysicalDeviceVulkan13Features>().map(|it| it.robust_image_access),
-    ];
-    Settings {
-        robust_buffers: core.is_some_and(|core| core.robust_buffer_access != vk::FALSE),
-        robust_buffers2: second.is_some_and(|second| second.robust_buffer_access2 != vk::FALSE),
-        robust_images: images.contains(&Some(vk::TRUE)),
-        is_wgpu: false,
-    }
 }
 
 pub extern "system" fn features(_: &PhysicalDevice, out: Out<vk::PhysicalDeviceFeatures>) {

@@ -5,7 +5,7 @@ use warpscope_memory::Numeric;
 
 use super::PhysicalDevice;
 use super::limits::{MAX_ALLOCATION_BYTES, limits};
-use crate::driver::ffi::Out;
+use crate::ffi::Out;
 use crate::driver::refusals;
 use crate::tracker::known_format;
 

@@ -5,7 +5,7 @@ use std::ffi::{CStr, c_void};
 use ash::vk::{self, ComponentTypeKHR as Component};
 
 use super::PhysicalDevice;
-use crate::driver::ffi::enumerate;
+use crate::ffi::enumerate;
 
 // `VK_KHR_shader_bfloat16` is newer than ash's headers.
 pub const BFLOAT16_EXTENSION: &CStr = c"VK_KHR_shader_bfloat16";

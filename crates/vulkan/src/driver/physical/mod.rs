@@ -12,7 +12,7 @@ use ash::{ext, khr, vk};
 use warpscope_exec::Options;
 
 pub use self::limits::MAX_ALLOCATION_BYTES;
-use crate::driver::ffi::{Dispatchable, Out, enumerate};
+use crate::ffi::{Dispatchable, Out, enumerate};
 use crate::driver::instance::{Extension, extensions, listed};
 
 pub type PhysicalDevice = Dispatchable<Description>;

@@ -4,7 +4,7 @@ use ash::vk;
 
 use super::PhysicalDevice;
 use super::limits::{MAX_ALLOCATION_BYTES, MAX_DYNAMIC, limits};
-use crate::driver::ffi::{Out, OutChain, c_string};
+use crate::ffi::{Out, OutChain, c_string};
 use crate::tracker::descriptor::MAX_DESCRIPTORS;
 
 pub const UUID: [u8; 16] = *b"warpscope driver";

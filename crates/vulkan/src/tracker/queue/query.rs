@@ -1,4 +1,4 @@
-//! Timestamp queries. They measure warpscope's own time.
+//! Queries. On the own device there are only timestamps, which measure warpscope's own time.
 
 use std::ops::Range;
 use std::sync::{Arc, LazyLock};
@@ -15,8 +15,12 @@ use crate::tracker::{Result, invalid, unsupported};
 /// Far more than any program needs.
 const MAX_QUERIES: u32 = 1 << 24;
 
-/// Each query, once it is available.
-pub struct QueryPool(Vec<Option<Timestamp>>);
+pub struct QueryPool {
+    /// Each timestamp, once it is available.
+    stamps: Vec<Option<Timestamp>>,
+    /// In a pool of another kind, the numbers in one result.
+    counters: Option<u64>,
+}
 
 #[derive(Clone)]
 struct Timestamp {
@@ -47,16 +51,19 @@ impl ResultLayout {
 }
 
 impl QueryPool {
-    pub fn new(info: &vk::QueryPoolCreateInfo) -> Result<Self> {
-        match info.query_type {
-            _ if info.query_count > MAX_QUERIES => Err(vk::Result::ERROR_OUT_OF_HOST_MEMORY.into()),
-            vk::QueryType::TIMESTAMP => Ok(Self(vec![None; info.query_count as usize])),
-            other => unsupported(format!("queries of type {other:?}")),
-        }
+    pub fn new(info: &vk::QueryPoolCreateInfo, is_watching: bool) -> Result<Self> {
+        let counters = match info.query_type {
+            _ if info.query_count > MAX_QUERIES => return Err(vk::Result::ERROR_OUT_OF_HOST_MEMORY.into()),
+            vk::QueryType::TIMESTAMP => None,
+            other if !is_watching => return unsupported(format!("queries of type {other:?}")),
+            vk::QueryType::PIPELINE_STATISTICS => Some(info.pipeline_statistics.as_raw().count_ones().into()),
+            _ => Some(1),
+        };
+        Ok(Self { stamps: vec![None; info.query_count as usize], counters })
     }
 
     fn queries(&mut self, range: Range<u32>) -> Result<&mut [Option<Timestamp>]> {
-        let found = self.0.get_mut(range.start as usize..range.end as usize);
+        let found = self.stamps.get_mut(range.start as usize..range.end as usize);
         found.ok_or_else(|| invalid("a query is outside its pool"))
     }
 
@@ -90,9 +97,13 @@ impl QueryPool {
         layout: ResultLayout,
         to: &BufferRange,
     ) -> Result<Command> {
+        let more = self.counters.map_or(0, |counters| counters.saturating_sub(1) * layout.width());
+        let outside = || invalid(format!("the results of queries do not fit in `{}`", to.name()));
+        let to = to.slice(0, layout.bytes(queries.len() as u32) + more).ok_or_else(outside)?;
         let source = Allocation::zeroed("query results", to.len.into());
         let source = source.map_err(|_| vk::Result::ERROR_OUT_OF_HOST_MEMORY)?;
         let (source, mut regions) = (BufferRange::whole(Arc::new(source)), Vec::new());
+        regions.extend(self.counters.map(|_| (source.clone(), to.clone())));
         for (offset, bytes) in self.results(queries, layout)? {
             source.allocation.write(offset as usize, &bytes);
             let len = bytes.len() as u64;

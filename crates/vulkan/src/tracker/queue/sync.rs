@@ -27,7 +27,9 @@ pub(super) struct Origin {
 }
 
 pub struct Semaphore {
-    is_timeline: bool,
+    pub is_timeline: bool,
+    /// Something outside the program may signal it, or wait for it.
+    pub is_shared: bool,
     /// Each value that it took, in ascending order. A binary one has its signal, or nothing.
     points: VecDeque<(u64, Origin)>,
 }
@@ -67,16 +69,20 @@ impl Semaphore {
     /// `first` is a timeline's first value, and `None` makes a binary one.
     pub fn new(first: Option<u64>) -> Self {
         let points = first.map(|value| (value, Origin::default())).into_iter().collect();
-        Self { is_timeline: first.is_some(), points }
+        Self { is_timeline: first.is_some(), is_shared: false, points }
     }
 
     fn value(&self) -> u64 {
         self.points.back().map_or(0, |(value, _)| *value)
     }
 
-    /// On a single queue a binary semaphore's signal comes before its wait, or never.
-    pub(super) fn holds_back(&self, value: u64) -> bool {
-        self.is_timeline && self.value() < value
+    /// A binary semaphore's signal is submitted before its wait, or never. `is_coming` says whether
+    /// it is in a batch that is held back.
+    pub(super) fn holds_back(&self, value: u64, is_coming: impl FnOnce() -> bool) -> bool {
+        match self.is_timeline {
+            true => !self.is_shared && self.value() < value,
+            false => self.points.is_empty() && is_coming(),
+        }
     }
 
     /// The signal that first gave it this value or more.
@@ -91,6 +97,7 @@ impl Semaphore {
             return Ok(self.reaching(value).and_then(|origin| origin.name.clone()));
         }
         let signal = self.points.pop_back().map(|(_, origin)| origin.name);
+        let signal = signal.or(self.is_shared.then_some(None));
         signal.ok_or_else(|| invalid("it waits for a binary semaphore that nothing has signalled"))
     }
 

@@ -1,20 +1,24 @@
-//! Command buffers. Recording resolves every resource, so an operation needs no other state.
+//! Command buffers.
 
 pub mod barrier;
-mod compute;
-mod transfer;
+pub mod bound;
+pub mod compute;
+pub mod draw;
+pub mod pass;
+pub mod transfer;
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use ash::vk;
-use warpscope_commands::{Command, Dependency, Stages, Step};
+use warpscope_commands::{Command, Dependency, DrawAccess, LayoutUse, Origin, Stages, Step};
+use warpscope_exec::Callers;
 use warpscope_memory::BufferRange;
 
 pub use self::compute::PUSH_CONSTANT_BYTES;
-use super::layouts::LayoutUse;
 use super::progress::BatchNumber;
 use super::queue::ResultLayout;
-use super::{Objects, Result, step};
+use super::{Objects, Result};
 
 /// A command for the checker, or one that depends on the queue's state.
 #[derive(Clone)]
@@ -22,52 +26,68 @@ pub enum Operation {
     Step(Step),
     SetEvent(vk::Event, Stages),
     ResetEvent(vk::Event),
-    /// The call's label, and what follows each event.
-    WaitEvents(String, Vec<(vk::Event, Vec<Dependency>)>),
+    /// What follows each event.
+    WaitEvents(Origin, Vec<(vk::Event, Vec<Dependency>)>),
     WriteTimestamp(vk::QueryPool, u32, Stages),
     ResetQueries(vk::QueryPool, Range<u32>),
+    /// The range runs on to the end of its buffer.
     CopyQueries(vk::QueryPool, Range<u32>, ResultLayout, BufferRange),
 }
 
-/// What must hold when a command buffer is submitted.
+/// Commands that use descriptors become operations when they are submitted.
 #[derive(Clone)]
-pub(super) enum Requirement {
-    Layout(LayoutUse),
-    /// The set is as it was when the command `by` was recorded.
-    Unchanged {
-        set: vk::DescriptorSet,
-        version: u64,
-        by: String,
-    },
+pub(super) enum Recorded {
+    Operation(Operation),
+    Dispatch(Arc<compute::PendingDispatch>),
+    Draws(Arc<draw::Draws>),
 }
 
 #[derive(Default)]
 pub struct Recording {
-    pub(super) operations: Vec<Operation>,
-    pub(super) requirements: Vec<Requirement>,
+    pub(super) commands: Vec<Recorded>,
+    pub(super) has_graphics: bool,
     pub(super) last_use: BatchNumber,
-    bound: compute::BoundState,
+    compute: bound::Bound,
+    graphics: bound::Bound,
+    /// Those for compute shaders. `None` for a byte that was never pushed.
+    push_constants: Arc<Vec<Option<u8>>>,
+    input: draw::VertexInput,
+    pass: Option<pass::OpenPass>,
     /// The open debug regions.
-    regions: Vec<String>,
+    regions: Vec<Arc<str>>,
 }
 
-/// Takes the `vkCmd` calls of one command buffer.
+/// Takes one `vkCmd` call.
 pub struct Recorder<'a> {
     pub objects: &'a Objects,
     pub(super) recording: &'a mut Recording,
+    pub(super) callers: &'a mut Callers,
+    pub(super) call: &'static str,
+    /// 0 if it is not known.
+    pub(super) return_address: usize,
+}
+
+fn label(call: String, region: Option<&str>) -> String {
+    match region {
+        Some(region) => format!("{call} in `{region}`"),
+        None => call,
+    }
 }
 
 impl Recorder<'_> {
-    pub fn begin_region(&mut self, name: String) {
-        self.recording.regions.push(name);
+    pub fn begin_region(&mut self, name: &str) -> Result {
+        self.recording.regions.push(name.into());
+        Ok(())
     }
 
-    pub fn end_region(&mut self) {
+    pub fn end_region(&mut self) -> Result {
         self.recording.regions.pop();
+        Ok(())
     }
 
-    pub fn push(&mut self, operation: Operation) {
-        self.recording.operations.push(operation);
+    pub fn push(&mut self, operation: Operation) -> Result {
+        self.recording.commands.push(Recorded::Operation(operation));
+        Ok(())
     }
 
     pub fn copy_queries(
@@ -78,30 +98,38 @@ impl Recorder<'_> {
         to: vk::Buffer,
         offset: u64,
     ) -> Result {
-        let range = self.objects.buffer_range(to, offset, layout.bytes(queries.len() as u32))?;
-        self.push(Operation::CopyQueries(pool, queries, layout, range));
-        Ok(())
+        let range = self.objects.buffer_range(to, offset, vk::WHOLE_SIZE)?;
+        self.push(Operation::CopyQueries(pool, queries, layout, range))
     }
 
-    fn label(&self, call: &str) -> String {
-        match self.recording.regions.iter().rfind(|region| !region.is_empty()) {
-            Some(region) => format!("{call} in `{region}`"),
-            None => call.to_owned(),
+    fn region(&self) -> Option<Arc<str>> {
+        self.recording.regions.iter().rfind(|region| !region.is_empty()).cloned()
+    }
+
+    fn place(&mut self) -> Option<(String, u32)> {
+        self.callers.returning_to(self.return_address).place
+    }
+
+    fn origin(&mut self) -> Origin {
+        Origin { label: label(self.call.to_owned(), self.region().as_deref()), place: self.place() }
+    }
+
+    fn add(&mut self, command: Command) {
+        let step = Step { command, origin: self.origin() };
+        self.recording.commands.push(Recorded::Operation(Operation::Step(step)));
+    }
+
+    fn add_layouts(&mut self, uses: Vec<LayoutUse>) {
+        if !uses.is_empty() {
+            self.add(Command::Layouts(uses));
         }
     }
 
-    fn add(&mut self, call: &str, command: Command) {
-        self.push(Operation::Step(step(self.label(call), command)));
-    }
-
-    fn expect_layout(
-        &mut self,
-        call: &str,
-        (image, subresources): (vk::Image, vk::ImageSubresourceRange),
-        expected: vk::ImageLayout,
-        new: Option<vk::ImageLayout>,
-    ) {
-        let used = LayoutUse { image, subresources, expected, new, by: self.label(call) };
-        self.recording.requirements.push(Requirement::Layout(used));
+    /// For work that only a real device can do.
+    fn add_uses(&mut self, accesses: Vec<DrawAccess>) {
+        self.recording.has_graphics = true;
+        if !accesses.is_empty() {
+            self.add(Command::Draw(accesses));
+        }
     }
 }

@@ -17,6 +17,7 @@ use warpscope_exec::{Ended, Options, Sample, Session};
 use warpscope_job::{check_report_path, write_whole};
 use warpscope_report::Report;
 
+use self::libraries::Driver;
 use self::profiles::Profiles;
 use crate::flags::{EngineFlags, ReportFlags};
 use crate::output::{self, Format};
@@ -29,6 +30,12 @@ pub struct Arguments {
     /// Also write the report to this file: as SARIF if it is named .sarif, and otherwise as JSON
     #[arg(long = "report", value_name = "FILE.json")]
     report_file: Option<PathBuf>,
+    /// Offer a Vulkan program only these devices [default: the system's, and then warpscope's own]
+    #[arg(long, value_enum)]
+    driver: Option<Driver>,
+    /// Compare the results of the system's Vulkan driver with warpscope's, dispatch by dispatch
+    #[arg(long)]
+    compare: bool,
     /// Check only the dispatches whose pipeline or debug region has this in its name
     #[arg(long, value_name = "PATTERN")]
     only: Vec<String>,
@@ -37,10 +44,10 @@ pub struct Arguments {
     #[arg(long, value_name = "all|N", value_parser = parse_sample)]
     sample: Option<Sample>,
     /// The time for checking every dispatch, past which some are left out and the exit code is 3
-    /// [default: 10 in OpenGL, 300 in Vulkan]
+    /// [default: 300 in Vulkan until a frame is presented, and otherwise 10]
     #[arg(long, value_name = "SECONDS", value_parser = parse_seconds, conflicts_with = "sample")]
     allowance: Option<Duration>,
-    /// In OpenGL, check only the dispatches of frames A up to but not including B
+    /// Check only the dispatches of frames A up to but not including B
     #[arg(long, value_name = "A..B", value_parser = parse_frames)]
     frames: Option<Range<u64>>,
     /// Write submissions as jobs in this folder; `--only` chooses them
@@ -123,7 +130,23 @@ fn no_scratch(error: io::Error) -> Error {
     Error::bad_input(format!("cannot use the temporary folder: {error}"))
 }
 
+/// A real device cannot be given other limits or another subgroup size.
+fn driver(arguments: &Arguments) -> Result<Option<Driver>> {
+    let is_modelled = arguments.engine.device.is_some() || arguments.engine.subgroup_size.is_some();
+    let refusal = match arguments.driver {
+        Some(Driver::System) if is_modelled => "`--driver system`",
+        _ if !arguments.compare => return Ok(arguments.driver.or(is_modelled.then_some(Driver::Warpscope))),
+        None | Some(Driver::System) if !is_modelled => return Ok(Some(Driver::System)),
+        _ => "`--compare`",
+    };
+    Err(Error::bad_input(format!(
+        "{refusal} needs the system's driver, but `--driver warpscope`, `--device` and \
+         `--subgroup-size` select warpscope's own"
+    )))
+}
+
 fn launch(arguments: &Arguments, setup: &Setup, capture: Option<&Path>) -> Result<Ended> {
+    let driver = driver(arguments)?;
     let session = Session::new(&options(arguments, setup, capture)?).map_err(no_scratch)?;
     let mut command = Command::new(&arguments.program[0]);
     command.args(&arguments.program[1..]);
@@ -131,7 +154,7 @@ fn launch(arguments: &Arguments, setup: &Setup, capture: Option<&Path>) -> Resul
         command.stdout(io::stderr());
     }
     libraries::check_available()?;
-    libraries::load_into(&mut command, &session).map_err(no_scratch)?;
+    libraries::load_into(&mut command, &session, driver).map_err(no_scratch)?;
     session.run(&mut command).map_err(|error| {
         Error::bad_input(format!("cannot run {}: {error}", arguments.program[0].display()))
     })
@@ -155,6 +178,7 @@ fn options(arguments: &Arguments, setup: &Setup, capture: Option<&Path>) -> Resu
         sample: arguments.sample,
         allowance: arguments.allowance,
         frames: arguments.frames.clone(),
+        compares: arguments.compare,
         capture: capture.map(make_folder).transpose()?,
         capture_limit: arguments.submissions,
     })

@@ -41,8 +41,8 @@ fn note_access(checker: &mut Checker, range: BufferRange, is_write: bool) -> boo
 }
 
 impl Page {
-    fn check_writes(&mut self, checker: &mut Checker) {
-        let now = self.range.to_vec();
+    fn check_writes(&mut self, mapping: &Mapping, checker: &mut Checker) {
+        let now = mapping.read(self.range.bytes());
         if now == self.copy {
             return;
         }
@@ -76,7 +76,7 @@ impl Watch {
     /// Judges all that the host has done since it was last asked.
     pub fn check_all(&mut self, checker: &mut Checker) {
         self.check_faults(checker);
-        self.pages.values_mut().for_each(|page| page.check_writes(checker));
+        self.pages.values_mut().for_each(|page| page.check_writes(&self.mapping, checker));
     }
 
     /// As `check_all`, but writes outside these ranges can wait.
@@ -84,7 +84,7 @@ impl Watch {
         self.check_faults(checker);
         let pages = ranges.iter().flat_map(|range| self.pages_in(range.bytes()));
         for end in pages.map(|(end, _)| *end).collect::<BTreeSet<_>>() {
-            self.pages.entry(end).and_modify(|page| page.check_writes(checker));
+            self.pages.entry(end).and_modify(|page| page.check_writes(&self.mapping, checker));
         }
     }
 
@@ -104,14 +104,13 @@ impl Watch {
                     Page { range: all, copy: Vec::new(), written: Vec::new(), bound: Vec::new() };
                 let page = self.pages.entry(end).or_insert(new);
                 if copied.insert(end) {
-                    (page.copy, page.written) = (page.range.to_vec(), used.written);
+                    (page.copy, page.written) = (self.mapping.read(page.range.bytes()), used.written);
                 }
                 if page.bound.iter().all(|known| known.bytes() != part.bytes()) {
                     page.bound.push(part);
                 }
             }
         }
-        self.guard();
     }
 
     /// After the host has waited. Returns whether any work is still in flight.
@@ -122,18 +121,27 @@ impl Watch {
             page.written = used.into_iter().flat_map(|used| used.written).collect();
             is_used
         });
-        self.guard();
         !self.pages.is_empty()
     }
 
-    fn guard(&self) {
+    /// Takes what the pages hold now for the device's doing.
+    pub fn copy_again(&mut self) {
+        self.pages.values_mut().for_each(|page| page.copy = self.mapping.read(page.range.bytes()));
+    }
+
+    pub fn lift_guard(&self) {
+        self.mapping.guard([]);
+    }
+
+    /// Call it after `add` and `release`.
+    pub fn guard(&self) {
         self.mapping.guard(self.pages.values().flat_map(|page| page.written.iter().cloned()));
     }
 }
 
 impl Drop for Watch {
     fn drop(&mut self) {
-        self.mapping.guard([]);
+        self.lift_guard();
     }
 }
 

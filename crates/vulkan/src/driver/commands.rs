@@ -1,38 +1,21 @@
-//! Command buffers, and the commands that are not in a file of their own.
+//! Command buffers, and the commands that are not in the shared table.
 
-pub mod barriers;
-pub mod compute;
-pub mod transfers;
-
-use std::ops::Range;
 use std::sync::Arc;
 
-use ash::vk;
-use warpscope_commands::Stages;
+use ash::vk::{self, Handle};
 
 use super::device::{Child, Device};
-use super::ffi::{Callbacks, Out, create, guard, guard_void, lock, out_slice, slice, text};
-use crate::tracker::Result;
-use crate::tracker::queue::ResultLayout;
-use crate::tracker::record::{Operation, Recorder};
+use crate::calls::commands::{Backend, Call};
+use crate::ffi::{Callbacks, Out, create, guard, guard_void, lock, out_slice, slice, text};
 
-/// The body of a `vkCmd` call.
-fn record(buffer: &Child, body: impl FnOnce(&mut Recorder) -> Result) {
-    guard_void(|| body(&mut buffer.tracker().recorder(buffer.handle())?));
-}
+pub struct Driver;
 
-/// As [`record`], for a call that cannot be wrong.
-fn note(buffer: &Child, body: impl FnOnce(&mut Recorder)) {
-    guard_void(|| buffer.tracker().recorder(buffer.handle()).map(|mut it| body(&mut it)));
-}
-
-/// From the flags of either generation.
-pub fn stages(raw: impl Into<u64>) -> Stages {
-    Stages::from_bits_retain(raw.into())
-}
-
-pub fn queries(first: u32, count: u32) -> Range<u32> {
-    first..first.saturating_add(count)
+impl Backend for Driver {
+    unsafe fn take(Call { name, buffer, return_address, follow, .. }: Call) {
+        // SAFETY: a command buffer's handle is its address.
+        let own: &Child = unsafe { &*std::ptr::with_exposed_provenance(buffer.as_raw() as usize) };
+        guard_void(|| follow(&mut own.tracker().recorder(buffer, name, return_address)?));
+    }
 }
 
 pub extern "system" fn create_pool(
@@ -48,7 +31,7 @@ pub extern "system" fn create_pool(
 }
 
 pub extern "system" fn reset_pool(device: &Device, pool: vk::CommandPool) -> vk::Result {
-    guard(|| device.tracker().reset_command_pool(pool))
+    guard(|| device.tracker().reset_command_pool(pool).map(drop))
 }
 
 pub extern "system" fn destroy_pool(device: &Device, pool: vk::CommandPool) {
@@ -106,47 +89,9 @@ pub unsafe extern "system" fn execute_commands(
 pub unsafe extern "system" fn begin_region(buffer: &Child, label: &vk::DebugUtilsLabelEXT) {
     // SAFETY: valid usage.
     let name = unsafe { text(label.p_label_name) };
-    note(buffer, |recorder| recorder.begin_region(name));
+    guard_void(|| buffer.tracker().recorder(buffer.handle(), "", 0)?.begin_region(&name));
 }
 
 pub extern "system" fn end_region(buffer: &Child) {
-    note(buffer, |recorder| recorder.end_region());
-}
-
-pub extern "system" fn write_timestamp(
-    buffer: &Child,
-    after: u32,
-    pool: vk::QueryPool,
-    query: u32,
-) {
-    write_timestamp2(buffer, after.into(), pool, query);
-}
-
-pub extern "system" fn write_timestamp2(
-    buffer: &Child,
-    after: u64,
-    pool: vk::QueryPool,
-    query: u32,
-) {
-    note(buffer, |recorder| recorder.push(Operation::WriteTimestamp(pool, query, stages(after))));
-}
-
-pub extern "system" fn reset_queries(buffer: &Child, pool: vk::QueryPool, first: u32, count: u32) {
-    note(buffer, |recorder| recorder.push(Operation::ResetQueries(pool, queries(first, count))));
-}
-
-pub extern "system" fn copy_queries(
-    buffer: &Child,
-    pool: vk::QueryPool,
-    first: u32,
-    count: u32,
-    to: vk::Buffer,
-    offset: u64,
-    stride: u64,
-    flags: vk::QueryResultFlags,
-) {
-    let layout = ResultLayout { stride, flags };
-    record(buffer, |recorder| {
-        recorder.copy_queries(pool, queries(first, count), layout, to, offset)
-    });
+    guard_void(|| buffer.tracker().recorder(buffer.handle(), "", 0)?.end_region());
 }

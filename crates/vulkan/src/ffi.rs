@@ -1,5 +1,6 @@
 //! C's pointers and Vulkan's conventions for them.
 
+use std::any::Any;
 use std::ffi::{CStr, c_char, c_void};
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
@@ -12,6 +13,9 @@ use ash::vk::{self, Handle, TaggedStructure};
 use warpscope_exec::report_gap;
 
 use crate::tracker::{Error, MISUSE_HELP, Result};
+
+/// An entry point, or null.
+pub type Function = *const c_void;
 
 /// Where a call puts its result.
 pub type Out<'a, T> = &'a mut MaybeUninit<T>;
@@ -71,7 +75,13 @@ pub fn create<H: Handle + Copy>(out: Out<H>, add: impl FnOnce(H) -> Result) -> v
     guard(|| add(handle).map(|()| *out = handle))
 }
 
-/// Runs the body of a call. No panic leaves it, and no failure goes unreported.
+/// What a panic said.
+pub fn cause_of(panic: &(dyn Any + Send)) -> &str {
+    let text = panic.downcast_ref::<String>().map(String::as_str);
+    text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("a panic")
+}
+
+/// Runs the body of one of the driver's calls. No panic leaves it, and no failure goes unreported.
 pub fn guard(body: impl FnOnce() -> Result) -> vk::Result {
     match catch_unwind(AssertUnwindSafe(body)) {
         Ok(Ok(())) => vk::Result::SUCCESS,
@@ -85,9 +95,7 @@ pub fn guard(body: impl FnOnce() -> Result) -> vk::Result {
             vk::Result::ERROR_UNKNOWN
         }
         Err(panic) => {
-            let text = panic.downcast_ref::<String>().map(String::as_str);
-            let cause = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("a panic");
-            report_gap(format!("warpscope's driver failed: {cause}"), None);
+            report_gap(format!("warpscope's driver failed: {}", cause_of(&*panic)), None);
             vk::Result::ERROR_DEVICE_LOST
         }
     }
@@ -136,7 +144,7 @@ pub unsafe fn text(start: *const c_char) -> String {
     text.unwrap_or_default().to_string_lossy().into()
 }
 
-type Link = *mut vk::BaseOutStructure<'static>;
+pub type Link = *mut vk::BaseOutStructure<'static>;
 
 /// The structures of a `pNext` chain. `Pointer` says whether they may be written.
 pub struct Chain<'a, Pointer>(Link, PhantomData<&'a Pointer>);
@@ -145,7 +153,7 @@ pub type InChain<'a> = Chain<'a, *const c_void>;
 pub type OutChain<'a> = Chain<'a, *mut c_void>;
 
 impl<'a, Pointer> Chain<'a, Pointer> {
-    fn links(&self) -> impl Iterator<Item = (Link, vk::StructureType)> {
+    pub fn links(&self) -> impl Iterator<Item = (Link, vk::StructureType)> {
         let mut next = self.0;
         std::iter::from_fn(move || {
             // SAFETY: a chain is only made from a valid one.
@@ -159,7 +167,7 @@ impl<'a, Pointer> Chain<'a, Pointer> {
         self.links().map(|(_, kind)| kind)
     }
 
-    fn position<T: TaggedStructure>(&self) -> Option<*mut T> {
+    pub fn position<T: TaggedStructure>(&self) -> Option<*mut T> {
         self.links().find(|(_, kind)| *kind == T::STRUCTURE_TYPE).map(|(link, _)| link.cast())
     }
 }

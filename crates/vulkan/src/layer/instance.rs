@@ -1,0 +1,166 @@
+//! Instances, and which devices and extensions a program is offered.
+
+use std::ffi::{CStr, CString, c_char};
+use std::ptr::{null, null_mut};
+use std::sync::Arc;
+
+use ash::vk::{self, Handle};
+
+use super::entry::{GetAddress, Registry, take_link};
+use super::hooks::{down, hooks};
+use crate::calls::objects::is_wgpu;
+use crate::driver::UUID;
+use crate::ffi::{Callbacks, Function, enumerate};
+
+/// With these a program's shaders, descriptors or mappings would be out of sight.
+pub const HIDDEN_EXTENSIONS: [&str; 12] = [
+    "VK_EXT_descriptor_buffer",
+    "VK_EXT_descriptor_heap",
+    "VK_EXT_device_generated_commands",
+    "VK_EXT_map_memory_placed",
+    "VK_EXT_shader_module_identifier",
+    "VK_EXT_shader_object",
+    "VK_KHR_pipeline_binary",
+    "VK_KHR_shared_presentable_image",
+    "VK_NV_device_generated_commands",
+    "VK_NV_device_generated_commands_compute",
+    "VK_NV_per_stage_descriptor_set",
+    "VK_VALVE_descriptor_set_host_mapping",
+];
+
+static INSTANCES: Registry<Instance> = Registry::new();
+
+pub struct Instance {
+    pub raw: ash::Instance,
+    get_address: GetAddress,
+    pub version: u32,
+    pub is_wgpu: bool,
+}
+
+impl Instance {
+    /// # Safety
+    /// The handle is an instance or a physical device that is alive.
+    pub unsafe fn of(handle: impl Handle) -> Arc<Self> {
+        // SAFETY: the caller's promise.
+        unsafe { INSTANCES.get(handle) }
+    }
+
+    /// # Safety
+    /// The name is a C string.
+    pub unsafe fn address(&self, name: *const c_char) -> Function {
+        // SAFETY: the caller's promise.
+        unsafe { (self.get_address)(self.raw.handle().as_raw(), name) }
+    }
+
+    /// The next layer's function of a core name, under whichever name the program may use.
+    pub fn next(&self, name: &str) -> Function {
+        let suffixes = if self.version >= vk::API_VERSION_1_1 { ["", "KHR", "EXT"] } else { ["KHR", "EXT", ""] };
+        // SAFETY: the name is a C string.
+        first_found(name, suffixes, |name| unsafe { self.address(name.as_ptr()) })
+    }
+
+    /// # Safety
+    /// The device is one of its own.
+    pub unsafe fn is_warpscope(&self, physical: vk::PhysicalDevice) -> bool {
+        // SAFETY: the caller's promise.
+        unsafe { self.raw.get_physical_device_properties(physical) }.pipeline_cache_uuid == UUID
+    }
+
+    /// A program that draws, or that insists on the flag as wgpu does, then passes warpscope's
+    /// device over if there is another.
+    ///
+    /// # Safety
+    /// The device is one of its own.
+    unsafe fn adjust(&self, physical: vk::PhysicalDevice, family: Option<&mut vk::QueueFamilyProperties>) {
+        // SAFETY: the caller's promise.
+        let is_rival = || unsafe {
+            self.is_warpscope(physical) && self.raw.enumerate_physical_devices().is_ok_and(|all| all.len() > 1)
+        };
+        family.filter(|_| is_rival()).into_iter().for_each(|it| it.queue_flags &= !vk::QueueFlags::GRAPHICS);
+    }
+
+    /// # Safety
+    /// `into` is null, or has room for `count`.
+    unsafe fn groups(&self, count: &mut u32, into: *mut vk::PhysicalDeviceGroupProperties) -> vk::Result {
+        let (handle, mut len) = (self.raw.handle(), 0u32);
+        // SAFETY: the caller's promise, and the array has the length that is given.
+        unsafe {
+            _ = down!(self, vkEnumeratePhysicalDeviceGroups(handle, &raw mut len, null_mut::<u8>()));
+            let mut all = vec![vk::PhysicalDeviceGroupProperties::default(); len as usize];
+            let status = down!(self, vkEnumeratePhysicalDeviceGroups(handle, &raw mut len, all.as_mut_ptr()));
+            if status.as_raw() < 0 {
+                return status;
+            }
+            all.truncate(len as usize);
+            all.sort_by_key(|group| self.is_warpscope(group.physical_devices[0]));
+            enumerate(&all, count, into)
+        }
+    }
+}
+
+pub fn first_found(name: &str, suffixes: [&str; 3], find: impl Fn(&CStr) -> Function) -> Function {
+    let names = suffixes.into_iter().filter_map(|suffix| CString::new([name, suffix].concat()).ok());
+    names.map(|name| find(&name)).find(|found| !found.is_null()).unwrap_or(null())
+}
+
+pub unsafe extern "system" fn create(
+    info: &vk::InstanceCreateInfo,
+    allocator: Callbacks,
+    out: *mut vk::Instance,
+) -> vk::Result {
+    // SAFETY: valid usage, and the loader has put its structures in the chain.
+    unsafe {
+        let Some(link) = take_link(&info.p_next, vk::StructureType::LOADER_INSTANCE_CREATE_INFO) else {
+            return vk::Result::ERROR_INITIALIZATION_FAILED;
+        };
+        let get_address = link.instance_address;
+        let next: vk::PFN_vkCreateInstance = std::mem::transmute(get_address(0, c"vkCreateInstance".as_ptr()));
+        let status = next(info, allocator.cast(), out);
+        if status == vk::Result::SUCCESS {
+            let raw = ash::Instance::load_with(|name| get_address((*out).as_raw(), name.as_ptr()), *out);
+            let version = info.p_application_info.as_ref().map_or(0, |it| it.api_version);
+            INSTANCES.add(*out, Instance { raw, get_address, version, is_wgpu: is_wgpu(info) });
+        }
+        status
+    }
+}
+
+hooks! { find, instance: Instance, status, pass_on;
+    before vkDestroyInstance(handle: vk::Instance, allocator: Callbacks) => INSTANCES.remove(handle);
+    // A program then picks what it would pick without warpscope.
+    around vkEnumeratePhysicalDevices(handle: vk::Instance, count: *mut u32, into: *mut vk::PhysicalDevice)
+        => match instance.raw.enumerate_physical_devices() {
+            Ok(mut all) => {
+                all.sort_by_key(|physical| instance.is_warpscope(*physical));
+                enumerate(&all, &mut *count, into)
+            }
+            Err(status) => status,
+        };
+    around vkEnumeratePhysicalDeviceGroups(
+        handle: vk::Instance, count: *mut u32, into: *mut vk::PhysicalDeviceGroupProperties
+    ) => instance.groups(&mut *count, into);
+    around vkGetPhysicalDeviceQueueFamilyProperties(
+        physical: vk::PhysicalDevice, count: *mut u32, into: *mut vk::QueueFamilyProperties
+    ) => {
+        let status = pass_on();
+        instance.adjust(physical, into.as_mut().filter(|_| *count > 0));
+        status
+    };
+    around vkGetPhysicalDeviceQueueFamilyProperties2(
+        physical: vk::PhysicalDevice, count: *mut u32, into: *mut vk::QueueFamilyProperties2
+    ) => {
+        let status = pass_on();
+        instance.adjust(physical, into.as_mut().filter(|_| *count > 0).map(|it| &mut it.queue_family_properties));
+        status
+    };
+    around vkEnumerateDeviceExtensionProperties(
+        physical: vk::PhysicalDevice, layer: *const c_char, count: *mut u32, into: *mut vk::ExtensionProperties
+    ) => match instance.raw.enumerate_device_extension_properties(physical) {
+        Ok(mut all) if layer.is_null() => {
+            let is_hidden = |name: &CStr| HIDDEN_EXTENSIONS.iter().any(|it| it.as_bytes() == name.to_bytes());
+            all.retain(|it| !it.extension_name_as_c_str().is_ok_and(is_hidden));
+            enumerate(&all, &mut *count, into)
+        }
+        _ => pass_on(),
+    };
+}

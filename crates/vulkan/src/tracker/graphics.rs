@@ -1,0 +1,87 @@
+//! Graphics pipelines and render passes, as far as they say what memory a draw uses.
+
+use std::sync::OnceLock;
+
+use ash::vk;
+use warpscope_commands::{Dependency, Stages};
+
+use super::pipeline::Module;
+use super::static_uses::StaticUses;
+
+#[derive(Default)]
+pub struct GraphicsPipeline {
+    /// Each with its entry point.
+    pub shaders: Vec<(vk::ShaderStageFlags, Module, String)>,
+    /// The bindings that its attributes read. `None` if commands set them.
+    pub vertex_bindings: Option<Vec<vk::VertexInputBindingDescription>>,
+    uses: OnceLock<Option<Vec<BindingUse>>>,
+}
+
+pub(super) struct BindingUse {
+    pub set: u32,
+    pub binding: u32,
+    pub stage: Stages,
+    pub writes: bool,
+}
+
+#[derive(Default)]
+pub struct RenderPass {
+    pub attachments: Vec<AttachmentInfo>,
+    /// The attachments of each, by their positions.
+    pub subpasses: Vec<Vec<(u32, Role, vk::ImageLayout)>>,
+    /// With their source and destination subpasses.
+    pub dependencies: Vec<([u32; 2], Dependency)>,
+}
+
+#[derive(Clone, Copy)]
+pub struct AttachmentInfo {
+    pub is_loaded: bool,
+    pub initial_layout: vk::ImageLayout,
+    pub final_layout: vk::ImageLayout,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    /// Also the target of any resolve.
+    Colour,
+    DepthStencil,
+    Input,
+}
+
+impl GraphicsPipeline {
+    /// Takes over what a pipeline library holds.
+    pub fn link(&mut self, library: &Self) {
+        self.shaders.extend_from_slice(&library.shaders);
+        self.vertex_bindings = self.vertex_bindings.take().or(library.vertex_bindings.clone());
+    }
+
+    /// `None` if its shaders may reach memory that no descriptor names.
+    pub(super) fn uses(&self) -> Option<&[BindingUse]> {
+        let find = || {
+            let mut all = Vec::new();
+            for (stage, module, entry) in &self.shaders {
+                let found = StaticUses::of(&module.words(), entry).filter(|it| !it.uses_addresses)?;
+                for ((set, binding), sides) in found.bindings {
+                    let made = [false, true].into_iter().filter(|writes| sides[usize::from(*writes)]);
+                    let stage = pipeline_stage(*stage);
+                    all.extend(made.map(|writes| BindingUse { set, binding, stage, writes }));
+                }
+            }
+            Some(all)
+        };
+        self.uses.get_or_init(find).as_deref()
+    }
+}
+
+fn pipeline_stage(stage: vk::ShaderStageFlags) -> Stages {
+    use vk::ShaderStageFlags as Shader;
+    match stage {
+        Shader::VERTEX => Stages::VERTEX_SHADER,
+        Shader::TESSELLATION_CONTROL => Stages::TESSELLATION_CONTROL_SHADER,
+        Shader::TESSELLATION_EVALUATION => Stages::TESSELLATION_EVALUATION_SHADER,
+        Shader::GEOMETRY => Stages::GEOMETRY_SHADER,
+        Shader::TASK_EXT => Stages::TASK_SHADER,
+        Shader::MESH_EXT => Stages::MESH_SHADER,
+        _ => Stages::FRAGMENT_SHADER,
+    }
+}

@@ -1,0 +1,240 @@
+//! Draws, as the memory that they use. Only what a dispatch could race with is kept.
+
+use std::sync::Arc;
+
+use ash::vk::{self, DescriptorType as Type};
+use rustc_hash::FxHashSet;
+use warpscope_commands::{Command, DrawAccess, DrawUse, Origin, Stages, Step};
+use warpscope_memory::BufferRange;
+
+use super::bound::Bound;
+use super::{Recorded, Recorder};
+use crate::tracker::buffer::BufferPart;
+use crate::tracker::descriptor::{Contents, Source};
+use crate::tracker::graphics::BindingUse;
+use crate::tracker::{Objects, Result, unsupported};
+
+/// Far above any device's limit.
+const MAX_VERTEX_BINDINGS: usize = 1 << 10;
+
+/// The bound vertex and index buffers, of those that a dispatch can write.
+#[derive(Default)]
+pub struct VertexInput {
+    /// By binding, with the stride if a command set it.
+    vertices: Vec<Option<(BufferRange, Option<u64>)>>,
+    /// With the bytes of one index.
+    indices: Option<(BufferRange, u64)>,
+}
+
+/// The first and the count, of each that is known on the host.
+#[derive(Clone, Copy, Default)]
+pub struct Extent {
+    pub vertices: Option<[u32; 2]>,
+    pub instances: Option<[u32; 2]>,
+    pub indices: Option<[u32; 2]>,
+    pub is_indexed: bool,
+    /// Mesh shaders take no vertex input.
+    pub is_mesh: bool,
+}
+
+/// A run of draws that one place in the program recorded.
+#[derive(Clone)]
+pub struct Draws {
+    call: (&'static str, usize),
+    origin: Origin,
+    accesses: Vec<DrawAccess>,
+    shaders: Vec<Bound>,
+}
+
+/// The part of a buffer that holds some elements, or else all of it as a guess.
+fn elements(how: DrawUse, all: &BufferRange, stride: u64, run: Option<[u32; 2]>) -> Option<DrawAccess> {
+    let Some([first, count]) = run.filter(|_| stride > 0).map(|run| run.map(u64::from)) else {
+        return Some(DrawAccess { is_guess: true, ..DrawAccess::new(how, all.clone()) });
+    };
+    let at = |element: u64| (u64::from(all.offset) + element * stride).min(u32::MAX.into()) as u32;
+    all.within(at(first)..at(first + count)).map(|range| DrawAccess::new(how, range))
+}
+
+impl Objects {
+    /// `None` if no dispatch can write the buffer.
+    fn computed_range(&self, part: BufferPart) -> Option<BufferRange> {
+        self.buffers.get(part.buffer).ok().filter(|it| it.memory.is_storage)?;
+        self.buffer_range(part.buffer, part.offset, part.len).ok()
+    }
+}
+
+impl Recorder<'_> {
+    /// The last two arrays may be empty.
+    pub fn bind_vertices(
+        &mut self,
+        first: u32,
+        (buffers, offsets): (&[vk::Buffer], &[u64]),
+        sizes: &[u64],
+        strides: &[u64],
+    ) -> Result {
+        let (all, first) = (&mut self.recording.input.vertices, first as usize);
+        all.resize(all.len().max(first + buffers.len()).min(MAX_VERTEX_BINDINGS), None);
+        let given = buffers.iter().zip(offsets).enumerate();
+        for (slot, (at, (&buffer, &offset))) in all.iter_mut().skip(first).zip(given) {
+            let len = sizes.get(at).copied().unwrap_or(vk::WHOLE_SIZE);
+            let range = self.objects.computed_range(BufferPart { buffer, offset, len });
+            *slot = range.map(|range| (range, strides.get(at).copied()));
+        }
+        Ok(())
+    }
+
+    pub fn bind_indices(&mut self, part: BufferPart, kind: vk::IndexType) -> Result {
+        let bytes = match kind {
+            vk::IndexType::UINT16 => 2,
+            vk::IndexType::UINT32 => 4,
+            _ => 1,
+        };
+        self.recording.input.indices = self.objects.computed_range(part).map(|it| (it, bytes));
+        Ok(())
+    }
+
+    pub fn draw(&mut self, extent: Extent) -> Result {
+        let counts = [extent.vertices, extent.instances, extent.indices];
+        if counts.iter().flatten().all(|[_, count]| *count > 0) {
+            let accesses = self.vertex_input(extent)?;
+            self.add_draw(accesses);
+        }
+        Ok(())
+    }
+
+    /// `records` has their number, their stride and the size of one. `count` may lower the number.
+    pub fn draw_indirect(
+        &mut self,
+        extent: Extent,
+        (buffer, offset): (vk::Buffer, u64),
+        [most, stride, size]: [u32; 3],
+        count: Option<(vk::Buffer, u64)>,
+    ) -> Result {
+        let Some(before_last) = most.checked_sub(1) else { return Ok(()) };
+        let mut accesses = self.vertex_input(extent)?;
+        let len = u64::from(before_last) * u64::from(stride) + u64::from(size);
+        let has_gaps = count.is_some() || (most > 1 && stride > size);
+        let count = count.map(|(buffer, offset)| (BufferPart { buffer, offset, len: 4 }, false));
+        for (part, is_guess) in count.into_iter().chain([(BufferPart { buffer, offset, len }, has_gaps)]) {
+            let access = self.objects.computed_range(part).map(|it| DrawAccess::new(DrawUse::Indirect, it));
+            accesses.extend(access.map(|access| DrawAccess { is_guess, ..access }));
+        }
+        self.add_draw(accesses);
+        Ok(())
+    }
+
+    fn vertex_input(&self, extent: Extent) -> Result<Vec<DrawAccess>> {
+        let (input, mut accesses) = (&self.recording.input, Vec::new());
+        if let Some((range, bytes)) = input.indices.as_ref().filter(|_| extent.is_indexed) {
+            accesses.extend(elements(DrawUse::Indices, range, *bytes, extent.indices));
+        }
+        for (number, bound) in (0..).zip(&input.vertices).filter(|_| !extent.is_mesh) {
+            let Some((range, stride)) = bound else { continue };
+            let pipeline = self.objects.graphics_pipelines.get(self.recording.graphics.pipeline)?;
+            let Some(bindings) = &pipeline.vertex_bindings else {
+                accesses.extend(elements(DrawUse::Vertices, range, 0, None));
+                continue;
+            };
+            accesses.extend(bindings.iter().find(|it| it.binding == number).and_then(|binding| {
+                let is_by_vertex = binding.input_rate == vk::VertexInputRate::VERTEX;
+                let run = if is_by_vertex { extent.vertices } else { extent.instances };
+                elements(DrawUse::Vertices, range, stride.unwrap_or(binding.stride.into()), run)
+            }));
+        }
+        Ok(accesses)
+    }
+
+    fn add_draw(&mut self, accesses: Vec<DrawAccess>) {
+        let call = (self.call, self.return_address);
+        if !matches!(self.recording.commands.last(), Some(Recorded::Draws(last)) if last.call == call) {
+            let new = Draws { call, origin: self.origin(), accesses: vec![], shaders: vec![] };
+            self.recording.commands.push(Recorded::Draws(new.into()));
+        }
+        self.recording.has_graphics = true;
+        if let Some(Recorded::Draws(run)) = self.recording.commands.last_mut() {
+            let (run, bound) = (Arc::make_mut(run), &self.recording.graphics);
+            run.accesses.extend(accesses);
+            if !run.shaders.last().is_some_and(|last| last.is_same(bound)) {
+                run.shaders.push(bound.clone());
+            }
+        }
+    }
+}
+
+impl Draws {
+    /// `None` if they use nothing that matters.
+    pub(in crate::tracker) fn submit(&self, objects: &Objects) -> Result<Option<Step>> {
+        let (mut accesses, mut arrays) = (self.accesses.clone(), FxHashSet::default());
+        for bound in &self.shaders {
+            let Some(uses) = objects.graphics_pipelines.get(bound.pipeline)?.uses() else {
+                return unsupported("graphics shaders that use device addresses");
+            };
+            for used in uses {
+                let Some((set, offsets)) = bound.set(objects, used.set)? else { continue };
+                let (slots, offsets) = set.binding(used.binding, offsets);
+                // Every draw of a bindless renderer names the same large array.
+                let key = (slots.as_ptr(), used.stage, used.writes);
+                if slots.len() == 1 || !offsets.is_empty() || arrays.insert(key) {
+                    for (at, slot) in slots.iter().enumerate() {
+                        let offset = offsets.get(at).copied().unwrap_or(0);
+                        add_accesses(&mut accesses, objects, (slot, offset), used);
+                    }
+                }
+            }
+        }
+        let command = (!accesses.is_empty()).then(|| Command::Draw(joined(accesses)));
+        Ok(command.map(|command| Step { command, origin: self.origin.clone() }))
+    }
+}
+
+/// A descriptor that is not valid is one that the shader does not use.
+fn add_accesses(
+    all: &mut Vec<DrawAccess>,
+    objects: &Objects,
+    (slot, dynamic_offset): (&Contents, u32),
+    used: &BindingUse,
+) -> Option<()> {
+    let how = match (slot.kind, used.writes) {
+        (Type::UNIFORM_BUFFER | Type::UNIFORM_BUFFER_DYNAMIC, _) => DrawUse::Uniforms,
+        (Type::STORAGE_BUFFER | Type::STORAGE_BUFFER_DYNAMIC, false) => DrawUse::Storage,
+        (Type::STORAGE_BUFFER | Type::STORAGE_BUFFER_DYNAMIC, true) => DrawUse::StorageWrite,
+        (Type::STORAGE_IMAGE | Type::STORAGE_TEXEL_BUFFER, false) => DrawUse::Image,
+        (Type::STORAGE_IMAGE | Type::STORAGE_TEXEL_BUFFER, true) => DrawUse::ImageWrite,
+        (Type::INPUT_ATTACHMENT, _) => return None,
+        _ => DrawUse::Texture,
+    };
+    let mut add = |range| all.push(DrawAccess { how, range, stages: used.stage, is_guess: true });
+    match slot.resource? {
+        Source::Buffer(part) => {
+            let offset = part.offset.saturating_add(dynamic_offset.into());
+            add(objects.computed_range(BufferPart { offset, ..part })?);
+        }
+        Source::Texels(view) => add(objects.computed_range(objects.texel_views.get(view).ok()?.part)?),
+        Source::Image { view, .. } => {
+            let view = objects.image_views.get(view).ok()?;
+            objects.images.get(view.image).ok().filter(|image| image.memory.is_storage)?;
+            let (_, levels) = objects.view_levels(view, view.subresources.aspect_mask).ok()?;
+            levels.into_iter().for_each(|level| add(level.bytes));
+        }
+        Source::Word(_) => {}
+    }
+    Some(())
+}
+
+/// Accesses of one kind that touch or overlap become one.
+fn joined(mut all: Vec<DrawAccess>) -> Vec<DrawAccess> {
+    let kind = |it: &DrawAccess| {
+        (it.how as u8, Stages::bits(&it.stages), it.is_guess, it.range.allocation.id())
+    };
+    all.sort_by_key(|it| (kind(it), it.range.offset));
+    all.dedup_by(|next, last| {
+        let joins = kind(next) == kind(last)
+            && next.range.offset <= last.range.bytes().end
+            && next.range.label == last.range.label;
+        if joins {
+            last.range.len = last.range.len.max(next.range.bytes().end - last.range.offset);
+        }
+        joins
+    });
+    all
+}
