@@ -26,6 +26,7 @@ mod optimised;
 mod outputs;
 mod page;
 mod profile;
+mod queues;
 mod run;
 mod sarif;
 mod search;

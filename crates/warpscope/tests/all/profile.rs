@@ -16,7 +16,9 @@ pub const EXAMPLES: &[(&str, &str)] = examples![
     "transpose.comp",
     "scratch.comp",
     "straggler.comp",
-    "straggler.toml"
+    "straggler.toml",
+    "async.comp",
+    "async.toml"
 ];
 
 pub fn profile(folder: &Folder, arguments: &str) -> Value {

@@ -67,3 +67,18 @@ fn both_commands_write_a_page_with_findings_and_the_profile() {
         );
     }
 }
+
+#[test]
+fn two_queues_overlap_until_one_waits_for_the_other() {
+    let folder = Folder::with(EXAMPLES);
+    folder.run("check async.toml --deny warnings").exits(0);
+    let profile = profile(&folder, "async.toml --trace trace.json");
+    let time = |index: usize, name: &str| profile["dispatches"][index][name].as_f64().unwrap();
+    assert!(time(1, "end_seconds") < time(0, "end_seconds"));
+    assert_eq!(time(2, "start_seconds"), time(0, "end_seconds"));
+    let timeline = profile["timeline"].as_array().unwrap();
+    let queues: Vec<_> = timeline.iter().map(|each| &each["queue"]).collect();
+    assert_eq!(queues, ["compute", "main", "main", "main"]);
+    let trace = fs::read_to_string(folder.path("trace.json")).unwrap();
+    assert!(trace.contains("queue compute") && trace.contains("queue main"));
+}
