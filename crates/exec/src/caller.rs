@@ -53,8 +53,8 @@ impl Callers {
         let (base, name) = module_of(address);
         let is_between = base == module_of(module_of as *mut _).0
             || GO_BETWEENS.iter().any(|part| name.contains(part));
-        let caller =
-            (!is_between).then(|| Caller { address: address.addr(), place: self.place_of(address) });
+        let caller = (!is_between)
+            .then(|| Caller { address: address.addr(), place: self.place_of(address) });
         self.known.insert(address.addr(), caller.clone());
         caller
     }

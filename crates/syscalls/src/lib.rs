@@ -47,7 +47,8 @@ fn libraries() -> impl Iterator<Item = &'static Library> {
 }
 
 fn buffer(start: *mut c_void, len: usize, is_read: bool) -> *mut c_void {
-    let moved = libraries().fold(start.expose_provenance(), |at, it| (it.redirect)(at, len, is_read));
+    let moved =
+        libraries().fold(start.expose_provenance(), |at, it| (it.redirect)(at, len, is_read));
     std::ptr::with_exposed_provenance_mut(moved)
 }
 

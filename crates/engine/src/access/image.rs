@@ -2,8 +2,8 @@
 
 use warpscope_kernel::{AccessKind, Sampling, Type};
 use warpscope_lanes::Active;
-use warpscope_memory::{Swizzle, 
-    Descriptor, Format, ImageView, Level, Lod, Packing, SampleRequest, Sampler,
+use warpscope_memory::{
+    Descriptor, Format, ImageView, Level, Lod, Packing, SampleRequest, Sampler, Swizzle,
 };
 
 use super::Element;

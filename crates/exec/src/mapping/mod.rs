@@ -94,7 +94,9 @@ impl Mapping {
     /// Its whole words, through the library's view.
     pub fn words(&self) -> &[AtomicU32] {
         // SAFETY: the view is aligned and lives as long as this, and atomics allow shared mutation.
-        unsafe { std::slice::from_raw_parts(self.unguarded_pointer().cast(), self.len as usize / 4) }
+        unsafe {
+            std::slice::from_raw_parts(self.unguarded_pointer().cast(), self.len as usize / 4)
+        }
     }
 
     /// Those of the bytes that it has, through the library's view.
@@ -129,7 +131,10 @@ impl Mapping {
         while bytes.pop_if(|last| last.end as usize > self.guardable).is_some() {
             let message = "the host's reads of mapped memory were not all seen, since the driver \
                            keeps other data on the same pages";
-            report_gap(message, Some("`--driver warpscope` sees them, in a program that only computes"));
+            report_gap(
+                message,
+                Some("`--driver warpscope` sees them, in a program that only computes"),
+            );
         }
         if bytes.is_empty() {
             return self.guard.get().into_iter().for_each(|guard| guard.set(Vec::new()));

@@ -33,7 +33,11 @@ macro_rules! pixels {
         &Vec::from_iter($regions.iter().map(|it| Pixels {
             offset: it.buffer_offset,
             pitch: [it.buffer_row_length, it.buffer_image_height],
-            texels: Texels { layers: it.image_subresource, offset: it.image_offset, extent: it.image_extent },
+            texels: Texels {
+                layers: it.image_subresource,
+                offset: it.image_offset,
+                extent: it.image_extent,
+            },
         }))
     };
 }

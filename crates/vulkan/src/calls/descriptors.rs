@@ -47,12 +47,20 @@ impl Info {
             match self {
                 Self::Buffer => {
                     let it = from.cast::<vk::DescriptorBufferInfo>().read_unaligned();
-                    Source::Buffer(BufferPart { buffer: it.buffer, offset: it.offset, len: it.range })
+                    Source::Buffer(BufferPart {
+                        buffer: it.buffer,
+                        offset: it.offset,
+                        len: it.range,
+                    })
                 }
                 Self::Texels => Source::Texels(from.cast::<vk::BufferView>().read_unaligned()),
                 Self::Image => {
                     let it = from.cast::<vk::DescriptorImageInfo>().read_unaligned();
-                    Source::Image { view: it.image_view, layout: it.image_layout, sampler: it.sampler }
+                    Source::Image {
+                        view: it.image_view,
+                        layout: it.image_layout,
+                        sampler: it.sampler,
+                    }
                 }
                 Self::Word => Source::Word(from.cast::<[u8; 4]>().read()),
             }
@@ -70,10 +78,16 @@ fn offsets(entry: &vk::DescriptorUpdateTemplateEntry) -> impl DoubleEndedIterato
 /// # Safety
 /// `data` is null, or holds what the entry describes.
 unsafe fn read_entry(entry: &vk::DescriptorUpdateTemplateEntry, data: *const u8) -> Option<Write> {
-    let (kind, info) = (entry.descriptor_type, Info::of(entry.descriptor_type).filter(|_| !data.is_null())?);
+    let (kind, info) =
+        (entry.descriptor_type, Info::of(entry.descriptor_type).filter(|_| !data.is_null())?);
     // SAFETY: the caller's promise.
     let sources = offsets(entry).map(|offset| unsafe { info.read(data.add(offset)) }).collect();
-    Some(Write { binding: entry.dst_binding, element: in_slots(kind, entry.dst_array_element), kind, sources })
+    Some(Write {
+        binding: entry.dst_binding,
+        element: in_slots(kind, entry.dst_array_element),
+        kind,
+        sources,
+    })
 }
 
 /// A plain write is a template of one entry.
@@ -92,7 +106,8 @@ pub unsafe fn read_write(write: &vk::WriteDescriptorSet) -> Option<Write> {
     };
     // SAFETY: the caller's promise.
     unsafe {
-        let inline = || InChain::new(&write.p_next).find::<vk::WriteDescriptorSetInlineUniformBlock>();
+        let inline =
+            || InChain::new(&write.p_next).find::<vk::WriteDescriptorSetInlineUniformBlock>();
         let data = match info {
             Info::Buffer => write.p_buffer_info.cast(),
             Info::Texels => write.p_texel_buffer_view.cast(),
@@ -128,14 +143,18 @@ pub unsafe fn add_layout(
 ) -> Result {
     // SAFETY: the caller's promise, and the samplers are read only for types that do not ignore them.
     unsafe {
-        let flags = InChain::new(&info.p_next).find::<vk::DescriptorSetLayoutBindingFlagsCreateInfo>();
+        let flags =
+            InChain::new(&info.p_next).find::<vk::DescriptorSetLayoutBindingFlagsCreateInfo>();
         let flags = flags.map_or(&[][..], |it| slice(it.p_binding_flags, it.binding_count));
-        let bindings = slice(info.p_bindings, info.binding_count).iter().enumerate().map(|(at, given)| {
-            let (number, kind, count) = (given.binding, given.descriptor_type, given.descriptor_count);
-            let immutable_samplers = slice(given.p_immutable_samplers, count * u32::from(takes_sampler(kind)));
-            let flags = flags.get(at).copied().unwrap_or_default();
-            BindingInfo { number, kind, count, immutable_samplers, flags }
-        });
+        let bindings =
+            slice(info.p_bindings, info.binding_count).iter().enumerate().map(|(at, given)| {
+                let (number, kind, count) =
+                    (given.binding, given.descriptor_type, given.descriptor_count);
+                let immutable_samplers =
+                    slice(given.p_immutable_samplers, count * u32::from(takes_sampler(kind)));
+                let flags = flags.get(at).copied().unwrap_or_default();
+                BindingInfo { number, kind, count, immutable_samplers, flags }
+            });
         objects.add_set_layout(handle, bindings.collect())
     }
 }
@@ -148,8 +167,11 @@ pub unsafe fn add_template(
     info: &vk::DescriptorUpdateTemplateCreateInfo,
 ) -> Result {
     // SAFETY: the caller's promise.
-    let entries = unsafe { slice(info.p_descriptor_update_entries, info.descriptor_update_entry_count) };
-    objects.templates.insert(handle, Template { entries: entries.to_vec(), point: info.pipeline_bind_point });
+    let entries =
+        unsafe { slice(info.p_descriptor_update_entries, info.descriptor_update_entry_count) };
+    objects
+        .templates
+        .insert(handle, Template { entries: entries.to_vec(), point: info.pipeline_bind_point });
     Ok(())
 }
 

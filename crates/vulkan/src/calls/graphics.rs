@@ -21,7 +21,10 @@ const MESH: Extent = Extent { is_mesh: true, ..PLAIN };
 macro_rules! corners {
     ($regions:expr) => {
         &Vec::from_iter($regions.iter().map(|it| {
-            [Texels::between(it.src_subresource, it.src_offsets), Texels::between(it.dst_subresource, it.dst_offsets)]
+            [
+                Texels::between(it.src_subresource, it.src_offsets),
+                Texels::between(it.dst_subresource, it.dst_offsets),
+            ]
         }))
     };
 }

@@ -34,14 +34,19 @@ impl Copier<'_> {
     ///
     /// # Safety
     /// `start` is null, or valid for `count` valid items.
-    pub unsafe fn array<T: Keep>(&mut self, start: *const T, count: impl TryInto<usize>) -> *const T {
+    pub unsafe fn array<T: Keep>(
+        &mut self,
+        start: *const T,
+        count: impl TryInto<usize>,
+    ) -> *const T {
         let count = count.try_into().unwrap_or(0);
         if start.is_null() || count == 0 {
             return null();
         }
         let block = vec![0u64; (count * size_of::<T>()).div_ceil(8)];
         self.kept.blocks.push(block.into());
-        let copy: *mut T = self.kept.blocks.last_mut().expect("it was just added").as_mut_ptr().cast();
+        let copy: *mut T =
+            self.kept.blocks.last_mut().expect("it was just added").as_mut_ptr().cast();
         // SAFETY: the caller's promise, and the block has room. Its contents never move.
         unsafe {
             copy.copy_from_nonoverlapping(start, count);
@@ -155,7 +160,9 @@ impl Keep for vk::PushDescriptorSetWithTemplateInfoKHR<'static> {
 /// The pointers that its type ignores may hold anything.
 impl Keep for vk::WriteDescriptorSet<'static> {
     unsafe fn deepen(&mut self, copier: &mut Copier) {
-        let count = |wanted| self.descriptor_count * u32::from(Info::of(self.descriptor_type) == Some(wanted));
+        let count = |wanted| {
+            self.descriptor_count * u32::from(Info::of(self.descriptor_type) == Some(wanted))
+        };
         let [buffers, texels, images] = [Info::Buffer, Info::Texels, Info::Image].map(count);
         // SAFETY: the caller's promise.
         unsafe {

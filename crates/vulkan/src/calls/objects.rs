@@ -11,7 +11,11 @@ use crate::tracker::{Objects, Result, Settings};
 /// Its pointers are valid.
 pub unsafe fn is_wgpu(info: &vk::InstanceCreateInfo) -> bool {
     // SAFETY: the caller's promise.
-    unsafe { info.p_application_info.as_ref().is_some_and(|it| text(it.p_engine_name).starts_with("wgpu")) }
+    unsafe {
+        info.p_application_info
+            .as_ref()
+            .is_some_and(|it| text(it.p_engine_name).starts_with("wgpu"))
+    }
 }
 
 /// # Safety
@@ -26,7 +30,9 @@ pub unsafe fn enabled_extensions(info: &vk::DeviceCreateInfo) -> Vec<String> {
 
 /// # Safety
 /// Its pointers are valid.
-pub unsafe fn core_features<'a>(info: &'a vk::DeviceCreateInfo) -> Option<&'a vk::PhysicalDeviceFeatures> {
+pub unsafe fn core_features<'a>(
+    info: &'a vk::DeviceCreateInfo,
+) -> Option<&'a vk::PhysicalDeviceFeatures> {
     // SAFETY: the caller's promise.
     let (plain, chain) = unsafe { (info.p_enabled_features.as_ref(), InChain::new(&info.p_next)) };
     plain.or(chain.find::<vk::PhysicalDeviceFeatures2>().map(|all| &all.features))
@@ -68,7 +74,10 @@ pub unsafe fn module(info: &vk::ShaderModuleCreateInfo) -> Module {
 ///
 /// # Safety
 /// Its pointers are valid.
-unsafe fn module_of(objects: &Objects, stage: &vk::PipelineShaderStageCreateInfo) -> Result<Module> {
+unsafe fn module_of(
+    objects: &Objects,
+    stage: &vk::PipelineShaderStageCreateInfo,
+) -> Result<Module> {
     // SAFETY: the caller's promise.
     let inline = unsafe { InChain::new(&stage.p_next).find().map(|info| module(info)) };
     objects.modules.get(stage.module).cloned().or_else(|error| inline.ok_or(error))
@@ -112,19 +121,26 @@ pub unsafe fn add_graphics_pipeline(
         let libraries = chain.find::<vk::PipelineLibraryCreateInfoKHR>();
         let libraries = libraries.map_or(&[][..], |it| slice(it.p_libraries, it.library_count));
         let whole = Part::from_raw(if libraries.is_empty() { !0 } else { 0 });
-        let parts = chain.find::<vk::GraphicsPipelineLibraryCreateInfoEXT>().map_or(whole, |it| it.flags);
+        let parts =
+            chain.find::<vk::GraphicsPipelineLibraryCreateInfoEXT>().map_or(whole, |it| it.flags);
         if parts.intersects(Part::PRE_RASTERIZATION_SHADERS | Part::FRAGMENT_SHADER) {
             for stage in slice(info.p_stages, info.stage_count) {
-                pipeline.shaders.push((stage.stage, module_of(objects, stage)?, text(stage.p_name)));
+                pipeline.shaders.push((
+                    stage.stage,
+                    module_of(objects, stage)?,
+                    text(stage.p_name),
+                ));
             }
         }
         let dynamic = info.p_dynamic_state.as_ref();
-        let dynamic = dynamic.map_or(&[][..], |it| slice(it.p_dynamic_states, it.dynamic_state_count));
+        let dynamic =
+            dynamic.map_or(&[][..], |it| slice(it.p_dynamic_states, it.dynamic_state_count));
         if parts.contains(Part::VERTEX_INPUT_INTERFACE)
             && !dynamic.contains(&vk::DynamicState::VERTEX_INPUT_EXT)
             && pipeline.shaders.iter().all(|(stage, ..)| *stage != vk::ShaderStageFlags::MESH_EXT)
         {
-            pipeline.vertex_bindings = info.p_vertex_input_state.as_ref().and_then(|it| vertex_bindings(it));
+            pipeline.vertex_bindings =
+                info.p_vertex_input_state.as_ref().and_then(|it| vertex_bindings(it));
         }
         for library in libraries {
             pipeline.link(objects.graphics_pipelines.get(*library)?);

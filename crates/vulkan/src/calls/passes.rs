@@ -12,8 +12,14 @@ use crate::tracker::record::pass::{ANY_ASPECT, Attachment};
 macro_rules! dependency {
     ($it:expr) => {
         Dependency::new(
-            (stages($it.src_stage_mask.as_raw()), Accesses::from_bits_retain($it.src_access_mask.as_raw().into())),
-            (stages($it.dst_stage_mask.as_raw()), Accesses::from_bits_retain($it.dst_access_mask.as_raw().into())),
+            (
+                stages($it.src_stage_mask.as_raw()),
+                Accesses::from_bits_retain($it.src_access_mask.as_raw().into()),
+            ),
+            (
+                stages($it.dst_stage_mask.as_raw()),
+                Accesses::from_bits_retain($it.dst_access_mask.as_raw().into()),
+            ),
         )
     };
 }
@@ -21,11 +27,12 @@ macro_rules! dependency {
 /// From the creation of either generation, which have the same fields.
 macro_rules! render_pass {
     ($info:ident) => {{
-        let attachments = slice($info.p_attachments, $info.attachment_count).iter().map(|it| AttachmentInfo {
-            is_loaded: it.load_op == vk::AttachmentLoadOp::LOAD,
-            initial_layout: it.initial_layout,
-            final_layout: it.final_layout,
-        });
+        let attachments =
+            slice($info.p_attachments, $info.attachment_count).iter().map(|it| AttachmentInfo {
+                is_loaded: it.load_op == vk::AttachmentLoadOp::LOAD,
+                initial_layout: it.initial_layout,
+                final_layout: it.final_layout,
+            });
         let subpasses = slice($info.p_subpasses, $info.subpass_count).iter().map(|it| {
             let lists = [
                 (slice(it.p_input_attachments, it.input_attachment_count), Role::Input),
@@ -33,11 +40,13 @@ macro_rules! render_pass {
                 (slice(it.p_resolve_attachments, it.color_attachment_count), Role::Colour),
                 (slice(it.p_depth_stencil_attachment, 1), Role::DepthStencil),
             ];
-            let used = lists.map(|(list, role)| list.iter().map(move |it| (it.attachment, role, it.layout)));
+            let used = lists
+                .map(|(list, role)| list.iter().map(move |it| (it.attachment, role, it.layout)));
             used.into_iter().flatten().collect()
         });
         let dependencies = slice($info.p_dependencies, $info.dependency_count).iter();
-        let dependencies = dependencies.map(|it| ([it.src_subpass, it.dst_subpass], dependency!(it)));
+        let dependencies =
+            dependencies.map(|it| ([it.src_subpass, it.dst_subpass], dependency!(it)));
         RenderPass {
             attachments: attachments.collect(),
             subpasses: subpasses.collect(),
@@ -59,11 +68,18 @@ pub unsafe fn render_pass2(info: &vk::RenderPassCreateInfo2) -> RenderPass {
     // SAFETY: the caller's promise.
     unsafe {
         let mut pass = render_pass!(info);
-        for (given, (_, read)) in slice(info.p_dependencies, info.dependency_count).iter().zip(&mut pass.dependencies) {
-            InChain::new(&given.p_next).find::<vk::MemoryBarrier2>().inspect(|it| *read = dependency!(it));
+        for (given, (_, read)) in
+            slice(info.p_dependencies, info.dependency_count).iter().zip(&mut pass.dependencies)
+        {
+            InChain::new(&given.p_next)
+                .find::<vk::MemoryBarrier2>()
+                .inspect(|it| *read = dependency!(it));
         }
-        for (given, used) in slice(info.p_subpasses, info.subpass_count).iter().zip(&mut pass.subpasses) {
-            let resolve = InChain::new(&given.p_next).find::<vk::SubpassDescriptionDepthStencilResolve>();
+        for (given, used) in
+            slice(info.p_subpasses, info.subpass_count).iter().zip(&mut pass.subpasses)
+        {
+            let resolve =
+                InChain::new(&given.p_next).find::<vk::SubpassDescriptionDepthStencilResolve>();
             let target = resolve.and_then(|it| it.p_depth_stencil_resolve_attachment.as_ref());
             used.extend(target.map(|it| (it.attachment, Role::Colour, it.layout)));
         }
@@ -87,7 +103,11 @@ pub unsafe fn attachments(info: &vk::RenderingInfo) -> Vec<Attachment> {
     // SAFETY: the caller's promise.
     let lists = unsafe {
         [
-            (slice(info.p_color_attachments, info.color_attachment_count), ANY_ASPECT, Role::Colour),
+            (
+                slice(info.p_color_attachments, info.color_attachment_count),
+                ANY_ASPECT,
+                Role::Colour,
+            ),
             (slice(info.p_depth_attachment, 1), Aspect::DEPTH, Role::DepthStencil),
             (slice(info.p_stencil_attachment, 1), Aspect::STENCIL, Role::DepthStencil),
         ]
@@ -96,10 +116,22 @@ pub unsafe fn attachments(info: &vk::RenderingInfo) -> Vec<Attachment> {
     for (list, aspects, role) in lists {
         for it in list.iter().filter(|it| it.image_view != vk::ImageView::null()) {
             let is_loaded = it.load_op == vk::AttachmentLoadOp::LOAD;
-            all.push(Attachment { view: it.image_view, aspects, role, layout: it.image_layout, is_loaded });
+            all.push(Attachment {
+                view: it.image_view,
+                aspects,
+                role,
+                layout: it.image_layout,
+                is_loaded,
+            });
             if !it.resolve_mode.is_empty() && it.resolve_image_view != vk::ImageView::null() {
                 let (view, layout) = (it.resolve_image_view, it.resolve_image_layout);
-                all.push(Attachment { view, aspects, role: Role::Colour, layout, is_loaded: false });
+                all.push(Attachment {
+                    view,
+                    aspects,
+                    role: Role::Colour,
+                    layout,
+                    is_loaded: false,
+                });
             }
         }
     }

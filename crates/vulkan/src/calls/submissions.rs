@@ -80,7 +80,8 @@ pub unsafe fn semaphore(info: &vk::SemaphoreCreateInfo) -> Semaphore {
 pub unsafe fn awaited(info: &vk::SemaphoreWaitInfo) -> (Vec<(vk::Semaphore, u64)>, bool) {
     let (count, all) = (info.semaphore_count, !info.flags.contains(vk::SemaphoreWaitFlags::ANY));
     // SAFETY: the caller's promise.
-    let (semaphores, values) = unsafe { (slice(info.p_semaphores, count), slice(info.p_values, count)) };
+    let (semaphores, values) =
+        unsafe { (slice(info.p_semaphores, count), slice(info.p_values, count)) };
     (semaphores.iter().copied().zip(values.iter().copied()).collect(), all)
 }
 

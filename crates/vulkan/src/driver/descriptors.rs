@@ -95,7 +95,9 @@ pub unsafe extern "system" fn create_template(
     out: Out<vk::DescriptorUpdateTemplate>,
 ) -> vk::Result {
     // SAFETY: valid usage.
-    create(out, |new| unsafe { descriptors::add_template(&mut device.tracker().objects, new, info) })
+    create(out, |new| unsafe {
+        descriptors::add_template(&mut device.tracker().objects, new, info)
+    })
 }
 
 pub unsafe extern "system" fn update_with_template(

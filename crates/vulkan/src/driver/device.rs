@@ -7,13 +7,13 @@ use ash::vk;
 use rustc_hash::FxHashMap;
 use warpscope_exec::Mapping;
 
-use crate::ffi::{Callbacks, Dispatchable, InChain, Out, guard, guard_void, lock};
 use super::physical::{PhysicalDevice, features};
 use super::refusals;
 use super::runner::Runner;
-use crate::tracker::{Queue, Result, Tracker};
-use crate::host::Polls;
 use crate::calls::objects::{core_features, enabled_extensions, settings};
+use crate::ffi::{Callbacks, Dispatchable, InChain, Out, guard, guard_void, lock};
+use crate::host::Polls;
+use crate::tracker::{Queue, Result, Tracker};
 
 pub type Device = Dispatchable<DeviceObject>;
 

@@ -10,10 +10,10 @@ use warpscope_exec::report_gap;
 
 use super::commands::{self, Driver};
 use super::device::{self, Device};
-use crate::calls;
-use crate::ffi::{Function, Callbacks, lock, out_slice, text};
 use super::physical::{self, features, formats, properties};
 use super::{descriptors, instance, memory, objects, pipelines, queue, refusals};
+use crate::calls;
+use crate::ffi::{Callbacks, Function, lock, out_slice, text};
 
 /// From this version on, the loader leaves the check of the API version to itself.
 const LOADER_INTERFACE: u32 = 5;
@@ -30,7 +30,13 @@ unsafe extern "system" fn instance_address(_: vk::Instance, name: *const c_char)
     // SAFETY: valid usage.
     look_up(
         &unsafe { text(name) },
-        &[of_instance, of_physical_device, of_device, of_command_buffer, calls::compute::find::<Driver>],
+        &[
+            of_instance,
+            of_physical_device,
+            of_device,
+            of_command_buffer,
+            calls::compute::find::<Driver>,
+        ],
     )
 }
 

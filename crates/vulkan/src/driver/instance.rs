@@ -6,10 +6,10 @@ use std::sync::Arc;
 use ash::{ext, khr, vk};
 use warpscope_exec::Options;
 
-use crate::ffi::{Callbacks, Dispatchable, Out, c_string, enumerate, guard};
-use crate::calls::objects::is_wgpu;
 use super::physical::{Description, PhysicalDevice};
 use super::refusals;
+use crate::calls::objects::is_wgpu;
+use crate::ffi::{Callbacks, Dispatchable, Out, c_string, enumerate, guard};
 
 /// Overrides the version that the device reports: `1.1` or `1.2`.
 const VERSION_VARIABLE: &str = "WARPSCOPE_VULKAN_VERSION";

@@ -8,8 +8,8 @@ use warpscope_exec::Mapping;
 use warpscope_memory::Allocation;
 
 use super::device::Device;
-use crate::ffi::{Callbacks, Out, OutChain, create, guard, guard_void, lock, slice};
 use super::physical::{ALL_MEMORY_TYPES, HOST_VISIBLE_TYPE, MAX_ALLOCATION_BYTES};
+use crate::ffi::{Callbacks, Out, OutChain, create, guard, guard_void, lock, slice};
 use crate::tracker::{Result, invalid};
 
 /// Suits every kind of descriptor.

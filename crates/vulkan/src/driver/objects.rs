@@ -3,9 +3,9 @@
 use ash::vk;
 
 use super::device::Device;
-use crate::ffi::{Callbacks, Out, create, guard, guard_void};
-use crate::calls::objects;
 use super::memory::check_size;
+use crate::calls::objects;
+use crate::ffi::{Callbacks, Out, create, guard, guard_void};
 use crate::tracker::sampler::sampler;
 
 pub extern "system" fn create_buffer(
@@ -48,8 +48,7 @@ pub extern "system" fn create_image(
     create(out, |new| {
         let objects = &mut device.tracker().objects;
         objects.add_image(new, info, false)?;
-        check_size(objects.images.get(new)?.memory.bytes)
-            .inspect_err(|_| objects.remove_image(new))
+        check_size(objects.images.get(new)?.memory.bytes).inspect_err(|_| objects.remove_image(new))
     })
 }
 

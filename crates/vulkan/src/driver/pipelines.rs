@@ -5,9 +5,9 @@ use std::ffi::c_void;
 use ash::vk;
 
 use super::device::Device;
-use crate::ffi::{Callbacks, Out, create, out_slice, slice};
 use super::physical::properties::UUID;
 use crate::calls::objects::{add_compute_pipeline, module};
+use crate::ffi::{Callbacks, Out, create, out_slice, slice};
 
 pub unsafe extern "system" fn create_module(
     device: &Device,

@@ -9,8 +9,8 @@ use warpscope_exec::{Mapping, Monitor, Options, report_gap};
 use warpscope_memory::{Allocation, AllocationId, BufferRange, OutOfMemory};
 use warpscope_shader::Api;
 
-use crate::host::{Watch, check_free, note_caller, ranges_in};
 use crate::host::pattern::{PATTERN, written_by_host};
+use crate::host::{Watch, check_free, note_caller, ranges_in};
 
 /// A large range that stays unwritten is searched at each submission that binds it. After this
 /// much searching in an allocation, which takes seconds, the search is given up.
@@ -65,7 +65,8 @@ impl Runner {
 
     pub fn run(&mut self, steps: &[Step]) {
         let is_wait = |step: &Step| matches!(step.command, Command::Finish | Command::WaitFence(_));
-        let (used, has_wait) = (ranges_in(steps, |id| self.mappings.contains_key(&id)), steps.iter().any(is_wait));
+        let (used, has_wait) =
+            (ranges_in(steps, |id| self.mappings.contains_key(&id)), steps.iter().any(is_wait));
         // What the host did must be judged before these steps change the verdict.
         self.monitor.with_checker(|checker| {
             if has_wait {
@@ -74,7 +75,9 @@ impl Runner {
             for (id, ranges) in &used {
                 self.watches.get_mut(id).into_iter().for_each(|watch| watch.check(checker, ranges));
                 let searched = self.searched.entry(*id).or_default();
-                ranges.iter().for_each(|range| define_host_writes(checker, &self.mappings[id], range, searched));
+                ranges.iter().for_each(|range| {
+                    define_host_writes(checker, &self.mappings[id], range, searched)
+                });
             }
         });
         steps.iter().for_each(|step| note_caller(&mut self.monitor, step));
@@ -103,7 +106,6 @@ impl Runner {
         self.monitor.with_checker(|checker| watches.for_each(|mut watch| watch.check_all(checker)));
         self.monitor.record();
     }
-
 }
 
 fn copy_targets(step: &Step) -> impl Iterator<Item = &BufferRange> {
@@ -121,7 +123,12 @@ fn restore_pattern(checker: &mut Checker, range: &BufferRange) {
     }
 }
 
-fn define_host_writes(checker: &mut Checker, mapping: &Mapping, range: &BufferRange, searched: &mut u64) {
+fn define_host_writes(
+    checker: &mut Checker,
+    mapping: &Mapping,
+    range: &BufferRange,
+    searched: &mut u64,
+) {
     let record = checker.definedness();
     let parts: Vec<_> = record.unwritten_parts(range).collect();
     *searched += parts.iter().map(|part| u64::from(part.len)).sum::<u64>();
@@ -142,4 +149,3 @@ fn define_host_writes(checker: &mut Checker, mapping: &Mapping, range: &BufferRa
     // The record exists, so this needs no memory.
     written.iter().for_each(|written| _ = record.define(written));
 }
-

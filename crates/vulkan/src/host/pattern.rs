@@ -11,7 +11,11 @@ pub const PATTERN: [u8; 4] = 0x0093_00c1_u32.to_ne_bytes();
 const CHANCE_BYTES: u32 = 64 << 10;
 
 /// The runs in a part of a range that do not hold the pattern.
-pub fn written_by_host(mapping: &Mapping, part: &BufferRange, range: &BufferRange) -> Vec<BufferRange> {
+pub fn written_by_host(
+    mapping: &Mapping,
+    part: &BufferRange,
+    range: &BufferRange,
+) -> Vec<BufferRange> {
     // With a word more on each side.
     let start = (part.offset / 4 * 4).saturating_sub(4);
     let bytes = mapping.read(start..part.bytes().end.saturating_add(7));

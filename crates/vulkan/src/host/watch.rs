@@ -104,7 +104,8 @@ impl Watch {
                     Page { range: all, copy: Vec::new(), written: Vec::new(), bound: Vec::new() };
                 let page = self.pages.entry(end).or_insert(new);
                 if copied.insert(end) {
-                    (page.copy, page.written) = (self.mapping.read(page.range.bytes()), used.written);
+                    (page.copy, page.written) =
+                        (self.mapping.read(page.range.bytes()), used.written);
                 }
                 if page.bound.iter().all(|known| known.bytes() != part.bytes()) {
                     page.bound.push(part);

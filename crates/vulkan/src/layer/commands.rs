@@ -21,9 +21,12 @@ impl Backend for Layer {
         let function = device.next(name);
         (call.pass_on)(function);
         let Recording { tracker, logs, .. } = &mut *device.recording();
-        let is_followed = follow(name, || (call.follow)(&mut tracker.recorder(buffer, name, call.return_address)?));
+        let is_followed = follow(name, || {
+            (call.follow)(&mut tracker.recorder(buffer, name, call.return_address)?)
+        });
         if let Some(log) = logs.open(buffer) {
-            let replay = (call.keep)(&mut Copier { kept: &mut log.kept, objects: &tracker.objects });
+            let replay =
+                (call.keep)(&mut Copier { kept: &mut log.kept, objects: &tracker.objects });
             log.add(Entry::Call { name, effect, function, replay });
             log.is_opaque |= !is_followed;
         }
@@ -40,7 +43,11 @@ impl Recording {
 
 /// # Safety
 /// It is a valid call of `vkBeginCommandBuffer`.
-unsafe fn begin(device: &Device, buffer: vk::CommandBuffer, info: &vk::CommandBufferBeginInfo) -> vk::Result {
+unsafe fn begin(
+    device: &Device,
+    buffer: vk::CommandBuffer,
+    info: &vk::CommandBufferBeginInfo,
+) -> vk::Result {
     use vk::CommandBufferUsageFlags as Usage;
     let mut recording = device.recording();
     recording.tracker.reset_command_buffer(buffer);

@@ -13,7 +13,8 @@ impl Results {
     pub fn of(dispatch: &Dispatch, is_written: impl Fn(&BufferRange) -> bool) -> Self {
         let resources = dispatch.shader.reflection.resources.iter().zip(&dispatch.bindings);
         let writable = resources.filter(|(resource, _)| !resource.read_only);
-        let descriptors = writable.flat_map(|(resource, bound)| bound.iter().map(move |it| (resource, it)));
+        let descriptors =
+            writable.flat_map(|(resource, bound)| bound.iter().map(move |it| (resource, it)));
         let bound = descriptors.filter_map(|(resource, descriptor)| {
             let range = match descriptor {
                 Descriptor::Buffer(range) => range,
@@ -22,8 +23,16 @@ impl Results {
             };
             Some((range, OutputField::all(resource, descriptor, range)))
         });
-        let addressed = dispatch.addressed().filter(|it| is_written(it)).map(|it| (it, vec![OutputField::untyped(it)]));
-        Self(bound.chain(addressed).map(|(range, fields)| (range.clone(), fields, range.to_vec())).collect())
+        let addressed = dispatch
+            .addressed()
+            .filter(|it| is_written(it))
+            .map(|it| (it, vec![OutputField::untyped(it)]));
+        Self(
+            bound
+                .chain(addressed)
+                .map(|(range, fields)| (range.clone(), fields, range.to_vec()))
+                .collect(),
+        )
     }
 
     pub fn ranges(&self) -> impl Iterator<Item = &BufferRange> {
@@ -35,19 +44,31 @@ impl Results {
         self.0.iter().find_map(|(range, fields, engine)| {
             let driver = Some(range.to_vec()).filter(|driver| driver != engine)?;
             let runs = [&engine[..], &driver];
-            fields.iter().find_map(|it| Some((it.difference(range.offset, runs)?, it.is_permuted(range.offset, runs))))
+            fields.iter().find_map(|it| {
+                Some((it.difference(range.offset, runs)?, it.is_permuted(range.offset, runs)))
+            })
         })
     }
 }
 
 /// `number` counts the device's dispatches from 1. `is_faulty` if the checks have found something.
-pub fn describe(origin: &Origin, (number, frame): (u64, u64), (difference, is_permuted): (Difference, bool), is_faulty: bool) -> String {
+pub fn describe(
+    origin: &Origin,
+    (number, frame): (u64, u64),
+    (difference, is_permuted): (Difference, bool),
+    is_faulty: bool,
+) -> String {
     let Difference { element, values: [engine, driver], count } = difference;
-    let place = origin.place.as_ref().map(|(file, line)| format!(", at {file}:{line}")).unwrap_or_default();
+    let place =
+        origin.place.as_ref().map(|(file, line)| format!(", at {file}:{line}")).unwrap_or_default();
     let verdict = match () {
         _ if is_faulty => "warpscope has findings, which may well explain it: fix those first",
-        _ if is_permuted => "both hold the same values in other places, as when atomics hand out slots in another order",
-        _ => "warpscope found no fault so far: unless the result rests on the order of atomics or on rounding, suspect the driver",
+        _ if is_permuted => {
+            "both hold the same values in other places, as when atomics hand out slots in another order"
+        }
+        _ => {
+            "warpscope found no fault so far: unless the result rests on the order of atomics or on rounding, suspect the driver"
+        }
     };
     format!(
         "the driver's results first differ from warpscope's in {}\n\

@@ -63,9 +63,15 @@ pub struct Recording {
 /// Reports why something that the program did is not followed.
 pub fn report(call: &str, error: Error) {
     match error {
-        Error::Unsupported(what) => report_gap(format!("{call} was not fully checked: warpscope lacks {what}"), None),
-        Error::Invalid(cause) => report_gap(format!("{call} was not followed: {cause}"), Some(MISUSE_HELP)),
-        Error::Status(status) => report_gap(format!("{call} was not fully checked: a call failed with {status:?}"), None),
+        Error::Unsupported(what) => {
+            report_gap(format!("{call} was not fully checked: warpscope lacks {what}"), None)
+        }
+        Error::Invalid(cause) => {
+            report_gap(format!("{call} was not followed: {cause}"), Some(MISUSE_HELP))
+        }
+        Error::Status(status) => {
+            report_gap(format!("{call} was not fully checked: a call failed with {status:?}"), None)
+        }
     }
 }
 
@@ -74,7 +80,9 @@ pub fn follow(call: &str, body: impl FnOnce() -> Result) -> bool {
     match catch_unwind(AssertUnwindSafe(body)) {
         Ok(Ok(())) => return true,
         Ok(Err(error)) => report(call, error),
-        Err(panic) => report_gap(format!("warpscope's layer failed in {call}: {}", cause_of(&*panic)), None),
+        Err(panic) => {
+            report_gap(format!("warpscope's layer failed in {call}: {}", cause_of(&*panic)), None)
+        }
     }
     false
 }
@@ -100,8 +108,11 @@ impl Device {
         let known = self.known.read().unwrap_or_else(PoisonError::into_inner).get(name).copied();
         std::ptr::with_exposed_provenance(known.unwrap_or_else(|| {
             // SAFETY: the name is a C string.
-            let own = first_found(name, ["KHR", "EXT", ""], |name| unsafe { self.address(name.as_ptr()) });
-            let found = if own.is_null() { self.instance.next(name) } else { own }.expose_provenance();
+            let own = first_found(name, ["KHR", "EXT", ""], |name| unsafe {
+                self.address(name.as_ptr())
+            });
+            let found =
+                if own.is_null() { self.instance.next(name) } else { own }.expose_provenance();
             self.known.write().unwrap_or_else(PoisonError::into_inner).insert(name, found);
             found
         }))
@@ -120,7 +131,11 @@ impl Device {
 ///
 /// # Safety
 /// The device is one of the instance's.
-unsafe fn options_for(instance: &Instance, physical: vk::PhysicalDevice, given: &Options) -> Options {
+unsafe fn options_for(
+    instance: &Instance,
+    physical: vk::PhysicalDevice,
+    given: &Options,
+) -> Options {
     let mut subgroups = vk::PhysicalDeviceSubgroupProperties::default();
     // SAFETY: the caller's promise.
     let own = unsafe { instance.raw.get_physical_device_properties(physical) };
@@ -156,14 +171,21 @@ pub unsafe extern "system" fn create(
         let Some((link, get_address)) = link.and_then(|it| Some((it, it.device_address?))) else {
             return vk::Result::ERROR_INITIALIZATION_FAILED;
         };
-        let next = (link.instance_address)(instance.raw.handle().as_raw(), c"vkCreateDevice".as_ptr());
-        let status = std::mem::transmute::<Function, vk::PFN_vkCreateDevice>(next)(physical, info, allocator.cast(), out);
+        let next =
+            (link.instance_address)(instance.raw.handle().as_raw(), c"vkCreateDevice".as_ptr());
+        let status = std::mem::transmute::<Function, vk::PFN_vkCreateDevice>(next)(
+            physical,
+            info,
+            allocator.cast(),
+            out,
+        );
         let options = Options::inherited().filter(|_| !instance.is_warpscope(physical));
         if options.is_some() {
             note_creation(status, enabled_extensions(info));
         }
         if status == vk::Result::SUCCESS {
-            let raw = ash::Device::load_with(|name| get_address((*out).as_raw(), name.as_ptr()), *out);
+            let raw =
+                ash::Device::load_with(|name| get_address((*out).as_raw(), name.as_ptr()), *out);
             let callback = loader_info(&info.p_next, TAG, DATA_CALLBACK);
             let set_loader_data = callback.and_then(|it| std::mem::transmute((*it).data));
             let functions = (raw, get_address, set_loader_data);
@@ -184,13 +206,23 @@ unsafe fn watch(
 ) -> Device {
     // SAFETY: the caller's promise.
     unsafe {
-        let (queues, chain) = (slice(info.p_queue_create_infos, info.queue_create_info_count), InChain::new(&info.p_next));
+        let (queues, chain) = (
+            slice(info.p_queue_create_infos, info.queue_create_info_count),
+            InChain::new(&info.p_next),
+        );
         let has_families = queues.len() > 1;
-        let tracker = Tracker::new(Settings { is_watching: true, has_families, ..settings(info, instance.is_wgpu) });
-        let work = options.map(|it| Work::new(options_for(&instance, physical, it), &tracker, instance.is_wgpu));
+        let tracker = Tracker::new(Settings {
+            is_watching: true,
+            has_families,
+            ..settings(info, instance.is_wgpu)
+        });
+        let work = options
+            .map(|it| Work::new(options_for(&instance, physical, it), &tracker, instance.is_wgpu));
         let imageless = [
             chain.find::<vk::PhysicalDeviceVulkan12Features>().map(|it| it.imageless_framebuffer),
-            chain.find::<vk::PhysicalDeviceImagelessFramebufferFeatures>().map(|it| it.imageless_framebuffer),
+            chain
+                .find::<vk::PhysicalDeviceImagelessFramebufferFeatures>()
+                .map(|it| it.imageless_framebuffer),
         ];
         let (logs, swapchains, usages, unreadable, known, queues, changed) = Default::default();
         Device {
@@ -200,7 +232,8 @@ unsafe fn watch(
             set_loader_data,
             physical,
             is_own: work.is_none(),
-            is_cpu: instance.raw.get_physical_device_properties(physical).device_type == vk::PhysicalDeviceType::CPU,
+            is_cpu: instance.raw.get_physical_device_properties(physical).device_type
+                == vk::PhysicalDeviceType::CPU,
             has_imageless_framebuffers: imageless.contains(&Some(vk::TRUE)),
             has_timelines: false.into(),
             memory: instance.raw.get_physical_device_memory_properties(physical),
@@ -216,7 +249,8 @@ unsafe fn watch(
 fn note_creation(status: vk::Result, extensions: Vec<String>) {
     if status != vk::Result::SUCCESS {
         let message = format!("the system's driver refused `vkCreateDevice` with {status:?}");
-        let help = "if the program only computes, `--driver warpscope` may have what it needs".to_owned();
+        let help =
+            "if the program only computes, `--driver warpscope` may have what it needs".to_owned();
         return report_no_device(Some(NoDevice::PassedOver { message, help }));
     }
     driver::device_was_made();

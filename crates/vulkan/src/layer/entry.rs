@@ -51,7 +51,11 @@ pub struct Link {
 
 /// # Safety
 /// `next` is the chain that the loader made, and `tag` is that of one of its structures.
-pub unsafe fn loader_info(next: &*const c_void, tag: vk::StructureType, kind: u32) -> Option<*mut LoaderInfo> {
+pub unsafe fn loader_info(
+    next: &*const c_void,
+    tag: vk::StructureType,
+    kind: u32,
+) -> Option<*mut LoaderInfo> {
     // SAFETY: the caller's promise.
     unsafe {
         let chain = InChain::new(next);
@@ -104,13 +108,22 @@ impl<T> Registry<T> {
 
     pub unsafe fn get(&self, handle: impl Handle) -> Arc<T> {
         // SAFETY: the caller's promise.
-        let (key, all) = (unsafe { key(handle) }, self.0.read().unwrap_or_else(PoisonError::into_inner));
+        let (key, all) =
+            (unsafe { key(handle) }, self.0.read().unwrap_or_else(PoisonError::into_inner));
         let found = all.iter().find(|(own, _)| *own == key);
-        found.expect("the loader passes on only handles that were made through this layer").1.clone()
+        found
+            .expect("the loader passes on only handles that were made through this layer")
+            .1
+            .clone()
     }
 
     pub fn all(&self) -> Vec<Arc<T>> {
-        self.0.read().unwrap_or_else(PoisonError::into_inner).iter().map(|it| it.1.clone()).collect()
+        self.0
+            .read()
+            .unwrap_or_else(PoisonError::into_inner)
+            .iter()
+            .map(|it| it.1.clone())
+            .collect()
     }
 }
 

@@ -28,11 +28,26 @@ pub const HIDDEN_EXTENSIONS: [&str; 12] = [
     "VK_VALVE_descriptor_set_host_mapping",
 ];
 
+/// The functions of the instance's extensions, and others that the layer calls by name. Once an
+/// instance is made, the loader would answer with this layer's own.
+const CALLED: [&str; 9] = [
+    "vkCmdBeginDebugUtilsLabel",
+    "vkCmdEndDebugUtilsLabel",
+    "vkDestroyInstance",
+    "vkEnumerateDeviceExtensionProperties",
+    "vkEnumeratePhysicalDeviceGroups",
+    "vkGetPhysicalDeviceQueueFamilyProperties",
+    "vkGetPhysicalDeviceQueueFamilyProperties2",
+    "vkGetPhysicalDeviceSurfaceCapabilities",
+    "vkSetDebugUtilsObjectName",
+];
+
 static INSTANCES: Registry<Instance> = Registry::new();
 
 pub struct Instance {
     pub raw: ash::Instance,
     get_address: GetAddress,
+    called: [usize; CALLED.len()],
     pub version: u32,
     pub is_wgpu: bool,
 }
@@ -52,11 +67,10 @@ impl Instance {
         unsafe { (self.get_address)(self.raw.handle().as_raw(), name) }
     }
 
-    /// The next layer's function of a core name, under whichever name the program may use.
+    /// The next layer's function, for one of the names in [`CALLED`].
     pub fn next(&self, name: &str) -> Function {
-        let suffixes = if self.version >= vk::API_VERSION_1_1 { ["", "KHR", "EXT"] } else { ["KHR", "EXT", ""] };
-        // SAFETY: the name is a C string.
-        first_found(name, suffixes, |name| unsafe { self.address(name.as_ptr()) })
+        let position = CALLED.iter().position(|it| *it == name);
+        position.map_or(null(), |at| std::ptr::with_exposed_provenance(self.called[at]))
     }
 
     /// # Safety
@@ -71,23 +85,41 @@ impl Instance {
     ///
     /// # Safety
     /// The device is one of its own.
-    unsafe fn adjust(&self, physical: vk::PhysicalDevice, family: Option<&mut vk::QueueFamilyProperties>) {
+    unsafe fn adjust(
+        &self,
+        physical: vk::PhysicalDevice,
+        family: Option<&mut vk::QueueFamilyProperties>,
+    ) {
         // SAFETY: the caller's promise.
         let is_rival = || unsafe {
-            self.is_warpscope(physical) && self.raw.enumerate_physical_devices().is_ok_and(|all| all.len() > 1)
+            self.is_warpscope(physical)
+                && self.raw.enumerate_physical_devices().is_ok_and(|all| all.len() > 1)
         };
-        family.filter(|_| is_rival()).into_iter().for_each(|it| it.queue_flags &= !vk::QueueFlags::GRAPHICS);
+        family
+            .filter(|_| is_rival())
+            .into_iter()
+            .for_each(|it| it.queue_flags &= !vk::QueueFlags::GRAPHICS);
     }
 
     /// # Safety
     /// `into` is null, or has room for `count`.
-    unsafe fn groups(&self, count: &mut u32, into: *mut vk::PhysicalDeviceGroupProperties) -> vk::Result {
+    unsafe fn groups(
+        &self,
+        count: &mut u32,
+        into: *mut vk::PhysicalDeviceGroupProperties,
+    ) -> vk::Result {
         let (handle, mut len) = (self.raw.handle(), 0u32);
         // SAFETY: the caller's promise, and the array has the length that is given.
         unsafe {
-            _ = down!(self, vkEnumeratePhysicalDeviceGroups(handle, &raw mut len, null_mut::<u8>()));
+            _ = down!(
+                self,
+                vkEnumeratePhysicalDeviceGroups(handle, &raw mut len, null_mut::<u8>())
+            );
             let mut all = vec![vk::PhysicalDeviceGroupProperties::default(); len as usize];
-            let status = down!(self, vkEnumeratePhysicalDeviceGroups(handle, &raw mut len, all.as_mut_ptr()));
+            let status = down!(
+                self,
+                vkEnumeratePhysicalDeviceGroups(handle, &raw mut len, all.as_mut_ptr())
+            );
             if status.as_raw() < 0 {
                 return status;
             }
@@ -99,7 +131,8 @@ impl Instance {
 }
 
 pub fn first_found(name: &str, suffixes: [&str; 3], find: impl Fn(&CStr) -> Function) -> Function {
-    let names = suffixes.into_iter().filter_map(|suffix| CString::new([name, suffix].concat()).ok());
+    let names =
+        suffixes.into_iter().filter_map(|suffix| CString::new([name, suffix].concat()).ok());
     names.map(|name| find(&name)).find(|found| !found.is_null()).unwrap_or(null())
 }
 
@@ -110,16 +143,26 @@ pub unsafe extern "system" fn create(
 ) -> vk::Result {
     // SAFETY: valid usage, and the loader has put its structures in the chain.
     unsafe {
-        let Some(link) = take_link(&info.p_next, vk::StructureType::LOADER_INSTANCE_CREATE_INFO) else {
+        let Some(link) = take_link(&info.p_next, vk::StructureType::LOADER_INSTANCE_CREATE_INFO)
+        else {
             return vk::Result::ERROR_INITIALIZATION_FAILED;
         };
         let get_address = link.instance_address;
-        let next: vk::PFN_vkCreateInstance = std::mem::transmute(get_address(0, c"vkCreateInstance".as_ptr()));
+        let next: vk::PFN_vkCreateInstance =
+            std::mem::transmute(get_address(0, c"vkCreateInstance".as_ptr()));
         let status = next(info, allocator.cast(), out);
         if status == vk::Result::SUCCESS {
-            let raw = ash::Instance::load_with(|name| get_address((*out).as_raw(), name.as_ptr()), *out);
+            let find = |name: &CStr| get_address((*out).as_raw(), name.as_ptr());
+            let raw = ash::Instance::load_with(find, *out);
             let version = info.p_application_info.as_ref().map_or(0, |it| it.api_version);
-            INSTANCES.add(*out, Instance { raw, get_address, version, is_wgpu: is_wgpu(info) });
+            let suffixes = if version >= vk::API_VERSION_1_1 {
+                ["", "KHR", "EXT"]
+            } else {
+                ["KHR", "EXT", ""]
+            };
+            let called = CALLED.map(|name| first_found(name, suffixes, find).expose_provenance());
+            INSTANCES
+                .add(*out, Instance { raw, get_address, called, version, is_wgpu: is_wgpu(info) });
         }
         status
     }

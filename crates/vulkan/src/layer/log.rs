@@ -58,7 +58,9 @@ impl Log {
         match &entry {
             Entry::Call { effect: Effect::Dispatch, .. } => self.dispatches.push(in_query),
             Entry::Call { effect: Effect::BeginQuery, .. } => self.active_queries += 1,
-            Entry::Call { effect: Effect::EndQuery, .. } => self.active_queries -= u32::from(in_query),
+            Entry::Call { effect: Effect::EndQuery, .. } => {
+                self.active_queries -= u32::from(in_query)
+            }
             Entry::Call { .. } => {}
             Entry::Execute(_, secondary) => {
                 self.dispatches.extend(secondary.dispatches.iter().map(|own| *own || in_query));
@@ -73,14 +75,18 @@ impl Log {
 
     /// What it holds that cannot be recorded again.
     pub fn obstacle(&self) -> Option<String> {
-        self.missing.clone().or_else(|| self.kept.unknown.map(|kind| format!("a structure of the type {kind:?}")))
+        self.missing
+            .clone()
+            .or_else(|| self.kept.unknown.map(|kind| format!("a structure of the type {kind:?}")))
     }
 
     /// With the entries of each secondary that dispatches in its place.
     pub fn flatten<'a>(&'a self, into: &mut Vec<&'a Entry>) {
         for entry in &self.entries {
             match entry {
-                Entry::Execute(_, secondary) if !secondary.dispatches.is_empty() => secondary.flatten(into),
+                Entry::Execute(_, secondary) if !secondary.dispatches.is_empty() => {
+                    secondary.flatten(into)
+                }
                 _ => into.push(entry),
             }
         }
@@ -130,7 +136,8 @@ impl Logs {
         if self.graves.is_empty() {
             return Vec::new();
         }
-        let oldest = self.all.values().filter(|log| !log.dispatches.is_empty()).map(|log| log.born).min();
+        let oldest =
+            self.all.values().filter(|log| !log.dispatches.is_empty()).map(|log| log.born).min();
         self.graves.extract_if(.., |grave| oldest.is_none_or(|born| grave.number < born)).collect()
     }
 

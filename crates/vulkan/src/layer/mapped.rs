@@ -52,7 +52,10 @@ pub struct Uses {
 impl Mapped {
     pub fn add(&mut self, allocation: &Arc<Allocation>, mapping: Arc<Mapping>, is_cached: bool) {
         let (whole, unused_in) = (BufferRange::whole(allocation.clone()), Some(self.epoch));
-        self.memories.insert(allocation.id(), Memory { whole, mapping, is_cached, unused_in, was_mapped: false });
+        self.memories.insert(
+            allocation.id(),
+            Memory { whole, mapping, is_cached, unused_in, was_mapped: false },
+        );
     }
 
     pub fn has(&self, allocation: AllocationId) -> bool {
@@ -73,15 +76,25 @@ impl Mapped {
     }
 
     /// The program maps it. `None` if the layer has not.
-    pub fn map(&mut self, mirror: &Arc<Allocation>, is_attentive: bool, monitor: &mut Monitor) -> Option<*mut u8> {
+    pub fn map(
+        &mut self,
+        mirror: &Arc<Allocation>,
+        is_attentive: bool,
+        monitor: &mut Monitor,
+    ) -> Option<*mut u8> {
         let Some(memory) = self.memories.get_mut(&mirror.id()) else {
             monitor.define(&BufferRange::whole(mirror.clone()));
             return None;
         };
         if !std::mem::replace(&mut memory.was_mapped, true) && mirror.starts_undefined() {
-            let is_affordable = is_attentive && mirror.len() <= MOST_PATTERNED[usize::from(memory.is_cached)];
+            let is_affordable =
+                is_attentive && mirror.len() <= MOST_PATTERNED[usize::from(memory.is_cached)];
             if is_affordable && memory.unused_in == Some(self.epoch) {
-                memory.mapping.words().iter().for_each(|word| word.store(u32::from_ne_bytes(PATTERN), Relaxed));
+                memory
+                    .mapping
+                    .words()
+                    .iter()
+                    .for_each(|word| word.store(u32::from_ne_bytes(PATTERN), Relaxed));
                 self.patterned.insert(mirror.id(), vec![memory.whole.bytes()]);
             } else {
                 monitor.define(&memory.whole);
@@ -104,7 +117,10 @@ impl Mapped {
 
     /// Copies a range into the mirror if that is quick, and returns whether it did. No guard may stand.
     pub fn copy_out(&self, range: &BufferRange) -> bool {
-        let Some(memory) = self.memories.get(&range.allocation.id()).filter(|it| it.is_cached) else { return false };
+        let Some(memory) = self.memories.get(&range.allocation.id()).filter(|it| it.is_cached)
+        else {
+            return false;
+        };
         for start in range.bytes().step_by(PIECE_BYTES as usize) {
             let end = range.bytes().end.min(start.saturating_add(PIECE_BYTES));
             range.allocation.write(start as usize, &memory.mapping.read(start..end));
@@ -116,7 +132,9 @@ impl Mapped {
     pub fn interrupt(&mut self, monitor: &mut Monitor) {
         if self.is_watching() {
             self.watches.values().for_each(Watch::lift_guard);
-            monitor.with_checker(|checker| self.watches.values_mut().for_each(|it| it.check_all(checker)));
+            monitor.with_checker(|checker| {
+                self.watches.values_mut().for_each(|it| it.check_all(checker))
+            });
         }
     }
 
@@ -133,12 +151,20 @@ impl Mapped {
     }
 
     /// `steps` are a batch's, if they name all the memory that it uses.
-    pub fn before_batch(&mut self, steps: &[Step], is_whole: bool, looks: bool, monitor: &mut Monitor) -> Uses {
+    pub fn before_batch(
+        &mut self,
+        steps: &[Step],
+        is_whole: bool,
+        looks: bool,
+        monitor: &mut Monitor,
+    ) -> Uses {
         self.interrupt(monitor);
         let mut uses = Uses::default();
         if looks {
             uses.ranges = ranges_in(steps, |id| self.has(id));
-            uses.ranges.keys().for_each(|id| _ = self.memories.get_mut(id).map(|it| it.unused_in = None));
+            uses.ranges
+                .keys()
+                .for_each(|id| _ = self.memories.get_mut(id).map(|it| it.unused_in = None));
         }
         let due = match looks && is_whole {
             true => Vec::from_iter(uses.ranges.values().flatten().cloned()),
@@ -178,14 +204,19 @@ impl Mapped {
         let (id, bytes) = (range.allocation.id(), range.bytes());
         let Some(patterned) = self.patterned.remove(&id) else { return Vec::new() };
         let parts = Vec::from_iter(patterned.iter().filter_map(|it| range.within(it.clone())));
-        let sides = patterned.iter().flat_map(|it| [it.start..it.end.min(bytes.start), it.start.max(bytes.end)..it.end]);
+        let sides = patterned
+            .iter()
+            .flat_map(|it| [it.start..it.end.min(bytes.start), it.start.max(bytes.end)..it.end]);
         let rest = Vec::from_iter(sides.filter(|side| !side.is_empty()));
         self.patterned.extend((!rest.is_empty()).then_some((id, rest)));
         let mapping = &self.memories[&id].mapping;
         for part in &parts {
             let pieces = part.bytes().step_by(PIECE_BYTES as usize);
-            let pieces = pieces.filter_map(|start| part.within(start..start.saturating_add(PIECE_BYTES)));
-            pieces.flat_map(|piece| written_by_host(mapping, &piece, range)).for_each(|it| monitor.define(&it));
+            let pieces =
+                pieces.filter_map(|start| part.within(start..start.saturating_add(PIECE_BYTES)));
+            pieces
+                .flat_map(|piece| written_by_host(mapping, &piece, range))
+                .for_each(|it| monitor.define(&it));
             erase_pattern(mapping, part.bytes());
         }
         parts
@@ -194,11 +225,16 @@ impl Mapped {
 
 /// A single word may be the host's own data, so only runs are erased.
 fn erase_pattern(mapping: &Mapping, bytes: Range<u32>) {
-    let words = mapping.words().get(bytes.start.div_ceil(4) as usize..bytes.end as usize / 4).unwrap_or_default();
+    let words = mapping
+        .words()
+        .get(bytes.start.div_ceil(4) as usize..bytes.end as usize / 4)
+        .unwrap_or_default();
     let (pattern, mut follows) = (u32::from_ne_bytes(PATTERN), false);
     for (at, word) in words.iter().enumerate() {
         let is_pattern = word.load(Relaxed) == pattern;
-        if is_pattern && (follows || words.get(at + 1).is_some_and(|next| next.load(Relaxed) == pattern)) {
+        if is_pattern
+            && (follows || words.get(at + 1).is_some_and(|next| next.load(Relaxed) == pattern))
+        {
             // Another thread may be writing it.
             _ = word.compare_exchange(pattern, 0, Relaxed, Relaxed);
         }

@@ -3,7 +3,9 @@
 use std::ffi::c_void;
 use std::sync::Arc;
 
-use ash::vk::{self, Handle, ImageUsageFlags as Usage, MemoryPropertyFlags as Property, StructureType as Tag};
+use ash::vk::{
+    self, Handle, ImageUsageFlags as Usage, MemoryPropertyFlags as Property, StructureType as Tag,
+};
 use warpscope_commands::{Command, Step};
 use warpscope_exec::Mapping;
 use warpscope_memory::{Allocation, MAX_ALLOCATION_BYTES};
@@ -34,15 +36,21 @@ pub fn readable(usage: Usage) -> Usage {
 ///
 /// # Safety
 /// Its chain is valid.
-unsafe fn with_readable_buffer<T>(info: &vk::BufferCreateInfo, call: impl FnOnce(&vk::BufferCreateInfo) -> T) -> T {
+unsafe fn with_readable_buffer<T>(
+    info: &vk::BufferCreateInfo,
+    call: impl FnOnce(&vk::BufferCreateInfo) -> T,
+) -> T {
     // SAFETY: the caller's promise.
     unsafe {
-        let Some(wide) = InChain::new(&info.p_next).position::<vk::BufferUsageFlags2CreateInfoKHR>() else {
+        let Some(wide) =
+            InChain::new(&info.p_next).position::<vk::BufferUsageFlags2CreateInfoKHR>()
+        else {
             return call(&info.usage(info.usage | vk::BufferUsageFlags::TRANSFER_SRC));
         };
         let given = (*wide).usage;
         (*wide).usage |= vk::BufferUsageFlags2KHR::TRANSFER_SRC;
-        let result = call(&info.usage(vk::BufferUsageFlags::from_raw((*wide).usage.as_raw() as u32)));
+        let result =
+            call(&info.usage(vk::BufferUsageFlags::from_raw((*wide).usage.as_raw() as u32)));
         (*wide).usage = given;
         result
     }
@@ -50,38 +58,60 @@ unsafe fn with_readable_buffer<T>(info: &vk::BufferCreateInfo, call: impl FnOnce
 
 // Each of these must be given the arguments of a valid call.
 impl Device {
-    unsafe fn allocate(&self, info: &vk::MemoryAllocateInfo, allocator: Callbacks, out: *mut vk::DeviceMemory) -> vk::Result {
+    unsafe fn allocate(
+        &self,
+        info: &vk::MemoryAllocateInfo,
+        allocator: Callbacks,
+        out: *mut vk::DeviceMemory,
+    ) -> vk::Result {
         // SAFETY: the caller's promise.
         let chain = unsafe { InChain::new(&info.p_next) };
-        let kind = self.memory.memory_types.get(info.memory_type_index as usize).map(|it| it.property_flags);
-        let (kind, is_private) = (kind.unwrap_or_default(), chain.types().all(|tag| PRIVATE.contains(&tag)));
+        let kind = self
+            .memory
+            .memory_types
+            .get(info.memory_type_index as usize)
+            .map(|it| it.property_flags);
+        let (kind, is_private) =
+            (kind.unwrap_or_default(), chain.types().all(|tag| PRIVATE.contains(&tag)));
         let len = u32::try_from(info.allocation_size).ok();
         let mapped_len = len.filter(|_| is_private && kind.contains(Property::HOST_COHERENT));
         // A CPU driver takes memory from the heap, where other data could share its last page.
         let dedicated = chain.find::<vk::MemoryDedicatedAllocateInfo>();
         let may_grow = dedicated.is_none_or(|it| it.buffer.is_null() && it.image.is_null());
         let grows = self.is_cpu && may_grow && mapped_len.is_some();
-        let size = info.allocation_size.next_multiple_of(if grows { Mapping::page_bytes() } else { 1 });
+        let size =
+            info.allocation_size.next_multiple_of(if grows { Mapping::page_bytes() } else { 1 });
         // SAFETY: the caller's promise. The mapping is dropped before the memory is freed.
         let (handle, mapping) = unsafe {
-            let status = down!(self, vkAllocateMemory(self.raw.handle(), &info.allocation_size(size), allocator, out));
+            let status = down!(
+                self,
+                vkAllocateMemory(self.raw.handle(), &info.allocation_size(size), allocator, out)
+            );
             if status != vk::Result::SUCCESS {
                 return status;
             }
             let mapping = mapped_len.and_then(|len| {
-                let start = self.raw.map_memory(*out, 0, vk::WHOLE_SIZE, Default::default()).ok()?;
+                let start =
+                    self.raw.map_memory(*out, 0, vk::WHOLE_SIZE, Default::default()).ok()?;
                 Some(Mapping::in_place(start.cast(), len, grows || !self.is_cpu))
             });
             (*out, mapping)
         };
-        let is_zeroed = chain.find::<vk::MemoryAllocateFlagsInfo>().is_some_and(|it| it.flags.contains(ZEROED));
+        let is_zeroed =
+            chain.find::<vk::MemoryAllocateFlagsInfo>().is_some_and(|it| it.flags.contains(ZEROED));
         follow("vkAllocateMemory", || {
-            let mirror = Allocation::zeroed("device memory", info.allocation_size.min(MAX_ALLOCATION_BYTES));
+            let mirror =
+                Allocation::zeroed("device memory", info.allocation_size.min(MAX_ALLOCATION_BYTES));
             let mirror = mirror.map_err(|_| vk::Result::ERROR_OUT_OF_HOST_MEMORY)?;
             let is_undefined = is_private && !is_zeroed && !self.instance.is_wgpu;
             let mirror = Arc::new(if is_undefined { mirror.undefined() } else { mirror });
             let is_hidden = is_private && !kind.contains(Property::HOST_VISIBLE);
-            self.work().add_memory(&mirror, mapping, kind.contains(Property::HOST_CACHED), is_hidden);
+            self.work().add_memory(
+                &mirror,
+                mapping,
+                kind.contains(Property::HOST_CACHED),
+                is_hidden,
+            );
             self.objects(|all| all.add_memory(handle, mirror));
             Ok(())
         });
@@ -93,7 +123,12 @@ impl Device {
     }
 
     /// The layer keeps most memory mapped, and hands out its own pointer.
-    unsafe fn map(&self, memory: vk::DeviceMemory, offset: u64, out: *mut *mut c_void) -> Option<vk::Result> {
+    unsafe fn map(
+        &self,
+        memory: vk::DeviceMemory,
+        offset: u64,
+        out: *mut *mut c_void,
+    ) -> Option<vk::Result> {
         let mirror = self.mirror_of(memory)?;
         let start = self.work().map(&mirror)?;
         // SAFETY: the caller's promise.
@@ -105,7 +140,12 @@ impl Device {
         self.mirror_of(memory).is_some_and(|mirror| self.work().mapped.has(mirror.id()))
     }
 
-    unsafe fn create_buffer(&self, info: &vk::BufferCreateInfo, allocator: Callbacks, out: *mut vk::Buffer) -> vk::Result {
+    unsafe fn create_buffer(
+        &self,
+        info: &vk::BufferCreateInfo,
+        allocator: Callbacks,
+        out: *mut vk::Buffer,
+    ) -> vk::Result {
         // SAFETY: the caller's promise.
         unsafe {
             with_readable_buffer(info, |info| {
@@ -113,7 +153,11 @@ impl Device {
                 let add = |all: &mut crate::tracker::Objects| {
                     all.add_buffer(*out, info);
                     let is_sparse = info.flags.contains(vk::BufferCreateFlags::SPARSE_BINDING);
-                    if is_sparse { all.bind_buffer(*out, vk::DeviceMemory::null(), 0) } else { Ok(()) }
+                    if is_sparse {
+                        all.bind_buffer(*out, vk::DeviceMemory::null(), 0)
+                    } else {
+                        Ok(())
+                    }
                 };
                 _ = status == vk::Result::SUCCESS && follow("vkCreateBuffer", || self.objects(add));
                 status
@@ -130,7 +174,12 @@ impl Device {
         // SAFETY: a query about a valid description.
         let answer = unsafe {
             self.instance.raw.get_physical_device_image_format_properties(
-                self.physical, info.format, info.image_type, info.tiling, usage, info.flags,
+                self.physical,
+                info.format,
+                info.image_type,
+                info.tiling,
+                usage,
+                info.flags,
             )
         };
         usage == info.usage || answer.is_ok()
@@ -140,11 +189,17 @@ impl Device {
         Some(readable(info.usage)).filter(|more| self.allows(info, *more)).unwrap_or(info.usage)
     }
 
-    unsafe fn create_image(&self, info: &vk::ImageCreateInfo, allocator: Callbacks, out: *mut vk::Image) -> vk::Result {
+    unsafe fn create_image(
+        &self,
+        info: &vk::ImageCreateInfo,
+        allocator: Callbacks,
+        out: *mut vk::Image,
+    ) -> vk::Result {
         let usage = self.usage_for(info);
         // SAFETY: the caller's promise.
         let (handle, external) = unsafe {
-            let status = down!(self, vkCreateImage(self.raw.handle(), &info.usage(usage), allocator, out));
+            let status =
+                down!(self, vkCreateImage(self.raw.handle(), &info.usage(usage), allocator, out));
             if status != vk::Result::SUCCESS {
                 return status;
             }
@@ -160,7 +215,13 @@ impl Device {
     }
 
     /// `usage` is what the driver was given.
-    pub fn add_image(&self, handle: vk::Image, info: &vk::ImageCreateInfo, usage: Usage, is_external: bool) -> Result {
+    pub fn add_image(
+        &self,
+        handle: vk::Image,
+        info: &vk::ImageCreateInfo,
+        usage: Usage,
+        is_external: bool,
+    ) -> Result {
         let mut recording = self.recording();
         recording.usages.extend((usage != info.usage).then_some((handle, info.usage)));
         recording.unreadable.extend((!usage.contains(Usage::TRANSFER_SRC)).then_some(handle));
@@ -186,15 +247,32 @@ impl Device {
     }
 
     /// A framebuffer with no images must name the exact usage of its views, so they keep the old one.
-    unsafe fn create_view(&self, info: &vk::ImageViewCreateInfo, allocator: Callbacks, out: *mut vk::ImageView) -> vk::Result {
-        let given = self.recording().usages.get(&info.image).copied().filter(|_| self.has_imageless_framebuffers);
-        let usage = vk::ImageViewUsageCreateInfo { p_next: info.p_next, usage: given.unwrap_or_default(), ..Default::default() };
+    unsafe fn create_view(
+        &self,
+        info: &vk::ImageViewCreateInfo,
+        allocator: Callbacks,
+        out: *mut vk::ImageView,
+    ) -> vk::Result {
+        let given = self
+            .recording()
+            .usages
+            .get(&info.image)
+            .copied()
+            .filter(|_| self.has_imageless_framebuffers);
+        let usage = vk::ImageViewUsageCreateInfo {
+            p_next: info.p_next,
+            usage: given.unwrap_or_default(),
+            ..Default::default()
+        };
         // SAFETY: the caller's promise.
         unsafe {
-            let has_own = InChain::new(&info.p_next).find::<vk::ImageViewUsageCreateInfo>().is_some();
-            let p_next = if given.is_none() || has_own { info.p_next } else { (&raw const usage).cast() };
+            let has_own =
+                InChain::new(&info.p_next).find::<vk::ImageViewUsageCreateInfo>().is_some();
+            let p_next =
+                if given.is_none() || has_own { info.p_next } else { (&raw const usage).cast() };
             let changed = vk::ImageViewCreateInfo { p_next, ..*info };
-            let status = down!(self, vkCreateImageView(self.raw.handle(), &changed, allocator, out));
+            let status =
+                down!(self, vkCreateImageView(self.raw.handle(), &changed, allocator, out));
             let add = || self.objects(|all| all.add_image_view(*out, info));
             _ = status == vk::Result::SUCCESS && follow("vkCreateImageView", add);
             status
@@ -210,7 +288,8 @@ impl Device {
     fn host_transitions(&self, transition: &vk::HostImageLayoutTransitionInfoEXT) -> Result {
         let tracker = &mut self.recording().tracker;
         let image = tracker.objects.images.get(transition.image)?;
-        let uses = image.layout_uses(&transition.subresource_range, None, Some(transition.new_layout))?;
+        let uses =
+            image.layout_uses(&transition.subresource_range, None, Some(transition.new_layout))?;
         let origin = tracker.origin("vkTransitionImageLayout");
         tracker.add_news(Step { command: Command::Layouts(uses), origin });
         Ok(())
@@ -218,19 +297,29 @@ impl Device {
 }
 
 /// The one call that returns a number.
-unsafe extern "system" fn buffer_address(handle: vk::Device, info: &vk::BufferDeviceAddressInfo) -> u64 {
+unsafe extern "system" fn buffer_address(
+    handle: vk::Device,
+    info: &vk::BufferDeviceAddressInfo,
+) -> u64 {
     // SAFETY: valid usage.
     let (address, device) = unsafe {
         let device = Device::of(handle);
         let next = device.next("vkGetBufferDeviceAddress");
-        (std::mem::transmute::<Function, vk::PFN_vkGetBufferDeviceAddress>(next)(handle, info), device)
+        (
+            std::mem::transmute::<Function, vk::PFN_vkGetBufferDeviceAddress>(next)(handle, info),
+            device,
+        )
     };
     device.objects(|all| all.take_address(info.buffer, address));
     address
 }
 
 pub fn find(name: &str) -> Option<Function> {
-    if name == "vkGetBufferDeviceAddress" { Some(buffer_address as Function) } else { find_other(name) }
+    if name == "vkGetBufferDeviceAddress" {
+        Some(buffer_address as Function)
+    } else {
+        find_other(name)
+    }
 }
 
 hooks! { find_other, device: Device, status, pass_on;

@@ -43,12 +43,19 @@ struct State {
 /// What one copy reads, and the bytes that it is for.
 enum Piece {
     Buffer(vk::Buffer, u64, BufferRange),
-    Image { image: vk::Image, part: Subresource, layout: Layout, aspects: Aspect, decoded: Option<vk::Format> },
+    Image {
+        image: vk::Image,
+        part: Subresource,
+        layout: Layout,
+        aspects: Aspect,
+        decoded: Option<vk::Format>,
+    },
 }
 
 impl Piece {
     fn bytes(&self) -> &BufferRange {
-        let (Self::Buffer(_, _, bytes) | Self::Image { part: Subresource { bytes, .. }, .. }) = self;
+        let (Self::Buffer(_, _, bytes) | Self::Image { part: Subresource { bytes, .. }, .. }) =
+            self;
         bytes
     }
 }
@@ -71,19 +78,28 @@ impl Mirror {
                 changes.for_each(|(range, [_, new])| self.set_layout(range, new));
             }
             Command::Layouts(uses) => {
-                uses.iter().filter_map(|it| Some((&it.range, it.new?))).for_each(|(range, new)| self.set_layout(range, new));
+                uses.iter()
+                    .filter_map(|it| Some((&it.range, it.new?)))
+                    .for_each(|(range, new)| self.set_layout(range, new));
             }
             command if !self.fresh.is_empty() => {
-                ranges_used(command).iter().filter(|(_, writes)| *writes).for_each(|(range, _)| self.forget(range));
+                ranges_used(command)
+                    .iter()
+                    .filter(|(_, writes)| *writes)
+                    .for_each(|(range, _)| self.forget(range));
             }
             _ => {}
         }
     }
 
     fn set_layout(&mut self, range: &BufferRange, new: ImageLayout) {
-        let Some(State { layouts, .. }) = self.states.get_mut(&range.allocation.id()) else { return };
+        let Some(State { layouts, .. }) = self.states.get_mut(&range.allocation.id()) else {
+            return;
+        };
         let bytes = range.bytes();
-        let overlapping = Vec::from_iter(layouts.extract_if(.., |(it, _)| it.start < bytes.end && bytes.start < it.end));
+        let overlapping = Vec::from_iter(
+            layouts.extract_if(.., |(it, _)| it.start < bytes.end && bytes.start < it.end),
+        );
         for (old, layout) in overlapping {
             let sides = [old.start..bytes.start, bytes.end..old.end].into_iter();
             layouts.extend(sides.filter(|side| !side.is_empty()).map(|side| (side, layout)));
@@ -93,7 +109,10 @@ impl Mirror {
 
     fn layout_at(&self, range: &BufferRange) -> Option<Layout> {
         let layouts = &self.states.get(&range.allocation.id())?.layouts;
-        layouts.iter().find(|(bytes, _)| bytes.contains(&range.offset)).map(|(_, it)| Layout::from_raw(it.0))
+        layouts
+            .iter()
+            .find(|(bytes, _)| bytes.contains(&range.offset))
+            .map(|(_, it)| Layout::from_raw(it.0))
     }
 
     /// The range may no longer hold what the device does.
@@ -109,7 +128,8 @@ impl Mirror {
 
     /// Between batches, the host or another API may change any memory that it can reach.
     pub fn forget_reachable(&mut self) {
-        let is_hidden = |id| self.states.get(&id).is_some_and(|it| it.is_hidden && it.owner.strong_count() > 0);
+        let is_hidden =
+            |id| self.states.get(&id).is_some_and(|it| it.is_hidden && it.owner.strong_count() > 0);
         self.fresh.retain(|id, _| is_hidden(*id));
     }
 
@@ -136,7 +156,9 @@ impl Mirror {
             }
             Ok(())
         });
-        let can_blit = |piece: &Piece| queue.can_draw || !matches!(piece, Piece::Image { decoded: Some(_), .. });
+        let can_blit = |piece: &Piece| {
+            queue.can_draw || !matches!(piece, Piece::Image { decoded: Some(_), .. })
+        };
         let result = found.and_then(|()| match pieces.iter().all(can_blit) {
             true => copy(device, queue, scratch, &pieces),
             false => unsupported("a way to decode compressed textures on a queue that cannot draw"),
@@ -144,14 +166,24 @@ impl Mirror {
         result.inspect_err(|_| self.forget_all())
     }
 
-    fn image_pieces(&self, recording: &Recording, (handle, image): (vk::Image, &Image), range: &BufferRange) -> Result<Vec<Piece>> {
+    fn image_pieces(
+        &self,
+        recording: &Recording,
+        (handle, image): (vk::Image, &Image),
+        range: &BufferRange,
+    ) -> Result<Vec<Piece>> {
         if recording.unreadable.contains(&handle) || image.is_multisampled {
             return unsupported(format!("a way to copy `{}` from the driver", image.memory.name));
         }
         // A part that was never given a layout holds nothing that a shader may read.
         let pieces = image.subresources(range)?.into_iter().filter_map(|part| {
-            let layout = self.layout_at(&part.bytes).filter(|it| !matches!(*it, Layout::UNDEFINED | Layout::PREINITIALIZED))?;
-            let (aspects, decoded) = (barrier_aspects(image, part.layers.aspect_mask, layout), image.conversion.map(|it| it.to));
+            let layout = self
+                .layout_at(&part.bytes)
+                .filter(|it| !matches!(*it, Layout::UNDEFINED | Layout::PREINITIALIZED))?;
+            let (aspects, decoded) = (
+                barrier_aspects(image, part.layers.aspect_mask, layout),
+                image.conversion.map(|it| it.to),
+            );
             Some(Piece::Image { image: handle, part, layout, aspects, decoded })
         });
         Ok(pieces.collect())
@@ -174,12 +206,20 @@ fn buffer_pieces(recording: &Recording, range: &BufferRange, pieces: &mut Vec<Pi
     while let Some(left) = rest {
         let Some((buffer, own)) = recording.tracker.objects.buffer_at(&left) else { return };
         let end = own.bytes().end.min(left.offset.saturating_add(PIECE_BYTES));
-        pieces.extend(left.within(0..end).map(|it| Piece::Buffer(buffer, (it.offset - own.offset).into(), it)));
+        pieces.extend(
+            left.within(0..end)
+                .map(|it| Piece::Buffer(buffer, (it.offset - own.offset).into(), it)),
+        );
         rest = left.within(end..u32::MAX);
     }
 }
 
-fn copy(device: &Device, queue: &DriverQueue, scratch: &mut Scratch, mut pieces: &[Piece]) -> Result {
+fn copy(
+    device: &Device,
+    queue: &DriverQueue,
+    scratch: &mut Scratch,
+    mut pieces: &[Piece],
+) -> Result {
     while let Some(first) = pieces.first() {
         let staging = scratch.staging(device, first.bytes().len.into())?;
         let offsets = pieces.iter().scan(0, |end: &mut u64, piece| {
@@ -187,7 +227,8 @@ fn copy(device: &Device, queue: &DriverQueue, scratch: &mut Scratch, mut pieces:
             *end = start + u64::from(piece.bytes().len);
             (*end <= staging.len).then_some(start)
         });
-        let (placed, commands) = (Vec::from_iter(pieces.iter().zip(offsets)), scratch.begin(device, queue.name.family)?);
+        let (placed, commands) =
+            (Vec::from_iter(pieces.iter().zip(offsets)), scratch.begin(device, queue.name.family)?);
         full_barrier(device, commands, &[]);
         for (piece, offset) in &placed {
             record(device, scratch, commands, piece, (staging, *offset))?;
@@ -208,7 +249,12 @@ fn copy(device: &Device, queue: &DriverQueue, scratch: &mut Scratch, mut pieces:
     Ok(())
 }
 
-fn transition(device: &Device, commands: vk::CommandBuffer, (image, layers): (vk::Image, vk::ImageSubresourceLayers), [old, new]: [Layout; 2]) {
+fn transition(
+    device: &Device,
+    commands: vk::CommandBuffer,
+    (image, layers): (vk::Image, vk::ImageSubresourceLayers),
+    [old, new]: [Layout; 2],
+) {
     let range = vk::ImageSubresourceRange {
         aspect_mask: layers.aspect_mask,
         base_mip_level: layers.mip_level,
@@ -228,9 +274,17 @@ fn transition(device: &Device, commands: vk::CommandBuffer, (image, layers): (vk
     }
 }
 
-fn record(device: &Device, scratch: &mut Scratch, commands: vk::CommandBuffer, piece: &Piece, (to, offset): (Staging, u64)) -> Result {
+fn record(
+    device: &Device,
+    scratch: &mut Scratch,
+    commands: vk::CommandBuffer,
+    piece: &Piece,
+    (to, offset): (Staging, u64),
+) -> Result {
     let (image, part, layout, aspects, decoded) = match *piece {
-        Piece::Image { image, ref part, layout, aspects, decoded } => (image, part, layout, aspects, decoded),
+        Piece::Image { image, ref part, layout, aspects, decoded } => {
+            (image, part, layout, aspects, decoded)
+        }
         Piece::Buffer(buffer, src_offset, ref bytes) => {
             let region = vk::BufferCopy { src_offset, dst_offset: offset, size: bytes.len.into() };
             // SAFETY: the range lies in both buffers, and the source has the usage.
@@ -239,22 +293,48 @@ fn record(device: &Device, scratch: &mut Scratch, commands: vk::CommandBuffer, p
         }
     };
     let readable = if layout == Layout::GENERAL { layout } else { Layout::TRANSFER_SRC_OPTIMAL };
-    let (moved, mut source) = ((image, part.layers.aspect_mask(aspects)), (image, part.layers, readable));
+    let (moved, mut source) =
+        ((image, part.layers.aspect_mask(aspects)), (image, part.layers, readable));
     transition(device, commands, moved, [layout, readable]);
     if let Some(format) = decoded {
-        let layers = vk::ImageSubresourceLayers::default().aspect_mask(Aspect::COLOR).layer_count(1);
-        let (plain, vk::Extent3D { width, height, depth }) = (scratch.image(device, format, part.extent)?, part.extent);
-        let corners = [vk::Offset3D::default(), vk::Offset3D { x: width as i32, y: height as i32, z: depth as i32 }];
-        let blit = vk::ImageBlit { src_subresource: part.layers, src_offsets: corners, dst_subresource: layers, dst_offsets: corners };
+        let layers =
+            vk::ImageSubresourceLayers::default().aspect_mask(Aspect::COLOR).layer_count(1);
+        let (plain, vk::Extent3D { width, height, depth }) =
+            (scratch.image(device, format, part.extent)?, part.extent);
+        let corners = [
+            vk::Offset3D::default(),
+            vk::Offset3D { x: width as i32, y: height as i32, z: depth as i32 },
+        ];
+        let blit = vk::ImageBlit {
+            src_subresource: part.layers,
+            src_offsets: corners,
+            dst_subresource: layers,
+            dst_offsets: corners,
+        };
         transition(device, commands, (plain, layers), [Layout::UNDEFINED, Layout::GENERAL]);
         // SAFETY: both images have this extent and the usage, and the queue can draw.
-        unsafe { device.raw.cmd_blit_image(commands, image, readable, plain, Layout::GENERAL, &[blit], vk::Filter::NEAREST) };
+        unsafe {
+            device.raw.cmd_blit_image(
+                commands,
+                image,
+                readable,
+                plain,
+                Layout::GENERAL,
+                &[blit],
+                vk::Filter::NEAREST,
+            )
+        };
         full_barrier(device, commands, &[]);
         source = (plain, layers, Layout::GENERAL);
     }
-    let region = vk::BufferImageCopy::default().buffer_offset(offset).image_subresource(source.1).image_extent(part.extent);
+    let region = vk::BufferImageCopy::default()
+        .buffer_offset(offset)
+        .image_subresource(source.1)
+        .image_extent(part.extent);
     // SAFETY: the buffer has room for the subresource, which is in this layout and has the usage.
-    unsafe { device.raw.cmd_copy_image_to_buffer(commands, source.0, source.2, to.buffer, &[region]) };
+    unsafe {
+        device.raw.cmd_copy_image_to_buffer(commands, source.0, source.2, to.buffer, &[region])
+    };
     transition(device, commands, moved, [readable, layout]);
     Ok(())
 }

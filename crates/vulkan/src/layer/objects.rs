@@ -19,7 +19,12 @@ impl Device {
     ///
     /// # Safety
     /// They are the arguments of a valid call of that name.
-    unsafe fn bury(&self, call: &'static str, handle: impl Handle, allocator: Callbacks) -> vk::Result {
+    unsafe fn bury(
+        &self,
+        call: &'static str,
+        handle: impl Handle,
+        allocator: Callbacks,
+    ) -> vk::Result {
         let mut recording = self.recording();
         // SAFETY: the caller's promise.
         unsafe { recording.logs.bury(call, handle.as_raw(), allocator) };

@@ -64,7 +64,9 @@ impl Submission {
             match log.dispatches.get(dispatch) {
                 Some(true) => return Some("a query is active around it".to_owned()),
                 Some(false) => {
-                    return log.obstacle().map(|what| format!("its command buffer also has {what}, which warpscope cannot follow"));
+                    return log.obstacle().map(|what| {
+                        format!("its command buffer also has {what}, which warpscope cannot follow")
+                    });
                 }
                 None => dispatch -= log.dispatches.len(),
             }
@@ -82,7 +84,9 @@ fn issue(entry: &Entry, device: &Device, commands: vk::CommandBuffer) {
     match entry {
         Entry::Call { function, replay, .. } => replay(*function, commands),
         // SAFETY: the program's own command buffer executes it at this point.
-        Entry::Execute(secondary, _) => unsafe { device.raw.cmd_execute_commands(commands, &[*secondary]) },
+        Entry::Execute(secondary, _) => unsafe {
+            device.raw.cmd_execute_commands(commands, &[*secondary])
+        },
     }
 }
 
@@ -111,13 +115,19 @@ impl<'a> Player<'a> {
             buffers.push(unsafe { device.raw.end_command_buffer(last) }.map(|()| last)?);
         }
         let waits = if std::mem::replace(&mut self.has_started, true) { &[][..] } else { waits };
-        let (signals, fence) = if stop == Stop::End { (&signals[..], *fence) } else { Default::default() };
+        let (signals, fence) =
+            if stop == Stop::End { (&signals[..], *fence) } else { Default::default() };
         queue.submit(device, &buffers, [waits, signals], fence)?;
         device.wait_for_queues()?;
         scratch.recycle(device)
     }
 
-    fn gather(&mut self, device: &Device, scratch: &mut Scratch, stop: Stop) -> VkResult<Vec<vk::CommandBuffer>> {
+    fn gather(
+        &mut self,
+        device: &Device,
+        scratch: &mut Scratch,
+        stop: Stop,
+    ) -> VkResult<Vec<vk::CommandBuffer>> {
         let (mut buffers, target) = match stop {
             Stop::Start => return Ok(Vec::new()),
             Stop::Before(target) | Stop::After(target) => (Vec::new(), target),
@@ -125,7 +135,9 @@ impl<'a> Player<'a> {
         };
         loop {
             if self.rest.is_empty() {
-                let Some((handle, log)) = self.submission.buffers.get(self.next_buffer) else { return Ok(buffers) };
+                let Some((handle, log)) = self.submission.buffers.get(self.next_buffer) else {
+                    return Ok(buffers);
+                };
                 self.next_buffer += 1;
                 if self.next_dispatch + log.dispatches.len() <= target {
                     self.next_dispatch += log.dispatches.len();
@@ -150,7 +162,8 @@ impl<'a> Player<'a> {
     fn record(&mut self, device: &Device, commands: vk::CommandBuffer, stop: Stop) -> bool {
         self.state.iter().for_each(|entry| issue(entry, device, commands));
         while let Some(&entry) = self.rest.last() {
-            let dispatch = matches!(entry, Entry::Call { effect: Effect::Dispatch, .. }).then_some(self.next_dispatch);
+            let dispatch = matches!(entry, Entry::Call { effect: Effect::Dispatch, .. })
+                .then_some(self.next_dispatch);
             if dispatch.map(Stop::Before) == Some(stop) {
                 return true;
             }

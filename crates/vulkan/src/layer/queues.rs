@@ -42,7 +42,8 @@ impl DriverQueue {
         [waits, signals]: [&[SemaphoreUse]; 2],
         fence: vk::Fence,
     ) -> VkResult<()> {
-        let semaphores = [waits, signals].map(|all| Vec::from_iter(all.iter().map(|it| it.semaphore)));
+        let semaphores =
+            [waits, signals].map(|all| Vec::from_iter(all.iter().map(|it| it.semaphore)));
         let values = [waits, signals].map(|all| Vec::from_iter(all.iter().map(|it| it.value)));
         let stages = vec![vk::PipelineStageFlags::ALL_COMMANDS; waits.len()];
         let mut timeline = vk::TimelineSemaphoreSubmitInfo::default()
@@ -53,9 +54,11 @@ impl DriverQueue {
             .wait_dst_stage_mask(&stages)
             .command_buffers(buffers)
             .signal_semaphores(&semaphores[1]);
-        let info = if device.has_timelines.load(Relaxed) { info.push_next(&mut timeline) } else { info };
+        let info =
+            if device.has_timelines.load(Relaxed) { info.push_next(&mut timeline) } else { info };
         // SAFETY: the program gave these handles in a valid submission, or the layer made them.
-        self.give(|| unsafe { (device.raw.fp_v1_0().queue_submit)(self.handle, 1, &info, fence) }).result()
+        self.give(|| unsafe { (device.raw.fp_v1_0().queue_submit)(self.handle, 1, &info, fence) })
+            .result()
     }
 
     pub fn wait(&self, device: &Device) -> VkResult<()> {
@@ -71,15 +74,22 @@ impl DriverQueue {
 impl Device {
     fn add_queue(&self, handle: vk::Queue, family: u32, index: u32) {
         // SAFETY: the physical device is the instance's.
-        let families = unsafe { self.instance.raw.get_physical_device_queue_family_properties(self.physical) };
-        let can_draw = families.get(family as usize).is_some_and(|it| it.queue_flags.contains(vk::QueueFlags::GRAPHICS));
+        let families =
+            unsafe { self.instance.raw.get_physical_device_queue_family_properties(self.physical) };
+        let can_draw = families
+            .get(family as usize)
+            .is_some_and(|it| it.queue_flags.contains(vk::QueueFlags::GRAPHICS));
         let name = DeviceQueue { name: format!("queue {index} of family {family}").into(), family };
-        let new = DriverQueue { handle, name, can_draw, access: Mutex::new(()), is_busy: false.into() };
+        let new =
+            DriverQueue { handle, name, can_draw, access: Mutex::new(()), is_busy: false.into() };
         lock(&self.queues).entry(handle).or_insert(new.into());
     }
 
     pub fn queue(&self, handle: vk::Queue) -> Arc<DriverQueue> {
-        lock(&self.queues).get(&handle).expect("a queue comes from one of two calls, and both are followed").clone()
+        lock(&self.queues)
+            .get(&handle)
+            .expect("a queue comes from one of two calls, and both are followed")
+            .clone()
     }
 
     fn all_queues(&self) -> Vec<Arc<DriverQueue>> {
@@ -90,32 +100,54 @@ impl Device {
         self.all_queues().iter().try_for_each(|queue| queue.wait(self))
     }
 
-    fn submit(&self, queue: vk::Queue, batches: Vec<GivenBatch>, fence: vk::Fence, pass_on: impl Fn() -> vk::Result) -> vk::Result {
-        let status = self.work().submit(self, &self.queue(queue), ending_in(batches, fence), &pass_on);
+    fn submit(
+        &self,
+        queue: vk::Queue,
+        batches: Vec<GivenBatch>,
+        fence: vk::Fence,
+        pass_on: impl Fn() -> vk::Result,
+    ) -> vk::Result {
+        let status =
+            self.work().submit(self, &self.queue(queue), ending_in(batches, fence), &pass_on);
         self.changed.notify_all();
         status
     }
 
     /// For one queue, or for all.
-    fn wait_idle(&self, only: Option<Arc<DriverQueue>>, pass_on: impl Fn() -> vk::Result) -> vk::Result {
+    fn wait_idle(
+        &self,
+        only: Option<Arc<DriverQueue>>,
+        pass_on: impl Fn() -> vk::Result,
+    ) -> vk::Result {
         let name = only.as_ref().map(|queue| queue.name.clone());
-        let started = self.changed.wait_while(self.work(), |work| !work.queue.has_started_all(name.as_ref()));
+        let started =
+            self.changed.wait_while(self.work(), |work| !work.queue.has_started_all(name.as_ref()));
         drop(started.unwrap_or_else(PoisonError::into_inner));
         let queues = only.map_or_else(|| self.all_queues(), |queue| vec![queue]);
         let access = Vec::from_iter(queues.iter().map(|queue| lock(&queue.access)));
         let status = pass_on();
         drop(access);
-        follow("a wait for idle", || self.after_wait(status, |queue| Ok(queue.host_sees_idle(name.as_ref()))));
+        follow("a wait for idle", || {
+            self.after_wait(status, |queue| Ok(queue.host_sees_idle(name.as_ref())))
+        });
         status
     }
 
     /// # Safety
     /// They are the arguments of a valid call.
-    unsafe fn bind_sparse(&self, queue: &DriverQueue, infos: &[vk::BindSparseInfo], fence: vk::Fence) {
+    unsafe fn bind_sparse(
+        &self,
+        queue: &DriverQueue,
+        infos: &[vk::BindSparseInfo],
+        fence: vk::Fence,
+    ) {
         // SAFETY: the caller's promise.
         let batches = infos.iter().map(|info| unsafe {
-            let values: vk::TimelineSemaphoreSubmitInfo = InChain::new(&info.p_next).find().copied().unwrap_or_default();
-            let uses = |semaphores, values| semaphore_uses(semaphores, values, std::iter::repeat(Stages::ALL_COMMANDS));
+            let values: vk::TimelineSemaphoreSubmitInfo =
+                InChain::new(&info.p_next).find().copied().unwrap_or_default();
+            let uses = |semaphores, values| {
+                semaphore_uses(semaphores, values, std::iter::repeat(Stages::ALL_COMMANDS))
+            };
             let waits = uses(
                 slice(info.p_wait_semaphores, info.wait_semaphore_count),
                 slice(values.p_wait_semaphore_values, values.wait_semaphore_value_count),

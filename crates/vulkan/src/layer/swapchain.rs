@@ -29,13 +29,29 @@ pub struct Swapchain {
 
 // Each unsafe one must be given the arguments of a valid call.
 impl Device {
-    unsafe fn create_swapchain(&self, info: &vk::SwapchainCreateInfoKHR, allocator: Callbacks, out: *mut vk::SwapchainKHR) -> vk::Result {
+    unsafe fn create_swapchain(
+        &self,
+        info: &vk::SwapchainCreateInfoKHR,
+        allocator: Callbacks,
+        out: *mut vk::SwapchainKHR,
+    ) -> vk::Result {
         let mut surface = vk::SurfaceCapabilitiesKHR::default();
         // SAFETY: the caller's promise.
         let (handle, usage) = unsafe {
-            _ = down!(self.instance, vkGetPhysicalDeviceSurfaceCapabilities(self.physical, info.surface, &raw mut surface));
-            let usage = info.image_usage | readable(info.image_usage) & surface.supported_usage_flags;
-            let status = down!(self, vkCreateSwapchain(self.raw.handle(), &info.image_usage(usage), allocator, out));
+            _ = down!(
+                self.instance,
+                vkGetPhysicalDeviceSurfaceCapabilities(
+                    self.physical,
+                    info.surface,
+                    &raw mut surface
+                )
+            );
+            let usage =
+                info.image_usage | readable(info.image_usage) & surface.supported_usage_flags;
+            let status = down!(
+                self,
+                vkCreateSwapchain(self.raw.handle(), &info.image_usage(usage), allocator, out)
+            );
             if status != vk::Result::SUCCESS {
                 return status;
             }
@@ -50,14 +66,17 @@ impl Device {
             .samples(vk::SampleCountFlags::TYPE_1)
             .usage(info.image_usage)
             .sharing_mode(info.image_sharing_mode);
-        self.recording().swapchains.insert(handle, Swapchain { description, usage, images: Vec::new() });
+        self.recording()
+            .swapchains
+            .insert(handle, Swapchain { description, usage, images: Vec::new() });
         vk::Result::SUCCESS
     }
 
     fn add_swapchain_images(&self, swapchain: vk::SwapchainKHR, images: &[vk::Image]) -> Result {
         let mut recording = self.recording();
         let Some(own) = recording.swapchains.get_mut(&swapchain) else { return Ok(()) };
-        let (new, description, usage) = (images.get(own.images.len()..).unwrap_or_default(), own.description, own.usage);
+        let (new, description, usage) =
+            (images.get(own.images.len()..).unwrap_or_default(), own.description, own.usage);
         own.images.extend(new);
         drop(recording);
         new.iter().try_for_each(|&image| {
@@ -70,7 +89,13 @@ impl Device {
         self.recording().swapchains.get(&swapchain)?.images.get(index as usize).copied()
     }
 
-    fn acquire(&self, status: vk::Result, image: (vk::SwapchainKHR, u32), semaphore: vk::Semaphore, fence: vk::Fence) {
+    fn acquire(
+        &self,
+        status: vk::Result,
+        image: (vk::SwapchainKHR, u32),
+        semaphore: vk::Semaphore,
+        fence: vk::Fence,
+    ) {
         if matches!(status, vk::Result::SUCCESS | vk::Result::SUBOPTIMAL_KHR) {
             let image = self.swapchain_image(image.0, image.1).unwrap_or_default();
             self.work().queue.acquire(image, semaphore, fence);
@@ -88,12 +113,17 @@ impl Device {
                 fences.map_or(&[][..], |it| slice(it.p_fences, count)),
             )
         };
-        let images = Vec::from_iter(chosen.filter_map(|(it, index)| self.swapchain_image(*it, *index)));
+        let images =
+            Vec::from_iter(chosen.filter_map(|(it, index)| self.swapchain_image(*it, *index)));
         let waits = semaphore_uses(waits, &[], std::iter::repeat(Stages::ALL_COMMANDS));
         let (mut work, mut batch) = (self.work(), Batch { waits, ..Batch::default() });
         self.recording().tracker.present(&mut batch, family, &images)?;
         for (at, image) in images.iter().enumerate() {
-            work.queue.note_presentation(&batch, *image, fences.get(at).copied().unwrap_or_default());
+            work.queue.note_presentation(
+                &batch,
+                *image,
+                fences.get(at).copied().unwrap_or_default(),
+            );
         }
         work.present(self, batch)
     }

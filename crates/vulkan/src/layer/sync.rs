@@ -23,17 +23,29 @@ impl Device {
         result
     }
 
-    pub fn after_wait<T>(&self, status: vk::Result, learn: impl FnOnce(&mut Queue) -> Result<T>) -> Result {
+    pub fn after_wait<T>(
+        &self,
+        status: vk::Result,
+        learn: impl FnOnce(&mut Queue) -> Result<T>,
+    ) -> Result {
         if status == vk::Result::SUCCESS { self.change(learn) } else { Ok(()) }
     }
 
     /// `None` if a poll is to fail whatever the driver says.
-    fn wait_for_fences(&self, fences: &[vk::Fence], all: bool, timeout: u64, pass_on: impl Fn() -> vk::Result) -> Option<vk::Result> {
+    fn wait_for_fences(
+        &self,
+        fences: &[vk::Fence],
+        all: bool,
+        timeout: u64,
+        pass_on: impl Fn() -> vk::Result,
+    ) -> Option<vk::Result> {
         if self.work().polls.fails(fences, all, timeout) {
             return None;
         }
         let status = pass_on();
-        follow("a wait for a fence", || self.after_wait(status, |queue| queue.host_sees_fences(fences, all)));
+        follow("a wait for a fence", || {
+            self.after_wait(status, |queue| queue.host_sees_fences(fences, all))
+        });
         Some(status)
     }
 

@@ -13,8 +13,12 @@ use super::device::Device;
 use crate::ffi::{Function, lock};
 
 /// Those that only mark a place for a debugger.
-const HARMLESS: [&str; 4] =
-    ["vkCmdDebugMarker", "vkCmdInsertDebugUtilsLabel", "vkCmdSetCheckpoint", "vkCmdWriteBufferMarker"];
+const HARMLESS: [&str; 4] = [
+    "vkCmdDebugMarker",
+    "vkCmdInsertDebugUtilsLabel",
+    "vkCmdSetCheckpoint",
+    "vkCmdWriteBufferMarker",
+];
 
 /// By the number of their stand-ins.
 static NAMES: Mutex<Vec<&'static str>> = Mutex::new(Vec::new());
@@ -58,15 +62,31 @@ stand_in! {
 macro_rules! sixteen {
     ($each:ident) => {
         [
-            $each!(0), $each!(1), $each!(2), $each!(3), $each!(4), $each!(5), $each!(6), $each!(7),
-            $each!(8), $each!(9), $each!(10), $each!(11), $each!(12), $each!(13), $each!(14), $each!(15),
+            $each!(0),
+            $each!(1),
+            $each!(2),
+            $each!(3),
+            $each!(4),
+            $each!(5),
+            $each!(6),
+            $each!(7),
+            $each!(8),
+            $each!(9),
+            $each!(10),
+            $each!(11),
+            $each!(12),
+            $each!(13),
+            $each!(14),
+            $each!(15),
         ]
     };
 }
 
 fn row<const ROW: usize>() -> [Function; 16] {
     macro_rules! one {
-        ($column:literal) => { forward::<ROW, $column> as Function };
+        ($column:literal) => {
+            forward::<ROW, $column> as Function
+        };
     }
     sixteen!(one)
 }
@@ -74,7 +94,9 @@ fn row<const ROW: usize>() -> [Function; 16] {
 /// `None` if the function needs none.
 pub fn stand_in(name: &str) -> Option<Function> {
     macro_rules! one {
-        ($row:literal) => { row::<$row>() };
+        ($row:literal) => {
+            row::<$row>()
+        };
     }
     if !name.starts_with("vkCmd") || HARMLESS.iter().any(|start| name.starts_with(start)) {
         return None;

@@ -95,13 +95,23 @@ impl Work {
     }
 
     /// `is_hidden` if only commands can change it.
-    pub fn add_memory(&mut self, mirror: &Arc<Allocation>, mapping: Option<Arc<Mapping>>, is_cached: bool, is_hidden: bool) {
+    pub fn add_memory(
+        &mut self,
+        mirror: &Arc<Allocation>,
+        mapping: Option<Arc<Mapping>>,
+        is_cached: bool,
+        is_hidden: bool,
+    ) {
         self.add_allocation(mirror, is_hidden);
         mapping.into_iter().for_each(|mapping| self.mapped.add(mirror, mapping, is_cached));
     }
 
     /// With its own range and whether it is shared, and the memory that it is bound to.
-    pub fn add_image(&mut self, image: Option<(BufferRange, bool)>, memory: Option<Arc<Allocation>>) {
+    pub fn add_image(
+        &mut self,
+        image: Option<(BufferRange, bool)>,
+        memory: Option<Arc<Allocation>>,
+    ) {
         image.inspect(|(range, is_shared)| self.add_allocation(&range.allocation, !is_shared));
         memory.inspect(|memory| self.mapped.add_image(memory.id(), &mut self.monitor));
     }
@@ -147,14 +157,24 @@ impl Work {
         result.and_then(|()| self.flush(device)).err().unwrap_or_default()
     }
 
-    fn enqueue(&mut self, device: &Device, queue: &Arc<DriverQueue>, (mut batch, buffers): GivenBatch) -> BatchNumber {
+    fn enqueue(
+        &mut self,
+        device: &Device,
+        queue: &Arc<DriverQueue>,
+        (mut batch, buffers): GivenBatch,
+    ) -> BatchNumber {
         let mut recording = device.recording();
         batch.queue = Some(queue.name.clone());
         let tracked = recording.tracker.submit(&mut batch, &buffers);
         tracked.errors.iter().for_each(|error| report("a submission", error.clone()));
-        let (number, fence, waits, signals) = (batch.number, batch.fence, batch.waits.clone(), batch.signals.clone());
-        let buffers = buffers.into_iter().map(|handle| (handle, recording.logs.get(handle))).collect();
-        self.waiting.insert(number, Submission { number, queue: queue.clone(), waits, buffers, signals, fence, tracked });
+        let (number, fence, waits, signals) =
+            (batch.number, batch.fence, batch.waits.clone(), batch.signals.clone());
+        let buffers =
+            buffers.into_iter().map(|handle| (handle, recording.logs.get(handle))).collect();
+        self.waiting.insert(
+            number,
+            Submission { number, queue: queue.clone(), waits, buffers, signals, fence, tracked },
+        );
         self.queue.submit(batch);
         number
     }
@@ -166,7 +186,12 @@ impl Work {
     }
 
     /// The driver has these batches already.
-    pub fn bind_sparse(&mut self, device: &Device, queue: &DriverQueue, batches: Vec<GivenBatch>) -> Result {
+    pub fn bind_sparse(
+        &mut self,
+        device: &Device,
+        queue: &DriverQueue,
+        batches: Vec<GivenBatch>,
+    ) -> Result {
         self.mirror.forget_all();
         for (mut batch, _) in batches {
             batch.queue = Some(queue.name.clone());
@@ -184,7 +209,8 @@ impl Work {
     }
 
     fn follow_all(&mut self, steps: Vec<Step>) {
-        let has_wait = steps.iter().any(|it| matches!(it.command, Command::Finish | Command::WaitFence(_)));
+        let has_wait =
+            steps.iter().any(|it| matches!(it.command, Command::Finish | Command::WaitFence(_)));
         // What the host did must be judged before a wait changes the verdict.
         if has_wait {
             self.mapped.interrupt(&mut self.monitor);
@@ -196,8 +222,12 @@ impl Work {
     }
 
     fn follow_step(&mut self, mut step: Step) {
-        if let (Command::Barrier(Barrier::Vulkan(parts)), true) = (&mut step.command, self.has_blind_spots) {
-            parts.iter_mut().for_each(|part| part.transition = part.transition.and(Some(Transition::Preserve)));
+        if let (Command::Barrier(Barrier::Vulkan(parts)), true) =
+            (&mut step.command, self.has_blind_spots)
+        {
+            parts
+                .iter_mut()
+                .for_each(|part| part.transition = part.transition.and(Some(Transition::Preserve)));
         }
         self.mirror.follow(&step);
         self.monitor.follow(step);
@@ -221,15 +251,25 @@ impl Work {
     }
 
     /// Returns whether the driver has run it. Whatever goes wrong in a check, it is not lost.
-    fn run_batch(&mut self, device: &Device, submission: &Submission, steps: Vec<Step>) -> VkResult<bool> {
+    fn run_batch(
+        &mut self,
+        device: &Device,
+        submission: &Submission,
+        steps: Vec<Step>,
+    ) -> VkResult<bool> {
         let (is_opaque, is_attentive) = (submission.is_opaque(), self.is_attentive());
         let is_whole = !is_opaque && !submission.tracked.has_graphics;
         // Past the allowance few dispatches are checked, and the search for mapped ranges would cost more.
         let looks = is_attentive || (self.is_in_frames() && self.options.sample.is_some());
-        let (mut player, mut uses, mut start) = (Player::new(submission), Default::default(), Instant::now());
+        let (mut player, mut uses, mut start) =
+            (Player::new(submission), Default::default(), Instant::now());
         follow("a submission", || {
             uses = self.mapped.before_batch(&steps, is_whole, looks, &mut self.monitor);
-            if is_attentive { self.mirror.forget_reachable() } else { self.mirror.forget_all() }
+            if is_attentive {
+                self.mirror.forget_reachable()
+            } else {
+                self.mirror.forget_all()
+            }
             if is_opaque {
                 self.assume_all_written();
             }
@@ -237,7 +277,8 @@ impl Work {
             self.run_steps(device, &mut player, steps);
             Ok(())
         });
-        let is_watched = is_attentive && (self.mapped.is_watching() || (is_whole && !uses.ranges.is_empty()));
+        let is_watched =
+            is_attentive && (self.mapped.is_watching() || (is_whole && !uses.ranges.is_empty()));
         let runs_now = player.has_started || is_watched;
         start = Instant::now();
         if runs_now {
@@ -259,7 +300,8 @@ impl Work {
 
     fn run_steps(&mut self, device: &Device, player: &mut Player, steps: Vec<Step>) {
         let submission = player.submission;
-        let mut positions = (0..).zip(&submission.tracked.dispatches).filter(|(_, has_step)| **has_step);
+        let mut positions =
+            (0..).zip(&submission.tracked.dispatches).filter(|(_, has_step)| **has_step);
         let is_captured = self.capture_batch(device, player, &steps);
         for step in steps {
             let Command::Dispatch(dispatch) = &step.command else {
@@ -273,13 +315,22 @@ impl Work {
             let admitted = self.monitor.offer(&step, 0, obstacle == Some(None));
             self.was_admitted = admitted.is_some();
             if let Some(Some(cause)) = obstacle {
-                report_gap(format!("a dispatch of `{}` was not checked, since {cause}", dispatch.shader.name), None);
+                report_gap(
+                    format!(
+                        "a dispatch of `{}` was not checked, since {cause}",
+                        dispatch.shader.name
+                    ),
+                    None,
+                );
             }
             let is_checked = admitted.is_some_and(|admitted| {
-                let is_ready = follow(&step.origin.label, || self.prepare(device, player, position, dispatch));
+                let is_ready =
+                    follow(&step.origin.label, || self.prepare(device, player, position, dispatch));
                 if is_ready {
                     let footprint = self.check(admitted, &step, is_captured);
-                    follow(&step.origin.label, || self.follow_up(device, player, (position, &step), &footprint));
+                    follow(&step.origin.label, || {
+                        self.follow_up(device, player, (position, &step), &footprint)
+                    });
                 } else {
                     self.monitor.note(&step);
                 }
@@ -297,16 +348,18 @@ impl Work {
         let submission = player.submission;
         let is_whole = !submission.tracked.has_graphics && !submission.is_opaque();
         let is_wanted = is_whole && self.is_in_frames() && self.monitor.would_capture(steps);
-        is_wanted && follow("a capture", || {
-            let ranges = Vec::from_iter(steps.iter().flat_map(|step| ranges_used(&step.command)));
-            self.flush(device)?;
-            player.play(device, &mut self.scratch, Stop::Start)?;
-            let target = (device, &*submission.queue, &mut self.scratch);
-            self.mirror.fetch(target, &self.mapped, ranges.iter().map(|(range, _)| range))?;
-            self.monitor.capture(steps);
-            self.mirror.forget_all();
-            Ok(())
-        })
+        is_wanted
+            && follow("a capture", || {
+                let ranges =
+                    Vec::from_iter(steps.iter().flat_map(|step| ranges_used(&step.command)));
+                self.flush(device)?;
+                player.play(device, &mut self.scratch, Stop::Start)?;
+                let target = (device, &*submission.queue, &mut self.scratch);
+                self.mirror.fetch(target, &self.mapped, ranges.iter().map(|(range, _)| range))?;
+                self.monitor.capture(steps);
+                self.mirror.forget_all();
+                Ok(())
+            })
     }
 
     /// Uniforms tell dispatches apart, so the mirror gets those that are quick to read.
@@ -314,8 +367,11 @@ impl Work {
         if !self.is_in_frames() {
             return;
         }
-        for (resource, bound) in dispatch.shader.reflection.resources.iter().zip(&dispatch.bindings) {
-            if let (ResourceKind::UniformBuffer(_), [Descriptor::Buffer(range)]) = (&resource.kind, &bound[..]) {
+        for (resource, bound) in dispatch.shader.reflection.resources.iter().zip(&dispatch.bindings)
+        {
+            if let (ResourceKind::UniformBuffer(_), [Descriptor::Buffer(range)]) =
+                (&resource.kind, &bound[..])
+            {
                 let start = BufferRange { len: range.len.min(PEEKED_BYTES), ..range.clone() };
                 self.mapped.copy_out(&start);
             }
@@ -323,42 +379,67 @@ impl Work {
     }
 
     /// Runs the batch up to the dispatch, and mirrors all that it can reach.
-    fn prepare(&mut self, device: &Device, player: &mut Player, position: usize, dispatch: &Dispatch) -> Result {
+    fn prepare(
+        &mut self,
+        device: &Device,
+        player: &mut Player,
+        position: usize,
+        dispatch: &Dispatch,
+    ) -> Result {
         self.flush(device)?;
         player.play(device, &mut self.scratch, Stop::Before(position))?;
         if player.submission.is_opaque() {
             self.mirror.forget_all();
         }
-        let counts = if let Groups::Indirect(counts) = &dispatch.groups { Some(counts) } else { None };
+        let counts =
+            if let Groups::Indirect(counts) = &dispatch.groups { Some(counts) } else { None };
         let target = (device, &*player.submission.queue, &mut self.scratch);
         self.mirror.fetch(target, &self.mapped, dispatch.ranges().chain(counts))
     }
 
     fn check(&mut self, admitted: Admitted, step: &Step, is_captured: bool) -> Footprint {
         note_caller(&mut self.monitor, step);
-        let capture = (!is_captured).then(|| self.monitor.start_capture(std::slice::from_ref(step)));
+        let capture =
+            (!is_captured).then(|| self.monitor.start_capture(std::slice::from_ref(step)));
         let footprint = self.monitor.check_admitted(admitted, step);
         capture.flatten().into_iter().for_each(|capture| self.monitor.finish_capture(capture));
         footprint
     }
 
     /// The mirror now holds the engine's results, which need not be the driver's.
-    fn follow_up(&mut self, device: &Device, player: &mut Player, (position, step): (usize, &Step), footprint: &Footprint) -> Result {
+    fn follow_up(
+        &mut self,
+        device: &Device,
+        player: &mut Player,
+        (position, step): (usize, &Step),
+        footprint: &Footprint,
+    ) -> Result {
         let Command::Dispatch(dispatch) = &step.command else { return Ok(()) };
-        let is_written = |range: &BufferRange| footprint.written_runs(range.allocation.id()).next().is_some();
+        let is_written =
+            |range: &BufferRange| footprint.written_runs(range.allocation.id()).next().is_some();
         // Of all the buffers behind addresses, the driver is taken to write those that the engine did.
         let bound = dispatch.writable_ranges().count() - dispatch.addressable.len();
-        let written = dispatch.writable_ranges().enumerate().filter(|(at, it)| *at < bound || is_written(it));
+        let written =
+            dispatch.writable_ranges().enumerate().filter(|(at, it)| *at < bound || is_written(it));
         written.for_each(|(_, range)| self.mirror.forget(range));
         if !self.options.compares {
             return Ok(());
         }
         let results = Results::of(dispatch, is_written);
         player.play(device, &mut self.scratch, Stop::After(position))?;
-        self.mirror.fetch((device, &player.submission.queue, &mut self.scratch), &self.mapped, results.ranges())?;
+        self.mirror.fetch(
+            (device, &player.submission.queue, &mut self.scratch),
+            &self.mapped,
+            results.ranges(),
+        )?;
         if let Some(difference) = results.first_difference() {
             let is_faulty = self.monitor.with_checker(|checker| checker.finding_count() > 0);
-            self.monitor.fail(describe(&step.origin, (self.dispatches, frame()), difference, is_faulty));
+            self.monitor.fail(describe(
+                &step.origin,
+                (self.dispatches, frame()),
+                difference,
+                is_faulty,
+            ));
             self.options.compares = false;
         }
         Ok(())

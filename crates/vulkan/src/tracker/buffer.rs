@@ -28,8 +28,10 @@ pub struct TexelView {
 impl Objects {
     pub fn add_buffer(&mut self, handle: vk::Buffer, info: &vk::BufferCreateInfo) {
         use vk::BufferUsageFlags as Usage;
-        let writable = Usage::STORAGE_BUFFER | Usage::STORAGE_TEXEL_BUFFER | Usage::SHADER_DEVICE_ADDRESS;
-        let (name, is_storage) = (self.buffers.next_name("buffer"), info.usage.intersects(writable));
+        let writable =
+            Usage::STORAGE_BUFFER | Usage::STORAGE_TEXEL_BUFFER | Usage::SHADER_DEVICE_ADDRESS;
+        let (name, is_storage) =
+            (self.buffers.next_name("buffer"), info.usage.intersects(writable));
         let memory = Placement::new(name, info.size, is_storage, info.sharing_mode);
         self.buffers.insert(handle, Buffer { memory });
     }

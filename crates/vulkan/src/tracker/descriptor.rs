@@ -44,7 +44,11 @@ pub struct BindingInfo<'a> {
 pub enum Source {
     Buffer(BufferPart),
     Texels(vk::BufferView),
-    Image { view: vk::ImageView, layout: vk::ImageLayout, sampler: vk::Sampler },
+    Image {
+        view: vk::ImageView,
+        layout: vk::ImageLayout,
+        sampler: vk::Sampler,
+    },
     /// Part of an inline uniform block, whose words take the place of descriptors.
     Word([u8; 4]),
 }
@@ -142,7 +146,8 @@ impl Set {
     }
 
     pub fn store(&mut self, written: Written) -> Result {
-        let places = self.layout.locate(written.binding, written.element, written.contents.len())?;
+        let places =
+            self.layout.locate(written.binding, written.element, written.contents.len())?;
         for ((binding, element), mut new) in places.into_iter().zip(written.contents) {
             let immutable = self.layout.bindings[binding].immutable_samplers.get(element);
             new.sampler = immutable.copied().or(new.sampler);
@@ -194,8 +199,10 @@ fn combine(view: ImageView, sampler: Option<Sampler>) -> Descriptor {
 }
 
 fn inline_block(slots: &[Contents]) -> Result<Descriptor> {
-    let word = |slot: &Contents| if let Some(Source::Word(it)) = slot.resource { it } else { [0; 4] };
-    let block = Allocation::from_bytes("inline uniforms", &Vec::from_iter(slots.iter().flat_map(word)));
+    let word =
+        |slot: &Contents| if let Some(Source::Word(it)) = slot.resource { it } else { [0; 4] };
+    let block =
+        Allocation::from_bytes("inline uniforms", &Vec::from_iter(slots.iter().flat_map(word)));
     let block = block.map_err(|_| vk::Result::ERROR_OUT_OF_HOST_MEMORY)?;
     Ok(Descriptor::Buffer(BufferRange::whole(block.into())))
 }

@@ -49,7 +49,8 @@ pub fn planes(format: vk::Format) -> (Vec<Plane>, Option<Conversion>) {
             name => vec![(Aspect::COLOR, conversion.insert(convert(&name)).to, whole)],
         },
     };
-    let plane = |(aspect, format, divisor)| Some(Plane { aspect, format: native(format)?, divisor });
+    let plane =
+        |(aspect, format, divisor)| Some(Plane { aspect, format: native(format)?, divisor });
     (parts.into_iter().filter_map(plane).collect(), conversion)
 }
 
@@ -68,7 +69,8 @@ fn video_planes(name: &str) -> Vec<(Aspect, vk::Format, [u32; 2])> {
 
 fn convert(name: &str) -> Conversion {
     let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
-    let has_bytes = starts(&["BC1", "BC2", "BC3", "BC7", "ETC2", "ASTC"]) && !name.contains("SFLOAT");
+    let has_bytes =
+        starts(&["BC1", "BC2", "BC3", "BC7", "ETC2", "ASTC"]) && !name.contains("SFLOAT");
     let to = match () {
         _ if name.contains("SRGB") => vk::Format::R8G8B8A8_SRGB,
         _ if name.contains("UINT") => vk::Format::R32G32B32A32_UINT,

@@ -60,9 +60,11 @@ impl GraphicsPipeline {
         let find = || {
             let mut all = Vec::new();
             for (stage, module, entry) in &self.shaders {
-                let found = StaticUses::of(&module.words(), entry).filter(|it| !it.uses_addresses)?;
+                let found =
+                    StaticUses::of(&module.words(), entry).filter(|it| !it.uses_addresses)?;
                 for ((set, binding), sides) in found.bindings {
-                    let made = [false, true].into_iter().filter(|writes| sides[usize::from(*writes)]);
+                    let made =
+                        [false, true].into_iter().filter(|writes| sides[usize::from(*writes)]);
                     let stage = pipeline_stage(*stage);
                     all.extend(made.map(|writes| BindingUse { set, binding, stage, writes }));
                 }

@@ -76,7 +76,8 @@ impl Image {
     /// Of the first plane among the aspects.
     pub fn format(&self, aspects: Aspect) -> Result<Format> {
         let format = self.planes(aspects).next().map(|(plane, _)| plane.format);
-        format.ok_or_else(|| invalid(format!("`{}` lacks an aspect that is used", self.memory.name)))
+        format
+            .ok_or_else(|| invalid(format!("`{}` lacks an aspect that is used", self.memory.name)))
     }
 
     /// Those of each plane in turn.
@@ -85,7 +86,8 @@ impl Image {
         let outside = || invalid(format!("`{}` lacks a level or layer that is used", whole.name()));
         for (plane, start) in self.planes(wanted.aspect_mask) {
             let rest = whole.slice(start, u64::from(whole.len) - start).ok_or_else(outside)?;
-            let all = ImageView::over(&rest, plane.format, self.shape_of(plane)).ok_or_else(outside)?;
+            let all =
+                ImageView::over(&rest, plane.format, self.shape_of(plane)).ok_or_else(outside)?;
             let levels = all.levels.into_iter().skip(wanted.base_mip_level as usize);
             for level in levels.take(wanted.level_count as usize) {
                 found.push(match self.layer_axis() {
@@ -123,7 +125,8 @@ impl Image {
         for plane in &self.planes {
             let levels = self.levels(&EVERYTHING.aspect_mask(plane.aspect))?;
             for (mip_level, Level { bytes, mut size }) in (0..).zip(levels) {
-                let count = self.layer_axis().map_or(1, |axis| std::mem::replace(&mut size[axis], 1));
+                let count =
+                    self.layer_axis().map_or(1, |axis| std::mem::replace(&mut size[axis], 1));
                 let ([width, height, depth], len) = (size, bytes.len / count);
                 found.extend((0..count).filter_map(|base_array_layer| {
                     let offset = bytes.offset + base_array_layer * len;
@@ -135,7 +138,11 @@ impl Image {
                         layer_count: 1,
                     };
                     let bytes = BufferRange { offset, len, ..bytes.clone() };
-                    Some(Subresource { layers, extent: vk::Extent3D { width, height, depth }, bytes })
+                    Some(Subresource {
+                        layers,
+                        extent: vk::Extent3D { width, height, depth },
+                        bytes,
+                    })
                 }));
             }
         }
@@ -144,8 +151,9 @@ impl Image {
 
     pub fn subresource_layout(&self, wanted: &vk::ImageSubresource) -> vk::SubresourceLayout {
         let (level, format) = (wanted.mip_level.min(u32::BITS - 1), self.planes[0].format);
-        let first =
-            |levels| if levels == 0 { 0 } else { ImageShape { levels, ..self.shape }.bytes(format) };
+        let first = |levels| {
+            if levels == 0 { 0 } else { ImageShape { levels, ..self.shape }.bytes(format) }
+        };
         let layers = self.layer_axis().map_or(1, |axis| self.shape.size[axis]);
         let size = (first(level + 1) - first(level)) / u64::from(layers);
         let extent = |axis: usize| u64::from((self.shape.size[axis] >> level).max(1));
@@ -210,7 +218,8 @@ impl Objects {
             return Err(invalid("an image has no texels, or too many layers"));
         }
         let (planes, conversion) = formats::planes(info.format);
-        let (name, is_storage) = (self.images.next_name("image"), info.usage.contains(Usage::STORAGE));
+        let (name, is_storage) =
+            (self.images.next_name("image"), info.usage.contains(Usage::STORAGE));
         let mut image = Image {
             planes,
             conversion,
@@ -221,9 +230,9 @@ impl Objects {
             is_shared: is_external || info.flags.contains(vk::ImageCreateFlags::ALIAS),
             is_disjoint: info.flags.contains(vk::ImageCreateFlags::DISJOINT),
         };
-        let ends = image.planes(Aspect::COLOR).map(|(plane, start)| {
-            start.saturating_add(image.shape_of(plane).bytes(plane.format))
-        });
+        let ends = image
+            .planes(Aspect::COLOR)
+            .map(|(plane, start)| start.saturating_add(image.shape_of(plane).bytes(plane.format)));
         image.memory.bytes = ends.last().unwrap_or(0);
         // The host can write a linear image through a mapping, which is not mirrored.
         image.is_shared |= self.settings.is_watching && info.tiling != vk::ImageTiling::OPTIMAL;
@@ -278,9 +287,12 @@ impl Objects {
         if format.is_none() && !self.settings.is_watching {
             return Err(invalid("a view's texels differ in size from its image's"));
         }
-        let format = format.zip(swizzle(info.components)).map(|(it, swizzle)| Format { swizzle, ..it });
-        let is_sliced = image.layer_axis().is_none() && info.view_type != vk::ImageViewType::TYPE_3D;
-        self.image_views.insert(handle, View { image: info.image, format, subresources, is_sliced });
+        let format =
+            format.zip(swizzle(info.components)).map(|(it, swizzle)| Format { swizzle, ..it });
+        let is_sliced =
+            image.layer_axis().is_none() && info.view_type != vk::ImageViewType::TYPE_3D;
+        self.image_views
+            .insert(handle, View { image: info.image, format, subresources, is_sliced });
         Ok(())
     }
 
@@ -302,7 +314,9 @@ impl Objects {
         match view.format {
             _ if image.is_multisampled => unsupported("multisampled images"),
             Some(format) => Ok(ImageView { format, levels }),
-            None => unsupported("views of several planes at once, or of compressed blocks as texels"),
+            None => {
+                unsupported("views of several planes at once, or of compressed blocks as texels")
+            }
         }
     }
 }

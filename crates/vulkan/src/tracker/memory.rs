@@ -32,7 +32,14 @@ pub struct Residents {
 impl Placement {
     pub fn new(name: String, bytes: u64, is_storage: bool, sharing: vk::SharingMode) -> Self {
         let is_exclusive = sharing == vk::SharingMode::EXCLUSIVE;
-        Self { name: name.into(), bytes, is_storage, is_exclusive, range: None, is_too_large: false }
+        Self {
+            name: name.into(),
+            bytes,
+            is_storage,
+            is_exclusive,
+            range: None,
+            is_too_large: false,
+        }
     }
 
     pub fn bind(&mut self, memory: &Arc<Allocation>, offset: u64) -> Result {
@@ -72,7 +79,8 @@ impl Residents {
     pub(super) fn before<H: Handle>(&self, range: &BufferRange) -> impl Iterator<Item = H> {
         let id = range.allocation.id();
         let all = self.all.range((id, 0, 0)..=(id, range.offset, u64::MAX)).rev();
-        let live = all.filter(|(_, memory)| memory.is_none_or(|it| self.live_memories.contains(&it)));
+        let live =
+            all.filter(|(_, memory)| memory.is_none_or(|it| self.live_memories.contains(&it)));
         live.map(|(&(.., handle), _)| H::from_raw(handle))
     }
 }
@@ -88,7 +96,12 @@ impl Objects {
     }
 
     /// A resource has come to lie in a range.
-    pub(super) fn settle(&mut self, handle: impl Handle, new: NewResource, memory: vk::DeviceMemory) {
+    pub(super) fn settle(
+        &mut self,
+        handle: impl Handle,
+        new: NewResource,
+        memory: vk::DeviceMemory,
+    ) {
         let key = (new.range.allocation.id(), new.range.offset, handle.as_raw());
         self.residents.all.insert(key, self.memories.get(memory).ok().map(|it| it.id()));
         // The own driver lets images take their bytes over from others.

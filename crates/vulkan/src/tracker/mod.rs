@@ -68,7 +68,8 @@ pub fn report_misuse(what: String) {
 pub const MISUSE_HELP: &str = "the Khronos validation layer explains such mistakes";
 
 pub fn known_format(format: vk::Format) -> Result<Format> {
-    Format::from_vulkan(format.as_raw() as u32).map_or_else(|| unsupported(format!("the format {format:?}")), Ok)
+    Format::from_vulkan(format.as_raw() as u32)
+        .map_or_else(|| unsupported(format!("the format {format:?}")), Ok)
 }
 
 pub fn step(label: impl Into<String>, command: Command) -> Step {
@@ -190,7 +191,10 @@ impl Tracker {
     }
 
     /// Returns its command buffers.
-    pub fn reset_command_pool(&mut self, pool: vk::CommandPool) -> Result<FxHashSet<vk::CommandBuffer>> {
+    pub fn reset_command_pool(
+        &mut self,
+        pool: vk::CommandPool,
+    ) -> Result<FxHashSet<vk::CommandBuffer>> {
         let buffers = self.command_pools.get(pool)?.clone();
         buffers.iter().for_each(|buffer| self.reset_command_buffer(*buffer));
         Ok(buffers)
@@ -204,7 +208,13 @@ impl Tracker {
         return_address: usize,
     ) -> Result<Recorder<'_>> {
         let Self { objects, recordings, callers, .. } = self;
-        Ok(Recorder { objects, recording: recordings.get_mut(buffer)?, callers, call, return_address })
+        Ok(Recorder {
+            objects,
+            recording: recordings.get_mut(buffer)?,
+            callers,
+            call,
+            return_address,
+        })
     }
 
     pub fn execute_commands(
@@ -260,7 +270,9 @@ impl Tracker {
                     }
                 };
                 match steps {
-                    Ok(steps) => batch.operations.extend(steps.into_iter().flatten().map(Operation::Step)),
+                    Ok(steps) => {
+                        batch.operations.extend(steps.into_iter().flatten().map(Operation::Step))
+                    }
                     Err(error) => submitted.errors.push(error),
                 }
             }

@@ -46,7 +46,9 @@ impl StaticUses {
                     variables.insert(id, (0, binding));
                 }
                 (Op::Variable, &[_, id, class, ..]) => {
-                    handles.extend((class == spirv::StorageClass::UniformConstant as u32).then_some(id));
+                    handles.extend(
+                        (class == spirv::StorageClass::UniformConstant as u32).then_some(id),
+                    );
                 }
                 _ => {}
             }

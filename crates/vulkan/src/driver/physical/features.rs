@@ -6,8 +6,8 @@ use ash::vk::{self, TaggedStructure};
 
 use super::PhysicalDevice;
 use super::matrices::Bfloat16Features;
-use crate::ffi::{InChain, Out, OutChain};
 use crate::driver::refusals;
+use crate::ffi::{InChain, Out, OutChain};
 
 fn core() -> vk::PhysicalDeviceFeatures {
     vk::PhysicalDeviceFeatures::default()

@@ -5,8 +5,8 @@ use warpscope_memory::Numeric;
 
 use super::PhysicalDevice;
 use super::limits::{MAX_ALLOCATION_BYTES, limits};
-use crate::ffi::Out;
 use crate::driver::refusals;
+use crate::ffi::Out;
 use crate::tracker::known_format;
 
 fn features(number: vk::Format) -> vk::FormatProperties {

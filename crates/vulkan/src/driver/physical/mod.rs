@@ -12,8 +12,8 @@ use ash::{ext, khr, vk};
 use warpscope_exec::Options;
 
 pub use self::limits::MAX_ALLOCATION_BYTES;
-use crate::ffi::{Dispatchable, Out, enumerate};
 use crate::driver::instance::{Extension, extensions, listed};
+use crate::ffi::{Dispatchable, Out, enumerate};
 
 pub type PhysicalDevice = Dispatchable<Description>;
 

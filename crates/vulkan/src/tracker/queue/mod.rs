@@ -12,8 +12,10 @@ use std::collections::VecDeque;
 
 use ash::vk::{self, Handle};
 use rustc_hash::FxHashMap;
+use warpscope_commands::{
+    Accesses, Barrier, Command, Dependency, DeviceQueue, Signal, Stages, Step,
+};
 use warpscope_exec::report_gap;
-use warpscope_commands::{Accesses, Barrier, Command, Dependency, DeviceQueue, Signal, Stages, Step};
 
 pub use self::query::{QueryPool, ResultLayout};
 use self::sync::Origin;
@@ -80,10 +82,11 @@ impl Queue {
 
     pub fn submit(&mut self, mut batch: Batch) {
         self.due.append(&mut batch.news);
-        let lane = self.lanes.iter().position(|lane| lane.queue == batch.queue).unwrap_or_else(|| {
-            self.lanes.push(Lane { queue: batch.queue.clone(), ..Lane::default() });
-            self.lanes.len() - 1
-        });
+        let lane =
+            self.lanes.iter().position(|lane| lane.queue == batch.queue).unwrap_or_else(|| {
+                self.lanes.push(Lane { queue: batch.queue.clone(), ..Lane::default() });
+                self.lanes.len() - 1
+            });
         self.lanes[lane].pending.push_back(batch);
     }
 
@@ -161,8 +164,10 @@ impl Queue {
 
     /// Takes the oldest batch that can start, with the position of its queue.
     fn start_batch(&mut self) -> Option<(usize, Batch)> {
-        let firsts = self.lanes.iter().enumerate().filter_map(|(at, it)| Some((at, it.pending.front()?)));
-        let (lane, _) = firsts.filter(|(_, it)| self.can_start(it)).min_by_key(|(_, it)| it.number)?;
+        let firsts =
+            self.lanes.iter().enumerate().filter_map(|(at, it)| Some((at, it.pending.front()?)));
+        let (lane, _) =
+            firsts.filter(|(_, it)| self.can_start(it)).min_by_key(|(_, it)| it.number)?;
         let batch = self.lanes[lane].pending.pop_front()?;
         (self.current, self.lanes[lane].latest) = (batch.number, batch.number);
         self.switch_to(&batch.queue);
@@ -171,7 +176,8 @@ impl Queue {
 
     fn can_start(&self, batch: &Batch) -> bool {
         let is_coming = |semaphore| {
-            let earlier = self.lanes.iter().flat_map(|it| &it.pending).filter(|it| it.number < batch.number);
+            let earlier =
+                self.lanes.iter().flat_map(|it| &it.pending).filter(|it| it.number < batch.number);
             earlier.flat_map(|it| &it.signals).any(|signal| signal.semaphore == semaphore)
         };
         let holds_back = |wait: &SemaphoreUse| {
@@ -193,7 +199,9 @@ impl Queue {
                 own.push(*event);
                 false
             }
-            Operation::WaitEvents(_, all) => all.iter().any(|it| !own.contains(&it.0) && self.is_unset(it.0)),
+            Operation::WaitEvents(_, all) => {
+                all.iter().any(|it| !own.contains(&it.0) && self.is_unset(it.0))
+            }
             _ => false,
         })
     }

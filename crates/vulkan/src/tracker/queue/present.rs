@@ -17,14 +17,23 @@ impl Tracker {
     /// Makes a batch, which has its waits already, present these images from a queue of this family.
     pub fn present(&mut self, batch: &mut Batch, family: u32, images: &[vk::Image]) -> Result {
         self.submit(batch, &[]);
-        batch.queue = Some(DeviceQueue { name: format!("the presentation engine of family {family}").into(), family });
+        batch.queue = Some(DeviceQueue {
+            name: format!("the presentation engine of family {family}").into(),
+            family,
+        });
         let origin = self.origin("vkQueuePresentKHR");
         for &handle in images {
             let image = self.objects.images.get(handle)?;
-            let layouts = image.layout_uses(&EVERYTHING, Some(vk::ImageLayout::PRESENT_SRC_KHR), None)?;
+            let layouts =
+                image.layout_uses(&EVERYTHING, Some(vk::ImageLayout::PRESENT_SRC_KHR), None)?;
             let read = DrawAccess::new(DrawUse::Present, image.memory.range()?);
-            let end = Signal { name: signal_name(handle), stages: Stages::ALL_COMMANDS, is_semaphore: true };
-            let commands = [Command::Layouts(layouts), Command::Draw(vec![read]), Command::Signal(end)];
+            let end = Signal {
+                name: signal_name(handle),
+                stages: Stages::ALL_COMMANDS,
+                is_semaphore: true,
+            };
+            let commands =
+                [Command::Layouts(layouts), Command::Draw(vec![read]), Command::Signal(end)];
             let steps = commands.map(|command| Step { command, origin: origin.clone() });
             batch.operations.extend(steps.map(Operation::Step));
         }

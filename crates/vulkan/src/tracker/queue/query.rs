@@ -53,10 +53,14 @@ impl ResultLayout {
 impl QueryPool {
     pub fn new(info: &vk::QueryPoolCreateInfo, is_watching: bool) -> Result<Self> {
         let counters = match info.query_type {
-            _ if info.query_count > MAX_QUERIES => return Err(vk::Result::ERROR_OUT_OF_HOST_MEMORY.into()),
+            _ if info.query_count > MAX_QUERIES => {
+                return Err(vk::Result::ERROR_OUT_OF_HOST_MEMORY.into());
+            }
             vk::QueryType::TIMESTAMP => None,
             other if !is_watching => return unsupported(format!("queries of type {other:?}")),
-            vk::QueryType::PIPELINE_STATISTICS => Some(info.pipeline_statistics.as_raw().count_ones().into()),
+            vk::QueryType::PIPELINE_STATISTICS => {
+                Some(info.pipeline_statistics.as_raw().count_ones().into())
+            }
             _ => Some(1),
         };
         Ok(Self { stamps: vec![None; info.query_count as usize], counters })

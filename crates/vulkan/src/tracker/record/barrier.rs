@@ -97,13 +97,12 @@ impl Recorder<'_> {
     /// The barriers follow all the events.
     pub fn wait_events(&mut self, events: &[vk::Event], parts: &[BarrierPart]) -> Result {
         let (mut dependencies, mut waits) = (self.dependencies(parts)?, Vec::new());
-        // A dependency follows one signal, so a transition that follows several cannot be judged.
-        if events.len() > 1 {
-            dependencies.iter_mut().for_each(|dependency| dependency.transition = None);
-        }
         for event in events {
             waits.push((*event, dependencies.clone()));
-            dependencies.iter_mut().for_each(|dependency| dependency.layouts = None);
+            // A transition or a transfer happens once, after all the events.
+            for part in &mut dependencies {
+                (part.transition, part.layouts, part.families) = (None, None, None);
+            }
         }
         let origin = self.origin();
         self.push(Operation::WaitEvents(origin, waits))
@@ -125,7 +124,8 @@ impl Recorder<'_> {
                 }
                 Memory::Image { image, range, layouts: [old, new] } => {
                     let image = self.objects.images.get(image)?;
-                    let comes_from_outside = from != to && from >= SPECIAL_FAMILIES && image.is_shared;
+                    let comes_from_outside =
+                        from != to && from >= SPECIAL_FAMILIES && image.is_shared;
                     let keeps = self.objects.settings.is_wgpu || comes_from_outside;
                     let discards = old == vk::ImageLayout::UNDEFINED && !keeps;
                     let effect = if discards { Transition::Discard } else { Transition::Preserve };
@@ -135,7 +135,8 @@ impl Recorder<'_> {
                     // Each level's layers lie apart from the next level's.
                     for used in image.layout_uses(&range, expected, None)? {
                         let old = used.expected.unwrap_or(ImageLayout::UNDEFINED);
-                        let (range, layouts) = (Some(used.range), expected.map(|_| [old, layout(new)]));
+                        let (range, layouts) =
+                            (Some(used.range), expected.map(|_| [old, layout(new)]));
                         all.push(Dependency { range, transition, layouts, ..global.clone() });
                     }
                 }

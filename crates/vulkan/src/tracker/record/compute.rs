@@ -53,7 +53,8 @@ impl Recorder<'_> {
         let block = Arc::make_mut(&mut self.recording.push_constants);
         let bytes = offset as usize..offset as usize + values.len();
         block.resize(block.len().max(bytes.end).min(MAX_PUSHED_BYTES), None);
-        let part = block.get_mut(bytes).ok_or_else(|| invalid("push constants are past the limit"))?;
+        let part =
+            block.get_mut(bytes).ok_or_else(|| invalid("push constants are past the limit"))?;
         part.iter_mut().zip(values).for_each(|(byte, value)| *byte = Some(*value));
         Ok(())
     }
@@ -98,12 +99,17 @@ impl PendingDispatch {
             robust: settings.robust_buffers,
             robust2: settings.robust_buffers2,
             robust_images: settings.robust_images,
-            addressable: if shader.uses_device_addresses() { objects.addressable() } else { vec![] },
+            addressable: if shader.uses_device_addresses() {
+                objects.addressable()
+            } else {
+                vec![]
+            },
             ..Dispatch::new(shader.clone(), groups, bindings.collect::<Result<_>>()?)
         };
         let label = label(format!("{} of `{}`", self.call, shader.name), self.region.as_deref());
         self.use_sets(objects, &shader, batch, &label);
-        let (layouts, origin) = (self.layouts(objects, &shader)?, Origin { label, place: self.place.clone() });
+        let (layouts, origin) =
+            (self.layouts(objects, &shader)?, Origin { label, place: self.place.clone() });
         let layouts = (!layouts.is_empty())
             .then(|| Step { command: Command::Layouts(layouts), origin: origin.clone() });
         Ok(Some((layouts, Step { command: Command::Dispatch(dispatch), origin })))
@@ -173,7 +179,8 @@ impl PendingDispatch {
 
     fn use_sets(&self, objects: &mut Objects, shader: &Shader, batch: BatchNumber, by: &str) {
         for (number, _) in used_bindings(shader) {
-            if let Some(Some(BoundSet::Allocated { set, .. })) = self.bound.sets.get(number as usize)
+            if let Some(Some(BoundSet::Allocated { set, .. })) =
+                self.bound.sets.get(number as usize)
                 && let Ok(set) = objects.sets.get_mut(*set)
             {
                 set.last_use = batch;

@@ -47,7 +47,12 @@ pub struct Draws {
 }
 
 /// The part of a buffer that holds some elements, or else all of it as a guess.
-fn elements(how: DrawUse, all: &BufferRange, stride: u64, run: Option<[u32; 2]>) -> Option<DrawAccess> {
+fn elements(
+    how: DrawUse,
+    all: &BufferRange,
+    stride: u64,
+    run: Option<[u32; 2]>,
+) -> Option<DrawAccess> {
     let Some([first, count]) = run.filter(|_| stride > 0).map(|run| run.map(u64::from)) else {
         return Some(DrawAccess { is_guess: true, ..DrawAccess::new(how, all.clone()) });
     };
@@ -115,8 +120,11 @@ impl Recorder<'_> {
         let len = u64::from(before_last) * u64::from(stride) + u64::from(size);
         let has_gaps = count.is_some() || (most > 1 && stride > size);
         let count = count.map(|(buffer, offset)| (BufferPart { buffer, offset, len: 4 }, false));
-        for (part, is_guess) in count.into_iter().chain([(BufferPart { buffer, offset, len }, has_gaps)]) {
-            let access = self.objects.computed_range(part).map(|it| DrawAccess::new(DrawUse::Indirect, it));
+        for (part, is_guess) in
+            count.into_iter().chain([(BufferPart { buffer, offset, len }, has_gaps)])
+        {
+            let access =
+                self.objects.computed_range(part).map(|it| DrawAccess::new(DrawUse::Indirect, it));
             accesses.extend(access.map(|access| DrawAccess { is_guess, ..access }));
         }
         self.add_draw(accesses);
@@ -146,7 +154,8 @@ impl Recorder<'_> {
 
     fn add_draw(&mut self, accesses: Vec<DrawAccess>) {
         let call = (self.call, self.return_address);
-        if !matches!(self.recording.commands.last(), Some(Recorded::Draws(last)) if last.call == call) {
+        if !matches!(self.recording.commands.last(), Some(Recorded::Draws(last)) if last.call == call)
+        {
             let new = Draws { call, origin: self.origin(), accesses: vec![], shaders: vec![] };
             self.recording.commands.push(Recorded::Draws(new.into()));
         }
@@ -209,7 +218,9 @@ fn add_accesses(
             let offset = part.offset.saturating_add(dynamic_offset.into());
             add(objects.computed_range(BufferPart { offset, ..part })?);
         }
-        Source::Texels(view) => add(objects.computed_range(objects.texel_views.get(view).ok()?.part)?),
+        Source::Texels(view) => {
+            add(objects.computed_range(objects.texel_views.get(view).ok()?.part)?)
+        }
         Source::Image { view, .. } => {
             let view = objects.image_views.get(view).ok()?;
             objects.images.get(view.image).ok().filter(|image| image.memory.is_storage)?;

@@ -41,7 +41,9 @@ impl Attachment {
         );
         match self.role {
             Role::Input => [Some(DrawUse::InputAttachment), None],
-            Role::Colour => [self.is_loaded.then_some(DrawUse::FramebufferRead), Some(DrawUse::Framebuffer)],
+            Role::Colour => {
+                [self.is_loaded.then_some(DrawUse::FramebufferRead), Some(DrawUse::Framebuffer)]
+            }
             Role::DepthStencil => [
                 self.is_loaded.then_some(DrawUse::DepthStencilRead),
                 (!is_read_only).then_some(DrawUse::DepthStencil),
@@ -58,12 +60,17 @@ impl Recorder<'_> {
     }
 
     /// `views` are those of a framebuffer that has no images of its own.
-    pub fn begin_pass(&mut self, info: &vk::RenderPassBeginInfo, views: &[vk::ImageView]) -> Result {
+    pub fn begin_pass(
+        &mut self,
+        info: &vk::RenderPassBeginInfo,
+        views: &[vk::ImageView],
+    ) -> Result {
         let pass = self.objects.render_passes.get(info.render_pass)?.clone();
         let views = [self.objects.framebuffers.get(info.framebuffer)?, views].concat();
         let open = OpenPass { pass, views, area: info.render_area, subpass: 0 };
         let attachments = || open.views.iter().zip(&open.pass.attachments);
-        let initial = attachments().map(|(view, it)| (*view, ANY_ASPECT, Some(it.initial_layout), None));
+        let initial =
+            attachments().map(|(view, it)| (*view, ANY_ASPECT, Some(it.initial_layout), None));
         self.use_view_layouts(initial)?;
         let mut parts = open.dependencies(|[source, _]| source == vk::SUBPASS_EXTERNAL);
         for (view, attachment) in attachments() {
@@ -86,13 +93,16 @@ impl Recorder<'_> {
         let mut parts = open.dependencies(|[_, destination]| destination == vk::SUBPASS_EXTERNAL);
         if parts.is_empty() {
             // Vulkan's implicit dependency.
-            let writes = Accesses::COLOR_ATTACHMENT_WRITE | Accesses::DEPTH_STENCIL_ATTACHMENT_WRITE;
+            let writes =
+                Accesses::COLOR_ATTACHMENT_WRITE | Accesses::DEPTH_STENCIL_ATTACHMENT_WRITE;
             let end = (Stages::BOTTOM_OF_PIPE, Accesses::empty());
             parts.push(Dependency::new((Stages::ALL_GRAPHICS, writes), end));
         }
         self.add(Command::Barrier(Barrier::Vulkan(parts)));
         let attachments = open.views.iter().zip(&open.pass.attachments);
-        self.use_view_layouts(attachments.map(|(view, it)| (*view, ANY_ASPECT, None, Some(it.final_layout))))
+        self.use_view_layouts(
+            attachments.map(|(view, it)| (*view, ANY_ASPECT, None, Some(it.final_layout))),
+        )
     }
 
     fn open_pass(&mut self) -> Result<OpenPass> {
@@ -101,12 +111,16 @@ impl Recorder<'_> {
 
     /// The transition of an attachment that a pass loads from the layout `UNDEFINED`.
     fn discards(&self, view: vk::ImageView) -> Result<Vec<Dependency>> {
-        let (_, levels) = self.objects.view_levels(self.objects.image_views.get(view)?, ANY_ASPECT)?;
-        let [source, destination] =
-            [Stages::ALL_COMMANDS, Stages::ALL_GRAPHICS].map(|stages| (stages, Accesses::MEMORY_WRITE));
+        let (_, levels) =
+            self.objects.view_levels(self.objects.image_views.get(view)?, ANY_ASPECT)?;
+        let [source, destination] = [Stages::ALL_COMMANDS, Stages::ALL_GRAPHICS]
+            .map(|stages| (stages, Accesses::MEMORY_WRITE));
         let transition = Some(Transition::Discard).filter(|_| !self.objects.settings.is_wgpu);
         let whole = Dependency { transition, ..Dependency::new(source, destination) };
-        Ok(levels.into_iter().map(|it| Dependency { range: Some(it.bytes), ..whole.clone() }).collect())
+        Ok(levels
+            .into_iter()
+            .map(|it| Dependency { range: Some(it.bytes), ..whole.clone() })
+            .collect())
     }
 
     fn start_subpass(&mut self, open: OpenPass, dependencies: Vec<Dependency>) -> Result {
@@ -115,12 +129,21 @@ impl Recorder<'_> {
         }
         let used = open.pass.subpasses.get(open.subpass as usize).into_iter().flatten();
         let attachments = used.filter_map(|&(at, role, layout)| {
-            let (view, info) = open.views.get(at as usize).zip(open.pass.attachments.get(at as usize))?;
-            Some(Attachment { view: *view, aspects: ANY_ASPECT, role, layout, is_loaded: info.is_loaded })
+            let (view, info) =
+                open.views.get(at as usize).zip(open.pass.attachments.get(at as usize))?;
+            Some(Attachment {
+                view: *view,
+                aspects: ANY_ASPECT,
+                role,
+                layout,
+                is_loaded: info.is_loaded,
+            })
         });
         let (attachments, area) = (Vec::from_iter(attachments), open.area);
         self.recording.pass = Some(open);
-        self.use_view_layouts(attachments.iter().map(|it| (it.view, it.aspects, None, Some(it.layout))))?;
+        self.use_view_layouts(
+            attachments.iter().map(|it| (it.view, it.aspects, None, Some(it.layout))),
+        )?;
         self.use_attachments(&attachments, area)
     }
 
@@ -132,7 +155,8 @@ impl Recorder<'_> {
         let mut uses: Vec<LayoutUse> = Vec::new();
         for (view, aspects, expected, new) in views {
             let view = self.objects.image_views.get(view)?;
-            let (image, wanted) = (self.objects.images.get(view.image)?, view.as_attachment(aspects));
+            let (image, wanted) =
+                (self.objects.images.get(view.image)?, view.as_attachment(aspects));
             uses.extend(image.layout_uses(&wanted, expected, new)?);
         }
         self.add_layouts(uses);
@@ -145,8 +169,10 @@ impl Recorder<'_> {
             let view = self.objects.image_views.get(attachment.view)?;
             let aspects = view.as_attachment(attachment.aspects).aspect_mask;
             for level in self.objects.view_levels(view, aspects)?.1 {
-                let is_guess = area.extent.width < level.size[0] || area.extent.height < level.size[1];
-                let access = |how| DrawAccess { is_guess, ..DrawAccess::new(how, level.bytes.clone()) };
+                let is_guess =
+                    area.extent.width < level.size[0] || area.extent.height < level.size[1];
+                let access =
+                    |how| DrawAccess { is_guess, ..DrawAccess::new(how, level.bytes.clone()) };
                 accesses.extend(attachment.uses().into_iter().flatten().map(access));
             }
         }

@@ -56,7 +56,10 @@ impl Recorder<'_> {
         copies: impl Iterator<Item = [u64; 3]>,
     ) -> Result {
         let regions = copies.map(|[source, target, len]| {
-            Ok((self.objects.buffer_range(from, source, len)?, self.objects.buffer_range(to, target, len)?))
+            Ok((
+                self.objects.buffer_range(from, source, len)?,
+                self.objects.buffer_range(to, target, len)?,
+            ))
         });
         let (from, to, regions) = (Holder::Buffer, Holder::Buffer, regions.collect::<Result<_>>()?);
         self.add(Command::Copy { from, to, regions });
@@ -66,7 +69,11 @@ impl Recorder<'_> {
     pub fn fill_buffer(&mut self, to: vk::Buffer, offset: u64, len: u64, word: u32) -> Result {
         let mut range = self.objects.buffer_range(to, offset, len)?;
         range.len -= range.len % 4;
-        self.add(Command::Fill { holder: Holder::Buffer, range, pattern: word.to_ne_bytes().into() });
+        self.add(Command::Fill {
+            holder: Holder::Buffer,
+            range,
+            pattern: word.to_ne_bytes().into(),
+        });
         Ok(())
     }
 
@@ -102,9 +109,14 @@ impl Recorder<'_> {
     }
 
     pub fn copy_image(&mut self, images: [ImageIn; 2], copies: &[[Texels; 2]]) -> Result {
-        let [from, to] = [self.objects.images.get(images[0].0)?, self.objects.images.get(images[1].0)?];
+        let [from, to] =
+            [self.objects.images.get(images[0].0)?, self.objects.images.get(images[1].0)?];
         if [from, to].iter().any(|image| image.conversion.is_some() || image.is_multisampled) {
-            return self.transfer_images([DrawUse::CopySource, DrawUse::CopyTarget], images, copies);
+            return self.transfer_images(
+                [DrawUse::CopySource, DrawUse::CopyTarget],
+                images,
+                copies,
+            );
         }
         let mut regions = Regions::new();
         for [source, target] in copies {
@@ -132,35 +144,56 @@ impl Recorder<'_> {
         Ok(())
     }
 
-    fn texel_accesses(&mut self, how: DrawUse, image: ImageIn, texels: &Texels) -> Result<Vec<DrawAccess>> {
+    fn texel_accesses(
+        &mut self,
+        how: DrawUse,
+        image: ImageIn,
+        texels: &Texels,
+    ) -> Result<Vec<DrawAccess>> {
         let (whole, layout) = (self.objects.images.get(image.0)?, Some(image.1));
         self.add_layouts(whole.layout_uses(&texels.subresources(), layout, None)?);
         // Between compressed blocks and texels, the extent is counted in one image's units.
         let (is_guess, rows) = match image_rows(whole, texels) {
             Ok(rows) if whole.conversion.is_none_or(|it| it.block.0 == [1, 1]) => (false, rows),
-            _ => (true, whole.levels(&texels.subresources())?.into_iter().map(|it| it.bytes).collect()),
+            _ => (
+                true,
+                whole.levels(&texels.subresources())?.into_iter().map(|it| it.bytes).collect(),
+            ),
         };
         let mut runs = Regions::new();
         join(&mut runs, rows.into_iter().map(|row| (row.clone(), row)));
-        Ok(runs.into_iter().map(|(run, _)| DrawAccess { is_guess, ..DrawAccess::new(how, run) }).collect())
+        Ok(runs
+            .into_iter()
+            .map(|(run, _)| DrawAccess { is_guess, ..DrawAccess::new(how, run) })
+            .collect())
     }
 
     /// `to` is the one that is written.
-    pub fn copy_pixels(&mut self, buffer: vk::Buffer, image: ImageIn, to: Holder, copies: &[Pixels]) -> Result {
+    pub fn copy_pixels(
+        &mut self,
+        buffer: vk::Buffer,
+        image: ImageIn,
+        to: Holder,
+        copies: &[Pixels],
+    ) -> Result {
         if let Some(conversion) = self.objects.images.get(image.0)?.conversion {
             return self.copy_blocks(buffer, image, (to, conversion.block), copies);
         }
         let mut regions = Regions::new();
         for Pixels { offset, pitch, texels } in copies {
             let format = self.objects.images.get(image.0)?.format(texels.layers.aspect_mask)?;
-            let row_pitch = u64::from(pitch[0].max(texels.extent.width)) * u64::from(format.bytes());
-            let [rows, rows_per_slice] = [0, pitch[1]].map(|it| u64::from(it.max(texels.extent.height)));
+            let row_pitch =
+                u64::from(pitch[0].max(texels.extent.width)) * u64::from(format.bytes());
+            let [rows, rows_per_slice] =
+                [0, pitch[1]].map(|it| u64::from(it.max(texels.extent.height)));
             let whole = self.objects.buffer_range(buffer, 0, vk::WHOLE_SIZE)?;
-            let pairs = (0..).zip(self.rows(image, texels)?).map(|(row, texels): (u64, BufferRange)| {
-                let skipped = (row / rows * rows_per_slice + row % rows).saturating_mul(row_pitch);
-                let bytes = whole.slice(offset.saturating_add(skipped), texels.len.into())?;
-                Some(if to == Holder::Image { (bytes, texels) } else { (texels, bytes) })
-            });
+            let pairs =
+                (0..).zip(self.rows(image, texels)?).map(|(row, texels): (u64, BufferRange)| {
+                    let skipped =
+                        (row / rows * rows_per_slice + row % rows).saturating_mul(row_pitch);
+                    let bytes = whole.slice(offset.saturating_add(skipped), texels.len.into())?;
+                    Some(if to == Holder::Image { (bytes, texels) } else { (texels, bytes) })
+                });
             let outside = || invalid(format!("a copy reaches outside `{}`", whole.name()));
             join(&mut regions, pairs.collect::<Option<Vec<_>>>().ok_or_else(outside)?);
         }
@@ -181,7 +214,8 @@ impl Recorder<'_> {
         let mut accesses = Vec::new();
         for Pixels { offset, pitch, texels } in copies {
             accesses.extend(self.texel_accesses(how(Holder::Image), image, texels)?);
-            let (extent, rest) = (texels.extent, self.objects.buffer_range(buffer, *offset, vk::WHOLE_SIZE)?);
+            let (extent, rest) =
+                (texels.extent, self.objects.buffer_range(buffer, *offset, vk::WHOLE_SIZE)?);
             let factors = [
                 pitch[0].max(extent.width).div_ceil(width),
                 pitch[1].max(extent.height).div_ceil(height),

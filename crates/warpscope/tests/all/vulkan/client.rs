@@ -103,13 +103,14 @@ impl Client {
     pub unsafe fn memory(&self, needs: vk::MemoryRequirements, mapped: bool) -> vk::DeviceMemory {
         let all = self.instance.get_physical_device_memory_properties(self.physical);
         let mut types = all.memory_types_as_slice().iter();
+        // A CPU driver may have only memory that can be mapped.
         let coherent = vk::MemoryPropertyFlags::HOST_COHERENT;
         let kind = types.position(|each| each.property_flags.contains(coherent) == mapped);
         let mut flags =
             vk::MemoryAllocateFlagsInfo::default().flags(vk::MemoryAllocateFlags::DEVICE_ADDRESS);
         let info = vk::MemoryAllocateInfo::default()
             .allocation_size(needs.size)
-            .memory_type_index(kind.unwrap() as u32)
+            .memory_type_index(kind.unwrap_or(0) as u32)
             .push_next(&mut flags);
         self.device.allocate_memory(&info, None).unwrap()
     }

@@ -71,7 +71,8 @@ fn a_refused_device_is_explained() {
                 (client.buffer("counts", &[0; 4]), client.pipeline("add", &increment()));
             client.run(|commands| client.dispatch(commands, add, data));
         }
-    });
+    })
+    .on_own_device();
     program.exec_invalid("").exits(3).says("lacks `nullDescriptor`, `textureCompressionBC`");
     program.exec_invalid("extension").exits(3).says("VK_KHR_ray_query").says("did not use it");
     program.exec_invalid("retry").exits(0).says("note: `vkCreateDevice` was refused");
@@ -97,7 +98,8 @@ fn a_program_that_passes_the_device_over_is_told_what_it_asked() {
         instance.get_physical_device_features2(physical, &mut all);
         let _ =
             instance.get_physical_device_format_properties(physical, vk::Format::BC7_UNORM_BLOCK);
-    });
+    })
+    .on_own_device();
     let report =
         program.exec_invalid("").exits(3).says("asked for Vulkan 1.3, and the device has 1.2");
     report.says("`BC7_UNORM_BLOCK` and `DESCRIPTOR_INDEXING_FEATURES`");

@@ -103,7 +103,8 @@ fn a_program_that_draws_or_dispatches_nothing_is_not_clean() {
             let info = vk::RenderPassCreateInfo::default().subpasses(&passes);
             assert!(client.device.create_render_pass(&info, None).is_err());
         }
-    });
+    })
+    .on_own_device();
     program.exec("", "").exits(3).says("dispatched nothing");
     program.exec("", "draw").exits(3).says("only computes");
 }

@@ -21,7 +21,14 @@ use crate::support::{Ended, Folder, shader};
 
 const VARIANT: &str = "WARPSCOPE_TEST_VARIANT";
 
-struct Program(Folder);
+/// The `--driver` for the tests that hold for both kinds. CI runs them with each.
+const DRIVER: &str = "WARPSCOPE_TEST_DRIVER";
+
+struct Program(Folder, String);
+
+fn is_watched() -> bool {
+    env::var(DRIVER).is_ok_and(|driver| driver == "system")
+}
 
 impl Program {
     /// In the program's process this runs `main`, with the variant that the test asked for, and exits.
@@ -30,13 +37,22 @@ impl Program {
     }
 
     fn without_client(main: impl FnOnce(&str)) -> Self {
-        let Ok(variant) = env::var(VARIANT) else { return Self(Folder::with(&[])) };
+        let Ok(variant) = env::var(VARIANT) else {
+            let driver = if is_watched() { "system" } else { "warpscope" };
+            return Self(Folder::with(&[]), format!("--driver {driver}"));
+        };
         main(&variant);
         process::exit(0)
     }
 
+    /// For a test of warpscope's own device.
+    fn on_own_device(self) -> Self {
+        Self(self.0, "--driver warpscope".to_owned())
+    }
+
     fn command(&self, flags: &str, variant: &str) -> process::Command {
-        let mut command = self.0.command(&format!("exec {flags} --"));
+        let driver = if flags.contains("--driver") { "" } else { &self.1 };
+        let mut command = self.0.command(&format!("exec {driver} {flags} --"));
         command.arg(env::current_exe().unwrap()).arg(thread::current().name().unwrap());
         command.args(["--exact", "--ignored", "--nocapture"]).env(VARIANT, variant);
         command

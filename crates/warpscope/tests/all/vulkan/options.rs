@@ -26,7 +26,8 @@ fn the_device_and_subgroup_size_are_what_the_program_sees() {
         let (data, size) = (client.buffer("sizes", &[0; 4]), client.pipeline("size", &source));
         client.run(|commands| client.dispatch(commands, size, data));
         println!("{invocations} {} {}", subgroup.subgroup_size, data.read()[0]);
-    });
+    })
+    .on_own_device();
     program.exec("", "").exits(0).says("1024 32 32");
     program.exec("--device webgpu --subgroup-size 8", "").exits(0).says("256 8 8");
 }

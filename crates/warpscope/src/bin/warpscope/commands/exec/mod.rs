@@ -135,7 +135,9 @@ fn driver(arguments: &Arguments) -> Result<Option<Driver>> {
     let is_modelled = arguments.engine.device.is_some() || arguments.engine.subgroup_size.is_some();
     let refusal = match arguments.driver {
         Some(Driver::System) if is_modelled => "`--driver system`",
-        _ if !arguments.compare => return Ok(arguments.driver.or(is_modelled.then_some(Driver::Warpscope))),
+        _ if !arguments.compare => {
+            return Ok(arguments.driver.or(is_modelled.then_some(Driver::Warpscope)));
+        }
         None | Some(Driver::System) if !is_modelled => return Ok(Some(Driver::System)),
         _ => "`--compare`",
     };
