@@ -210,12 +210,8 @@ impl Definedness {
 
     /// For a dispatch whose writes were not all seen: later ones are not blamed for that.
     pub fn assume_written(&mut self, dispatch: &Dispatch) {
-        for range in dispatch.writable_ranges() {
-            self.records
-                .get_mut(&range.allocation.id())
-                .into_iter()
-                .for_each(|it| it.define(range));
-        }
+        // With no memory for a record, the dispatch that needs one is refused.
+        dispatch.writable_ranges().for_each(|range| _ = self.define(range));
     }
 
     /// Undefined bytes stay so when copied.

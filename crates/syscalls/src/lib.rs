@@ -24,6 +24,7 @@ use libc::{FILE, c_uint, iovec, msghdr, off_t, sighandler_t, sigset_t, sockaddr,
 struct Library {
     /// Takes a buffer's address, its length, and whether the call reads it. Gives the address to use.
     redirect: extern "C" fn(usize, usize, bool) -> usize,
+    after_call: extern "C" fn(),
     after_new_handler: extern "C" fn(),
 }
 
@@ -37,9 +38,10 @@ const NEEDED_SIGNALS: [c_int; 2] = [libc::SIGSEGV, libc::SIGTRAP];
 #[unsafe(no_mangle)]
 extern "C" fn warpscope_join_wrappers(
     redirect: extern "C" fn(usize, usize, bool) -> usize,
+    after_call: extern "C" fn(),
     after_new_handler: extern "C" fn(),
 ) {
-    _ = LIBRARIES.iter().any(|slot| slot.set(Library { redirect, after_new_handler }).is_ok());
+    _ = LIBRARIES.iter().any(|slot| slot.set(Library { redirect, after_call, after_new_handler }).is_ok());
 }
 
 fn libraries() -> impl Iterator<Item = &'static Library> {
@@ -50,6 +52,15 @@ fn buffer(start: *mut c_void, len: usize, is_read: bool) -> *mut c_void {
     let moved =
         libraries().fold(start.expose_provenance(), |at, it| (it.redirect)(at, len, is_read));
     std::ptr::with_exposed_provenance_mut(moved)
+}
+
+/// Lives for as long as any call. Where memory has no other address, a library has opened its pages.
+struct Call;
+
+impl Drop for Call {
+    fn drop(&mut self) {
+        libraries().for_each(|library| (library.after_call)());
+    }
 }
 
 /// Lives for as long as a call that sets this signal's handler.
@@ -153,6 +164,7 @@ macro_rules! wrap {
                 // SAFETY: the C library defines it with this signature, and the caller keeps to its
                 // contract. A redirected buffer is the same memory.
                 unsafe {
+                    let _call = Call;
                     $($redirect)*
                     std::mem::transmute::<*mut c_void, Function>(NEXT.get())($($argument),*)
                 }

@@ -7,6 +7,7 @@
 //! A page often holds bytes that the host may use beside those that it may not. After such a
 //! permitted access the processor stops, and the page is guarded again. That is a *step*.
 
+use std::cell::Cell;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Mutex, OnceLock};
@@ -43,6 +44,11 @@ pub struct Guard {
 
 static FIRST: OnceLock<&'static Guard> = OnceLock::new();
 
+thread_local! {
+    /// The guard that has opened pages for this thread's system call.
+    static LOAN: Cell<Option<&'static Guard>> = const { Cell::new(None) };
+}
+
 #[derive(Default)]
 pub struct Log {
     pub races: Vec<HostAccess>,
@@ -62,6 +68,8 @@ struct State {
     is_breached: bool,
     /// Pages that are open for one instruction.
     ajar: Vec<usize>,
+    /// How many system calls are using pages that were opened for them.
+    loans: usize,
     credit: usize,
     log: Log,
     marker: Marker,
@@ -99,6 +107,21 @@ pub fn close_ajar_pages() {
             protect(page..page + page_bytes(), libc::PROT_NONE);
         }
     }
+}
+
+/// After a system call. It leaves `errno` as it is.
+pub extern "C" fn end_loans() {
+    let Some(guard) = LOAN.take() else { return };
+    // SAFETY: it is this thread's own.
+    let errno = unsafe { *libc::__errno_location() };
+    guard.with_state(|state| {
+        state.loans = state.loans.saturating_sub(1);
+        if state.loans == 0 {
+            guard.protect(state);
+        }
+    });
+    // SAFETY: as above.
+    unsafe { *libc::__errno_location() = errno };
 }
 
 /// When faults can no longer be caught.
@@ -217,11 +240,8 @@ impl Guard {
                 return;
             }
             state.open_all();
-            let runs = page_runs(state.view.start, &forbidden);
-            if !runs.into_iter().all(|run| protect(run, libc::PROT_NONE)) {
-                self.note_incomplete(state);
-            }
-            (state.forbidden, state.is_breached) = (forbidden, false);
+            state.forbidden = forbidden;
+            self.protect(state);
         });
     }
 
@@ -300,18 +320,34 @@ impl Guard {
         })
     }
 
-    /// As `redirect`, for a system call's buffer. Nothing tells when that call has ended.
-    pub fn lend(&self, reach: Range<usize>, is_read: bool) -> Option<usize> {
+    /// As `redirect`, for a system call's buffer. Pages that it opens stay so until [`end_loans`].
+    pub fn lend(&'static self, reach: Range<usize>, is_read: bool) -> Option<usize> {
         self.with_state(|state| {
             let address = state.alias_of(reach.start)?;
             if is_read {
                 self.judge(state, reach.clone(), false);
             }
-            if state.open_for(reach) != [None; 2] && state.log.races.is_empty() {
-                self.note_incomplete(state);
+            if state.open_for(reach) != [None; 2] {
+                match LOAN.get() {
+                    None => {
+ state.loans += 1;
+ LOAN.set(Some(self));
+ }
+                    Some(own) if std::ptr::eq(own, self) => {}
+                    Some(_) => self.note_incomplete(state),
+                }
             }
             Some(address)
         })
+    }
+
+    /// Makes the pages of the forbidden bytes inaccessible, unless a system call is using some.
+    fn protect(&self, state: &mut State) {
+        let runs = page_runs(state.view.start, &state.forbidden);
+        state.is_breached = state.loans > 0;
+        if !runs.into_iter().all(|run| state.loans == 0 && protect(run, libc::PROT_NONE)) {
+            self.note_incomplete(state);
+        }
     }
 
     /// Whether the view holds all of these addresses.

@@ -175,7 +175,7 @@ unsafe fn pass_on(action: &sigaction, signal: c_int, info: *mut siginfo_t, conte
 
 /// Joins up with the wrappers of the C library's calls that `exec` preloads, if they are there.
 fn join_wrappers() {
-    type Join = extern "C" fn(extern "C" fn(usize, usize, bool) -> usize, extern "C" fn());
+    type Join = extern "C" fn(extern "C" fn(usize, usize, bool) -> usize, extern "C" fn(), extern "C" fn());
     extern "C" fn redirect(address: usize, len: usize, is_read: bool) -> usize {
         let reach = address..address.saturating_add(len);
         guards::find(address).and_then(|guard| guard.lend(reach, is_read)).unwrap_or(address)
@@ -190,5 +190,5 @@ fn join_wrappers() {
         let found = libc::dlsym(libc::RTLD_DEFAULT, c"warpscope_join_wrappers".as_ptr());
         transmute::<*mut c_void, Option<Join>>(found)
     };
-    join.inspect(|join| join(redirect, after_new_handler));
+    join.inspect(|join| join(redirect, guards::end_loans, after_new_handler));
 }

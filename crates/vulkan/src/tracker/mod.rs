@@ -262,7 +262,7 @@ impl Tracker {
                         batch.operations.push_back(operation.clone());
                         continue;
                     }
-                    Recorded::Draws(draws) => draws.submit(objects).map(|step| [step, None]),
+                    Recorded::Draws(draws) => draws.submit(objects),
                     Recorded::Dispatch(dispatch) => {
                         let steps = dispatch.submit(objects, batch.number);
                         submitted.dispatches.push(matches!(steps, Ok(Some(_))));

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ash::vk::{self, DescriptorType as Type};
 use rustc_hash::FxHashSet;
-use warpscope_commands::{Command, DrawAccess, DrawUse, Origin, Stages, Step};
+use warpscope_commands::{Command, DrawAccess, DrawUse, LayoutUse, Origin, Stages, Step};
 use warpscope_memory::BufferRange;
 
 use super::bound::Bound;
@@ -171,9 +171,10 @@ impl Recorder<'_> {
 }
 
 impl Draws {
-    /// `None` if they use nothing that matters.
-    pub(in crate::tracker) fn submit(&self, objects: &Objects) -> Result<Option<Step>> {
+    /// The steps for the layouts that they expect and for their accesses, where those matter.
+    pub(in crate::tracker) fn submit(&self, objects: &Objects) -> Result<[Option<Step>; 2]> {
         let (mut accesses, mut arrays) = (self.accesses.clone(), FxHashSet::default());
+        let (mut layouts, mut images) = (Vec::new(), FxHashSet::default());
         for bound in &self.shaders {
             let Some(uses) = objects.graphics_pipelines.get(bound.pipeline)?.uses() else {
                 return unsupported("graphics shaders that use device addresses");
@@ -181,6 +182,9 @@ impl Draws {
             for used in uses {
                 let Some((set, offsets)) = bound.set(objects, used.set)? else { continue };
                 let (slots, offsets) = set.binding(used.binding, offsets);
+                if let Some(image) = set.only_image(used.binding).filter(|it| images.insert(*it)) {
+                    layouts.extend(expected_layouts(objects, image).unwrap_or_default());
+                }
                 // Every draw of a bindless renderer names the same large array.
                 let key = (slots.as_ptr(), used.stage, used.writes);
                 if slots.len() == 1 || !offsets.is_empty() || arrays.insert(key) {
@@ -191,9 +195,19 @@ impl Draws {
                 }
             }
         }
-        let command = (!accesses.is_empty()).then(|| Command::Draw(joined(accesses)));
-        Ok(command.map(|command| Step { command, origin: self.origin.clone() }))
+        let commands = [
+            (!layouts.is_empty()).then_some(Command::Layouts(layouts)),
+            (!accesses.is_empty()).then(|| Command::Draw(joined(accesses))),
+        ];
+        Ok(commands.map(|it| it.map(|command| Step { command, origin: self.origin.clone() })))
     }
+}
+
+/// `None` if no dispatch can write the image.
+fn expected_layouts(objects: &Objects, (view, layout): (vk::ImageView, vk::ImageLayout)) -> Option<Vec<LayoutUse>> {
+    let view = objects.image_views.get(view).ok()?;
+    let image = objects.images.get(view.image).ok().filter(|image| image.memory.is_storage)?;
+    image.layout_uses(&view.subresources, Some(layout), None).ok()
 }
 
 /// A descriptor that is not valid is one that the shader does not use.
