@@ -11,6 +11,7 @@ use crate::{index_clamps, limits, loop_guards, reflect, specialise};
 
 /// naga's registered generator number, which it writes in the half-word meant for a version.
 const NAGA: u32 = 28;
+const TINT: u32 = 23;
 
 // Instructions of NonSemantic.Shader.DebugInfo.
 const DEBUG_SOURCE: u32 = 35;
@@ -58,7 +59,8 @@ pub(crate) fn load(name: &str, words: &[u32], options: &Options) -> Result<Shade
         }
         patches.into_iter().for_each(|(word, value)| specialised.words[word] = value);
     }
-    let dialect = if from_naga { Dialect::NagaSpirv } else { Dialect::Spirv };
+    let from_wgsl = from_naga || words[2] >> 16 == TINT;
+    let dialect = if from_wgsl { Dialect::WgslSpirv } else { Dialect::Spirv };
     let sources = source_map(&Module::parse(&specialised.words)?);
     reflect::shader(name, specialised, dialect, sources)
 }

@@ -38,10 +38,10 @@ pub enum Dialect {
     /// HLSL or Slang for Vulkan.
     VulkanHlsl,
     UnityHlsl,
-    /// A binary from any compiler but naga.
+    /// A binary from any compiler but those of WGSL.
     Spirv,
-    /// A binary from naga, which follows WGSL's ordering rules.
-    NagaSpirv,
+    /// A binary from naga or from Dawn's Tint, which follows WGSL's ordering rules.
+    WgslSpirv,
 }
 
 /// Whose rules say which operands an operation is defined for.
@@ -122,14 +122,14 @@ impl Dialect {
             Self::Wgsl => Api::WebGpu,
             Self::Hlsl => Api::Direct3d,
             Self::UnityHlsl => Api::Direct3d11,
-            Self::VulkanGlsl | Self::VulkanHlsl | Self::Spirv | Self::NagaSpirv => Api::Vulkan,
+            Self::VulkanGlsl | Self::VulkanHlsl | Self::Spirv | Self::WgslSpirv => Api::Vulkan,
         }
     }
 
     pub fn vocabulary(self) -> &'static Vocabulary {
         match self {
             Self::OpenGlGlsl | Self::VulkanGlsl | Self::Spirv => &GLSL,
-            Self::Wgsl | Self::NagaSpirv => &WGSL,
+            Self::Wgsl | Self::WgslSpirv => &WGSL,
             Self::Hlsl | Self::VulkanHlsl | Self::UnityHlsl => &HLSL,
         }
     }
@@ -138,14 +138,14 @@ impl Dialect {
         match self {
             Self::VulkanGlsl | Self::VulkanHlsl | Self::Spirv => Arithmetic::Spirv,
             Self::OpenGlGlsl => Arithmetic::Glsl,
-            Self::Wgsl | Self::NagaSpirv => Arithmetic::Wgsl,
+            Self::Wgsl | Self::WgslSpirv => Arithmetic::Wgsl,
             Self::Hlsl | Self::UnityHlsl => Arithmetic::Direct3d,
         }
     }
 
     /// The statement that orders the accesses of one subgroup, if there is one.
     pub fn subgroup_barrier(self) -> Option<&'static str> {
-        matches!(self, Self::VulkanGlsl | Self::Wgsl | Self::Spirv | Self::NagaSpirv)
+        matches!(self, Self::VulkanGlsl | Self::Wgsl | Self::Spirv | Self::WgslSpirv)
             .then_some("`subgroupBarrier();`")
     }
 
@@ -162,7 +162,7 @@ impl Dialect {
 
     /// Whether WGSL's rules for ordering and for overruns apply, whichever API runs it.
     pub fn follows_wgsl(self) -> bool {
-        matches!(self, Self::Wgsl | Self::NagaSpirv)
+        matches!(self, Self::Wgsl | Self::WgslSpirv)
     }
 
     /// Whether each kind of resource is numbered on its own, so that a binding alone names none.

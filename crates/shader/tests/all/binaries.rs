@@ -32,7 +32,15 @@ fn a_binary_from_naga_keeps_the_rules_of_wgsl() {
     let text = "@compute @workgroup_size(1) fn main() {}";
     let words = compile("a.wgsl", text, Language::Wgsl, &Options::default()).unwrap().words;
     let shader = from_spirv("a.spv", &little_endian(&words), &Options::default()).unwrap();
-    assert_eq!(shader.dialect, Dialect::NagaSpirv);
+    assert_eq!(shader.dialect, Dialect::WgslSpirv);
+}
+
+#[test]
+fn so_does_one_from_tint() {
+    let mut words = module();
+    words[2] = 23 << 16 | 1;
+    let shader = from_spirv("a.spv", &little_endian(&words), &Options::default()).unwrap();
+    assert_eq!(shader.dialect, Dialect::WgslSpirv);
 }
 
 #[test]

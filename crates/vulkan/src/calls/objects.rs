@@ -7,14 +7,16 @@ use crate::tracker::graphics::GraphicsPipeline;
 use crate::tracker::pipeline::{Module, StageInfo};
 use crate::tracker::{Objects, Result, Settings};
 
+/// Whether it is an implementation of WebGPU: wgpu, or Dawn, which is treated alike.
+///
 /// # Safety
 /// Its pointers are valid.
 pub unsafe fn is_wgpu(info: &vk::InstanceCreateInfo) -> bool {
     // SAFETY: the caller's promise.
     unsafe {
-        info.p_application_info
-            .as_ref()
-            .is_some_and(|it| text(it.p_engine_name).starts_with("wgpu"))
+        info.p_application_info.as_ref().is_some_and(|it| {
+            ["wgpu", "Dawn"].iter().any(|name| text(it.p_engine_name).starts_with(name))
+        })
     }
 }
 
@@ -172,8 +174,15 @@ unsafe fn vertex_bindings(
 /// Its pointers are valid.
 pub unsafe fn set_name(objects: &mut Objects, info: &vk::DebugUtilsObjectNameInfoEXT) -> Result {
     // SAFETY: the caller's promise.
-    match unsafe { text(info.p_object_name) } {
-        name if name.is_empty() => Ok(()),
-        name => objects.set_name(info.object_type, info.object_handle, &name),
+    match without_dawn_prefix(&unsafe { text(info.p_object_name) }) {
+        "" => Ok(()),
+        name => objects.set_name(info.object_type, info.object_handle, name),
     }
+}
+
+/// Dawn writes the author's label `ring` as `DawnDbg=1;Dawn_ShaderModule_ring`.
+fn without_dawn_prefix(name: &str) -> &str {
+    let marked = name.strip_prefix("DawnDbg=").and_then(|rest| rest.split_once(';'));
+    let Some((_, name)) = marked else { return name };
+    name.splitn(3, '_').nth(2).unwrap_or(name)
 }

@@ -175,6 +175,10 @@ hooks! { find, instance: Instance, status, pass_on;
         => match instance.raw.enumerate_physical_devices() {
             Ok(mut all) => {
                 all.sort_by_key(|physical| instance.is_warpscope(*physical));
+                // WebGPU must draw, and Dawn warns of each device that it cannot use.
+                if instance.is_wgpu && all.len() > 1 {
+                    all.retain(|physical| !instance.is_warpscope(*physical));
+                }
                 enumerate(&all, &mut *count, into)
             }
             Err(status) => status,

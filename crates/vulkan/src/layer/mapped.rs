@@ -30,6 +30,8 @@ pub struct Mapped {
     patterned: FxHashMap<AllocationId, Vec<Range<u32>>>,
     /// Counts the batches of which it is not known what memory they use.
     epoch: u64,
+    /// WebGPU maps a buffer only once the device is done with it, so there is nothing to watch for.
+    is_webgpu: bool,
 }
 
 struct Memory {
@@ -50,6 +52,10 @@ pub struct Uses {
 }
 
 impl Mapped {
+    pub fn new(is_webgpu: bool) -> Self {
+        Self { is_webgpu, ..Self::default() }
+    }
+
     pub fn add(&mut self, allocation: &Arc<Allocation>, mapping: Arc<Mapping>, is_cached: bool) {
         let (whole, unused_in) = (BufferRange::whole(allocation.clone()), Some(self.epoch));
         self.memories.insert(
@@ -159,7 +165,7 @@ impl Mapped {
         monitor: &mut Monitor,
     ) -> Uses {
         self.interrupt(monitor);
-        let mut uses = Uses::default();
+        let (mut uses, looks) = (Uses::default(), looks && !self.is_webgpu);
         if looks {
             uses.ranges = ranges_in(steps, |id| self.has(id));
             uses.ranges

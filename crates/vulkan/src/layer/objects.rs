@@ -67,8 +67,10 @@ hooks! { find, device: Device, status, pass_on;
     after vkCreateDescriptorSetLayout(
         handle: vk::Device, info: &vk::DescriptorSetLayoutCreateInfo, allocator: Callbacks, out: *mut vk::DescriptorSetLayout
     ) => device.objects(|all| descriptors::add_layout(all, *out, info));
-    before vkDestroyDescriptorSetLayout(handle: vk::Device, old: vk::DescriptorSetLayout, allocator: Callbacks)
-        => device.objects(|all| all.set_layouts.remove(old));
+    around vkDestroyDescriptorSetLayout(handle: vk::Device, old: vk::DescriptorSetLayout, allocator: Callbacks) => {
+        device.objects(|all| all.set_layouts.remove(old));
+        device.bury("vkDestroyDescriptorSetLayout", old, allocator)
+    };
     after vkCreateDescriptorPool(handle: vk::Device, info: *const u8, allocator: Callbacks, out: *mut vk::DescriptorPool)
         => device.objects(|all| all.descriptor_pools.insert(*out, Default::default()));
     before vkResetDescriptorPool(handle: vk::Device, pool: vk::DescriptorPool, flags: u32)

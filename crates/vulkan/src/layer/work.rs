@@ -59,12 +59,12 @@ impl Work {
         if is_wgpu {
             monitor.with_checker(Checker::excuse_host_barriers);
         }
-        let (polls, mapped, mirror, scratch, waiting, unsent, undefined) = Default::default();
+        let (polls, mirror, scratch, waiting, unsent, undefined) = Default::default();
         Self {
             options,
             queue: tracker.new_queue(),
             polls,
-            mapped,
+            mapped: Mapped::new(is_wgpu),
             monitor,
             mirror,
             scratch,

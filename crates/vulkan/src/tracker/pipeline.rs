@@ -11,6 +11,9 @@ use warpscope_shader::{ConstantValue, Options, Shader, from_spirv};
 
 use super::{Objects, Result, invalid};
 
+/// The names of entry points that say nothing. Dawn renames every one.
+const NAMELESS: [&str; 2] = ["main", "dawn_entry_point"];
+
 /// Clones share the name, which may be given after a pipeline has been made.
 #[derive(Clone)]
 pub struct Module {
@@ -70,7 +73,8 @@ impl Pipeline {
     }
 
     fn label(&self) -> String {
-        match (&self.name, self.options.entry.as_deref().filter(|entry| *entry != "main")) {
+        match (&self.name, self.options.entry.as_deref().filter(|entry| !NAMELESS.contains(entry)))
+        {
             (Some(own), _) => own.to_string(),
             (None, Some(entry)) => format!("{}:{entry}", self.module.label()),
             (None, None) => self.module.label(),

@@ -204,7 +204,10 @@ impl Draws {
 }
 
 /// `None` if no dispatch can write the image.
-fn expected_layouts(objects: &Objects, (view, layout): (vk::ImageView, vk::ImageLayout)) -> Option<Vec<LayoutUse>> {
+fn expected_layouts(
+    objects: &Objects,
+    (view, layout): (vk::ImageView, vk::ImageLayout),
+) -> Option<Vec<LayoutUse>> {
     let view = objects.image_views.get(view).ok()?;
     let image = objects.images.get(view.image).ok().filter(|image| image.memory.is_storage)?;
     image.layout_uses(&view.subresources, Some(layout), None).ok()

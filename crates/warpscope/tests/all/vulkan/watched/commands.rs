@@ -114,12 +114,12 @@ fn an_extension_that_cannot_be_followed_is_hidden() {
 #[ignore = "needs lavapipe"]
 fn comparing_names_the_first_dispatch_whose_results_differ() {
     let program = program(|client, _| unsafe {
-        // Division by zero is undefined: lavapipe gives all ones, and the engine need not.
-        let source = shader("", &format!("data[i] = 5 % (data[i] - {SECRET}) / 1000;"));
-        let (work, divide) = (chain(client, ""), client.pipeline("divide", &source));
+        // Vulkan promises no precision for so large an angle, and lavapipe has none.
+        let source = shader("", "data[i] = uint(sin(float(data[i] + i) * 1e12) * 100.0 + 200.0);");
+        let (work, sine) = (chain(client, ""), client.pipeline("sine", &source));
         client.run(|commands| {
             record_chain(client, commands, work);
-            client.dispatch(commands, divide, work.1);
+            client.dispatch(commands, sine, work.1);
         });
     });
     program.watch("--compare", "").exits(1).says("first differ").says("dispatch 4 of its device");
