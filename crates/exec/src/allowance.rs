@@ -59,6 +59,11 @@ impl Allowance {
         self.counted += time;
     }
 
+    pub fn is_spent(&self, now: Instant) -> bool {
+        let own_time = now.saturating_duration_since(self.counted).as_secs_f64();
+        self.seconds == 0.0 || self.credit + SHARE * own_time <= 0.0
+    }
+
     pub fn is_running_out(&self) -> bool {
         self.seconds == 0.0 || self.credit < self.seconds / 2.0
     }

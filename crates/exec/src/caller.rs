@@ -11,6 +11,9 @@ use crate::python;
 /// Parts of the names of the Vulkan loader and its layers.
 const GO_BETWEENS: [&str; 2] = ["libvulkan.so", "libVkLayer"];
 
+/// Parts of the paths of source files that are not the user's, such as those of bindings.
+const LIBRARIES: [&str; 4] = ["/registry/src/", "/rustc/", "/usr/include/", "/include/vulkan/"];
+
 #[derive(Default)]
 pub struct Callers {
     /// By return address. `None` for the frames between the program and this library.
@@ -53,25 +56,30 @@ impl Callers {
         let (base, name) = module_of(address);
         let is_between = base == module_of(module_of as *mut _).0
             || GO_BETWEENS.iter().any(|part| name.contains(part));
-        let caller = (!is_between)
-            .then(|| Caller { address: address.addr(), place: self.place_of(address) });
+        let places = if is_between { Vec::new() } else { places_of(address) };
+        let is_users =
+            |path: &Path| !LIBRARIES.iter().any(|part| path.to_string_lossy().contains(part));
+        let place = places.iter().find(|(path, _)| is_users(path));
+        let place = place.map(|(path, line)| (self.shorten(path), *line));
+        let is_program = !is_between && (place.is_some() || places.is_empty());
+        let caller = is_program.then_some(Caller { address: address.addr(), place });
         self.known.insert(address.addr(), caller.clone());
         caller
-    }
-
-    fn place_of(&self, address: *mut c_void) -> Option<(String, u32)> {
-        let mut place = None;
-        backtrace::resolve(address, |symbol| {
-            let own = || Some((self.shorten(symbol.filename()?), symbol.lineno()?));
-            place = place.take().or_else(own);
-        });
-        place
     }
 
     fn shorten(&self, path: &Path) -> String {
         let here = self.folder.get_or_init(|| std::env::current_dir().unwrap_or_default());
         path.strip_prefix(here).unwrap_or(path).display().to_string()
     }
+}
+
+/// The innermost first, where functions were inlined.
+fn places_of(address: *mut c_void) -> Vec<(PathBuf, u32)> {
+    let mut places = Vec::new();
+    backtrace::resolve(address, |it| {
+        places.extend(it.filename().map(Path::to_owned).zip(it.lineno()))
+    });
+    places
 }
 
 /// Its start, and its path.

@@ -46,6 +46,7 @@ pub struct Monitor {
     /// Those that the library made itself.
     reported: Vec<Finding>,
     failures: Vec<String>,
+    remarks: BTreeSet<&'static str>,
     /// By the name of a shader or a call: a note for each finding that names it.
     notes: FxHashMap<String, String>,
     /// Who first caused each finding.
@@ -80,6 +81,7 @@ impl Monitor {
             shaders: BTreeSet::new(),
             reported: Vec::new(),
             failures: Vec::new(),
+            remarks: BTreeSet::new(),
             notes: FxHashMap::default(),
             callers: FxHashMap::default(),
             captured: Vec::new(),
@@ -93,13 +95,15 @@ impl Monitor {
     /// Runs steps during which the program changes no memory unseen. They are captured as one job.
     /// Each dispatch runs, whether or not it is one of those to check.
     pub fn run(&mut self, steps: &[Step]) {
-        let capture = self.start_capture(steps);
+        // The own device presents nothing.
+        let is_in_frames = self.options.frames.as_ref().is_none_or(|frames| frames.contains(&0));
+        let capture = is_in_frames.then(|| self.start_capture(steps)).flatten();
         for step in steps {
             if !matches!(step.command, Command::Dispatch(_)) {
                 self.check(step);
                 continue;
             }
-            match self.offer(step, 0, true) {
+            match self.offer(step, 0, is_in_frames) {
                 Some(admitted) => drop(self.check_admitted(admitted, step)),
                 None => {
                     let result = self.plain.execute(step, |dispatch| Ok(dispatch.run()));
@@ -159,9 +163,13 @@ impl Monitor {
         self.sampler.charge_tracking(time);
     }
 
-    /// Whether dispatches are being left out to save time, or soon will be.
-    pub fn is_short_of_time(&self) -> bool {
-        self.sampler.may_leave_out()
+    /// Whether the allowance is used up.
+    pub fn is_out_of_time(&self) -> bool {
+        self.sampler.is_out_of_time()
+    }
+
+    pub fn remark(&mut self, remark: &'static str) {
+        self.remarks.insert(remark);
     }
 
     /// For a program that turns out to be interactive. The user's choice wins.
@@ -308,6 +316,7 @@ impl Monitor {
             .findings
             .retain(|found| (found.kind, found.severity) != (Kind::Limit, Severity::Note));
         outcome.findings.extend_from_slice(&self.reported);
+        outcome.remarks.extend(self.remarks.iter().map(|it| it.to_string()));
         outcome.failed_expectations.extend_from_slice(&self.failures);
         for finding in &mut outcome.findings {
             let shaders = finding.sites.iter().map(|site| &site.location.shader);

@@ -100,6 +100,10 @@ impl Sampler {
         }
     }
 
+    pub fn is_out_of_time(&self) -> bool {
+        matches!(self, Self::Affordable(affordable) if affordable.allowance.is_spent(Instant::now()))
+    }
+
     /// Whether it leaves dispatches out, or may soon.
     pub fn may_leave_out(&self) -> bool {
         match self {

@@ -41,7 +41,9 @@ extern "C" fn warpscope_join_wrappers(
     after_call: extern "C" fn(),
     after_new_handler: extern "C" fn(),
 ) {
-    _ = LIBRARIES.iter().any(|slot| slot.set(Library { redirect, after_call, after_new_handler }).is_ok());
+    _ = LIBRARIES
+        .iter()
+        .any(|slot| slot.set(Library { redirect, after_call, after_new_handler }).is_ok());
 }
 
 fn libraries() -> impl Iterator<Item = &'static Library> {

@@ -30,6 +30,8 @@ pub struct OutputField {
     layout: Layout,
     /// How far an integer may be off: one step in a normalised image.
     slack: f64,
+    /// How many times the usual tolerance it has, and by how much any float may be off.
+    leeway: (f64, f64),
 }
 
 fn array_of(scalar: Scalar) -> Layout {
@@ -60,6 +62,7 @@ impl OutputField {
                     bytes: range.offset + member.offset..whole.bytes.end,
                     layout: member.layout.clone(),
                     slack: 0.0,
+                    leeway: whole.leeway,
                 };
                 inside.map(field).collect()
             }
@@ -70,7 +73,19 @@ impl OutputField {
 
     pub fn untyped(range: &BufferRange) -> Self {
         let bytes = range.offset..range.offset + range.len;
-        Self { name: range.name().into(), bytes, layout: array_of(Scalar::U32), slack: 0.0 }
+        Self {
+            name: range.name().into(),
+            bytes,
+            layout: array_of(Scalar::U32),
+            slack: 0.0,
+            leeway: (1.0, 0.0),
+        }
+    }
+
+    /// For runs on different devices, which round and filter each in their own way.
+    #[must_use]
+    pub fn with_leeway(self, factor: f64, floor: f64) -> Self {
+        Self { slack: self.slack * factor, leeway: (factor, floor), ..self }
     }
 
     /// Visits each scalar within the output: its offset in the field, and its bits in both runs.
@@ -124,7 +139,8 @@ impl OutputField {
     fn is_rounding(&self, scalar: Scalar, bits: [u64; 2], typical: f64) -> bool {
         let [a, b] = bits.map(|bits| scalar.to_f64(bits));
         if scalar.is_float() {
-            let allowed = tolerance(scalar) * a.abs().max(b.abs()).max(typical);
+            let (factor, floor) = self.leeway;
+            let allowed = floor + factor * tolerance(scalar) * a.abs().max(b.abs()).max(typical);
             return (a.is_nan() && b.is_nan()) || ((a - b).is_finite() && (a - b).abs() <= allowed);
         }
         // Floats travel in integers for atomics, and in buffers that only copies write.

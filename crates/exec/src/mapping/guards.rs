@@ -330,9 +330,9 @@ impl Guard {
             if state.open_for(reach) != [None; 2] {
                 match LOAN.get() {
                     None => {
- state.loans += 1;
- LOAN.set(Some(self));
- }
+                        state.loans += 1;
+                        LOAN.set(Some(self));
+                    }
                     Some(own) if std::ptr::eq(own, self) => {}
                     Some(_) => self.note_incomplete(state),
                 }

@@ -175,7 +175,8 @@ unsafe fn pass_on(action: &sigaction, signal: c_int, info: *mut siginfo_t, conte
 
 /// Joins up with the wrappers of the C library's calls that `exec` preloads, if they are there.
 fn join_wrappers() {
-    type Join = extern "C" fn(extern "C" fn(usize, usize, bool) -> usize, extern "C" fn(), extern "C" fn());
+    type Join =
+        extern "C" fn(extern "C" fn(usize, usize, bool) -> usize, extern "C" fn(), extern "C" fn());
     extern "C" fn redirect(address: usize, len: usize, is_read: bool) -> usize {
         let reach = address..address.saturating_add(len);
         guards::find(address).and_then(|guard| guard.lend(reach, is_read)).unwrap_or(address)

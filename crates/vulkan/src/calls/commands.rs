@@ -6,7 +6,7 @@ use std::hash::{BuildHasher, Hash};
 use ash::vk;
 use rustc_hash::FxBuildHasher;
 
-use super::keep::Copier;
+use super::keep::{Copier, Replay};
 use crate::ffi::Function;
 use crate::tracker::Result;
 use crate::tracker::record::Recorder;
@@ -26,9 +26,6 @@ pub enum Effect {
 pub fn state(key: impl Hash) -> Effect {
     Effect::State(FxBuildHasher.hash_one(key))
 }
-
-/// Makes a call through this function, for this command buffer.
-pub type Replay = Box<dyn Fn(Function, vk::CommandBuffer)>;
 
 pub struct Call<'a> {
     pub name: &'static str,
@@ -80,7 +77,7 @@ macro_rules! commands {
                             keep: &|copier| {
                                 let $objects = copier.objects;
                                 $($(let $argument = copier.array($argument, $count);)?)*
-                                Box::new(move |next, buffer| typed(next)(buffer, $($argument),*))
+                                copier.call(move |next, buffer| typed(next)(buffer, $($argument),*))
                             },
                         });
                     }

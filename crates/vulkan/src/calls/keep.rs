@@ -6,12 +6,19 @@ use std::ptr::null;
 use ash::vk::{self, TaggedStructure};
 
 use super::descriptors::{Info, template_bytes};
+use crate::ffi::Function;
 use crate::tracker::Objects;
+
+/// A frame has thousands of commands, so their arguments share blocks of this many words.
+const BLOCK_WORDS: usize = 512;
+
+/// Makes a call through a function, for a command buffer. It lives as long as its [`Kept`].
+pub type Replay = *const dyn Fn(Function, vk::CommandBuffer);
 
 #[derive(Default)]
 pub struct Kept {
-    /// Words, so that every structure is aligned.
-    blocks: Vec<Box<[u64]>>,
+    /// Words, so that every structure is aligned. None grows past its first capacity, or moves.
+    blocks: Vec<Vec<u64>>,
     /// A structure in some chain that could not be copied.
     pub unknown: Option<vk::StructureType>,
 }
@@ -29,7 +36,28 @@ pub trait Keep: Copy {
     unsafe fn deepen(&mut self, _: &mut Copier) {}
 }
 
+impl Kept {
+    fn room<T>(&mut self, count: usize) -> *mut T {
+        const { assert!(align_of::<T>() <= align_of::<u64>()) };
+        let words = (count * size_of::<T>()).div_ceil(8);
+        if self.blocks.last().is_none_or(|last| last.capacity() - last.len() < words) {
+            self.blocks.push(Vec::with_capacity(words.max(BLOCK_WORDS)));
+        }
+        let block = self.blocks.last_mut().expect("there is one with room");
+        let start = block.len();
+        block.extend(std::iter::repeat_n(0, words));
+        block.as_mut_ptr().wrapping_add(start).cast()
+    }
+}
+
 impl Copier<'_> {
+    pub fn call<F: Fn(Function, vk::CommandBuffer) + Copy + 'static>(&mut self, call: F) -> Replay {
+        let copy = self.kept.room::<F>(1);
+        // SAFETY: there is room for it, aligned.
+        unsafe { copy.write(call) };
+        copy
+    }
+
     /// The copy lives as long as the [`Kept`].
     ///
     /// # Safety
@@ -43,10 +71,7 @@ impl Copier<'_> {
         if start.is_null() || count == 0 {
             return null();
         }
-        let block = vec![0u64; (count * size_of::<T>()).div_ceil(8)];
-        self.kept.blocks.push(block.into());
-        let copy: *mut T =
-            self.kept.blocks.last_mut().expect("it was just added").as_mut_ptr().cast();
+        let copy = self.kept.room::<T>(count);
         // SAFETY: the caller's promise, and the block has room. Its contents never move.
         unsafe {
             copy.copy_from_nonoverlapping(start, count);

@@ -3,7 +3,42 @@
 use warpscope_check::OutputField;
 use warpscope_commands::{Dispatch, Origin};
 use warpscope_findings::Difference;
-use warpscope_memory::{BufferRange, Descriptor};
+use warpscope_memory::{BufferRange, Descriptor, Filter};
+
+/// A difference of nearly equal inputs keeps their rounding errors, which are about this share of them.
+const CANCELLATION: f64 = 1e-5;
+
+/// A device filters textures with weights of a few bits, so their results get this many times the tolerance.
+const FILTERING: f64 = 8.0;
+
+/// The start of each buffer stands for all of it.
+const SAMPLED_BYTES: u32 = 16 << 10;
+
+/// The largest of the buffers' middle sizes, of the words that look like floats.
+fn typical_float(dispatch: &Dispatch) -> f64 {
+    let median = |range: &BufferRange| {
+        let bytes = BufferRange { len: range.len.min(SAMPLED_BYTES), ..range.clone() }.to_vec();
+        let sizes =
+            bytes.as_chunks().0.iter().map(|word| f64::from(f32::from_ne_bytes(*word).abs()));
+        let mut sizes = Vec::from_iter(sizes.filter(|size| (1e-12..1e6).contains(size)));
+        sizes.sort_by(f64::total_cmp);
+        sizes.get(sizes.len() / 2).copied()
+    };
+    let buffers = dispatch.bindings.iter().flatten().filter_map(|descriptor| match descriptor {
+        Descriptor::Buffer(range) => median(range),
+        _ => None,
+    });
+    buffers.fold(0.0, f64::max)
+}
+
+fn filters(dispatch: &Dispatch) -> bool {
+    dispatch.bindings.iter().flatten().any(|descriptor| match descriptor {
+        Descriptor::Sampler(it) | Descriptor::Combined(_, it) => {
+            [it.magnify, it.minify].contains(&Filter::Linear)
+        }
+        _ => false,
+    })
+}
 
 /// What the engine left in each range that the dispatch may write.
 pub struct Results(Vec<(BufferRange, Vec<OutputField>, Vec<u8>)>);
@@ -27,12 +62,13 @@ impl Results {
             .addressed()
             .filter(|it| is_written(it))
             .map(|it| (it, vec![OutputField::untyped(it)]));
-        Self(
-            bound
-                .chain(addressed)
-                .map(|(range, fields)| (range.clone(), fields, range.to_vec()))
-                .collect(),
-        )
+        let factor = if filters(dispatch) { FILTERING } else { 1.0 };
+        let floor = CANCELLATION * typical_float(dispatch);
+        let all = bound.chain(addressed).map(|(range, fields)| {
+            let fields = fields.into_iter().map(|field| field.with_leeway(factor, floor));
+            (range.clone(), fields.collect(), range.to_vec())
+        });
+        Self(all.collect())
     }
 
     pub fn ranges(&self) -> impl Iterator<Item = &BufferRange> {

@@ -6,8 +6,8 @@ use ash::vk;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::device::Device;
-use crate::calls::commands::{Effect, Replay};
-use crate::calls::keep::Kept;
+use crate::calls::commands::Effect;
+use crate::calls::keep::{Kept, Replay};
 use crate::ffi::{Callbacks, Function};
 
 pub enum Entry {

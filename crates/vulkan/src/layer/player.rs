@@ -82,7 +82,8 @@ impl Submission {
 
 fn issue(entry: &Entry, device: &Device, commands: vk::CommandBuffer) {
     match entry {
-        Entry::Call { function, replay, .. } => replay(*function, commands),
+        // SAFETY: it lives as long as the log that holds the entry.
+        Entry::Call { function, replay, .. } => unsafe { (**replay)(*function, commands) },
         // SAFETY: the program's own command buffer executes it at this point.
         Entry::Execute(secondary, _) => unsafe {
             device.raw.cmd_execute_commands(commands, &[*secondary])

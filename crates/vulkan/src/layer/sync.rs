@@ -2,15 +2,16 @@
 //! what the host has learnt.
 
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use ash::vk;
 
 use super::device::{Device, follow};
-use super::hooks::hooks;
+use super::hooks::{down, hooks};
 use crate::calls::compute::queries;
 use crate::calls::submissions::{awaited, semaphore};
 use crate::ffi::{Callbacks, slice};
-use crate::tracker::queue::{Flag, QueryPool};
+use crate::tracker::queue::{Flag, QueryPool, SemaphoreUse};
 use crate::tracker::{Queue, Result};
 
 impl Device {
@@ -47,6 +48,17 @@ impl Device {
             self.after_wait(status, |queue| queue.host_sees_fences(fences, all))
         });
         Some(status)
+    }
+
+    /// Waits this long for a timeline semaphore.
+    pub fn has_reached(&self, wait: &SemaphoreUse, patience: Duration) -> bool {
+        let (semaphores, values) = ([wait.semaphore], [wait.value]);
+        let info = vk::SemaphoreWaitInfo::default().semaphores(&semaphores).values(&values);
+        // SAFETY: the semaphore is a timeline of this device, which therefore has the function.
+        let status = unsafe {
+            down!(self, vkWaitSemaphores(self.raw.handle(), &info, patience.as_nanos() as u64))
+        };
+        status != vk::Result::TIMEOUT
     }
 
     /// Whoever has the other end may tell the host of its signals.

@@ -23,11 +23,16 @@ use super::scratch::Scratch;
 use super::swapchain::frame;
 use crate::calls::submissions::GivenBatch;
 use crate::host::{Polls, check_free, note_caller};
-use crate::tracker::queue::Batch;
+use crate::tracker::queue::{Batch, SemaphoreUse};
 use crate::tracker::{BatchNumber, Queue, Result, Tracker};
 
 /// The allowance of a program that presents, whose user is waiting for frames.
 const INTERACTIVE_ALLOWANCE: Duration = Duration::from_secs(10);
+
+const COMPARED: &str =
+    "the driver's results were compared with warpscope's, up to any first difference";
+
+const PATIENCE: Duration = Duration::from_millis(100);
 
 /// As many bytes of a uniform block as tell dispatches apart.
 const PEEKED_BYTES: u32 = 256;
@@ -48,7 +53,10 @@ pub struct Work {
     undefined: Vec<Weak<Allocation>>,
     /// Some batch has written memory unseen, so a later one may too.
     has_blind_spots: bool,
+    /// Some dispatch was checked, in the last batch that had any.
     was_admitted: bool,
+    /// The values of timeline semaphores that the driver awaits from outside the program.
+    awaited: Vec<SemaphoreUse>,
     dispatches: u64,
 }
 
@@ -73,6 +81,7 @@ impl Work {
             undefined,
             has_blind_spots: false,
             was_admitted: true,
+            awaited: Vec::new(),
             dispatches: 0,
         }
     }
@@ -83,7 +92,7 @@ impl Work {
 
     /// Whether dispatches are being checked, so that the host's accesses deserve time too.
     fn is_attentive(&self) -> bool {
-        self.was_admitted && self.is_in_frames() && !self.monitor.is_short_of_time()
+        self.was_admitted && self.is_in_frames() && !self.monitor.is_out_of_time()
     }
 
     fn add_allocation(&mut self, allocation: &Arc<Allocation>, is_hidden: bool) {
@@ -257,14 +266,14 @@ impl Work {
         submission: &Submission,
         steps: Vec<Step>,
     ) -> VkResult<bool> {
-        let (is_opaque, is_attentive) = (submission.is_opaque(), self.is_attentive());
+        self.note_outside_waits(device, submission);
+        let is_opaque = submission.is_opaque();
+        let is_attentive = self.is_attentive() && self.awaited.is_empty();
         let is_whole = !is_opaque && !submission.tracked.has_graphics;
-        // Past the allowance few dispatches are checked, and the search for mapped ranges would cost more.
-        let looks = is_attentive || (self.is_in_frames() && self.options.sample.is_some());
         let (mut player, mut uses, mut start) =
             (Player::new(submission), Default::default(), Instant::now());
         follow("a submission", || {
-            uses = self.mapped.before_batch(&steps, is_whole, looks, &mut self.monitor);
+            uses = self.mapped.before_batch(&steps, is_whole, is_attentive, &mut self.monitor);
             if is_attentive {
                 self.mirror.forget_reachable()
             } else {
@@ -291,6 +300,28 @@ impl Work {
         Ok(runs_now)
     }
 
+    /// Such a signal may in turn depend on this thread, so the device cannot be waited for until it
+    /// has come. It gets a moment to do so.
+    fn note_outside_waits(&mut self, device: &Device, submission: &Submission) {
+        let new = submission.waits.iter().filter(|wait| self.queue.is_from_outside(wait));
+        let patience =
+            if self.awaited.is_empty() && self.is_attentive() { PATIENCE } else { Duration::ZERO };
+        self.awaited.extend(new);
+        let semaphores = &self.queue.semaphores;
+        self.awaited
+            .retain(|it| semaphores.get(it.semaphore).is_ok() && !device.has_reached(it, patience));
+    }
+
+    /// Why a dispatch cannot be checked.
+    fn obstacle(&self, submission: &Submission, position: usize) -> Option<String> {
+        match self.awaited.is_empty() {
+            true => submission.obstacle(position),
+            false => {
+                Some("the device was waiting for a signal from outside the program".to_owned())
+            }
+        }
+    }
+
     /// Later dispatches are not blamed for reading what was written unseen.
     fn assume_all_written(&mut self) {
         self.has_blind_spots = true;
@@ -302,7 +333,7 @@ impl Work {
         let submission = player.submission;
         let mut positions =
             (0..).zip(&submission.tracked.dispatches).filter(|(_, has_step)| **has_step);
-        let is_captured = self.capture_batch(device, player, &steps);
+        let (is_captured, mut has_admitted) = (self.capture_batch(device, player, &steps), false);
         for step in steps {
             let Command::Dispatch(dispatch) = &step.command else {
                 self.follow_step(step);
@@ -311,9 +342,10 @@ impl Work {
             let (position, _) = positions.next().expect("each step is of a recorded dispatch");
             self.dispatches += 1;
             self.peek_uniforms(dispatch);
-            let obstacle = self.is_in_frames().then(|| submission.obstacle(position));
+            let obstacle = self.is_in_frames().then(|| self.obstacle(submission, position));
             let admitted = self.monitor.offer(&step, 0, obstacle == Some(None));
-            self.was_admitted = admitted.is_some();
+            has_admitted |= admitted.is_some();
+            self.was_admitted = has_admitted;
             if let Some(Some(cause)) = obstacle {
                 report_gap(
                     format!(
@@ -347,7 +379,10 @@ impl Work {
     fn capture_batch(&mut self, device: &Device, player: &mut Player, steps: &[Step]) -> bool {
         let submission = player.submission;
         let is_whole = !submission.tracked.has_graphics && !submission.is_opaque();
-        let is_wanted = is_whole && self.is_in_frames() && self.monitor.would_capture(steps);
+        let is_wanted = is_whole
+            && self.awaited.is_empty()
+            && self.is_in_frames()
+            && self.monitor.would_capture(steps);
         is_wanted
             && follow("a capture", || {
                 let ranges =
@@ -442,6 +477,7 @@ impl Work {
             ));
             self.options.compares = false;
         }
+        self.monitor.remark(COMPARED);
         Ok(())
     }
 

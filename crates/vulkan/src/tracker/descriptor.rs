@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use ash::vk::{self, DescriptorType as Type, Handle};
 use warpscope_memory::{Allocation, BufferRange, Descriptor, Format, ImageView, Level, Sampler};
+use warpscope_shader::{Resource, ResourceKind};
 
 use super::buffer::BufferPart;
 use super::progress::BatchNumber;
-use super::{Error, Objects, Result, invalid, unsupported};
+use super::{Error, Objects, Result, invalid, report_misuse, unsupported};
 
 pub const MAX_DESCRIPTORS: u32 = 1 << 20;
 
@@ -18,6 +19,8 @@ pub struct SetLayout {
     pub dynamic_count: usize,
     /// Some of its descriptors may be updated while command buffers use the set.
     pub is_volatile: bool,
+    /// Some need not be valid unless a shader reaches them.
+    is_partly_bound: bool,
 }
 
 #[derive(PartialEq)]
@@ -175,20 +178,24 @@ impl Set {
     }
 }
 
-/// What stands for a null descriptor, or for an element of an array that is not valid. A shader
-/// that uses the first reads zeros, and one that uses the second has a fault.
-fn placeholder(like: Source, sampler: Option<Sampler>, is_null: bool) -> Result<Descriptor> {
+/// What stands for a null descriptor, or for one that is not valid. A shader that uses the first
+/// reads zeros, and one that uses the second has a fault.
+fn placeholder(kind: &ResourceKind, is_null: bool) -> Result<Descriptor> {
+    // Six layers make an image a cube too.
+    const SIZE: [u32; 3] = [1, 1, 6];
     let name = if is_null { "a null descriptor" } else { "a descriptor that is not valid" };
     let format = Format::from_name("rgba32ui").expect("it is in the table");
-    let is_buffer = matches!(like, Source::Buffer(_));
-    let memory = Allocation::zeroed(name, if is_buffer { 0 } else { 6 * 16 });
-    let memory = memory.map_err(|_| vk::Result::ERROR_OUT_OF_HOST_MEMORY)?;
+    let len = if kind.layout().is_some() { 0 } else { SIZE[2] * format.bytes() };
+    let memory =
+        Allocation::zeroed(name, len.into()).map_err(|_| vk::Result::ERROR_OUT_OF_HOST_MEMORY)?;
     let bytes = BufferRange::whole(Arc::new(if is_null { memory } else { memory.undefined() }));
-    if is_buffer {
-        return Ok(Descriptor::Buffer(bytes));
-    }
-    // Six layers make it a cube too.
-    Ok(combine(ImageView { format, levels: vec![Level { bytes, size: [1, 1, 6] }] }, sampler))
+    let view = |bytes| ImageView { format, levels: vec![Level { bytes, size: SIZE }] };
+    Ok(match kind {
+        ResourceKind::Sampler => Descriptor::Sampler(Sampler::default()),
+        ResourceKind::CombinedSampler(_) => Descriptor::Combined(view(bytes), Sampler::default()),
+        ResourceKind::Texture(_) | ResourceKind::StorageImage(_) => Descriptor::Image(view(bytes)),
+        _ => Descriptor::Buffer(bytes),
+    })
 }
 
 fn combine(view: ImageView, sampler: Option<Sampler>) -> Descriptor {
@@ -226,6 +233,7 @@ impl Objects {
             layout.dynamic_count += if is_dynamic { count } else { 0 };
             layout.is_volatile |=
                 flags.intersects(Flags::UPDATE_AFTER_BIND | Flags::UPDATE_UNUSED_WHILE_PENDING);
+            layout.is_partly_bound |= flags.contains(Flags::PARTIALLY_BOUND);
             layout.bindings.push(Binding { number, kind, count, dynamic, immutable_samplers });
         }
         self.set_layouts.insert(handle, Arc::new(layout));
@@ -302,35 +310,47 @@ impl Objects {
         self.update_set(copy.dst_set, Written { binding: copy.dst_binding, element, contents })
     }
 
-    /// A binding's descriptors. The elements of an array need not all be valid.
+    /// Those for a shader's resource. A placeholder stands for each that is not valid, which is
+    /// right as long as the shader does not reach it.
     pub(super) fn descriptors(
         &self,
-        set: &Set,
-        binding: u32,
-        dynamic_offsets: &[u32],
+        (set, dynamic_offsets): (&Set, &[u32]),
+        resource: &Resource,
     ) -> Result<Vec<Descriptor>> {
-        let (slots, offsets) = set.binding(binding, dynamic_offsets);
-        let Some(last) = slots.last() else { return Ok(Vec::new()) };
-        if last.kind == Type::INLINE_UNIFORM_BLOCK {
+        let (number, kind) = (resource.binding.unwrap_or(0), &resource.kind);
+        let (slots, offsets) = set.binding(number, dynamic_offsets);
+        if slots.last().is_some_and(|last| last.kind == Type::INLINE_UNIFORM_BLOCK) {
             return inline_block(slots).map(|block| vec![block]);
         }
-        let mut hole: Option<Descriptor> = None;
-        let each = slots.iter().enumerate().map(|(element, slot)| {
-            match self.descriptor(slot, offsets.get(element).copied().unwrap_or(0)) {
-                Err(Error::Invalid(_)) if slots.len() > 1 => Ok(match (&hole, last.resource) {
-                    (Some(known), _) => known.clone(),
-                    (_, None) => Descriptor::Sampler(Sampler::default()),
-                    (_, Some(like)) => hole.insert(placeholder(like, last.sampler, false)?).clone(),
-                }),
+        let (is_single, mut hole) = (resource.count == Some(1), None::<Descriptor>);
+        let len = slots.len().max(1).min(resource.count.unwrap_or(u32::MAX) as usize);
+        let each = (0..len).map(|element| {
+            let (slot, offset) = (slots.get(element).copied(), offsets.get(element).copied());
+            match self.descriptor(&slot.unwrap_or_default(), kind, offset.unwrap_or(0)) {
+                Err(Error::Invalid(cause)) => {
+                    if is_single && !set.layout.is_partly_bound {
+                        let place = format!("set {}, binding {number}", resource.set);
+                        report_misuse(format!(
+                            "a dispatch has no valid descriptor for {place}: {cause}"
+                        ));
+                    }
+                    hole.clone()
+                        .map_or_else(|| Ok(hole.insert(placeholder(kind, false)?).clone()), Ok)
+                }
                 result => result,
             }
         });
         each.collect()
     }
 
-    fn descriptor(&self, slot: &Contents, dynamic_offset: u32) -> Result<Descriptor> {
+    fn descriptor(
+        &self,
+        slot: &Contents,
+        kind: &ResourceKind,
+        dynamic_offset: u32,
+    ) -> Result<Descriptor> {
         Ok(match (slot.resource, slot.sampler) {
-            (Some(source), sampler) if source.is_null() => placeholder(source, sampler, true)?,
+            (Some(source), _) if source.is_null() => placeholder(kind, true)?,
             (Some(Source::Buffer(BufferPart { buffer, offset, len })), _) => {
                 let offset = offset.saturating_add(dynamic_offset.into());
                 Descriptor::Buffer(self.buffer_range(buffer, offset, len)?)
@@ -339,7 +359,7 @@ impl Objects {
             (Some(Source::Image { view, .. }), sampler) => combine(self.image_view(view)?, sampler),
             (Some(Source::Word(_)), _) => return unsupported("inline uniforms in an array"),
             (None, Some(sampler)) => Descriptor::Sampler(sampler),
-            (None, None) => return Err(invalid("a descriptor was never written")),
+            (None, None) => return Err(invalid("it was never written")),
         })
     }
 }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use ash::vk::{self, Handle};
 
-use super::Queue;
+use super::{Queue, SemaphoreUse};
 use crate::tracker::progress::BatchNumber;
 use crate::tracker::{Result, invalid};
 
@@ -162,6 +162,13 @@ impl Queue {
         let (is_set, news) = (event.is_set(), event.0.as_mut().and_then(Origin::news));
         self.host_sees("vkGetEventStatus", news);
         Ok(is_set)
+    }
+
+    /// Whether a wait is for a value that nothing in the program has signalled.
+    pub fn is_from_outside(&self, wait: &SemaphoreUse) -> bool {
+        self.semaphores
+            .get(wait.semaphore)
+            .is_ok_and(|it| it.is_timeline && it.value() < wait.value)
     }
 
     pub fn host_reads_counter(&mut self, semaphore: vk::Semaphore) -> Result<u64> {

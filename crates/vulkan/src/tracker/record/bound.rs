@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use ash::vk::{self, PipelineBindPoint as BindPoint};
+use smallvec::SmallVec;
 
 use super::Recorder;
 use crate::tracker::descriptor::{Set, Write};
@@ -16,12 +17,12 @@ const MAX_SETS: usize = 1 << 10;
 #[derive(Clone, Default)]
 pub struct Bound {
     pub pipeline: vk::Pipeline,
-    pub(super) sets: Arc<Vec<Option<BoundSet>>>,
+    pub(super) sets: Arc<SmallVec<[Option<BoundSet>; 4]>>,
 }
 
 #[derive(Clone)]
 pub(super) enum BoundSet {
-    Allocated { set: vk::DescriptorSet, dynamic_offsets: Vec<u32> },
+    Allocated { set: vk::DescriptorSet, dynamic_offsets: SmallVec<[u32; 4]> },
     Pushed(Arc<Set>),
 }
 

@@ -109,7 +109,7 @@ impl PendingDispatch {
         let label = label(format!("{} of `{}`", self.call, shader.name), self.region.as_deref());
         self.use_sets(objects, &shader, batch, &label);
         let (layouts, origin) =
-            (self.layouts(objects, &shader)?, Origin { label, place: self.place.clone() });
+            (self.layouts(objects, &shader), Origin { label, place: self.place.clone() });
         let layouts = (!layouts.is_empty())
             .then(|| Step { command: Command::Layouts(layouts), origin: origin.clone() });
         Ok(Some((layouts, Step { command: Command::Dispatch(dispatch), origin })))
@@ -123,14 +123,9 @@ impl PendingDispatch {
             let block = self.push_constant_block(layout, objects.settings.is_wgpu)?;
             return Ok(vec![Descriptor::Buffer(block)]);
         }
-        let (number, binding) = (resource.set, resource.binding.unwrap_or(0));
-        let bound = self.bound.set(objects, number)?;
-        let found = bound.map(|(set, offsets)| objects.descriptors(set, binding, offsets));
-        let is_enough = |all: &Vec<_>| !all.is_empty() || resource.count != Some(1);
-        let mut descriptors = found.transpose()?.filter(is_enough).ok_or_else(|| {
-            invalid(format!("a dispatch has no descriptor for set {number}, binding {binding}"))
-        })?;
-        descriptors.truncate(resource.count.map_or(usize::MAX, |count| count as usize));
+        let bound = self.bound.set(objects, resource.set)?;
+        let unbound = || invalid(format!("a dispatch has no descriptor set {}", resource.set));
+        let mut descriptors = objects.descriptors(bound.ok_or_else(unbound)?, resource)?;
         // A shader may take the two halves of a combined descriptor as separate variables.
         for descriptor in &mut descriptors {
             *descriptor = match (&resource.kind, &*descriptor) {
@@ -164,17 +159,15 @@ impl PendingDispatch {
         Ok(BufferRange::whole(Arc::new(block.undefined_in(missing))))
     }
 
-    fn layouts(&self, objects: &Objects, shader: &Shader) -> Result<Vec<LayoutUse>> {
-        let mut all = Vec::new();
-        for (set, binding) in used_bindings(shader) {
-            let image = self.bound.set(objects, set)?.and_then(|(set, _)| set.only_image(binding));
-            if let Some((view, layout)) = image {
-                let view = objects.image_views.get(view)?;
-                let image = objects.images.get(view.image)?;
-                all.extend(image.layout_uses(&view.subresources, Some(layout), None)?);
-            }
-        }
-        Ok(all)
+    /// A descriptor that is not valid expects none.
+    fn layouts(&self, objects: &Objects, shader: &Shader) -> Vec<LayoutUse> {
+        let expected = |(set, binding)| {
+            let (view, layout) = self.bound.set(objects, set).ok()??.0.only_image(binding)?;
+            let view = objects.image_views.get(view).ok()?;
+            let image = objects.images.get(view.image).ok()?;
+            image.layout_uses(&view.subresources, Some(layout), None).ok()
+        };
+        used_bindings(shader).filter_map(expected).flatten().collect()
     }
 
     fn use_sets(&self, objects: &mut Objects, shader: &Shader, batch: BatchNumber, by: &str) {

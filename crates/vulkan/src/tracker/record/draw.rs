@@ -107,7 +107,8 @@ impl Recorder<'_> {
         Ok(())
     }
 
-    /// `records` has their number, their stride and the size of one. `count` may lower the number.
+    /// The array has the number of records, their stride and the size of one. `count` may lower
+    /// that number.
     pub fn draw_indirect(
         &mut self,
         extent: Extent,
@@ -182,7 +183,10 @@ impl Draws {
             for used in uses {
                 let Some((set, offsets)) = bound.set(objects, used.set)? else { continue };
                 let (slots, offsets) = set.binding(used.binding, offsets);
-                if let Some(image) = set.only_image(used.binding).filter(|it| images.insert(*it)) {
+                if let Some(image) = set.only_image(used.binding) {
+                    if !images.insert((image, used.stage, used.writes)) {
+                        continue;
+                    }
                     layouts.extend(expected_layouts(objects, image).unwrap_or_default());
                 }
                 // Every draw of a bindless renderer names the same large array.
@@ -204,7 +208,10 @@ impl Draws {
 }
 
 /// `None` if no dispatch can write the image.
-fn expected_layouts(objects: &Objects, (view, layout): (vk::ImageView, vk::ImageLayout)) -> Option<Vec<LayoutUse>> {
+fn expected_layouts(
+    objects: &Objects,
+    (view, layout): (vk::ImageView, vk::ImageLayout),
+) -> Option<Vec<LayoutUse>> {
     let view = objects.image_views.get(view).ok()?;
     let image = objects.images.get(view.image).ok().filter(|image| image.memory.is_storage)?;
     image.layout_uses(&view.subresources, Some(layout), None).ok()

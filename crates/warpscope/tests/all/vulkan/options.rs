@@ -80,7 +80,10 @@ fn a_capture_reproduces_results_and_findings() {
     let profile = &program.exec("--profile --format json", "").exits(0).json()["profiles"][0];
     // A real driver has a subgroup size of its own.
     let lanes = 4.0 / profile["dispatches"][0]["lane_utilization"].as_f64().unwrap();
-    assert!(if is_watched() { [4.0, 8.0, 16.0].contains(&lanes) } else { lanes == 32.0 }, "{lanes}");
+    assert!(
+        if is_watched() { [4.0, 8.0, 16.0].contains(&lanes) } else { lanes == 32.0 },
+        "{lanes}"
+    );
     program.exec("--capture jobs", "faulty").exits(1);
     program
         .0

@@ -49,7 +49,9 @@ fn mapped_memory_is_defined_where_the_host_wrote_it() {
         });
     });
     program.is_clean();
-    program.report("[uninitialized]", &["0", "2", "3", "second half"]);
+    program.report("[uninitialized]", &["0", "2", "3"]);
+    // A real driver's memory loses the pattern when a submission first uses it.
+    program.on_own_device().report("[uninitialized]", &["second half"]);
 }
 
 #[test]
@@ -126,5 +128,5 @@ fn a_copy_of_unwritten_bytes_into_mapped_memory_is_unwritten() {
         client.run(|commands| client.dispatch(commands, add, data));
     });
     program.are_clean(&["cleared"]);
-    program.report("[uninitialized]", &[""]);
+    program.on_own_device().report("[uninitialized]", &[""]);
 }
