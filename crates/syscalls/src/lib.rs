@@ -87,7 +87,7 @@ unsafe fn buffers(list: *const iovec, count: c_int, is_read: bool) -> Option<Vec
     let given = unsafe { std::slice::from_raw_parts(list, count) };
     let moved = |it: &iovec| iovec { iov_base: buffer(it.iov_base, it.iov_len, is_read), ..*it };
     // A signal handler may be the caller, so nothing is allocated for other memory.
-    let moves = given.iter().any(|it| buffer(it.iov_base, 0, false) != it.iov_base);
+    let moves = given.iter().filter(|it| moved(it).iov_base != it.iov_base).count() > 0;
     moves.then(|| given.iter().map(moved).collect())
 }
 

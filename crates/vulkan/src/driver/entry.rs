@@ -199,7 +199,7 @@ table! { of_device:
     CreatePipelineLayout => pipelines::create_layout,
     DestroyPipelineLayout => destroy!(PipelineLayout, pipeline_layouts),
     CreateComputePipelines => pipelines::create_compute,
-    DestroyPipeline => destroy!(Pipeline, pipelines),
+    DestroyPipeline => destroy!(Pipeline, |device, it| device.tracker().objects.remove_pipeline(it)),
     CreatePipelineCache => pipelines::create_cache,
     DestroyPipelineCache => succeed,
     GetPipelineCacheData => pipelines::cache_data,

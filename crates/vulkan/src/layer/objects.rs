@@ -122,10 +122,8 @@ hooks! { find, device: Device, status, pass_on;
         device.add_pipelines((slice(infos, count), slice(out, count)), |all, new, info| add_graphics_pipeline(all, new, info));
         status
     };
-    before vkDestroyPipeline(handle: vk::Device, old: vk::Pipeline, allocator: Callbacks) => device.objects(|all| {
-        all.pipelines.remove(old);
-        all.graphics_pipelines.remove(old)
-    });
+    before vkDestroyPipeline(handle: vk::Device, old: vk::Pipeline, allocator: Callbacks)
+        => device.objects(|all| all.remove_pipeline(old));
 
     after vkCreateRenderPass(handle: vk::Device, info: &vk::RenderPassCreateInfo, allocator: Callbacks, out: *mut vk::RenderPass)
         => device.objects(|all| all.render_passes.insert(*out, passes::render_pass(info).into()));

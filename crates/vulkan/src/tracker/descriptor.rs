@@ -329,6 +329,9 @@ impl Objects {
             match self.descriptor(&slot.unwrap_or_default(), kind, offset.unwrap_or(0)) {
                 Err(Error::Invalid(cause)) => {
                     if is_single && !set.layout.is_partly_bound {
+                        if slot.is_some_and(|it| it.resource.is_some()) {
+                            return Err(Error::Invalid(cause));
+                        }
                         let place = format!("set {}, binding {number}", resource.set);
                         report_misuse(format!(
                             "a dispatch has no valid descriptor for {place}: {cause}"

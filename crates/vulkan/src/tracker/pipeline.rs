@@ -9,7 +9,7 @@ use rustc_hash::FxBuildHasher;
 use warpscope_exec::report_gap;
 use warpscope_shader::{ConstantValue, Options, Shader, from_spirv};
 
-use super::{Objects, Result, invalid};
+use super::{BatchNumber, Objects, Result, invalid};
 
 /// The names of entry points that say nothing. Dawn renames every one.
 const NAMELESS: [&str; 2] = ["main", "dawn_entry_point"];
@@ -33,6 +33,7 @@ pub struct StageInfo<'a> {
 pub struct Pipeline {
     pub name: Option<Arc<str>>,
     pub subgroup_size: Option<u32>,
+    pub(super) last_use: BatchNumber,
     module: Module,
     options: Options,
     shader: OnceLock<Option<Arc<Shader>>>,
@@ -97,6 +98,12 @@ impl Objects {
         Ok(())
     }
 
+    pub fn remove_pipeline(&mut self, handle: vk::Pipeline) {
+        self.graphics_pipelines.remove(handle);
+        let old = self.pipelines.remove(handle);
+        old.inspect(|old| self.progress.require(old.last_use, "a pipeline was destroyed"));
+    }
+
     pub fn add_pipeline(&mut self, handle: vk::Pipeline, stage: StageInfo) -> Result {
         let StageInfo { module, entry, constants, constant_data, subgroup_size } = stage;
         if subgroup_size.is_some_and(|size| !size.is_power_of_two() || !(4..=128).contains(&size)) {
@@ -116,8 +123,10 @@ impl Objects {
             ..Options::default()
         };
         let shader = OnceLock::new();
-        self.pipelines
-            .insert(handle, Pipeline { name: None, subgroup_size, module, options, shader });
+        self.pipelines.insert(
+            handle,
+            Pipeline { name: None, subgroup_size, last_use: 0, module, options, shader },
+        );
         Ok(())
     }
 }

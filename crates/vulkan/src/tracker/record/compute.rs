@@ -107,6 +107,7 @@ impl PendingDispatch {
             ..Dispatch::new(shader.clone(), groups, bindings.collect::<Result<_>>()?)
         };
         let label = label(format!("{} of `{}`", self.call, shader.name), self.region.as_deref());
+        objects.pipelines.get_mut(self.bound.pipeline)?.last_use = batch;
         self.use_sets(objects, &shader, batch, &label);
         let (layouts, origin) =
             (self.layouts(objects, &shader), Origin { label, place: self.place.clone() });

@@ -1,7 +1,7 @@
 use ash::vk;
 
 use super::{Program, increment, is_watched};
-use crate::support::{Folder, shader};
+use crate::support::{Ended, Folder, shader};
 
 #[test]
 fn the_status_of_the_program_is_passed_on() {
@@ -91,4 +91,44 @@ fn a_capture_reproduces_results_and_findings() {
         .exits(1)
         .says("[missing-barrier]")
         .says("vkCmdCopyBuffer");
+}
+
+#[test]
+fn a_real_driver_takes_no_device_model() {
+    let folder = Folder::with(&[]);
+    for flags in [
+        "--driver system --device webgpu",
+        "--compare --subgroup-size 8",
+        "--compare --driver warpscope",
+    ] {
+        folder.run(&format!("exec {flags} -- true")).exits(2).says("select warpscope's own");
+    }
+}
+
+#[test]
+#[ignore = "needs the Vulkan loader"]
+fn with_no_flag_the_own_device_comes_last_and_draws_only_if_it_is_alone() {
+    let program = Program::new(|client, _| unsafe {
+        let devices = client.instance.enumerate_physical_devices().unwrap();
+        let last = devices[devices.len() - 1];
+        let name = client.instance.get_physical_device_properties(last);
+        assert!(name.device_name_as_c_str().unwrap().to_bytes().starts_with(b"warpscope"));
+        let flags =
+            client.instance.get_physical_device_queue_family_properties(last)[0].queue_flags;
+        assert_eq!(flags.contains(vk::QueueFlags::GRAPHICS), devices.len() == 1);
+        println!("alone: {}", devices.len() == 1);
+        let (flag, clash) =
+            (client.buffer("flag", &[0]), client.pipeline("clash", &shader("", "data[0] = i;")));
+        client.run(|commands| client.dispatch(commands, clash, flag));
+    });
+    let program = Program(program.0, String::new());
+    let run = |drivers: Option<&str>| {
+        let mut command = program.command("", "");
+        command.envs(drivers.map(|list| ("VK_ICD_FILENAMES", list)));
+        Ended::of(&mut command).exits(1).says("error[race]")
+    };
+    run(Some("/nonexistent.json")).says("alone: true");
+    if is_watched() {
+        run(None).says("alone: false");
+    }
 }

@@ -87,6 +87,8 @@ fn a_changed_set_or_a_destroyed_buffer_is_not_clean() {
         });
     });
     program.is_clean();
+    // A real driver may crash on these.
+    let program = program.on_own_device();
     program.exec_invalid("changed").exits(3).says("between recording and submission");
     program.exec_invalid("destroyed").exits(3).says("its buffer has been destroyed");
 }
@@ -110,9 +112,13 @@ fn objects_must_be_left_alone_until_the_host_has_waited() {
         }
         device.update_descriptor_sets(&[write.buffer_info(&[second.whole()])], &[]);
         device.reset_command_pool(client.pool, Default::default()).unwrap();
+        device.destroy_pipeline(add.handle, None);
         device.free_memory(first.memory, None);
     });
     program.is_clean();
     let report = program.exec_invalid("early").exits(3).says("a descriptor set was changed while");
-    report.says("a command buffer was reset while").says("memory was freed while");
+    report
+        .says("a command buffer was reset while")
+        .says("memory was freed while")
+        .says("a pipeline was destroyed while");
 }
