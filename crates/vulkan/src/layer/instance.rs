@@ -30,16 +30,17 @@ pub const HIDDEN_EXTENSIONS: [&str; 12] = [
 
 /// The functions of the instance's extensions, and others that the layer calls by name. Once an
 /// instance is made, the loader would answer with this layer's own.
-const CALLED: [&str; 9] = [
-    "vkCmdBeginDebugUtilsLabel",
-    "vkCmdEndDebugUtilsLabel",
-    "vkDestroyInstance",
-    "vkEnumerateDeviceExtensionProperties",
-    "vkEnumeratePhysicalDeviceGroups",
-    "vkGetPhysicalDeviceQueueFamilyProperties",
-    "vkGetPhysicalDeviceQueueFamilyProperties2",
-    "vkGetPhysicalDeviceSurfaceCapabilities",
-    "vkSetDebugUtilsObjectName",
+/// Each has its suffix in Vulkan 1.0, and from 1.1 on.
+const CALLED: [(&str, [&str; 2]); 9] = [
+    ("vkCmdBeginDebugUtilsLabel", ["EXT"; 2]),
+    ("vkCmdEndDebugUtilsLabel", ["EXT"; 2]),
+    ("vkDestroyInstance", [""; 2]),
+    ("vkEnumerateDeviceExtensionProperties", [""; 2]),
+    ("vkEnumeratePhysicalDeviceGroups", ["KHR", ""]),
+    ("vkGetPhysicalDeviceQueueFamilyProperties", [""; 2]),
+    ("vkGetPhysicalDeviceQueueFamilyProperties2", ["KHR", ""]),
+    ("vkGetPhysicalDeviceSurfaceCapabilities", ["KHR"; 2]),
+    ("vkSetDebugUtilsObjectName", ["EXT"; 2]),
 ];
 
 static INSTANCES: Registry<Instance> = Registry::new();
@@ -69,7 +70,7 @@ impl Instance {
 
     /// The next layer's function, for one of the names in [`CALLED`].
     pub fn next(&self, name: &str) -> Function {
-        let position = CALLED.iter().position(|it| *it == name);
+        let position = CALLED.iter().position(|(own, _)| *own == name);
         position.map_or(null(), |at| std::ptr::with_exposed_provenance(self.called[at]))
     }
 
@@ -130,9 +131,8 @@ impl Instance {
     }
 }
 
-pub fn first_found(name: &str, suffixes: [&str; 3], find: impl Fn(&CStr) -> Function) -> Function {
-    let names =
-        suffixes.into_iter().filter_map(|suffix| CString::new([name, suffix].concat()).ok());
+pub fn first_found(name: &str, suffixes: &[&str], find: impl Fn(&CStr) -> Function) -> Function {
+    let names = suffixes.iter().filter_map(|suffix| CString::new([name, suffix].concat()).ok());
     names.map(|name| find(&name)).find(|found| !found.is_null()).unwrap_or(null())
 }
 
@@ -155,12 +155,10 @@ pub unsafe extern "system" fn create(
             let find = |name: &CStr| get_address((*out).as_raw(), name.as_ptr());
             let raw = ash::Instance::load_with(find, *out);
             let version = info.p_application_info.as_ref().map_or(0, |it| it.api_version);
-            let suffixes = if version >= vk::API_VERSION_1_1 {
-                ["", "KHR", "EXT"]
-            } else {
-                ["KHR", "EXT", ""]
-            };
-            let called = CALLED.map(|name| first_found(name, suffixes, find).expose_provenance());
+            let called = CALLED.map(|(name, [old, new])| {
+                let suffixes = if version >= vk::API_VERSION_1_1 { [new, old] } else { [old, new] };
+                first_found(name, &suffixes, find).expose_provenance()
+            });
             INSTANCES
                 .add(*out, Instance { raw, get_address, called, version, is_wgpu: is_wgpu(info) });
         }
