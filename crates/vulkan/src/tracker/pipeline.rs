@@ -11,8 +11,10 @@ use warpscope_shader::{ConstantValue, Options, Shader, from_spirv};
 
 use super::{BatchNumber, Objects, Result, invalid};
 
-/// The names of entry points that say nothing. Dawn renames every one.
-const NAMELESS: [&str; 2] = ["main", "dawn_entry_point"];
+/// Whether an entry point's name says nothing. Dawn renames every one, after the page's origin.
+fn is_nameless(entry: &str) -> bool {
+    entry == "main" || entry.starts_with("dawn_entry_point")
+}
 
 /// Clones share the name, which may be given after a pipeline has been made.
 #[derive(Clone)]
@@ -74,8 +76,7 @@ impl Pipeline {
     }
 
     fn label(&self) -> String {
-        match (&self.name, self.options.entry.as_deref().filter(|entry| !NAMELESS.contains(entry)))
-        {
+        match (&self.name, self.options.entry.as_deref().filter(|entry| !is_nameless(entry))) {
             (Some(own), _) => own.to_string(),
             (None, Some(entry)) => format!("{}:{entry}", self.module.label()),
             (None, None) => self.module.label(),
