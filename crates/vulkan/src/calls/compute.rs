@@ -120,7 +120,8 @@ commands! { find, objects, recorder:
         => recorder.bind_pipeline(point, pipeline);
     vkCmdBindDescriptorSets(
         point: BindPoint, layout: vk::PipelineLayout, first: u32, count: u32,
-        sets: *const vk::DescriptorSet [count], offset_count: u32, offsets: *const u32 [offset_count]
+        sets: *const vk::DescriptorSet [count], offset_count: u32,
+        offsets: *const u32 [offset_count]
     ): state((point, first, count)) => recorder.bind_sets(point, first, sets, offsets);
     vkCmdBindDescriptorSets2(info: *const vk::BindDescriptorSetsInfoKHR<'static> [1]):
         state(((*info).stage_flags, (*info).first_set, (*info).descriptor_set_count)) => {
@@ -148,7 +149,9 @@ commands! { find, objects, recorder:
         template: vk::DescriptorUpdateTemplate, layout: vk::PipelineLayout, set: u32,
         data: *const u8 [template_bytes(objects, template)]
     ): state((template, set)) => push_template(recorder, template, (layout, set), data.as_ptr());
-    vkCmdPushDescriptorSetWithTemplate2(info: *const vk::PushDescriptorSetWithTemplateInfoKHR<'static> [1]):
+    vkCmdPushDescriptorSetWithTemplate2(
+        info: *const vk::PushDescriptorSetWithTemplateInfoKHR<'static> [1]
+    ):
         state(((*info).descriptor_update_template, (*info).set)) => {
             let (info, set) = (&info[0], (info[0].layout, info[0].set));
             has_own_layout(&info.p_next)?;
@@ -167,13 +170,20 @@ commands! { find, objects, recorder:
 
     @located vkCmdDispatch(x: u32, y: u32, z: u32): Dispatch
         => recorder.dispatch(Counts::Direct([0; 3], [x, y, z]));
-    @located vkCmdDispatchBase(base_x: u32, base_y: u32, base_z: u32, x: u32, y: u32, z: u32): Dispatch
+    @located vkCmdDispatchBase(
+        base_x: u32, base_y: u32, base_z: u32, x: u32, y: u32, z: u32
+    ): Dispatch
         => recorder.dispatch(Counts::Direct([base_x, base_y, base_z], [x, y, z]));
     @located vkCmdDispatchIndirect(counts: vk::Buffer, offset: u64): Dispatch
         => recorder.dispatch(Counts::Indirect(counts, offset));
 
-    @located vkCmdCopyBuffer(from: vk::Buffer, to: vk::Buffer, count: u32, regions: *const vk::BufferCopy [count]):
-        Action => recorder.copy_buffer([from, to], regions.iter().map(|it| [it.src_offset, it.dst_offset, it.size]));
+    @located vkCmdCopyBuffer(
+        from: vk::Buffer, to: vk::Buffer, count: u32, regions: *const vk::BufferCopy [count]
+    ): Action
+        => recorder.copy_buffer(
+            [from, to],
+            regions.iter().map(|it| [it.src_offset, it.dst_offset, it.size]),
+        );
     @located vkCmdCopyBuffer2(info: *const vk::CopyBufferInfo2<'static> [1]): Action => {
         let regions = slice(info[0].p_regions, info[0].region_count).iter();
         let regions = regions.map(|it| [it.src_offset, it.dst_offset, it.size]);
@@ -193,12 +203,17 @@ commands! { find, objects, recorder:
         regions: *const vk::ImageCopy [count]
     ): Action => recorder.copy_image([(from, from_layout), (to, to_layout)], boxes!(regions));
     @located vkCmdCopyImage2(info: *const vk::CopyImageInfo2<'static> [1]): Action
-        => recorder.copy_image(images!(info[0]), boxes!(slice(info[0].p_regions, info[0].region_count)));
+        => recorder.copy_image(
+            images!(info[0]),
+            boxes!(slice(info[0].p_regions, info[0].region_count)),
+        );
     @located vkCmdCopyBufferToImage(
         from: vk::Buffer, to: vk::Image, layout: Layout, count: u32,
         regions: *const vk::BufferImageCopy [count]
     ): Action => recorder.copy_pixels(from, (to, layout), Holder::Image, pixels!(regions));
-    @located vkCmdCopyBufferToImage2(info: *const vk::CopyBufferToImageInfo2<'static> [1]): Action => {
+    @located vkCmdCopyBufferToImage2(
+        info: *const vk::CopyBufferToImageInfo2<'static> [1]
+    ): Action => {
         let (info, regions) = (&info[0], slice(info[0].p_regions, info[0].region_count));
         let image = (info.dst_image, info.dst_image_layout);
         recorder.copy_pixels(info.src_buffer, image, Holder::Image, pixels!(regions))
@@ -207,18 +222,27 @@ commands! { find, objects, recorder:
         from: vk::Image, layout: Layout, to: vk::Buffer, count: u32,
         regions: *const vk::BufferImageCopy [count]
     ): Action => recorder.copy_pixels(to, (from, layout), Holder::Buffer, pixels!(regions));
-    @located vkCmdCopyImageToBuffer2(info: *const vk::CopyImageToBufferInfo2<'static> [1]): Action => {
+    @located vkCmdCopyImageToBuffer2(
+        info: *const vk::CopyImageToBufferInfo2<'static> [1]
+    ): Action => {
         let (info, regions) = (&info[0], slice(info[0].p_regions, info[0].region_count));
         let image = (info.src_image, info.src_image_layout);
         recorder.copy_pixels(info.dst_buffer, image, Holder::Buffer, pixels!(regions))
     };
 
     @located vkCmdPipelineBarrier(
-        source: vk::PipelineStageFlags, destination: vk::PipelineStageFlags, flags: vk::DependencyFlags,
+        source: vk::PipelineStageFlags, destination: vk::PipelineStageFlags,
+        flags: vk::DependencyFlags,
         memory_count: u32, memory: *const vk::MemoryBarrier<'static> [memory_count],
         buffer_count: u32, buffers: *const vk::BufferMemoryBarrier<'static> [buffer_count],
         image_count: u32, images: *const vk::ImageMemoryBarrier<'static> [image_count]
-    ): Action => recorder.pipeline_barrier(&BarrierPart::legacy([source, destination], memory, buffers, images));
+    ): Action
+        => recorder.pipeline_barrier(&BarrierPart::legacy(
+            [source, destination],
+            memory,
+            buffers,
+            images,
+        ));
     @located vkCmdPipelineBarrier2(info: *const vk::DependencyInfo<'static> [1]): Action
         => recorder.pipeline_barrier(&parts(&info[0]));
     @located vkCmdWaitEvents(
@@ -227,17 +251,30 @@ commands! { find, objects, recorder:
         memory_count: u32, memory: *const vk::MemoryBarrier<'static> [memory_count],
         buffer_count: u32, buffers: *const vk::BufferMemoryBarrier<'static> [buffer_count],
         image_count: u32, images: *const vk::ImageMemoryBarrier<'static> [image_count]
-    ): Action => recorder.wait_events(events, &BarrierPart::legacy([source, destination], memory, buffers, images));
+    ): Action
+        => recorder.wait_events(
+            events,
+            &BarrierPart::legacy([source, destination], memory, buffers, images),
+        );
     @located vkCmdWaitEvents2(
-        count: u32, events: *const vk::Event [count], infos: *const vk::DependencyInfo<'static> [count]
-    ): Action => recorder.wait_events2(&Vec::from_iter(events.iter().zip(infos).map(|(it, info)| (*it, parts(info)))));
+        count: u32, events: *const vk::Event [count],
+        infos: *const vk::DependencyInfo<'static> [count]
+    ): Action
+        => recorder.wait_events2(&Vec::from_iter(
+            events.iter().zip(infos).map(|(it, info)| (*it, parts(info))),
+        ));
     vkCmdSetEvent(event: vk::Event, after: u32): Action
         => recorder.push(Operation::SetEvent(event, stages(after)));
     // The wait must repeat these barriers, and they take effect there.
     vkCmdSetEvent2(event: vk::Event, info: *const vk::DependencyInfo<'static> [1]): Action
-        => recorder.push(Operation::SetEvent(event, parts(&info[0]).iter().map(BarrierPart::source_stages).collect()));
-    vkCmdResetEvent(event: vk::Event, after: u32): Action => recorder.push(Operation::ResetEvent(event));
-    vkCmdResetEvent2(event: vk::Event, after: u64): Action => recorder.push(Operation::ResetEvent(event));
+        => recorder.push(Operation::SetEvent(
+            event,
+            parts(&info[0]).iter().map(BarrierPart::source_stages).collect(),
+        ));
+    vkCmdResetEvent(event: vk::Event, after: u32): Action
+        => recorder.push(Operation::ResetEvent(event));
+    vkCmdResetEvent2(event: vk::Event, after: u64): Action
+        => recorder.push(Operation::ResetEvent(event));
 
     vkCmdWriteTimestamp(after: u32, pool: vk::QueryPool, query: u32): Action
         => recorder.push(Operation::WriteTimestamp(pool, query, stages(after)));
@@ -248,5 +285,12 @@ commands! { find, objects, recorder:
     vkCmdCopyQueryPoolResults(
         pool: vk::QueryPool, first: u32, count: u32, to: vk::Buffer, offset: u64, stride: u64,
         flags: vk::QueryResultFlags
-    ): Action => recorder.copy_queries(pool, queries(first, count), ResultLayout { stride, flags }, to, offset);
+    ): Action
+        => recorder.copy_queries(
+            pool,
+            queries(first, count),
+            ResultLayout { stride, flags },
+            to,
+            offset,
+        );
 }

@@ -18,8 +18,9 @@ const EXTENSIONS: &str = "if it asked for an extension that warpscope lacks, suc
 
 const FEATURES: &str = "The device only computes: it has one queue, is no GPU by its type, and lacks \
                         descriptor indexing, compressed textures, anisotropic filtering and sparse \
-                        memory. `warpscope exec -- vulkaninfo` lists what it has. If the program took \
-                        the system's device and that one lacks something, try `--driver warpscope`";
+                        memory. `warpscope exec --driver warpscope -- vulkaninfo` lists what it has.\n\
+                        If the program took the system's device and \
+                        that one lacks something, try `--driver warpscope`";
 
 struct Asked {
     has_instance: bool,

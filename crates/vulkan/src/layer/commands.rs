@@ -65,17 +65,23 @@ unsafe fn begin(
 }
 
 hooks! { find, device: Device, status, pass_on;
-    after vkCreateCommandPool(handle: vk::Device, info: *const u8, allocator: Callbacks, out: *mut vk::CommandPool)
+    after vkCreateCommandPool(
+        handle: vk::Device, info: *const u8, allocator: Callbacks, out: *mut vk::CommandPool
+    )
         => device.recording().tracker.command_pools.insert(*out, Default::default());
     before vkResetCommandPool(handle: vk::Device, pool: vk::CommandPool, flags: u32) => {
         let Recording { tracker, logs, .. } = &mut *device.recording();
         tracker.reset_command_pool(pool).map(|buffers| logs.remove(buffers))
     };
-    before vkDestroyCommandPool(handle: vk::Device, pool: vk::CommandPool, allocator: Callbacks) => {
+    before vkDestroyCommandPool(
+        handle: vk::Device, pool: vk::CommandPool, allocator: Callbacks
+    ) => {
         let Recording { tracker, logs, .. } = &mut *device.recording();
         logs.remove(tracker.destroy_command_pool(pool));
     };
-    after vkAllocateCommandBuffers(handle: vk::Device, info: &vk::CommandBufferAllocateInfo, out: *mut vk::CommandBuffer) => {
+    after vkAllocateCommandBuffers(
+        handle: vk::Device, info: &vk::CommandBufferAllocateInfo, out: *mut vk::CommandBuffer
+    ) => {
         let Recording { tracker, logs, .. } = &mut *device.recording();
         slice(out, info.command_buffer_count).iter().try_for_each(|&new| {
             match info.level {
@@ -85,7 +91,9 @@ hooks! { find, device: Device, status, pass_on;
             tracker.add_command_buffer(info.command_pool, new)
         })
     };
-    before vkFreeCommandBuffers(handle: vk::Device, pool: vk::CommandPool, count: u32, buffers: *const vk::CommandBuffer) => {
+    before vkFreeCommandBuffers(
+        handle: vk::Device, pool: vk::CommandPool, count: u32, buffers: *const vk::CommandBuffer
+    ) => {
         let Recording { tracker, logs, .. } = &mut *device.recording();
         logs.remove(slice(buffers, count).iter().copied());
         slice(buffers, count).iter().try_for_each(|old| tracker.free_command_buffer(pool, *old))
@@ -97,8 +105,12 @@ hooks! { find, device: Device, status, pass_on;
         logs.remove([buffer]);
         tracker.reset_command_buffer(buffer);
     };
-    before vkCmdExecuteCommands(buffer: vk::CommandBuffer, count: u32, secondaries: *const vk::CommandBuffer)
-        => slice(secondaries, count).iter().try_for_each(|it| device.recording().execute(buffer, *it));
+    before vkCmdExecuteCommands(
+        buffer: vk::CommandBuffer, count: u32, secondaries: *const vk::CommandBuffer
+    )
+        => slice(secondaries, count)
+            .iter()
+            .try_for_each(|it| device.recording().execute(buffer, *it));
 }
 
 // These come for warpscope's own device too, whose handles the tracker here does not know.
@@ -106,7 +118,17 @@ hooks! { find_debug, device: Device, status, pass_on;
     before vkSetDebugUtilsObjectName(handle: vk::Device, info: &vk::DebugUtilsObjectNameInfoEXT)
         => set_name(&mut device.recording().tracker.objects, info).ok();
     before vkCmdBeginDebugUtilsLabel(buffer: vk::CommandBuffer, label: &vk::DebugUtilsLabelEXT)
-        => device.recording().tracker.recorder(buffer, "", 0).and_then(|mut it| it.begin_region(&text(label.p_label_name))).ok();
+        => device
+            .recording()
+            .tracker
+            .recorder(buffer, "", 0)
+            .and_then(|mut it| it.begin_region(&text(label.p_label_name)))
+            .ok();
     before vkCmdEndDebugUtilsLabel(buffer: vk::CommandBuffer)
-        => device.recording().tracker.recorder(buffer, "", 0).and_then(|mut it| it.end_region()).ok();
+        => device
+            .recording()
+            .tracker
+            .recorder(buffer, "", 0)
+            .and_then(|mut it| it.end_region())
+            .ok();
 }

@@ -8,7 +8,7 @@ use warpscope_memory::{BufferRange, Descriptor, Filter};
 /// A difference of nearly equal inputs keeps their rounding errors, which are about this share of them.
 const CANCELLATION: f64 = 1e-5;
 
-/// A device filters textures with weights of a few bits, so their results get this many times the tolerance.
+/// A device filters textures with weights of a few bits, which takes this many times the tolerance.
 const FILTERING: f64 = 8.0;
 
 /// The start of each buffer stands for all of it.
@@ -103,13 +103,15 @@ pub fn describe(
             "both hold the same values in other places, as when atomics hand out slots in another order"
         }
         _ => {
-            "warpscope found no fault so far: unless the result rests on the order of atomics or on rounding, suspect the driver"
+            "warpscope found no fault so far: unless the result rests on the order of atomics or \
+             on rounding, suspect the driver"
         }
     };
     format!(
         "the driver's results first differ from warpscope's in {}\n\
          it is dispatch {number} of its device, in frame {frame}{place}\n\
-         `{element}` is {driver} from the driver and {engine} from warpscope; values that differ: {count}\n\
+         `{element}` is {driver} from the driver and {engine} from warpscope; \
+         values that differ: {count}\n\
          {verdict}",
         origin.label
     )

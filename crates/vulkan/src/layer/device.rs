@@ -64,7 +64,7 @@ pub struct Recording {
 pub fn report(call: &str, error: Error) {
     match error {
         Error::Unsupported(what) => {
-            report_gap(format!("{call} was not fully checked: warpscope lacks {what}"), None)
+            report_gap(format!("{call} uses {what}, which warpscope cannot follow"), None)
         }
         Error::Invalid(cause) => {
             report_gap(format!("{call} was not followed: {cause}"), Some(MISUSE_HELP))

@@ -10,7 +10,7 @@ use super::entry::{GetAddress, Registry, take_link};
 use super::hooks::{down, hooks};
 use crate::calls::objects::is_wgpu;
 use crate::driver::UUID;
-use crate::ffi::{Callbacks, Function, enumerate};
+use crate::ffi::{Callbacks, Function, enumerate, slice};
 
 /// With these a program's shaders, descriptors or mappings would be out of sight.
 pub const HIDDEN_EXTENSIONS: [&str; 12] = [
@@ -51,6 +51,7 @@ pub struct Instance {
     called: [usize; CALLED.len()],
     pub version: u32,
     pub is_wgpu: bool,
+    has_surfaces: bool,
 }
 
 impl Instance {
@@ -81,8 +82,22 @@ impl Instance {
         unsafe { self.raw.get_physical_device_properties(physical) }.pipeline_cache_uuid == UUID
     }
 
-    /// A program that draws, or that insists on the flag as wgpu does, then passes warpscope's
-    /// device over if there is another.
+    /// Puts warpscope's device last, so that a program picks what it would pick without it. One
+    /// that may draw is spared it if there is another: Dawn and the loader complain of each device
+    /// that cannot.
+    ///
+    /// # Safety
+    /// The devices are its own.
+    unsafe fn arrange<T>(&self, all: &mut Vec<T>, device: fn(&T) -> vk::PhysicalDevice) {
+        // SAFETY: the caller's promise.
+        let is_warpscope = |each: &T| unsafe { self.is_warpscope(device(each)) };
+        all.sort_by_key(is_warpscope);
+        if (self.is_wgpu || self.has_surfaces) && all.len() > 1 {
+            all.pop_if(|last| is_warpscope(last));
+        }
+    }
+
+    /// A program that draws with no window then passes warpscope's device over, if there is another.
     ///
     /// # Safety
     /// The device is one of its own.
@@ -125,7 +140,7 @@ impl Instance {
                 return status;
             }
             all.truncate(len as usize);
-            all.sort_by_key(|group| self.is_warpscope(group.physical_devices[0]));
+            self.arrange(&mut all, |group| group.physical_devices[0]);
             enumerate(&all, count, into)
         }
     }
@@ -159,28 +174,29 @@ pub unsafe extern "system" fn create(
                 let suffixes = if version >= vk::API_VERSION_1_1 { [new, old] } else { [old, new] };
                 first_found(name, &suffixes, find).expose_provenance()
             });
+            let extensions = slice(info.pp_enabled_extension_names, info.enabled_extension_count);
+            let has_surfaces =
+                extensions.iter().any(|it| CStr::from_ptr(*it) == ash::khr::surface::NAME);
+            let is_wgpu = is_wgpu(info);
             INSTANCES
-                .add(*out, Instance { raw, get_address, called, version, is_wgpu: is_wgpu(info) });
+                .add(*out, Instance { raw, get_address, called, version, is_wgpu, has_surfaces });
         }
         status
     }
 }
 
 hooks! { find, instance: Instance, status, pass_on;
-    before vkDestroyInstance(handle: vk::Instance, allocator: Callbacks) => INSTANCES.remove(handle);
-    // A program then picks what it would pick without warpscope.
-    around vkEnumeratePhysicalDevices(handle: vk::Instance, count: *mut u32, into: *mut vk::PhysicalDevice)
-        => match instance.raw.enumerate_physical_devices() {
-            Ok(mut all) => {
-                all.sort_by_key(|physical| instance.is_warpscope(*physical));
-                // WebGPU must draw, and Dawn warns of each device that it cannot use.
-                if instance.is_wgpu && all.len() > 1 {
-                    all.retain(|physical| !instance.is_warpscope(*physical));
-                }
-                enumerate(&all, &mut *count, into)
-            }
-            Err(status) => status,
-        };
+    before vkDestroyInstance(handle: vk::Instance, allocator: Callbacks)
+        => INSTANCES.remove(handle);
+    around vkEnumeratePhysicalDevices(
+        handle: vk::Instance, count: *mut u32, into: *mut vk::PhysicalDevice
+    ) => match instance.raw.enumerate_physical_devices() {
+        Ok(mut all) => {
+            instance.arrange(&mut all, |physical| *physical);
+            enumerate(&all, &mut *count, into)
+        }
+        Err(status) => status,
+    };
     around vkEnumeratePhysicalDeviceGroups(
         handle: vk::Instance, count: *mut u32, into: *mut vk::PhysicalDeviceGroupProperties
     ) => instance.groups(&mut *count, into);
@@ -195,14 +211,18 @@ hooks! { find, instance: Instance, status, pass_on;
         physical: vk::PhysicalDevice, count: *mut u32, into: *mut vk::QueueFamilyProperties2
     ) => {
         let status = pass_on();
-        instance.adjust(physical, into.as_mut().filter(|_| *count > 0).map(|it| &mut it.queue_family_properties));
+        instance.adjust(
+            physical,
+            into.as_mut().filter(|_| *count > 0).map(|it| &mut it.queue_family_properties),
+        );
         status
     };
     around vkEnumerateDeviceExtensionProperties(
-        physical: vk::PhysicalDevice, layer: *const c_char, count: *mut u32, into: *mut vk::ExtensionProperties
+        physical: vk::PhysicalDevice, layer: *const c_char, count: *mut u32,
+        into: *mut vk::ExtensionProperties
     ) => match instance.raw.enumerate_device_extension_properties(physical) {
         Ok(mut all) if layer.is_null() => {
-            let is_hidden = |name: &CStr| HIDDEN_EXTENSIONS.iter().any(|it| it.as_bytes() == name.to_bytes());
+            let is_hidden = |name: &CStr| HIDDEN_EXTENSIONS.contains(&&*name.to_string_lossy());
             all.retain(|it| !it.extension_name_as_c_str().is_ok_and(is_hidden));
             enumerate(&all, &mut *count, into)
         }

@@ -323,11 +323,19 @@ pub fn find(name: &str) -> Option<Function> {
 }
 
 hooks! { find_other, device: Device, status, pass_on;
-    around vkAllocateMemory(handle: vk::Device, info: &vk::MemoryAllocateInfo, allocator: Callbacks, out: *mut vk::DeviceMemory)
+    around vkAllocateMemory(
+        handle: vk::Device, info: &vk::MemoryAllocateInfo, allocator: Callbacks,
+        out: *mut vk::DeviceMemory
+    )
         => device.allocate(info, allocator, out);
     before vkFreeMemory(handle: vk::Device, memory: vk::DeviceMemory, allocator: Callbacks)
-        => device.objects(|all| all.remove_memory(memory)).map(|mirror| device.work().free_memory(mirror.id()));
-    around vkMapMemory(handle: vk::Device, memory: vk::DeviceMemory, offset: u64, len: u64, flags: u32, out: *mut *mut c_void)
+        => device
+            .objects(|all| all.remove_memory(memory))
+            .map(|mirror| device.work().free_memory(mirror.id()));
+    around vkMapMemory(
+        handle: vk::Device, memory: vk::DeviceMemory, offset: u64, len: u64, flags: u32,
+        out: *mut *mut c_void
+    )
         => device.map(memory, offset, out).unwrap_or_else(pass_on);
     around vkMapMemory2(handle: vk::Device, info: &vk::MemoryMapInfoKHR, out: *mut *mut c_void)
         => device.map(info.memory, info.offset, out).unwrap_or_else(pass_on);
@@ -336,39 +344,65 @@ hooks! { find_other, device: Device, status, pass_on;
     around vkUnmapMemory2(handle: vk::Device, info: &vk::MemoryUnmapInfoKHR)
         => if device.stays_mapped(info.memory) { vk::Result::SUCCESS } else { pass_on() };
 
-    around vkCreateBuffer(handle: vk::Device, info: &vk::BufferCreateInfo, allocator: Callbacks, out: *mut vk::Buffer)
+    around vkCreateBuffer(
+        handle: vk::Device, info: &vk::BufferCreateInfo, allocator: Callbacks, out: *mut vk::Buffer
+    )
         => device.create_buffer(info, allocator, out);
-    around vkGetDeviceBufferMemoryRequirements(handle: vk::Device, info: &vk::DeviceBufferMemoryRequirements, out: *mut u8)
+    around vkGetDeviceBufferMemoryRequirements(
+        handle: vk::Device, info: &vk::DeviceBufferMemoryRequirements, out: *mut u8
+    )
         => with_readable_buffer(&*info.p_create_info, |changed| {
             let info = vk::DeviceBufferMemoryRequirements { p_create_info: changed, ..*info };
             down!(device, vkGetDeviceBufferMemoryRequirements(handle, &info, out))
         });
     before vkDestroyBuffer(handle: vk::Device, old: vk::Buffer, allocator: Callbacks)
         => device.objects(|all| all.remove_buffer(old));
-    after vkBindBufferMemory(handle: vk::Device, buffer: vk::Buffer, memory: vk::DeviceMemory, offset: u64)
+    after vkBindBufferMemory(
+        handle: vk::Device, buffer: vk::Buffer, memory: vk::DeviceMemory, offset: u64
+    )
         => device.objects(|all| all.bind_buffer(buffer, memory, offset));
-    after vkBindBufferMemory2(handle: vk::Device, count: u32, infos: *const vk::BindBufferMemoryInfo)
-        => device.objects(|all| slice(infos, count).iter().try_for_each(|it| all.bind_buffer(it.buffer, it.memory, it.memory_offset)));
+    after vkBindBufferMemory2(
+        handle: vk::Device, count: u32, infos: *const vk::BindBufferMemoryInfo
+    )
+        => device.objects(|all| {
+            slice(infos, count)
+                .iter()
+                .try_for_each(|it| all.bind_buffer(it.buffer, it.memory, it.memory_offset))
+        });
 
-    around vkCreateImage(handle: vk::Device, info: &vk::ImageCreateInfo, allocator: Callbacks, out: *mut vk::Image)
+    around vkCreateImage(
+        handle: vk::Device, info: &vk::ImageCreateInfo, allocator: Callbacks, out: *mut vk::Image
+    )
         => device.create_image(info, allocator, out);
-    around vkGetDeviceImageMemoryRequirements(handle: vk::Device, info: &vk::DeviceImageMemoryRequirements, out: *mut u8) => {
+    around vkGetDeviceImageMemoryRequirements(
+        handle: vk::Device, info: &vk::DeviceImageMemoryRequirements, out: *mut u8
+    ) => {
         let changed = (*info.p_create_info).usage(device.usage_for(&*info.p_create_info));
         let info = vk::DeviceImageMemoryRequirements { p_create_info: &changed, ..*info };
         down!(device, vkGetDeviceImageMemoryRequirements(handle, &info, out))
     };
-    before vkDestroyImage(handle: vk::Device, old: vk::Image, allocator: Callbacks) => device.remove_image(old);
-    after vkBindImageMemory(handle: vk::Device, image: vk::Image, memory: vk::DeviceMemory, offset: u64)
+    before vkDestroyImage(handle: vk::Device, old: vk::Image, allocator: Callbacks)
+        => device.remove_image(old);
+    after vkBindImageMemory(
+        handle: vk::Device, image: vk::Image, memory: vk::DeviceMemory, offset: u64
+    )
         => device.bind_image(image, memory);
     after vkBindImageMemory2(handle: vk::Device, count: u32, infos: *const vk::BindImageMemoryInfo)
         => slice(infos, count).iter().try_for_each(|it| device.bind_image(it.image, it.memory));
-    around vkCreateImageView(handle: vk::Device, info: &vk::ImageViewCreateInfo, allocator: Callbacks, out: *mut vk::ImageView)
+    around vkCreateImageView(
+        handle: vk::Device, info: &vk::ImageViewCreateInfo, allocator: Callbacks,
+        out: *mut vk::ImageView
+    )
         => device.create_view(info, allocator, out);
     before vkDestroyImageView(handle: vk::Device, old: vk::ImageView, allocator: Callbacks)
         => device.objects(|all| all.image_views.remove(old));
 
-    after vkCopyMemoryToImage(handle: vk::Device, info: &vk::CopyMemoryToImageInfoEXT) => device.host_writes_image(info.dst_image);
-    after vkCopyImageToImage(handle: vk::Device, info: &vk::CopyImageToImageInfoEXT) => device.host_writes_image(info.dst_image);
-    after vkTransitionImageLayout(handle: vk::Device, count: u32, all: *const vk::HostImageLayoutTransitionInfoEXT)
+    after vkCopyMemoryToImage(handle: vk::Device, info: &vk::CopyMemoryToImageInfoEXT)
+        => device.host_writes_image(info.dst_image);
+    after vkCopyImageToImage(handle: vk::Device, info: &vk::CopyImageToImageInfoEXT)
+        => device.host_writes_image(info.dst_image);
+    after vkTransitionImageLayout(
+        handle: vk::Device, count: u32, all: *const vk::HostImageLayoutTransitionInfoEXT
+    )
         => slice(all, count).iter().try_for_each(|transition| device.host_transitions(transition));
 }

@@ -161,7 +161,7 @@ impl Mirror {
         };
         let result = found.and_then(|()| match pieces.iter().all(can_blit) {
             true => copy(device, queue, scratch, &pieces),
-            false => unsupported("a way to decode compressed textures on a queue that cannot draw"),
+            false => unsupported("compressed textures on a queue that cannot draw"),
         });
         result.inspect_err(|_| self.forget_all())
     }
@@ -173,7 +173,7 @@ impl Mirror {
         range: &BufferRange,
     ) -> Result<Vec<Piece>> {
         if recording.unreadable.contains(&handle) || image.is_multisampled {
-            return unsupported(format!("a way to copy `{}` from the driver", image.memory.name));
+            return unsupported(format!("`{}`, an image that cannot be copied", image.memory.name));
         }
         // A part that was never given a layout holds nothing that a shader may read.
         let pieces = image.subresources(range)?.into_iter().filter_map(|part| {

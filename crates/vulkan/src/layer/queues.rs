@@ -169,21 +169,40 @@ hooks! { find, device: Device, status, pass_on;
         device.add_queue(*out, family, index);
         status
     };
-    around vkGetDeviceQueue2(handle: vk::Device, info: &vk::DeviceQueueInfo2, out: *mut vk::Queue) => {
+    around vkGetDeviceQueue2(
+        handle: vk::Device, info: &vk::DeviceQueueInfo2, out: *mut vk::Queue
+    ) => {
         let status = pass_on();
         device.add_queue(*out, info.queue_family_index, info.queue_index);
         status
     };
-    around vkQueueSubmit(queue: vk::Queue, count: u32, infos: *const vk::SubmitInfo, fence: vk::Fence)
-        => device.submit(queue, slice(infos, count).iter().map(|info| batch(info)).collect(), fence, pass_on);
-    around vkQueueSubmit2(queue: vk::Queue, count: u32, infos: *const vk::SubmitInfo2, fence: vk::Fence)
-        => device.submit(queue, slice(infos, count).iter().map(|info| batch2(info)).collect(), fence, pass_on);
-    around vkQueueBindSparse(handle: vk::Queue, count: u32, infos: *const vk::BindSparseInfo, fence: vk::Fence) => {
+    around vkQueueSubmit(
+        queue: vk::Queue, count: u32, infos: *const vk::SubmitInfo, fence: vk::Fence
+    )
+        => device.submit(
+            queue,
+            slice(infos, count).iter().map(|info| batch(info)).collect(),
+            fence,
+            pass_on,
+        );
+    around vkQueueSubmit2(
+        queue: vk::Queue, count: u32, infos: *const vk::SubmitInfo2, fence: vk::Fence
+    )
+        => device.submit(
+            queue,
+            slice(infos, count).iter().map(|info| batch2(info)).collect(),
+            fence,
+            pass_on,
+        );
+    around vkQueueBindSparse(
+        handle: vk::Queue, count: u32, infos: *const vk::BindSparseInfo, fence: vk::Fence
+    ) => {
         let queue = device.queue(handle);
         let status = queue.give(pass_on);
         device.bind_sparse(&queue, slice(infos, count), fence);
         status
     };
-    around vkQueueWaitIdle(queue: vk::Queue) => device.wait_idle(Some(device.queue(queue)), pass_on);
+    around vkQueueWaitIdle(queue: vk::Queue)
+        => device.wait_idle(Some(device.queue(queue)), pass_on);
     around vkDeviceWaitIdle(handle: vk::Device) => device.wait_idle(None, pass_on);
 }

@@ -130,18 +130,26 @@ impl Device {
 }
 
 hooks! { find, device: Device, status, pass_on;
-    around vkCreateSwapchain(handle: vk::Device, info: &vk::SwapchainCreateInfoKHR, allocator: Callbacks, out: *mut vk::SwapchainKHR)
+    around vkCreateSwapchain(
+        handle: vk::Device, info: &vk::SwapchainCreateInfoKHR, allocator: Callbacks,
+        out: *mut vk::SwapchainKHR
+    )
         => device.create_swapchain(info, allocator, out);
     before vkDestroySwapchain(handle: vk::Device, old: vk::SwapchainKHR, allocator: Callbacks) => {
         let old = device.recording().swapchains.remove(&old);
         old.into_iter().flat_map(|it| it.images).for_each(|image| device.remove_image(image))
     };
-    after vkGetSwapchainImages(handle: vk::Device, swapchain: vk::SwapchainKHR, count: *mut u32, images: *mut vk::Image)
+    after vkGetSwapchainImages(
+        handle: vk::Device, swapchain: vk::SwapchainKHR, count: *mut u32, images: *mut vk::Image
+    )
         => device.add_swapchain_images(swapchain, slice(images, *count));
     after vkAcquireNextImage(
-        handle: vk::Device, swapchain: vk::SwapchainKHR, timeout: u64, semaphore: vk::Semaphore, fence: vk::Fence, index: *mut u32
+        handle: vk::Device, swapchain: vk::SwapchainKHR, timeout: u64, semaphore: vk::Semaphore,
+        fence: vk::Fence, index: *mut u32
     ) => device.acquire(status, (swapchain, *index), semaphore, fence);
-    after vkAcquireNextImage2(handle: vk::Device, info: &vk::AcquireNextImageInfoKHR, index: *mut u32)
+    after vkAcquireNextImage2(
+        handle: vk::Device, info: &vk::AcquireNextImageInfoKHR, index: *mut u32
+    )
         => device.acquire(status, (info.swapchain, *index), info.semaphore, info.fence);
     around vkQueuePresent(handle: vk::Queue, info: &vk::PresentInfoKHR) => {
         let queue = device.queue(handle);

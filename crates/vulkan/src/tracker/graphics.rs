@@ -14,7 +14,14 @@ pub struct GraphicsPipeline {
     pub shaders: Vec<(vk::ShaderStageFlags, Module, String)>,
     /// The bindings that its attributes read. `None` if commands set them.
     pub vertex_bindings: Option<Vec<vk::VertexInputBindingDescription>>,
-    uses: OnceLock<Option<Vec<BindingUse>>>,
+    uses: OnceLock<Uses>,
+}
+
+#[derive(Default)]
+pub(super) struct Uses {
+    pub bindings: Vec<BindingUse>,
+    /// Its shaders may also reach memory that no descriptor names.
+    pub has_others: bool,
 }
 
 pub(super) struct BindingUse {
@@ -55,23 +62,25 @@ impl GraphicsPipeline {
         self.vertex_bindings = self.vertex_bindings.take().or(library.vertex_bindings.clone());
     }
 
-    /// `None` if its shaders may reach memory that no descriptor names.
-    pub(super) fn uses(&self) -> Option<&[BindingUse]> {
-        let find = || {
-            let mut all = Vec::new();
+    pub(super) fn uses(&self) -> &Uses {
+        self.uses.get_or_init(|| {
+            let mut all = Uses::default();
             for (stage, module, entry) in &self.shaders {
-                let found =
-                    StaticUses::of(&module.words(), entry).filter(|it| !it.uses_addresses)?;
-                for ((set, binding), sides) in found.bindings {
-                    let made =
-                        [false, true].into_iter().filter(|writes| sides[usize::from(*writes)]);
-                    let stage = pipeline_stage(*stage);
-                    all.extend(made.map(|writes| BindingUse { set, binding, stage, writes }));
+                let (found, stage) =
+                    (StaticUses::of(&module.words(), entry), pipeline_stage(*stage));
+                all.has_others |= found.as_ref().is_none_or(|it| it.uses_addresses);
+                for ((set, binding), sides) in found.unwrap_or_default().bindings {
+                    let made = [false, true].into_iter().filter(|it| sides[usize::from(*it)]);
+                    all.bindings.extend(made.map(|writes| BindingUse {
+                        set,
+                        binding,
+                        stage,
+                        writes,
+                    }));
                 }
             }
-            Some(all)
-        };
-        self.uses.get_or_init(find).as_deref()
+            all
+        })
     }
 }
 

@@ -62,7 +62,7 @@ impl Placement {
     pub fn range(&self) -> Result<BufferRange> {
         match &self.range {
             Some(range) => Ok(BufferRange { label: Some(self.name.clone()), ..range.clone() }),
-            None if self.is_too_large => unsupported(format!("room for all of `{}`", self.name)),
+            None if self.is_too_large => unsupported(format!("the very large `{}`", self.name)),
             None => Err(invalid(format!("`{}` is used with no memory", self.name))),
         }
     }

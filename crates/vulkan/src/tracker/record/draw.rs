@@ -12,7 +12,7 @@ use super::{Recorded, Recorder};
 use crate::tracker::buffer::BufferPart;
 use crate::tracker::descriptor::{Contents, Source};
 use crate::tracker::graphics::BindingUse;
-use crate::tracker::{Objects, Result, unsupported};
+use crate::tracker::{Objects, Result};
 
 /// Far above any device's limit.
 const MAX_VERTEX_BINDINGS: usize = 1 << 10;
@@ -173,14 +173,18 @@ impl Recorder<'_> {
 
 impl Draws {
     /// The steps for the layouts that they expect and for their accesses, where those matter.
-    pub(in crate::tracker) fn submit(&self, objects: &Objects) -> Result<[Option<Step>; 2]> {
+    /// Sets `has_others` if they may use more.
+    pub(in crate::tracker) fn submit(
+        &self,
+        objects: &Objects,
+        has_others: &mut bool,
+    ) -> Result<[Option<Step>; 2]> {
         let (mut accesses, mut arrays) = (self.accesses.clone(), FxHashSet::default());
         let (mut layouts, mut images) = (Vec::new(), FxHashSet::default());
         for bound in &self.shaders {
-            let Some(uses) = objects.graphics_pipelines.get(bound.pipeline)?.uses() else {
-                return unsupported("graphics shaders that use device addresses");
-            };
-            for used in uses {
+            let uses = objects.graphics_pipelines.get(bound.pipeline)?.uses();
+            *has_others |= uses.has_others;
+            for used in &uses.bindings {
                 let Some((set, offsets)) = bound.set(objects, used.set)? else { continue };
                 let (slots, offsets) = set.binding(used.binding, offsets);
                 if let Some(image) = set.only_image(used.binding) {
