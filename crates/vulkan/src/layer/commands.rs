@@ -36,7 +36,9 @@ impl Backend for Layer {
 impl Recording {
     fn execute(&mut self, primary: vk::CommandBuffer, secondary: vk::CommandBuffer) -> Result {
         let entry = Entry::Execute(secondary, self.logs.get(secondary));
-        self.logs.open(primary).map(|log| log.add(entry));
+        if let Some(log) = self.logs.open(primary) {
+            log.add(entry);
+        }
         self.tracker.execute_commands(primary, secondary)
     }
 }

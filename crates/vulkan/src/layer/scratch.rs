@@ -1,5 +1,7 @@
 //! The layer's own command buffers, buffers and images. Whatever uses them is waited for at once.
 
+use std::collections::hash_map::Entry;
+
 use ash::prelude::VkResult;
 use ash::vk::{
     self, AccessFlags as Access, MemoryPropertyFlags as Property, PipelineStageFlags as Stage,
@@ -96,12 +98,14 @@ impl Scratch {
     pub fn begin(&mut self, device: &Device, family: u32) -> VkResult<vk::CommandBuffer> {
         // SAFETY: the descriptions are valid, and the pool is the layer's alone.
         unsafe {
-            if !self.pools.contains_key(&family) {
-                let info = vk::CommandPoolCreateInfo::default().queue_family_index(family);
-                let handle = device.raw.create_command_pool(&info, None)?;
-                self.pools.insert(family, Pool { handle, buffers: Vec::new(), used: 0 });
-            }
-            let pool = self.pools.get_mut(&family).expect("it was just made");
+            let pool = match self.pools.entry(family) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(room) => {
+                    let info = vk::CommandPoolCreateInfo::default().queue_family_index(family);
+                    let handle = device.raw.create_command_pool(&info, None)?;
+                    room.insert(Pool { handle, buffers: Vec::new(), used: 0 })
+                }
+            };
             if pool.used == pool.buffers.len() {
                 let info = vk::CommandBufferAllocateInfo::default()
                     .command_pool(pool.handle)

@@ -10,8 +10,8 @@ use super::hooks::{down, hooks};
 use super::memory::readable;
 use crate::calls::submissions::semaphore_uses;
 use crate::ffi::{Callbacks, InChain, lock, slice};
-use crate::tracker::Result;
 use crate::tracker::queue::Batch;
+use crate::tracker::{Queue, Result};
 
 static FRAME: AtomicU64 = AtomicU64::new(0);
 
@@ -159,7 +159,7 @@ hooks! { find, device: Device, status, pass_on;
         pass_on()
     };
     after vkWaitForPresent(handle: vk::Device, swapchain: vk::SwapchainKHR, id: u64, timeout: u64)
-        => device.after_wait(status, |queue| Ok(queue.host_sees_presentations()));
+        => device.after_wait(status, Queue::host_sees_presentations);
     after vkWaitForPresent2(handle: vk::Device, swapchain: vk::SwapchainKHR, info: *const u8)
-        => device.after_wait(status, |queue| Ok(queue.host_sees_presentations()));
+        => device.after_wait(status, Queue::host_sees_presentations);
 }

@@ -8,20 +8,23 @@ use warpscope_shader::spirv::{Id, Instruction, decode};
 
 #[derive(Default)]
 pub struct StaticUses {
-    /// By set and binding: whether it is read, and whether it is written.
-    pub bindings: BTreeMap<(u32, u32), [bool; 2]>,
+    /// Whether each is read, and whether it is written.
+    pub bindings: BTreeMap<Place, [bool; 2]>,
     pub uses_addresses: bool,
 }
 
-/// The set and binding that each pointer or image leads back to.
-type Roots = FxHashMap<Id, (u32, u32)>;
+/// A set and a binding.
+type Place = (u32, u32);
+
+/// Where each pointer or image leads back to.
+type Roots = FxHashMap<Id, Place>;
 
 struct Walk<'a> {
     functions: FxHashMap<Id, &'a [Instruction<'a>]>,
     variables: Roots,
     /// The variables that hold images, which loading does not read.
-    handles: FxHashSet<(u32, u32)>,
-    visited: FxHashSet<(Id, Vec<Option<(u32, u32)>>)>,
+    handles: FxHashSet<Place>,
+    visited: FxHashSet<(Id, Vec<Option<Place>>)>,
     found: StaticUses,
 }
 
@@ -67,7 +70,7 @@ impl StaticUses {
 }
 
 impl Walk<'_> {
-    fn call(&mut self, function: Id, arguments: Vec<Option<(u32, u32)>>) {
+    fn call(&mut self, function: Id, arguments: Vec<Option<Place>>) {
         let Some(&body) = self.functions.get(&function) else { return };
         if !self.visited.insert((function, arguments.clone())) {
             return;

@@ -184,7 +184,7 @@ impl Queue {
             let semaphore = self.semaphores.get(wait.semaphore);
             semaphore.is_ok_and(|it| it.holds_back(wait.value, || is_coming(wait.semaphore)))
         };
-        !batch.waits.iter().any(holds_back) && !(self.is_watching && self.awaits_host(batch))
+        !(batch.waits.iter().any(holds_back) || (self.is_watching && self.awaits_host(batch)))
     }
 
     fn is_unset(&self, event: vk::Event) -> bool {

@@ -57,8 +57,9 @@ impl Queue {
     }
 
     /// The host knows that all presentations so far have ended.
-    pub fn host_sees_presentations(&mut self) {
+    pub fn host_sees_presentations(&mut self) -> Result {
         let news: Vec<_> = self.presented.values_mut().map(Origin::news).collect();
         news.into_iter().for_each(|news| self.host_sees("vkWaitForPresentKHR", news));
+        Ok(())
     }
 }

@@ -2,7 +2,7 @@
 
 use ash::vk;
 
-use super::{Program, increment};
+use super::{Program, increment, is_watched};
 use crate::support::shader;
 
 #[test]
@@ -129,4 +129,17 @@ fn a_copy_of_unwritten_bytes_into_mapped_memory_is_unwritten() {
     });
     program.are_clean(&["cleared"]);
     program.on_own_device().report("[uninitialized]", &[""]);
+}
+
+#[test]
+#[ignore = "needs the Vulkan loader"]
+fn on_a_real_driver_the_pattern_reaches_no_result() {
+    let program = Program::new(|client, _| unsafe {
+        let (data, add) =
+            (client.unwritten_buffer("sums", 8, true), client.pipeline("add", &increment()));
+        client.run(|commands| client.dispatch(commands, add, data));
+        println!("{:?}", data.read());
+    });
+    let seen = if is_watched() { "[1, 1, 1, 1, 0, 0, 0, 0]" } else { "9633985]" };
+    program.exec("", "").exits(1).says("[uninitialized]").says(seen);
 }

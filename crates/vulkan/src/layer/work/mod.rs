@@ -1,19 +1,20 @@
 //! Takes a device's batches in order: follows their steps, checks the dispatches that the monitor
 //! admits, and gives the batches to the driver.
 
+mod dispatches;
+
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use ash::prelude::VkResult;
 use ash::vk;
 use rustc_hash::FxHashMap;
-use warpscope_check::{Checker, Footprint};
-use warpscope_commands::{Barrier, Command, Dispatch, Groups, Step, Transition};
-use warpscope_exec::{Admitted, Mapping, Monitor, Options, ranges_used, report_gap};
-use warpscope_memory::{Allocation, AllocationId, BufferRange, Descriptor};
-use warpscope_shader::{Api, ResourceKind};
+use warpscope_check::Checker;
+use warpscope_commands::{Barrier, Command, Step, Transition};
+use warpscope_exec::{Mapping, Monitor, Options};
+use warpscope_memory::{Allocation, AllocationId, BufferRange};
+use warpscope_shader::Api;
 
-use super::compare::{Results, describe};
 use super::device::{Device, follow, report};
 use super::mapped::Mapped;
 use super::mirror::Mirror;
@@ -22,20 +23,15 @@ use super::queues::DriverQueue;
 use super::scratch::Scratch;
 use super::swapchain::frame;
 use crate::calls::submissions::GivenBatch;
-use crate::host::{Polls, check_free, note_caller};
+use crate::host::{Polls, check_free};
 use crate::tracker::queue::{Batch, SemaphoreUse};
 use crate::tracker::{BatchNumber, Queue, Result, Tracker};
 
 /// The allowance of a program that presents, whose user is waiting for frames.
 const INTERACTIVE_ALLOWANCE: Duration = Duration::from_secs(10);
 
-const COMPARED: &str =
-    "the driver's results were compared with warpscope's, up to any first difference";
-
+/// How long a check waits for a signal from outside the program.
 const PATIENCE: Duration = Duration::from_millis(100);
-
-/// As many bytes of a uniform block as tell dispatches apart.
-const PEEKED_BYTES: u32 = 256;
 
 pub struct Work {
     options: Options,
@@ -295,7 +291,10 @@ impl Work {
             player.play(device, &mut self.scratch, Stop::End)?;
             self.polls.submitted(submission.fence);
         }
-        follow("a submission", || Ok(self.mapped.after_batch(uses, runs_now, &mut self.monitor)));
+        follow("a submission", || {
+            self.mapped.after_batch(uses, runs_now, &mut self.monitor);
+            Ok(())
+        });
         self.monitor.spend(start.elapsed());
         Ok(runs_now)
     }
@@ -312,173 +311,11 @@ impl Work {
             .retain(|it| semaphores.get(it.semaphore).is_ok() && !device.has_reached(it, patience));
     }
 
-    /// Why a dispatch cannot be checked.
-    fn obstacle(&self, submission: &Submission, position: usize) -> Option<String> {
-        match self.awaited.is_empty() {
-            true => submission.obstacle(position),
-            false => {
-                Some("the device was waiting for a signal from outside the program".to_owned())
-            }
-        }
-    }
-
     /// Later dispatches are not blamed for reading what was written unseen.
     fn assume_all_written(&mut self) {
         self.has_blind_spots = true;
         let undefined = self.undefined.drain(..).filter_map(|it| it.upgrade());
         undefined.for_each(|allocation| self.monitor.define(&BufferRange::whole(allocation)));
-    }
-
-    fn run_steps(&mut self, device: &Device, player: &mut Player, steps: Vec<Step>) {
-        let submission = player.submission;
-        let mut positions =
-            (0..).zip(&submission.tracked.dispatches).filter(|(_, has_step)| **has_step);
-        let (is_captured, mut has_admitted) = (self.capture_batch(device, player, &steps), false);
-        for step in steps {
-            let Command::Dispatch(dispatch) = &step.command else {
-                self.follow_step(step);
-                continue;
-            };
-            let (position, _) = positions.next().expect("each step is of a recorded dispatch");
-            self.dispatches += 1;
-            self.peek_uniforms(dispatch);
-            let obstacle = self.is_in_frames().then(|| self.obstacle(submission, position));
-            let admitted = self.monitor.offer(&step, 0, obstacle == Some(None));
-            has_admitted |= admitted.is_some();
-            self.was_admitted = has_admitted;
-            if let Some(Some(cause)) = obstacle {
-                report_gap(
-                    format!(
-                        "a dispatch of `{}` was not checked, since {cause}",
-                        dispatch.shader.name
-                    ),
-                    None,
-                );
-            }
-            let is_checked = admitted.is_some_and(|admitted| {
-                let is_ready =
-                    follow(&step.origin.label, || self.prepare(device, player, position, dispatch));
-                if is_ready {
-                    let footprint = self.check(admitted, &step, is_captured);
-                    follow(&step.origin.label, || {
-                        self.follow_up(device, player, (position, &step), &footprint)
-                    });
-                } else {
-                    self.monitor.note(&step);
-                }
-                self.monitor.charge();
-                is_ready
-            });
-            if !is_checked {
-                self.mirror.follow(&step);
-            }
-        }
-    }
-
-    /// A batch that the engine can run whole is captured whole, as on the own device.
-    fn capture_batch(&mut self, device: &Device, player: &mut Player, steps: &[Step]) -> bool {
-        let submission = player.submission;
-        let is_whole = !submission.tracked.has_graphics && !submission.is_opaque();
-        let is_wanted = is_whole
-            && self.awaited.is_empty()
-            && self.is_in_frames()
-            && self.monitor.would_capture(steps);
-        is_wanted
-            && follow("a capture", || {
-                let ranges =
-                    Vec::from_iter(steps.iter().flat_map(|step| ranges_used(&step.command)));
-                self.flush(device)?;
-                player.play(device, &mut self.scratch, Stop::Start)?;
-                let target = (device, &*submission.queue, &mut self.scratch);
-                self.mirror.fetch(target, &self.mapped, ranges.iter().map(|(range, _)| range))?;
-                self.monitor.capture(steps);
-                self.mirror.forget_all();
-                Ok(())
-            })
-    }
-
-    /// Uniforms tell dispatches apart, so the mirror gets those that are quick to read.
-    fn peek_uniforms(&mut self, dispatch: &Dispatch) {
-        if !self.is_in_frames() {
-            return;
-        }
-        for (resource, bound) in dispatch.shader.reflection.resources.iter().zip(&dispatch.bindings)
-        {
-            if let (ResourceKind::UniformBuffer(_), [Descriptor::Buffer(range)]) =
-                (&resource.kind, &bound[..])
-            {
-                let start = BufferRange { len: range.len.min(PEEKED_BYTES), ..range.clone() };
-                self.mapped.copy_out(&start);
-            }
-        }
-    }
-
-    /// Runs the batch up to the dispatch, and mirrors all that it can reach.
-    fn prepare(
-        &mut self,
-        device: &Device,
-        player: &mut Player,
-        position: usize,
-        dispatch: &Dispatch,
-    ) -> Result {
-        self.flush(device)?;
-        player.play(device, &mut self.scratch, Stop::Before(position))?;
-        if player.submission.is_opaque() {
-            self.mirror.forget_all();
-        }
-        let counts =
-            if let Groups::Indirect(counts) = &dispatch.groups { Some(counts) } else { None };
-        let target = (device, &*player.submission.queue, &mut self.scratch);
-        self.mirror.fetch(target, &self.mapped, dispatch.ranges().chain(counts))
-    }
-
-    fn check(&mut self, admitted: Admitted, step: &Step, is_captured: bool) -> Footprint {
-        note_caller(&mut self.monitor, step);
-        let capture =
-            (!is_captured).then(|| self.monitor.start_capture(std::slice::from_ref(step)));
-        let footprint = self.monitor.check_admitted(admitted, step);
-        capture.flatten().into_iter().for_each(|capture| self.monitor.finish_capture(capture));
-        footprint
-    }
-
-    /// The mirror now holds the engine's results, which need not be the driver's.
-    fn follow_up(
-        &mut self,
-        device: &Device,
-        player: &mut Player,
-        (position, step): (usize, &Step),
-        footprint: &Footprint,
-    ) -> Result {
-        let Command::Dispatch(dispatch) = &step.command else { return Ok(()) };
-        let is_written =
-            |range: &BufferRange| footprint.written_runs(range.allocation.id()).next().is_some();
-        // Of all the buffers behind addresses, the driver is taken to write those that the engine did.
-        let bound = dispatch.writable_ranges().count() - dispatch.addressable.len();
-        let written =
-            dispatch.writable_ranges().enumerate().filter(|(at, it)| *at < bound || is_written(it));
-        written.for_each(|(_, range)| self.mirror.forget(range));
-        if !self.options.compares {
-            return Ok(());
-        }
-        let results = Results::of(dispatch, is_written);
-        player.play(device, &mut self.scratch, Stop::After(position))?;
-        self.mirror.fetch(
-            (device, &player.submission.queue, &mut self.scratch),
-            &self.mapped,
-            results.ranges(),
-        )?;
-        if let Some(difference) = results.first_difference() {
-            let is_faulty = self.monitor.with_checker(|checker| checker.finding_count() > 0);
-            self.monitor.fail(describe(
-                &step.origin,
-                (self.dispatches, frame()),
-                difference,
-                is_faulty,
-            ));
-            self.options.compares = false;
-        }
-        self.monitor.remark(COMPARED);
-        Ok(())
     }
 
     /// Checks what the host has done since its last call, and records the totals.
