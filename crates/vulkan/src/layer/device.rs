@@ -108,7 +108,7 @@ impl Device {
         let known = self.known.read().unwrap_or_else(PoisonError::into_inner).get(name).copied();
         std::ptr::with_exposed_provenance(known.unwrap_or_else(|| {
             // SAFETY: the name is a C string.
-            let own = first_found(name, &["KHR", "EXT", ""], |name| unsafe {
+            let own = first_found(name, &["EXT", "KHR", ""], |name| unsafe {
                 self.address(name.as_ptr())
             });
             let found =
