@@ -198,6 +198,9 @@ impl Work {
         batches: Vec<GivenBatch>,
     ) -> Result {
         self.mirror.forget_all();
+        // No step will name the memory behind a sparse resource.
+        let uses = self.mapped.before_batch(&[], false, false, &mut self.monitor);
+        self.mapped.after_batch(uses, false, &mut self.monitor);
         for (mut batch, _) in batches {
             batch.queue = Some(queue.name.clone());
             device.recording().tracker.submit(&mut batch, &[]);
