@@ -13,12 +13,8 @@ use super::device::Device;
 use crate::ffi::{Function, lock};
 
 /// Those that only mark a place for a debugger.
-const HARMLESS: [&str; 3] = [
-    "vkCmdDebugMarker",
-    "vkCmdInsertDebugUtilsLabel",
-    "vkCmdSetCheckpoint",
-    "vkCmdWriteBufferMarker",
-];
+const HARMLESS: [&str; 3] =
+    ["vkCmdDebugMarker", "vkCmdInsertDebugUtilsLabel", "vkCmdSetCheckpoint"];
 
 /// By the number of their stand-ins.
 static NAMES: Mutex<Vec<&'static str>> = Mutex::new(Vec::new());
