@@ -17,7 +17,7 @@ impl Backend for Layer {
     unsafe fn take(call: Call) {
         let Call { name, buffer, effect, .. } = call;
         // SAFETY: the caller's promise.
-        let device = unsafe { Device::of(buffer) };
+        let device = unsafe { Device::of_commands(buffer) };
         let function = device.next(name);
         (call.pass_on)(function);
         let Recording { tracker, logs, .. } = &mut *device.recording();

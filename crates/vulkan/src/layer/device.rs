@@ -1,5 +1,6 @@
 //! Devices.
 
+use std::cell::Cell;
 use std::ffi::c_char;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::AtomicBool;
@@ -22,6 +23,9 @@ use crate::driver;
 use crate::ffi::{Callbacks, Function, InChain, cause_of, lock, slice};
 use crate::tracker::{Error, MISUSE_HELP, Result, Settings, Tracker};
 
+/// A prime, since names are told apart by their addresses.
+const QUICK_SLOTS: usize = 509;
+
 static DEVICES: Registry<Device> = Registry::new();
 
 /// Makes a command buffer that the layer allocated known to the layers below.
@@ -33,6 +37,8 @@ pub struct Device {
     get_address: GetAddress,
     /// Their addresses by core name, for the calls that it passes on.
     known: RwLock<FxHashMap<&'static str, usize>>,
+    /// The first of those to take each slot, with the address of its name. Reading needs no lock.
+    quick: [OnceLock<(usize, usize)>; QUICK_SLOTS],
     pub set_loader_data: Option<SetLoaderData>,
     pub instance: Arc<Instance>,
     pub physical: vk::PhysicalDevice,
@@ -95,6 +101,25 @@ impl Device {
         unsafe { DEVICES.get(handle) }
     }
 
+    /// As `of`, with no lock or count, for the thousands of commands in a frame.
+    ///
+    /// # Safety
+    /// The command buffer outlives the result.
+    pub unsafe fn of_commands<'a>(buffer: vk::CommandBuffer) -> &'a Self {
+        thread_local! {
+            static LAST: Cell<([usize; 2], *const Device)> = const { Cell::new(([0; 2], std::ptr::null())) };
+        }
+        // SAFETY: the caller's promise. The registry holds a device while it has command buffers,
+        // and a stamp never comes to mean another device.
+        unsafe {
+            let stamp = DEVICES.stamp(buffer);
+            if LAST.get().0 != stamp {
+                LAST.set((stamp, Arc::as_ptr(&Self::of(buffer))));
+            }
+            &*LAST.get().1
+        }
+    }
+
     /// # Safety
     /// The name is a C string.
     pub unsafe fn address(&self, name: *const c_char) -> Function {
@@ -105,6 +130,16 @@ impl Device {
     /// The next layer's function of a core name. An extension's exists only if it is enabled, so
     /// that is the name which the program may use.
     pub fn next(&self, name: &'static str) -> Function {
+        // A name may start another, at the same address.
+        let key = name.as_ptr().addr() ^ name.len().rotate_right(8);
+        let found = || (key, self.look_up(name).expose_provenance());
+        match *self.quick[key % QUICK_SLOTS].get_or_init(found) {
+            (own, address) if own == key => std::ptr::with_exposed_provenance(address),
+            _ => self.look_up(name),
+        }
+    }
+
+    fn look_up(&self, name: &'static str) -> Function {
         let known = self.known.read().unwrap_or_else(PoisonError::into_inner).get(name).copied();
         std::ptr::with_exposed_provenance(known.unwrap_or_else(|| {
             // SAFETY: the name is a C string.
@@ -229,6 +264,7 @@ unsafe fn watch(
             raw,
             get_address,
             known,
+            quick: [const { OnceLock::new() }; _],
             set_loader_data,
             physical,
             is_own: work.is_none(),

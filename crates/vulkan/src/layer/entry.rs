@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, c_char, c_void};
 use std::ptr::null;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, PoisonError, RwLock};
 
 use ash::vk::{self, Handle};
@@ -79,7 +80,10 @@ pub unsafe fn take_link(next: &*const c_void, tag: vk::StructureType) -> Option<
 }
 
 /// Objects by the loader's table, which an instance or a device shares with all its children.
-pub struct Registry<T>(RwLock<Vec<(usize, Arc<T>)>>);
+pub struct Registry<T> {
+    all: RwLock<Vec<(usize, Arc<T>)>>,
+    added: AtomicUsize,
+}
 
 /// # Safety
 /// The handle is dispatchable, and so points to a pointer to that table.
@@ -91,25 +95,32 @@ unsafe fn key(handle: impl Handle) -> usize {
 /// Each method's handle must be a dispatchable one that is alive.
 impl<T> Registry<T> {
     pub const fn new() -> Self {
-        Self(RwLock::new(Vec::new()))
+        Self { all: RwLock::new(Vec::new()), added: AtomicUsize::new(0) }
     }
 
     pub unsafe fn add(&self, handle: impl Handle, object: T) {
         // SAFETY: the caller's promise.
         let entry = (unsafe { key(handle) }, Arc::new(object));
-        self.0.write().unwrap_or_else(PoisonError::into_inner).push(entry);
+        self.all.write().unwrap_or_else(PoisonError::into_inner).push(entry);
+        self.added.fetch_add(1, Ordering::Release);
+    }
+
+    /// Equal stamps belong to the same object, even if a later one is given its table's address.
+    pub unsafe fn stamp(&self, handle: impl Handle) -> [usize; 2] {
+        // SAFETY: the caller's promise.
+        [unsafe { key(handle) }, self.added.load(Ordering::Acquire)]
     }
 
     pub unsafe fn remove(&self, handle: impl Handle) {
         // SAFETY: the caller's promise.
         let key = unsafe { key(handle) };
-        self.0.write().unwrap_or_else(PoisonError::into_inner).retain(|(own, _)| *own != key);
+        self.all.write().unwrap_or_else(PoisonError::into_inner).retain(|(own, _)| *own != key);
     }
 
     pub unsafe fn get(&self, handle: impl Handle) -> Arc<T> {
         // SAFETY: the caller's promise.
         let (key, all) =
-            (unsafe { key(handle) }, self.0.read().unwrap_or_else(PoisonError::into_inner));
+            (unsafe { key(handle) }, self.all.read().unwrap_or_else(PoisonError::into_inner));
         let found = all.iter().find(|(own, _)| *own == key);
         found
             .expect("the loader passes on only handles that were made through this layer")
@@ -118,7 +129,7 @@ impl<T> Registry<T> {
     }
 
     pub fn all(&self) -> Vec<Arc<T>> {
-        self.0
+        self.all
             .read()
             .unwrap_or_else(PoisonError::into_inner)
             .iter()

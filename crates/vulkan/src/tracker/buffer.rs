@@ -69,10 +69,14 @@ impl Objects {
         let whole = self.buffers.get(buffer)?.memory.range()?;
         let len =
             if len == vk::WHOLE_SIZE { u64::from(whole.len).saturating_sub(offset) } else { len };
-        whole.slice(offset, len).ok_or_else(|| {
-            let (end, name) = (offset.saturating_add(len), whole.name());
-            invalid(format!("bytes {offset}..{end} are outside `{name}`, which has {}", whole.len))
-        })
+        let end = offset.saturating_add(len);
+        if end > whole.len.into() {
+            let (name, all) = (whole.name(), whole.len);
+            return Err(invalid(format!(
+                "bytes {offset}..{end} are outside `{name}`, which has {all}"
+            )));
+        }
+        Ok(BufferRange { offset: whole.offset + offset as u32, len: len as u32, ..whole })
     }
 
     /// From now on any shader that uses addresses may reach the buffer.

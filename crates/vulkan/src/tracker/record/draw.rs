@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use ash::vk::{self, DescriptorType as Type};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 use warpscope_commands::{Command, DrawAccess, DrawUse, LayoutUse, Origin, Stages, Step};
-use warpscope_memory::BufferRange;
+use warpscope_memory::{AllocationId, BufferRange};
 
 use super::bound::Bound;
 use super::{Recorded, Recorder};
@@ -37,12 +38,17 @@ pub struct Extent {
     pub is_mesh: bool,
 }
 
+/// What one draw reads by itself, apart from its shaders.
+type Inputs = SmallVec<[DrawAccess; 4]>;
+
 /// A run of draws that one place in the program recorded.
 #[derive(Clone)]
 pub struct Draws {
     call: (&'static str, usize),
     origin: Origin,
     accesses: Vec<DrawAccess>,
+    /// The position of the last access of each kind, which the next one often continues.
+    latest: FxHashMap<AccessKind, usize>,
     shaders: Vec<Bound>,
 }
 
@@ -132,8 +138,8 @@ impl Recorder<'_> {
         Ok(())
     }
 
-    fn vertex_input(&self, extent: Extent) -> Result<Vec<DrawAccess>> {
-        let (input, mut accesses) = (&self.recording.input, Vec::new());
+    fn vertex_input(&self, extent: Extent) -> Result<Inputs> {
+        let (input, mut accesses) = (&self.recording.input, Inputs::new());
         if let Some((range, bytes)) = input.indices.as_ref().filter(|_| extent.is_indexed) {
             accesses.extend(elements(DrawUse::Indices, range, *bytes, extent.indices));
         }
@@ -153,17 +159,23 @@ impl Recorder<'_> {
         Ok(accesses)
     }
 
-    fn add_draw(&mut self, accesses: Vec<DrawAccess>) {
+    fn add_draw(&mut self, accesses: Inputs) {
         let call = (self.call, self.return_address);
         if !matches!(self.recording.commands.last(), Some(Recorded::Draws(last)) if last.call == call)
         {
-            let new = Draws { call, origin: self.origin(), accesses: vec![], shaders: vec![] };
+            let new = Draws {
+                call,
+                origin: self.origin(),
+                accesses: vec![],
+                latest: Default::default(),
+                shaders: vec![],
+            };
             self.recording.commands.push(Recorded::Draws(new.into()));
         }
         self.recording.has_graphics = true;
         if let Some(Recorded::Draws(run)) = self.recording.commands.last_mut() {
             let (run, bound) = (Arc::make_mut(run), &self.recording.graphics);
-            run.accesses.extend(accesses);
+            accesses.into_iter().for_each(|access| run.add(access));
             if !run.shaders.last().is_some_and(|last| last.is_same(bound)) {
                 run.shaders.push(bound.clone());
             }
@@ -172,6 +184,15 @@ impl Recorder<'_> {
 }
 
 impl Draws {
+    fn add(&mut self, access: DrawAccess) {
+        let end = self.accesses.len();
+        let latest = self.latest.entry(kind_of(&access)).or_insert(end);
+        if !self.accesses.get_mut(*latest).is_some_and(|last| join(last, &access)) {
+            *latest = end;
+            self.accesses.push(access);
+        }
+    }
+
     /// The steps for the layouts that they expect and for their accesses, where those matter.
     pub(in crate::tracker) fn submit(&self, objects: &Objects) -> Result<[Option<Step>; 2]> {
         let (mut accesses, mut arrays) = (self.accesses.clone(), FxHashSet::default());
@@ -253,20 +274,26 @@ fn add_accesses(
     Some(())
 }
 
+type AccessKind = (DrawUse, u64, bool, AllocationId);
+
+fn kind_of(access: &DrawAccess) -> AccessKind {
+    (access.how, Stages::bits(&access.stages), access.is_guess, access.range.allocation.id())
+}
+
+/// Extends an access by another of its kind, if that starts within it or at its end.
+fn join(last: &mut DrawAccess, next: &DrawAccess) -> bool {
+    let joins = kind_of(next) == kind_of(last)
+        && (last.range.offset..=last.range.bytes().end).contains(&next.range.offset)
+        && next.range.label == last.range.label;
+    if joins {
+        last.range.len = last.range.len.max(next.range.bytes().end - last.range.offset);
+    }
+    joins
+}
+
 /// Accesses of one kind that touch or overlap become one.
 fn joined(mut all: Vec<DrawAccess>) -> Vec<DrawAccess> {
-    let kind = |it: &DrawAccess| {
-        (it.how as u8, Stages::bits(&it.stages), it.is_guess, it.range.allocation.id())
-    };
-    all.sort_by_key(|it| (kind(it), it.range.offset));
-    all.dedup_by(|next, last| {
-        let joins = kind(next) == kind(last)
-            && next.range.offset <= last.range.bytes().end
-            && next.range.label == last.range.label;
-        if joins {
-            last.range.len = last.range.len.max(next.range.bytes().end - last.range.offset);
-        }
-        joins
-    });
+    all.sort_by_key(|it| (kind_of(it), it.range.offset));
+    all.dedup_by(|next, last| join(last, next));
     all
 }
