@@ -110,7 +110,10 @@ impl Logs {
     }
 
     pub fn begin(&mut self, buffer: vk::CommandBuffer) {
-        self.all.insert(buffer, Log { born: self.buried, ..Log::default() }.into());
+        // A frame's commands are mostly as many as the last frame's.
+        let entries =
+            Vec::with_capacity(self.all.remove(&buffer).map_or(0, |old| old.entries.len()));
+        self.all.insert(buffer, Log { entries, born: self.buried, ..Log::default() }.into());
     }
 
     /// `None` unless the command buffer is being recorded.

@@ -6,7 +6,7 @@ use ash::vk::{self, DescriptorType as Type};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use warpscope_commands::{Command, DrawAccess, DrawUse, LayoutUse, Origin, Stages, Step};
-use warpscope_memory::{AllocationId, BufferRange};
+use warpscope_memory::BufferRange;
 
 use super::bound::Bound;
 use super::{Recorded, Recorder};
@@ -22,9 +22,9 @@ const MAX_VERTEX_BINDINGS: usize = 1 << 10;
 #[derive(Default)]
 pub struct VertexInput {
     /// By binding, with the stride if a command set it.
-    vertices: Vec<Option<(BufferRange, Option<u64>)>>,
+    vertices: Vec<Option<(BufferPart, Option<u64>)>>,
     /// With the bytes of one index.
-    indices: Option<(BufferRange, u64)>,
+    indices: Option<(BufferPart, u64)>,
 }
 
 /// The first and the count, of each that is known on the host.
@@ -38,35 +38,48 @@ pub struct Extent {
     pub is_mesh: bool,
 }
 
-/// What one draw reads by itself, apart from its shaders.
-type Inputs = SmallVec<[DrawAccess; 4]>;
+/// What a draw reads by itself, apart from its shaders. It has no counted reference to its memory,
+/// since a frame has thousands.
+#[derive(Clone, Copy)]
+struct Input {
+    how: DrawUse,
+    part: BufferPart,
+    is_guess: bool,
+}
+
+type Inputs = SmallVec<[Input; 4]>;
 
 /// A run of draws that one place in the program recorded.
 #[derive(Clone)]
 pub struct Draws {
     call: (&'static str, usize),
     origin: Origin,
-    accesses: Vec<DrawAccess>,
-    /// The position of the last access of each kind, which the next one often continues.
-    latest: FxHashMap<AccessKind, usize>,
+    inputs: Vec<Input>,
+    /// The position of the last input of each kind, which the next one often continues.
+    latest: FxHashMap<(DrawUse, vk::Buffer, bool), usize>,
     shaders: Vec<Bound>,
 }
 
 /// The part of a buffer that holds some elements, or else all of it as a guess.
-fn elements(
-    how: DrawUse,
-    all: &BufferRange,
-    stride: u64,
-    run: Option<[u32; 2]>,
-) -> Option<DrawAccess> {
+fn elements(how: DrawUse, all: BufferPart, stride: u64, run: Option<[u32; 2]>) -> Option<Input> {
     let Some([first, count]) = run.filter(|_| stride > 0).map(|run| run.map(u64::from)) else {
-        return Some(DrawAccess { is_guess: true, ..DrawAccess::new(how, all.clone()) });
+        return Some(Input { how, part: all, is_guess: true });
     };
-    let at = |element: u64| (u64::from(all.offset) + element * stride).min(u32::MAX.into()) as u32;
-    all.within(at(first)..at(first + count)).map(|range| DrawAccess::new(how, range))
+    let [start, end] = [first, first + count].map(|at| at.saturating_mul(stride).min(all.len));
+    let part = BufferPart { offset: all.offset + start, len: end - start, ..all };
+    (start < end).then_some(Input { how, part, is_guess: false })
 }
 
 impl Objects {
+    /// With its length in bytes. `None` if no dispatch can write the buffer.
+    fn computed_part(&self, part: BufferPart) -> Option<BufferPart> {
+        let buffer = self.buffers.get(part.buffer).ok().filter(|it| it.memory.is_storage)?;
+        Some(BufferPart {
+            len: part.len.min(buffer.memory.bytes.checked_sub(part.offset)?),
+            ..part
+        })
+    }
+
     /// `None` if no dispatch can write the buffer.
     fn computed_range(&self, part: BufferPart) -> Option<BufferRange> {
         self.buffers.get(part.buffer).ok().filter(|it| it.memory.is_storage)?;
@@ -88,8 +101,8 @@ impl Recorder<'_> {
         let given = buffers.iter().zip(offsets).enumerate();
         for (slot, (at, (&buffer, &offset))) in all.iter_mut().skip(first).zip(given) {
             let len = sizes.get(at).copied().unwrap_or(vk::WHOLE_SIZE);
-            let range = self.objects.computed_range(BufferPart { buffer, offset, len });
-            *slot = range.map(|range| (range, strides.get(at).copied()));
+            let part = self.objects.computed_part(BufferPart { buffer, offset, len });
+            *slot = part.map(|part| (part, strides.get(at).copied()));
         }
         Ok(())
     }
@@ -100,7 +113,7 @@ impl Recorder<'_> {
             vk::IndexType::UINT32 => 4,
             _ => 1,
         };
-        self.recording.input.indices = self.objects.computed_range(part).map(|it| (it, bytes));
+        self.recording.input.indices = self.objects.computed_part(part).map(|it| (it, bytes));
         Ok(())
     }
 
@@ -130,9 +143,8 @@ impl Recorder<'_> {
         for (part, is_guess) in
             count.into_iter().chain([(BufferPart { buffer, offset, len }, has_gaps)])
         {
-            let access =
-                self.objects.computed_range(part).map(|it| DrawAccess::new(DrawUse::Indirect, it));
-            accesses.extend(access.map(|access| DrawAccess { is_guess, ..access }));
+            let part = self.objects.computed_part(part);
+            accesses.extend(part.map(|part| Input { how: DrawUse::Indirect, part, is_guess }));
         }
         self.add_draw(accesses);
         Ok(())
@@ -140,20 +152,20 @@ impl Recorder<'_> {
 
     fn vertex_input(&self, extent: Extent) -> Result<Inputs> {
         let (input, mut accesses) = (&self.recording.input, Inputs::new());
-        if let Some((range, bytes)) = input.indices.as_ref().filter(|_| extent.is_indexed) {
-            accesses.extend(elements(DrawUse::Indices, range, *bytes, extent.indices));
+        if let Some((part, bytes)) = input.indices.filter(|_| extent.is_indexed) {
+            accesses.extend(elements(DrawUse::Indices, part, bytes, extent.indices));
         }
         for (number, bound) in (0..).zip(&input.vertices).filter(|_| !extent.is_mesh) {
-            let Some((range, stride)) = bound else { continue };
+            let Some((part, stride)) = *bound else { continue };
             let pipeline = self.objects.graphics_pipelines.get(self.recording.graphics.pipeline)?;
             let Some(bindings) = &pipeline.vertex_bindings else {
-                accesses.extend(elements(DrawUse::Vertices, range, 0, None));
+                accesses.extend(elements(DrawUse::Vertices, part, 0, None));
                 continue;
             };
             accesses.extend(bindings.iter().find(|it| it.binding == number).and_then(|binding| {
                 let is_by_vertex = binding.input_rate == vk::VertexInputRate::VERTEX;
                 let run = if is_by_vertex { extent.vertices } else { extent.instances };
-                elements(DrawUse::Vertices, range, stride.unwrap_or(binding.stride.into()), run)
+                elements(DrawUse::Vertices, part, stride.unwrap_or(binding.stride.into()), run)
             }));
         }
         Ok(accesses)
@@ -166,7 +178,7 @@ impl Recorder<'_> {
             let new = Draws {
                 call,
                 origin: self.origin(),
-                accesses: vec![],
+                inputs: vec![],
                 latest: Default::default(),
                 shaders: vec![],
             };
@@ -184,12 +196,17 @@ impl Recorder<'_> {
 }
 
 impl Draws {
-    fn add(&mut self, access: DrawAccess) {
-        let end = self.accesses.len();
-        let latest = self.latest.entry(kind_of(&access)).or_insert(end);
-        if !self.accesses.get_mut(*latest).is_some_and(|last| join(last, &access)) {
-            *latest = end;
-            self.accesses.push(access);
+    fn add(&mut self, new: Input) {
+        let (count, BufferPart { buffer, offset, len }) = (self.inputs.len(), new.part);
+        let latest = self.latest.entry((new.how, buffer, new.is_guess)).or_insert(count);
+        match self.inputs.get_mut(*latest).map(|last| &mut last.part) {
+            Some(last) if (last.offset..=last.offset + last.len).contains(&offset) => {
+                last.len = last.len.max(offset + len - last.offset);
+            }
+            _ => {
+                *latest = count;
+                self.inputs.push(new);
+            }
         }
     }
 
@@ -200,7 +217,10 @@ impl Draws {
         objects: &Objects,
         has_others: &mut bool,
     ) -> Result<[Option<Step>; 2]> {
-        let (mut accesses, mut arrays) = (self.accesses.clone(), FxHashSet::default());
+        let inputs = self.inputs.iter().filter_map(|&Input { how, part, is_guess }| {
+            Some(DrawAccess { is_guess, ..DrawAccess::new(how, objects.computed_range(part)?) })
+        });
+        let (mut accesses, mut arrays) = (Vec::from_iter(inputs), FxHashSet::default());
         let (mut layouts, mut images) = (Vec::new(), FxHashSet::default());
         for bound in &self.shaders {
             let uses = objects.graphics_pipelines.get(bound.pipeline)?.uses();
@@ -278,26 +298,20 @@ fn add_accesses(
     Some(())
 }
 
-type AccessKind = (DrawUse, u64, bool, AllocationId);
-
-fn kind_of(access: &DrawAccess) -> AccessKind {
-    (access.how, Stages::bits(&access.stages), access.is_guess, access.range.allocation.id())
-}
-
-/// Extends an access by another of its kind, if that starts within it or at its end.
-fn join(last: &mut DrawAccess, next: &DrawAccess) -> bool {
-    let joins = kind_of(next) == kind_of(last)
-        && (last.range.offset..=last.range.bytes().end).contains(&next.range.offset)
-        && next.range.label == last.range.label;
-    if joins {
-        last.range.len = last.range.len.max(next.range.bytes().end - last.range.offset);
-    }
-    joins
-}
-
 /// Accesses of one kind that touch or overlap become one.
 fn joined(mut all: Vec<DrawAccess>) -> Vec<DrawAccess> {
-    all.sort_by_key(|it| (kind_of(it), it.range.offset));
-    all.dedup_by(|next, last| join(last, next));
+    let kind = |it: &DrawAccess| {
+        (it.how as u8, Stages::bits(&it.stages), it.is_guess, it.range.allocation.id())
+    };
+    all.sort_by_key(|it| (kind(it), it.range.offset));
+    all.dedup_by(|next, last| {
+        let joins = kind(next) == kind(last)
+            && next.range.offset <= last.range.bytes().end
+            && next.range.label == last.range.label;
+        if joins {
+            last.range.len = last.range.len.max(next.range.bytes().end - last.range.offset);
+        }
+        joins
+    });
     all
 }
