@@ -46,7 +46,9 @@ pub struct Grave {
 
 #[derive(Default)]
 pub struct Logs {
-    all: FxHashMap<vk::CommandBuffer, Arc<Log>>,
+    /// A log is open until it is first executed or submitted.
+    open: FxHashMap<vk::CommandBuffer, Log>,
+    sealed: FxHashMap<vk::CommandBuffer, Arc<Log>>,
     pub secondaries: FxHashSet<vk::CommandBuffer>,
     graves: Vec<Grave>,
     buried: u64,
@@ -105,24 +107,28 @@ impl Grave {
 }
 
 impl Logs {
-    pub fn get(&self, buffer: vk::CommandBuffer) -> Arc<Log> {
-        self.all.get(&buffer).cloned().unwrap_or_default()
+    pub fn get(&mut self, buffer: vk::CommandBuffer) -> Arc<Log> {
+        self.sealed.extend(self.open.remove(&buffer).map(|log| (buffer, log.into())));
+        self.sealed.get(&buffer).cloned().unwrap_or_default()
     }
 
     pub fn begin(&mut self, buffer: vk::CommandBuffer) {
         // A frame's commands are mostly as many as the last frame's.
         let entries =
-            Vec::with_capacity(self.all.remove(&buffer).map_or(0, |old| old.entries.len()));
-        self.all.insert(buffer, Log { entries, born: self.buried, ..Log::default() }.into());
+            Vec::with_capacity(self.sealed.remove(&buffer).map_or(0, |old| old.entries.len()));
+        self.open.insert(buffer, Log { entries, born: self.buried, ..Log::default() });
     }
 
     /// `None` unless the command buffer is being recorded.
     pub fn open(&mut self, buffer: vk::CommandBuffer) -> Option<&mut Log> {
-        self.all.get_mut(&buffer).and_then(Arc::get_mut)
+        self.open.get_mut(&buffer)
     }
 
     pub fn remove(&mut self, buffers: impl IntoIterator<Item = vk::CommandBuffer>) {
-        buffers.into_iter().for_each(|buffer| drop(self.all.remove(&buffer)));
+        for buffer in buffers {
+            self.open.remove(&buffer);
+            self.sealed.remove(&buffer);
+        }
     }
 
     /// # Safety
@@ -139,8 +145,8 @@ impl Logs {
         if self.graves.is_empty() {
             return Vec::new();
         }
-        let oldest =
-            self.all.values().filter(|log| !log.dispatches.is_empty()).map(|log| log.born).min();
+        let all = self.open.values().chain(self.sealed.values().map(|log| &**log));
+        let oldest = all.filter(|log| !log.dispatches.is_empty()).map(|log| log.born).min();
         self.graves.extract_if(.., |grave| oldest.is_none_or(|born| grave.number < born)).collect()
     }
 

@@ -26,11 +26,20 @@ pub(super) enum BoundSet {
     Pushed(Arc<Set>),
 }
 
-impl Bound {
-    pub(super) fn is_same(&self, other: &Self) -> bool {
-        self.pipeline == other.pipeline && Arc::ptr_eq(&self.sets, &other.sets)
+impl PartialEq for BoundSet {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Pushed(one), Self::Pushed(other)) => Arc::ptr_eq(one, other),
+            (
+                Self::Allocated { set, dynamic_offsets },
+                Self::Allocated { set: other, dynamic_offsets: its },
+            ) => (set, dynamic_offsets) == (other, its),
+            _ => false,
+        }
     }
+}
 
+impl Bound {
     fn slot(&mut self, number: u32) -> Result<&mut Option<BoundSet>> {
         let (sets, number) = (Arc::make_mut(&mut self.sets), number as usize);
         sets.resize(sets.len().max(number + 1).min(MAX_SETS), None);
@@ -43,14 +52,22 @@ impl Bound {
         objects: &'a Objects,
         number: u32,
     ) -> Result<Option<(&'a Set, &'a [u32])>> {
-        Ok(match self.sets.get(number as usize).and_then(Option::as_ref) {
-            Some(BoundSet::Allocated { set, dynamic_offsets }) => {
-                Some((objects.sets.get(*set)?, dynamic_offsets))
-            }
-            Some(BoundSet::Pushed(set)) => Some((set, &[])),
-            None => None,
-        })
+        set_in(&self.sets, objects, number)
     }
+}
+
+pub(super) fn set_in<'a>(
+    sets: &'a [Option<BoundSet>],
+    objects: &'a Objects,
+    number: u32,
+) -> Result<Option<(&'a Set, &'a [u32])>> {
+    Ok(match sets.get(number as usize).and_then(Option::as_ref) {
+        Some(BoundSet::Allocated { set, dynamic_offsets }) => {
+            Some((objects.sets.get(*set)?, dynamic_offsets))
+        }
+        Some(BoundSet::Pushed(set)) => Some((set, &[])),
+        None => None,
+    })
 }
 
 /// The bind points that a command which names shader stages applies to.

@@ -1,6 +1,6 @@
 //! Draws, as the memory that they use. Only what a dispatch could race with is kept.
 
-use std::sync::Arc;
+use std::ops::Range;
 
 use ash::vk::{self, DescriptorType as Type};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use warpscope_commands::{Command, DrawAccess, DrawUse, LayoutUse, Origin, Stages, Step};
 use warpscope_memory::BufferRange;
 
-use super::bound::Bound;
+use super::bound::{Bound, BoundSet, set_in};
 use super::{Recorded, Recorder};
 use crate::tracker::buffer::BufferPart;
 use crate::tracker::descriptor::{Contents, Source};
@@ -57,7 +57,9 @@ pub struct Draws {
     inputs: Vec<Input>,
     /// The position of the last input of each kind, which the next one often continues.
     latest: FxHashMap<(DrawUse, vk::Buffer, bool), usize>,
-    shaders: Vec<Bound>,
+    /// Each pipeline with where its sets lie in `sets`. One list spares an allocation for each draw.
+    shaders: Vec<(vk::Pipeline, Range<usize>)>,
+    sets: Vec<Option<BoundSet>>,
 }
 
 /// The part of a buffer that holds some elements, or else all of it as a guess.
@@ -181,16 +183,14 @@ impl Recorder<'_> {
                 inputs: vec![],
                 latest: Default::default(),
                 shaders: vec![],
+                sets: vec![],
             };
             self.recording.commands.push(Recorded::Draws(new.into()));
         }
         self.recording.has_graphics = true;
         if let Some(Recorded::Draws(run)) = self.recording.commands.last_mut() {
-            let (run, bound) = (Arc::make_mut(run), &self.recording.graphics);
             accesses.into_iter().for_each(|access| run.add(access));
-            if !run.shaders.last().is_some_and(|last| last.is_same(bound)) {
-                run.shaders.push(bound.clone());
-            }
+            run.add_shaders(&self.recording.graphics);
         }
     }
 }
@@ -210,6 +210,16 @@ impl Draws {
         }
     }
 
+    fn add_shaders(&mut self, Bound { pipeline, sets }: &Bound) {
+        let is_same = |(last, own): &(vk::Pipeline, Range<usize>)| {
+            last == pipeline && self.sets[own.clone()] == sets[..]
+        };
+        if !self.shaders.last().is_some_and(is_same) {
+            self.shaders.push((*pipeline, self.sets.len()..self.sets.len() + sets.len()));
+            self.sets.extend_from_slice(sets);
+        }
+    }
+
     /// The steps for the layouts that they expect and for their accesses, where those matter.
     /// Sets `has_others` if they may use more.
     pub(in crate::tracker) fn submit(
@@ -222,11 +232,14 @@ impl Draws {
         });
         let (mut accesses, mut arrays) = (Vec::from_iter(inputs), FxHashSet::default());
         let (mut layouts, mut images) = (Vec::new(), FxHashSet::default());
-        for bound in &self.shaders {
-            let uses = objects.graphics_pipelines.get(bound.pipeline)?.uses();
+        for (pipeline, sets) in &self.shaders {
+            let uses = objects.graphics_pipelines.get(*pipeline)?.uses();
             *has_others |= uses.has_others;
             for used in &uses.bindings {
-                let Some((set, offsets)) = bound.set(objects, used.set)? else { continue };
+                let Some((set, offsets)) = set_in(&self.sets[sets.clone()], objects, used.set)?
+                else {
+                    continue;
+                };
                 let (slots, offsets) = set.binding(used.binding, offsets);
                 if let Some(image) = set.only_image(used.binding) {
                     if !images.insert((image, used.stage, used.writes)) {

@@ -39,7 +39,7 @@ pub enum Operation {
 pub(super) enum Recorded {
     Operation(Operation),
     Dispatch(Arc<compute::PendingDispatch>),
-    Draws(Arc<draw::Draws>),
+    Draws(Box<draw::Draws>),
 }
 
 #[derive(Default)]
