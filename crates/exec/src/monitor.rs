@@ -41,6 +41,8 @@ pub struct Monitor {
     /// What the last dispatch that was left out is taken to touch.
     assumed: Arc<WeakFootprint>,
     backlog: Backlog,
+    /// The entries that have yet to reach the backlog, while tracking is postponed.
+    postponed: Option<Vec<Entry>>,
     left_out: LeftOut,
     shaders: BTreeSet<String>,
     /// Those that the library made itself.
@@ -77,6 +79,7 @@ impl Monitor {
             repeats: Repeats::default(),
             assumed: Arc::default(),
             backlog: Backlog::default(),
+            postponed: None,
             left_out: LeftOut::default(),
             shaders: BTreeSet::new(),
             reported: Vec::new(),
@@ -214,6 +217,7 @@ impl Monitor {
 
     /// Records whatever `work` makes the checker find.
     pub fn with_checker<T>(&mut self, work: impl FnOnce(&mut Checker) -> T) -> T {
+        self.track_postponed();
         self.backlog.interrupt(&mut self.checker);
         let result = work(&mut self.checker);
         self.after(None);
@@ -229,6 +233,7 @@ impl Monitor {
             self.next_recording = Instant::now();
         }
         self.count_barrier(step);
+        self.track_postponed();
         self.backlog.interrupt(&mut self.checker);
         let result = self.checker.execute(step);
         self.after(result.err());
@@ -246,6 +251,7 @@ impl Monitor {
             let copies_unwritten = |checker: &mut Checker| {
                 regions.iter().any(|(from, _)| checker.definedness().has_unwritten(from))
             };
+            self.track_postponed();
             // The first answer leaves out the writes in the backlog.
             if copies_unwritten(&mut self.checker) && self.with_checker(copies_unwritten) {
                 return self.check(&step);
@@ -257,6 +263,7 @@ impl Monitor {
 
     /// The bytes were written by something that is no step.
     pub fn define(&mut self, range: &BufferRange) {
+        self.track_postponed();
         // With no memory for a record, the dispatch that needs one is refused.
         _ = self.checker.definedness().define(range);
     }
@@ -266,9 +273,33 @@ impl Monitor {
         self.track(Entry::Forget(allocation));
     }
 
+    /// Steps that need no answer wait until `resume`, so that the caller can first start the device.
+    pub fn postpone(&mut self) {
+        self.postponed.get_or_insert_default();
+    }
+
+    pub fn resume(&mut self) {
+        self.track_postponed();
+        self.postponed = None;
+    }
+
+    fn track_postponed(&mut self) {
+        if let Some(entries) = self.postponed.as_mut().filter(|entries| !entries.is_empty()) {
+            let entries = std::mem::take(entries);
+            self.track_now(entries);
+        }
+    }
+
     fn track(&mut self, entry: Entry) {
+        match &mut self.postponed {
+            Some(entries) => entries.push(entry),
+            None => self.track_now([entry]),
+        }
+    }
+
+    fn track_now(&mut self, entries: impl IntoIterator<Item = Entry>) {
         let start = Instant::now();
-        self.backlog.add(entry, &mut self.checker);
+        entries.into_iter().for_each(|entry| self.backlog.add(entry, &mut self.checker));
         self.sampler.charge_tracking(start.elapsed());
         self.after(None);
     }

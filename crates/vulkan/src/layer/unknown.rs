@@ -13,7 +13,7 @@ use super::device::Device;
 use crate::ffi::{Function, lock};
 
 /// Those that only mark a place for a debugger.
-const HARMLESS: [&str; 3] = [
+const HARMLESS: [&str; 4] = [
     "vkCmdDebugMarker",
     "vkCmdInsertDebugUtilsLabel",
     "vkCmdSetCheckpoint",

@@ -152,14 +152,23 @@ impl Work {
             numbers.extend(batches.into_iter().map(|batch| self.enqueue(device, queue, batch)));
             Ok(())
         });
+        // What is only tracked can be done while the device works.
+        self.monitor.postpone();
         let news = self.queue.take_due();
         self.follow_all(news);
         let result = self.run_ready(device);
-        if !is_tracked || (result.is_ok() && self.unsent.iter().map(|it| it.number).eq(numbers)) {
+        let is_untouched = result.is_ok() && self.unsent.iter().map(|it| it.number).eq(numbers);
+        let status = if is_untouched || !is_tracked {
             self.unsent.clear();
-            return queue.give(pass_on);
-        }
-        result.and_then(|()| self.flush(device)).err().unwrap_or_default()
+            queue.give(pass_on)
+        } else {
+            result.and_then(|()| self.flush(device)).err().unwrap_or_default()
+        };
+        follow("a submission", || {
+            self.monitor.resume();
+            Ok(())
+        });
+        status
     }
 
     fn enqueue(
