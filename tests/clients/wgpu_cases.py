@@ -18,8 +18,8 @@ UNZEROED = {
     "ok-same-value-atomic",
     "ok-zeroed-workgroup-memory",
 }
-# The first needs zeroed workgroup memory to show its fault, and the second inputs other than zeros.
-SKIPPED = {"count-read-while-others-add", "open-count-of-batches"}
+# The first needs zeroed workgroup memory to show its fault, and the others inputs other than zeros.
+SKIPPED = {"count-read-while-others-add", "ok-assumes-small-radius", "open-count-of-batches"}
 
 
 def check(shader, groups):
