@@ -26,6 +26,9 @@ pub(crate) fn read_data(path: &Path) -> Result<Vec<u8>> {
 
 /// UTF-8, or UTF-16 with a byte-order mark.
 pub fn read_text(path: &Path) -> Result<String> {
+    if let Some(text) = warpscope_shader::unsaved::get(path) {
+        return Ok(warpscope_shader::decode_text(text.as_bytes()));
+    }
     Ok(warpscope_shader::decode_text(&read(path, MAX_TEXT_BYTES)?))
 }
 

@@ -113,6 +113,21 @@ impl Recipe {
         Ok(recipe)
     }
 
+    /// Runs of it will write no file. They still compare their results.
+    pub fn forget_saves(&mut self) {
+        fn forget(steps: &mut [Step]) {
+            for step in steps {
+                match &mut step.action {
+                    Action::Read(read) => read.save = None,
+                    Action::Repeat(repeat) => forget(&mut repeat.steps),
+                    _ => {}
+                }
+            }
+        }
+        forget(&mut self.document.steps);
+        self.inputs.saves.clear();
+    }
+
     pub fn shaders(&self) -> impl Iterator<Item = &Arc<Shader>> {
         self.shaders.0.iter().map(|(_, shader)| shader)
     }

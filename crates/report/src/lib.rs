@@ -2,6 +2,7 @@
 
 mod json;
 mod merge;
+mod problems;
 pub mod profile;
 mod pseudocode;
 mod rows;
@@ -13,6 +14,7 @@ mod verdict;
 
 pub use json::{JsonFinding, JsonLocation, JsonReport, SCHEMA};
 pub use merge::merge;
+pub use problems::{Place, Problem};
 pub use rows::Row;
 pub use suppress::{SuppressionError, Suppressions, Unused, contains as contains_pattern};
 pub use text::{duration, render_error, render_finding};

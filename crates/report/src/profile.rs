@@ -3,6 +3,7 @@
 mod devices;
 mod html;
 mod json;
+mod line_notes;
 mod occupancy;
 mod text;
 mod trace;
@@ -12,6 +13,7 @@ mod warps;
 pub use devices::{device_text, devices_text};
 pub use html::html;
 pub use json::{JsonProfile, json};
+pub use line_notes::{LineNote, line_notes};
 pub use occupancy::{JsonOccupancy, occupancy_text};
 pub use text::text;
 pub use trace::trace;

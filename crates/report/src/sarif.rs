@@ -11,6 +11,7 @@ use warpscope_findings::{Finding, Kind, StepSite};
 use warpscope_shader::Location;
 
 use crate::merge::is_same_fault;
+use crate::problems::split_error;
 use crate::verdict::primary_site;
 use crate::{Report, Row, Suppressed, searched};
 
@@ -158,28 +159,12 @@ fn primary_location(finding: &Finding, home: &str) -> Value {
 
 /// An error that exists as text. Like a compiler's, it may start with `FILE:LINE[:COLUMN]: `.
 fn error(rule: &str, text: &str, home: &str) -> Value {
-    let place = text.lines().next().unwrap_or_default().match_indices(": ").find_map(|(end, _)| {
-        let (file, line, column) = split_place(&text[..end])?;
-        Some((file, line, column, &text[end + 2..])).filter(|_| Path::new(file).is_file())
-    });
-    let (file, line, column, text) = place.unwrap_or((home, 1, None, text));
+    let (file, line, column, text) = split_error(text).unwrap_or((home, 1, None, text));
     let mut location = line_location(file, line);
     if let Some(column) = column {
         location["physicalLocation"]["region"]["startColumn"] = column.max(1).into();
     }
     json!({ "ruleId": rule, "level": "error", "message": message(text), "locations": [location] })
-}
-
-fn split_place(place: &str) -> Option<(&str, u32, Option<u32>)> {
-    fn split_number(text: &str) -> Option<(&str, u32)> {
-        let (before, number) = text.rsplit_once(':')?;
-        Some((before, number.parse().ok()?))
-    }
-    let (before, last) = split_number(place)?;
-    Some(match split_number(before) {
-        Some((file, line)) => (file, line, Some(last)),
-        None => (before, last, None),
-    })
 }
 
 /// A suppressed finding is a notification, so that it opens no alert.

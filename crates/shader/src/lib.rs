@@ -26,6 +26,7 @@ mod source_map;
 mod specialise;
 pub mod spirv;
 mod text;
+pub mod unsaved;
 mod wgsl;
 
 pub use compile::{compile, compile_file, entry_points, from_spirv, link_glsl};

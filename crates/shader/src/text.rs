@@ -9,6 +9,9 @@ use crate::{SourceFile, Span, limits};
 
 /// Reads a file, but no further than any shader may go: it could be a device or a pipe.
 pub(crate) fn read(path: &Path) -> std::io::Result<Vec<u8>> {
+    if let Some(text) = crate::unsaved::get(path) {
+        return Ok(text.as_bytes().to_vec());
+    }
     let mut bytes = Vec::new();
     std::fs::File::open(path)?.take(limits::BINARY_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     Ok(bytes)

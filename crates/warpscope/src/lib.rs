@@ -17,6 +17,8 @@
 //! ```
 #![warn(missing_docs)]
 
+#[doc(hidden)]
+pub mod editor;
 mod error;
 mod profile;
 mod report;

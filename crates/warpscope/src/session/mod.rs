@@ -8,6 +8,7 @@
 //! This module speaks in the types of warpscope's internal crates, so it is no public API.
 
 mod batch;
+mod edited;
 mod folders;
 mod gpu;
 mod init;
@@ -29,7 +30,9 @@ use warpscope_search::Search;
 use warpscope_shader::Language;
 
 pub use self::batch::{Batch, Checked, check_all};
+pub(crate) use self::edited::Edited;
 pub use self::folders::find_tests;
+pub(crate) use self::folders::identity;
 pub use self::init::starting_job;
 use self::input::Input;
 pub use self::input::Loaded;

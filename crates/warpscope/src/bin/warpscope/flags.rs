@@ -198,17 +198,21 @@ impl EngineFlags {
 impl ReportFlags {
     /// Those of the files. Read them before a run, so that a mistake in one does not waste it.
     pub fn suppressions(&self) -> Result<Suppressions> {
-        let mut suppressions = Suppressions::default();
-        for path in &self.suppressions {
-            let added = suppressions.add_file(&path.display().to_string(), &read_text(path)?);
-            added.map_err(Error::bad_input)?;
-        }
-        Ok(suppressions)
+        read_suppressions(&self.suppressions)
     }
 
     pub fn denies_warnings(&self) -> bool {
         self.deny.is_some()
     }
+}
+
+pub fn read_suppressions(paths: &[PathBuf]) -> Result<Suppressions> {
+    let mut suppressions = Suppressions::default();
+    for path in paths {
+        let added = suppressions.add_file(&path.display().to_string(), &read_text(path)?);
+        added.map_err(Error::bad_input)?;
+    }
+    Ok(suppressions)
 }
 
 pub fn parse_subgroup_size(text: &str) -> Parsed<u32> {

@@ -11,7 +11,8 @@ use warpscope_job::{Inputs, Recipe, read_text};
 use warpscope_script::is_script;
 use warpscope_shader::{Content, entry_points, recognise};
 
-use self::walk::{identity, walk};
+pub(crate) use self::walk::identity;
+use self::walk::walk;
 use super::{Result, Session, Setup, isolated};
 use crate::Error;
 
@@ -84,7 +85,7 @@ pub fn find_tests(path: &Path) -> Result<Vec<PathBuf>> {
     }
 }
 
-fn is_test(path: &Path) -> bool {
+pub(super) fn is_test(path: &Path) -> bool {
     // Most TOML files are something else. A job with a syntax error must still show it.
     let is_job = |text: String| match text.parse::<toml::Table>() {
         _ if !text.contains("steps") => false,

@@ -18,7 +18,7 @@ pub(super) struct Walked {
 }
 
 /// The same for all paths that lead to one file.
-pub(super) fn identity(path: &Path) -> PathBuf {
+pub(crate) fn identity(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.to_owned())
 }
 

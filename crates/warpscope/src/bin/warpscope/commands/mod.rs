@@ -6,6 +6,7 @@ mod devices;
 mod exec;
 mod explain;
 mod init;
+mod lsp;
 mod occupancy;
 mod probe;
 mod profile;
@@ -49,6 +50,9 @@ pub enum Command {
     /// Check the dispatches of an unchanged program
     Exec(exec::Arguments),
 
+    /// Serve findings and costs to an editor, by the Language Server Protocol
+    Lsp(lsp::Arguments),
+
     /// Write a starting job for a shader
     Init(init::Arguments),
 
@@ -75,6 +79,7 @@ impl Command {
             Self::Tune(arguments) => tune::run(&arguments),
             Self::Probe(arguments) => probe::run(&arguments),
             Self::Exec(arguments) => exec::run(&arguments),
+            Self::Lsp(arguments) => lsp::run(&arguments),
             Self::Init(arguments) => init::run(&arguments),
             Self::Explain(arguments) => explain::run(&arguments),
             Self::Schema => schema::run(),
