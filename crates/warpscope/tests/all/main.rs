@@ -9,6 +9,8 @@ mod check;
 mod compiler_crash;
 mod data;
 mod docs;
+#[cfg(unix)]
+mod editor;
 mod explain;
 mod files;
 mod folders;

@@ -1,0 +1,76 @@
+//! A fix that is offered ends its finding.
+
+use std::fs;
+
+use super::client::Editor;
+use crate::support::{Folder, PREFIX_SUM, repository, shader};
+
+fn case(path: &str) -> String {
+    fs::read_to_string(repository("tests/cases").join(path)).unwrap()
+}
+
+/// The fix's title, and the text that it leaves, which must be clean.
+fn fixed(folder: &Folder, name: &str, text: &str, code: &str) -> (String, String) {
+    let mut editor = Editor::start(folder);
+    folder.write(name, text);
+    editor.type_in(name, text);
+    let diagnostic = editor.finds(name, code);
+    let title = editor.fix(name, &diagnostic);
+    folder.write(name, &editor.texts[name]);
+    folder.run(&format!("check {name}")).exits(0);
+    (title, editor.texts[name].clone())
+}
+
+#[test]
+fn a_barrier_goes_between_the_accesses_with_the_file_s_own_line_ending() {
+    for ending in ["\n", "\r\n"] {
+        let text = PREFIX_SUM.replace('\n', ending);
+        let (title, after) = fixed(&Folder::with(&[]), "a.comp", &text, "race");
+        assert_eq!(title, "Insert `barrier();` after line 15");
+        assert_eq!(after, text.replace(" : 0;", &format!(" : 0;{ending}        barrier();")));
+    }
+}
+
+#[test]
+fn races_round_a_loop_and_behind_the_wrong_barrier_are_fixed() {
+    for (path, name, expected) in [
+        ("tile-loop-reuse/bad.comp", "a.comp", "Insert `barrier();`"),
+        ("storage-barrier-for-workgroup/bad.wgsl", "a.wgsl", "`workgroupBarrier();`"),
+        ("hand-off-not-coherent/bad.comp", "a.comp", "`coherent`"),
+    ] {
+        let (title, _) = fixed(&Folder::with(&[]), name, &case(path), "race");
+        assert!(title.contains(expected), "{path}: {title}");
+    }
+}
+
+#[test]
+fn a_barrier_goes_between_the_calls_that_race() {
+    let functions = "shared uint s[4]; void put(uint i) { s[i % 4] = i; } \
+                     uint get(uint i) { return s[(i + 1) % 4]; }";
+    let text = shader(functions, "put(i);\ndata[i] = get(i);");
+    let (_, after) = fixed(&Folder::with(&[]), "a.comp", &text, "race");
+    assert_eq!(after, text.replace("put(i);\n", "put(i);\nbarrier();\n"));
+}
+
+#[test]
+fn no_barrier_is_offered_where_it_would_diverge() {
+    let body = "if (i % 4 < 2) {\ns[i % 4] = i;\ndata[i] = s[1 - i % 4];\n}";
+    let folder = Folder::with(&[]);
+    let mut editor = Editor::start(&folder);
+    editor.type_in("a.comp", &shader("shared uint s[4];", body));
+    editor.finds("a.comp", "race");
+    assert!(editor.ask("textDocument/codeAction", "a.comp", 7).is_null());
+}
+
+#[test]
+fn a_job_gets_the_barrier_of_its_api() {
+    let folder = Folder::with(&[]);
+    for name in ["produce.comp", "consume.comp"] {
+        folder.write(name, case(&format!("../shaders/{name}")));
+    }
+    for (api, expected) in [("vulkan", "shader_read"), ("opengl", "shader_storage")] {
+        let job = case(&format!("{api}-no-barrier/bad.toml")).replace("../../shaders/", "");
+        let (title, _) = fixed(&folder, "job.toml", &job, "missing-barrier");
+        assert!(title.contains(expected), "{title}");
+    }
+}

@@ -1,0 +1,5 @@
+//! The language server. `editors/vscode/test` drives both servers from real clients.
+
+mod client;
+mod fixes;
+mod lsp;

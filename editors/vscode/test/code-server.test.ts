@@ -1,0 +1,144 @@
+// The packaged extension in code-server, under headless Chromium. Screenshots go to target/ci.
+
+import assert from "node:assert/strict";
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdirSync, writeFileSync } from "node:fs";
+import * as path from "node:path";
+import { createInterface } from "node:readline";
+import { test, type TestContext } from "node:test";
+import { chromium, type Page } from "playwright-core";
+import { ENVIRONMENT, folderWith, read, repository } from "./support";
+
+const SETTINGS = {
+  "workbench.startupEditor": "none",
+  "workbench.colorTheme": "Default Dark Modern",
+  "workbench.secondarySideBar.defaultVisibility": "hidden",
+  "chat.disableAIFeatures": true,
+  "editor.minimap.enabled": false,
+  "editor.stickyScroll.enabled": false,
+  "breadcrumbs.enabled": false,
+  "debug.toolBarLocation": "docked",
+  "files.autoSave": "off",
+  "extensions.autoCheckUpdates": false,
+  "extensions.ignoreRecommendations": true,
+};
+
+/** Installs the extension in a new code-server, and returns that server's address. */
+async function serve(home: string, stops: (() => Promise<unknown>)[]): Promise<string> {
+  mkdirSync(path.join(home, "User"));
+  writeFileSync(path.join(home, "User/settings.json"), JSON.stringify(SETTINGS));
+  // With no gallery, it asks nothing of the network.
+  const env = {
+    ...ENVIRONMENT,
+    XDG_CONFIG_HOME: home,
+    XDG_DATA_HOME: home,
+    EXTENSIONS_GALLERY: "{}",
+  };
+  const common = ["--user-data-dir", home];
+  const vsix = repository("target/warpscope.vsix");
+  execFileSync("code-server", [...common, "--install-extension", vsix], { env });
+  const flags = ["telemetry", "update-check", "workspace-trust"].map((it) => `--disable-${it}`);
+  const args = [...common, ...flags, "--auth", "none", "--bind-addr", "127.0.0.1:0"];
+  const server = spawn("code-server", args, {
+    env,
+    detached: true,
+    stdio: ["ignore", "pipe", "ignore"],
+  });
+  const ended = once(server, "exit");
+  stops.push(() => (process.kill(-Number(server.pid), "SIGKILL"), ended));
+  for await (const line of createInterface(server.stdout)) {
+    const address = /listening on (http:\S+)/.exec(line)?.[1];
+    if (address) return (server.stdout.resume(), address);
+  }
+  throw new Error("code-server did not start");
+}
+
+async function openWorkbench(t: TestContext, files: Record<string, string>): Promise<Page> {
+  // Hooks run in order, and the programs must end before their folders go.
+  const stops: (() => Promise<unknown>)[] = [];
+  t.after(async () => {
+    for (const stop of stops.reverse()) await stop();
+  });
+  const [home, folder] = [folderWith(t, {}), path.join(folderWith(t, {}), "shaders")];
+  mkdirSync(folder);
+  for (const [name, text] of Object.entries(files)) writeFileSync(path.join(folder, name), text);
+  const address = await serve(home, stops);
+  const browser = await chromium.launch({
+    executablePath: "/usr/bin/chromium",
+    args: ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
+  });
+  const page = await browser.newPage({ viewport: { width: 1400, height: 860 } });
+  stops.push(() => screenshot(page, "last").finally(() => browser.close()));
+  page.setDefaultTimeout(90_000);
+  await page.goto(`${address}?folder=${encodeURIComponent(folder)}`);
+  return page;
+}
+
+async function screenshot(page: Page, name: string): Promise<void> {
+  await page.screenshot({ path: repository(`target/ci/screenshots/${name}.png`) });
+}
+
+async function goToLine(page: Page, line: number, column: number): Promise<void> {
+  await page.keyboard.press("Control+g");
+  await page.locator(".quick-input-box input").fill(`:${line}:${column}`);
+  await page.keyboard.press("Enter");
+  await page.locator(".statusbar", { hasText: `Ln ${line}, Col ${column}` }).waitFor();
+}
+
+async function fixTheRace(page: Page): Promise<void> {
+  await page.locator(".squiggly-error").waitFor();
+  await goToLine(page, 16, 10);
+  await page.keyboard.press("Control+k");
+  await page.keyboard.press("Control+i");
+  await page.locator(".monaco-hover", { hasText: "is written while another" }).waitFor();
+  await screenshot(page, "race");
+  await page.keyboard.press("Escape");
+  await page.keyboard.press("Control+.");
+  await page.locator(".action-widget", { hasText: "Insert `barrier();` after line 15" }).waitFor();
+  await screenshot(page, "fix");
+  await page.keyboard.press("Enter");
+  await page.locator(".squiggly-error").waitFor({ state: "detached" });
+}
+
+async function debugIt(page: Page): Promise<void> {
+  const frame = (line: number) =>
+    page.locator(".debug-call-stack .selected .line-number", { hasText: `${line}:` }).waitFor();
+  const variable = (name: string, value: string) =>
+    page.locator(`.debug-variables [aria-label="${name}, value ${value}"]`).waitFor();
+  const panel = page.frameLocator("iframe.webview").frameLocator("#active-frame");
+
+  await goToLine(page, 17, 9);
+  await page.keyboard.press("F9");
+  await page.keyboard.press("F5");
+  await frame(17);
+  await variable("t", "0");
+  assert.equal(await panel.locator("#legend").innerText(), "64 active");
+
+  await panel.locator(".lane").nth(37).click();
+  await variable("t", "37");
+  await variable("before", "36");
+  await panel.locator("#expression").fill("sums[t]");
+  await panel.locator("#expression").press("Enter");
+  await panel.locator(".lane.scaled").nth(63).waitFor();
+  await page.locator(".debug-toolbar, .title-actions").getByLabel("Step Over").click();
+  await frame(18);
+  await panel.locator("[aria-pressed=true]", { hasText: /^73$/ }).waitFor();
+  await screenshot(page, "debugger");
+
+  await page.getByLabel("Step Back").click();
+  await frame(17);
+  await panel.locator("[aria-pressed=true]", { hasText: /^37$/ }).waitFor();
+  await screenshot(page, "back");
+}
+
+test("a race is underlined and fixed, and the shader is debugged with no launch file", async (t) => {
+  const job = `shaders.sum = { path = "prefix-sum.comp" }
+    buffers.values = { type = "u32", count = 256, fill = "iota" }
+    steps = [{ dispatch = "sum", groups = 4 }]`;
+  const shader = read("examples/prefix-sum.comp");
+  const page = await openWorkbench(t, { "prefix-sum.comp": shader, "job.toml": job });
+  await page.getByRole("treeitem", { name: "prefix-sum.comp" }).dblclick();
+  await fixTheRace(page);
+  await debugIt(page);
+});
