@@ -20,10 +20,13 @@ pub fn to_path(uri: &str) -> Option<PathBuf> {
 }
 
 /// Links are followed only to resolve `..`, so that the editor sees the folders that it knows.
-pub fn of_path(path: &Path) -> String {
+pub fn absolute(path: &Path) -> PathBuf {
     let climbs = path.components().any(|part| part == Component::ParentDir);
-    let absolute = std::path::absolute(path).ok().filter(|_| !climbs);
-    let text = absolute.unwrap_or_else(|| identity(path)).display().to_string();
+    std::path::absolute(path).ok().filter(|_| !climbs).unwrap_or_else(|| identity(path))
+}
+
+pub fn of_path(path: &Path) -> String {
+    let text = absolute(path).display().to_string();
     let text = if cfg!(windows) { text.replace(r"\\?\", "").replace('\\', "/") } else { text };
     format!("file:///{}", utf8_percent_encode(text.trim_start_matches('/'), ESCAPED))
 }
