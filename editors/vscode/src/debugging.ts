@@ -46,7 +46,7 @@ async function resolveDebugConfiguration(
   const launch = given.input ? given : { ...launchOf(open), ...withoutUndefined(given) };
   const complaint = launch.input ? await complaintAbout(["dap"]) : "Open and save a shader first.";
   if (complaint) return void vscode.window.showErrorMessage(complaint);
-  return { ...launch, args: [...setting("args"), ...(launch.args ?? [])] };
+  return { stopAtEnd: true, ...launch, args: [...setting("args"), ...(launch.args ?? [])] };
 }
 
 function withoutUndefined(object: object): object {
