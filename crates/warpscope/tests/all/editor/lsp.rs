@@ -99,15 +99,29 @@ fn an_unsaved_header_counts_for_the_shaders_that_include_it() {
     assert_eq!(editor.finds("index.glsl", "input")["range"]["start"]["line"], 1);
 }
 
+/// A server with a shader open whose compiler never ends.
+fn with_hanging_compiler(folder: &Folder, timeout: u32) -> Editor<'_> {
+    folder.write("slangc", "#!/bin/sh\nexec sleep 600");
+    fs::set_permissions(folder.path("slangc"), fs::Permissions::from_mode(0o755)).unwrap();
+    let mut command = folder.command(&format!("lsp --timeout {timeout}"));
+    command.env("WARPSCOPE_SLANGC", folder.path("slangc"));
+    let mut editor = Editor::with_server(folder, &mut command);
+    editor.type_in("hangs.hlsl", "[numthreads(1, 1, 1)] void main() {}");
+    editor
+}
+
+#[test]
+fn a_run_that_takes_too_long_is_incomplete() {
+    let folder = Folder::with(&[]);
+    let mut editor = with_hanging_compiler(&folder, 1);
+    assert!(says(&editor.finds("hangs.hlsl", "incomplete"), "more than 1 s"));
+    assert_eq!(editor.quit(), 0);
+}
+
 #[test]
 fn a_compiler_that_crashes_or_hangs_does_not_stop_the_server() {
-    let folder = Folder::with(&[("slangc", "#!/bin/sh\nexec sleep 600")]);
-    fs::set_permissions(folder.path("slangc"), fs::Permissions::from_mode(0o755)).unwrap();
-    let mut command = folder.command("lsp --timeout 5");
-    let command = command.env("WARPSCOPE_SLANGC", folder.path("slangc"));
-    let mut editor = Editor::with_server(&folder, command);
-    editor.type_in("hangs.hlsl", "[numthreads(1, 1, 1)] void main() {}");
-    assert!(says(&editor.finds("hangs.hlsl", "incomplete"), "more than 5 s"));
+    let folder = Folder::with(&[]);
+    let mut editor = with_hanging_compiler(&folder, 600);
     let cast = shader("struct S { uint a; };", "S s = S(i);\ndata[i] = i + (uint) s;");
     editor.type_in("a.comp", &cast);
     assert_eq!(editor.finds("a.comp", "input")["range"]["start"]["line"], 6);

@@ -105,7 +105,7 @@ fn insertions(code: &Code, [earlier, later]: [usize; 2], barrier: &str) -> Vec<P
 
 /// The barriers of the same function that order other memory, those between the accesses first.
 fn replacements(code: &Code, accesses: [usize; 2], new: &str, words: &Vocabulary) -> Vec<Proposal> {
-    let (first, last) = (accesses[0].min(accesses[1]), accesses[0].max(accesses[1]));
+    let first = accesses[0].min(accesses[1]);
     let function = code.function_at(first);
     let mut found = Vec::new();
     for old in words.barriers.iter().flat_map(|it| quoted(it)).filter(|old| *old != new) {
