@@ -8,9 +8,10 @@ import * as path from "node:path";
 import { createInterface } from "node:readline";
 import { test, type TestContext } from "node:test";
 import { chromium, type Page } from "playwright-core";
-import { ENVIRONMENT, folderWith, read, repository } from "./support";
+import { folderWith, read, repository, WARPSCOPE } from "./support";
 
 const SETTINGS = {
+  "warpscope.path": WARPSCOPE,
   "workbench.startupEditor": "none",
   "workbench.colorTheme": "Default Dark Modern",
   "workbench.secondarySideBar.defaultVisibility": "hidden",
@@ -26,16 +27,19 @@ const SETTINGS = {
 
 /** Installs the extension in a new code-server, and returns that server's address. */
 async function serve(home: string, stops: (() => Promise<unknown>)[]): Promise<string> {
-  mkdirSync(path.join(home, "User"));
-  writeFileSync(path.join(home, "User/settings.json"), JSON.stringify(SETTINGS));
+  // A server takes the program's path from the machine's settings.
+  for (const level of ["User", "Machine"]) {
+    mkdirSync(path.join(home, level));
+    writeFileSync(path.join(home, level, "settings.json"), JSON.stringify(SETTINGS));
+  }
   // With no gallery, it asks nothing of the network.
   const env = {
-    ...ENVIRONMENT,
+    ...process.env,
     XDG_CONFIG_HOME: home,
     XDG_DATA_HOME: home,
     EXTENSIONS_GALLERY: "{}",
   };
-  const common = ["--user-data-dir", home];
+  const common = ["--user-data-dir", home, "--extensions-dir", path.join(home, "extensions")];
   const vsix = repository("target/warpscope.vsix");
   execFileSync("code-server", [...common, "--install-extension", vsix], { env });
   const flags = ["telemetry", "update-check", "workspace-trust"].map((it) => `--disable-${it}`);
@@ -70,7 +74,7 @@ async function openWorkbench(t: TestContext, files: Record<string, string>): Pro
   });
   const page = await browser.newPage({ viewport: { width: 1400, height: 860 } });
   stops.push(() => screenshot(page, "last").finally(() => browser.close()));
-  page.setDefaultTimeout(90_000);
+  page.setDefaultTimeout(60_000);
   await page.goto(`${address}?folder=${encodeURIComponent(folder)}`);
   return page;
 }
@@ -89,9 +93,10 @@ async function goToLine(page: Page, line: number, column: number): Promise<void>
 async function fixTheRace(page: Page): Promise<void> {
   await page.locator(".squiggly-error").waitFor();
   await goToLine(page, 16, 10);
+  await page.locator(".lightBulbWidget, .codicon-gutter-lightbulb-auto-fix").first().waitFor();
   await page.keyboard.press("Control+k");
   await page.keyboard.press("Control+i");
-  await page.locator(".monaco-hover", { hasText: "is written while another" }).waitFor();
+  await page.locator(".monaco-hover", { hasText: /is written while another.*Quick Fix/s }).waitFor();
   await screenshot(page, "race");
   await page.keyboard.press("Escape");
   await page.keyboard.press("Control+.");

@@ -10,12 +10,6 @@ export const read = (name: string): string => readFileSync(repository(name), "ut
 
 export const WARPSCOPE = process.env.WARPSCOPE ?? repository("target/release/warpscope");
 
-/** An environment in which `warpscope` is the program under test. */
-export const ENVIRONMENT = {
-  ...process.env,
-  PATH: path.dirname(WARPSCOPE) + path.delimiter + process.env.PATH,
-};
-
 /** A folder with these files, which lasts as long as the test. */
 export function folderWith(test: TestContext, files: Record<string, string>): string {
   const folder = realpathSync(mkdtempSync(path.join(tmpdir(), "warpscope-")));

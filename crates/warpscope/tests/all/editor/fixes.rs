@@ -35,6 +35,7 @@ fn a_barrier_goes_between_the_accesses_with_the_file_s_own_line_ending() {
 fn races_round_a_loop_and_behind_the_wrong_barrier_are_fixed() {
     for (path, name, expected) in [
         ("tile-loop-reuse/bad.comp", "a.comp", "Insert `barrier();`"),
+        ("lockstep-min-tail/bad.comp", "a.comp", "Insert `barrier();` after line 14"),
         ("storage-barrier-for-workgroup/bad.wgsl", "a.wgsl", "`workgroupBarrier();`"),
         ("hand-off-not-coherent/bad.comp", "a.comp", "`coherent`"),
     ] {
@@ -68,8 +69,15 @@ fn a_job_gets_the_barrier_of_its_api() {
     for name in ["produce.comp", "consume.comp"] {
         folder.write(name, case(&format!("../shaders/{name}")));
     }
-    for (api, expected) in [("vulkan", "shader_read"), ("opengl", "shader_storage")] {
-        let job = case(&format!("{api}-no-barrier/bad.toml")).replace("../../shaders/", "");
+    let job = |name: &str| case(&format!("{name}/bad.toml")).replace("../../shaders/", "");
+    let opengl = job("opengl-no-barrier");
+    let tables = "[[steps]]\ndispatch = 'produce'\ngroups = 1\n\n[[steps]]\ngroups = 1\ndispatch = 'consume'\n";
+    for (job, expected) in [
+        (job("vulkan-no-barrier"), "shader_read"),
+        (job("opengl-barrier-missing-between-rounds"), "shader_storage"),
+        (opengl.split("steps = [").next().unwrap().to_owned() + tables, "shader_storage"),
+        (opengl, "shader_storage"),
+    ] {
         let (title, _) = fixed(&folder, "job.toml", &job, "missing-barrier");
         assert!(title.contains(expected), "{title}");
     }

@@ -81,17 +81,21 @@ fn with_callers<'a>(access: Anchor<'a>, files: &'a [Code]) -> Vec<Anchor<'a>> {
 
 fn insertions(code: &Code, [earlier, later]: [usize; 2], barrier: &str) -> Vec<Proposal> {
     let (first, last) = (earlier.min(later), earlier.max(later));
-    let Some(depth) = code.common_depth(first, last).filter(|depth| *depth > 0) else {
+    let common = code.common_depth(first, last);
+    let depth = common.unwrap_or_else(|| code.depth_at(first));
+    if depth == 0 {
         return Vec::new();
-    };
+    }
+    // If the earlier access stands last, or both are in one statement, they meet as a loop comes
+    // round. Then both ways round may lack a barrier.
     let (between, behind) = (code.before(last, depth), code.after(last, depth));
-    // If the earlier access stands last, the two meet as a loop comes round. Then both ways round
-    // may lack a barrier.
-    let mut choices = match earlier < later {
-        true => vec![vec![between], vec![behind]],
-        false => vec![vec![behind], vec![between]],
+    let mut choices = match common {
+        None => vec![vec![behind]],
+        Some(_) if earlier < later => vec![vec![between], vec![behind], vec![between, behind]],
+        Some(_) => vec![vec![behind], vec![between], vec![between, behind]],
     };
-    choices.push(vec![between, behind]);
+    // The loop may lie outside a branch that holds both, or a deeper one round the later access.
+    choices.extend((1..depth).rev().map(|depth| vec![code.after(last, depth)]));
     choices.extend((depth + 1..=code.depth_at(later)).map(|depth| vec![code.before(later, depth)]));
     let propose = |gaps: Vec<Option<&Gap>>| {
         let edits = gaps.into_iter().map(|gap| Some(code.insert(gap?, barrier)));

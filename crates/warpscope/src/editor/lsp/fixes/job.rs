@@ -9,22 +9,32 @@ use super::{Edit, Proposal, quoted};
 use crate::editor::lsp::sources::Sources;
 use crate::session::identity;
 
-pub fn propose(finding: &Finding, sources: &Sources) -> Option<Proposal> {
+pub fn propose(finding: &Finding, sources: &Sources) -> Option<Vec<Proposal>> {
     let [_, later] = &finding.steps[..] else { return None };
     let (file, line) = later.place.as_ref()?;
     let barrier = format!("barrier = [{}]", barrier(finding.help.as_ref()?)?);
     let path = identity(Path::new(file));
-    let text = sources.text(&path)?;
-    let start = text.split_inclusive('\n').take(line.checked_sub(1)? as usize).map(str::len).sum();
-    let step = text[start..].lines().next()?;
-    let indent = &step[..step.len() - step.trim_start().len()];
-    let new = match step.trim_start().chars().next()? {
-        '{' => format!("{indent}{{ {barrier} }},\n"),
-        _ => format!("{}\n{indent}{barrier}\n\n", step.split_inclusive("]]").next()?),
-    };
     let name = path.file_name()?.display();
     let title = format!("Add `{barrier}` to {name}, before {}", later.step);
-    Some(Proposal { title, edits: vec![Edit::insert(&path, start, new)] })
+    let all = insertions(&sources.text(&path)?, *line, &barrier)?.into_iter();
+    let edits = all.map(|(at, text)| vec![Edit::insert(&path, at, text)]);
+    Some(edits.map(|edits| Proposal { title: title.clone(), edits }).collect())
+}
+
+/// The ways to put a step before the one that has its action on this line, in that step's style.
+fn insertions(text: &str, line: u32, step: &str) -> Option<Vec<(usize, String)>> {
+    let start = text.split_inclusive('\n').take(line.checked_sub(1)? as usize).map(str::len).sum();
+    let own = text[start..].lines().next()?;
+    let indent = &own[..own.len() - own.trim_start().len()];
+    let inline = own.match_indices('{').filter_map(|(at, _)| match own[..at].trim() {
+        "" => Some((start, format!("{indent}{{ {step} }},\n"))),
+        before => before.ends_with(['[', ',']).then(|| (start + at, format!("{{ {step} }}, "))),
+    });
+    let header = text[..start + own.len()].rfind("steps]]").and_then(|end| {
+        let at = text[..end].rfind('\n').map_or(0, |at| at + 1);
+        Some((at, format!("{}steps]]\n{indent}{step}\n\n", text.get(at..end)?)))
+    });
+    Some(header.into_iter().chain(inline).collect())
 }
 
 /// From the API's names in the help to a job's.

@@ -20,7 +20,7 @@ use crate::session::{Edited, identity};
 
 /// Each proposal costs a check, so only so many findings get them, and each only so many.
 const MOST_FINDINGS: usize = 12;
-const MOST_PROPOSALS: usize = 6;
+const MOST_PROPOSALS: usize = 8;
 
 #[derive(Clone, PartialEq)]
 struct Edit {
@@ -56,7 +56,7 @@ pub fn find(analysis: &Analysis, edited: &Edited, verdict: &Verdict, found: impl
     for (at, finding) in findings.iter().enumerate().take(MOST_FINDINGS) {
         let proposals = match finding.kind {
             Kind::Race => barrier::propose(finding, edited, sources),
-            Kind::MissingBarrier => job::propose(finding, sources).into_iter().collect(),
+            Kind::MissingBarrier => job::propose(finding, sources).unwrap_or_default(),
             _ => Vec::new(),
         };
         for proposal in proposals.into_iter().take(MOST_PROPOSALS) {
