@@ -12,6 +12,7 @@ mod messages;
 mod requests;
 mod server;
 mod sources;
+mod spares;
 mod worker;
 
 pub use self::analysis::Checking;

@@ -13,6 +13,7 @@ use super::diagnostics::unchecked;
 use super::documents::{Document, Documents, Results, Run};
 use super::messages::{Task, Update};
 use super::requests::Question;
+use super::spares::Spares;
 use super::worker::Worker;
 use crate::Error;
 use crate::editor::{uri, wire};
@@ -58,8 +59,7 @@ struct Server {
     capabilities: Value,
     documents: Documents,
     waiting: Vec<Waiting>,
-    /// A worker that finished its task. It has built glslang's tables, which a new one must.
-    idle: Option<Worker>,
+    spares: Spares,
     /// For workers, and for requests to the editor.
     last_id: u64,
     is_shut_down: bool,
@@ -77,9 +77,9 @@ pub fn serve(options: Options) -> Result<u8> {
             is_open &= from_editor.send(Event::Editor(message)).is_ok();
         }
     });
-    let (capabilities, documents, waiting, idle, last_id, is_shut_down) = Default::default();
+    let (capabilities, documents, waiting, spares, last_id, is_shut_down) = Default::default();
     let mut server =
-        Server { options, events, capabilities, documents, waiting, idle, last_id, is_shut_down };
+        Server { options, events, capabilities, documents, waiting, spares, last_id, is_shut_down };
     loop {
         let until = server.next_timer().map(|at| at.saturating_duration_since(Instant::now()));
         match received.recv_timeout(until.unwrap_or(Duration::MAX)) {
@@ -142,7 +142,8 @@ impl Server {
                 respond(id, introduction());
             }
             "shutdown" => {
-                (self.documents, self.idle, self.is_shut_down) = (Documents::default(), None, true);
+                (self.documents, self.spares) = Default::default();
+                self.is_shut_down = true;
                 self.answer_waiting(|_| true);
                 respond(id, Value::Null);
             }
@@ -227,7 +228,10 @@ impl Server {
     fn invalidate(&mut self, path: &Path, delay: Duration) {
         let (changed, at) = (identity(path), Instant::now() + delay);
         for document in self.documents.0.values_mut().filter(|it| it.depends_on(&changed)) {
-            document.run = Run::Due { at, is_urgent: document.file.path == path };
+            let due = Run::Due { at, is_urgent: document.file.path == path };
+            if let Run::Running { worker, .. } = std::mem::replace(&mut document.run, due) {
+                self.spares.add_stale(worker);
+            }
             document.results = Results::default();
         }
     }
@@ -239,7 +243,8 @@ impl Server {
             Run::Running { deadline, .. } => Some(deadline),
             Run::Finished => None,
         });
-        runs.chain(self.waiting.iter().map(|waiting| waiting.until)).min()
+        let answers = self.waiting.iter().map(|waiting| waiting.until);
+        runs.chain(answers).chain(self.spares.deadline()).min()
     }
 
     fn has_room(&self) -> bool {
@@ -249,6 +254,7 @@ impl Server {
 
     fn advance_runs(&mut self) {
         let now = Instant::now();
+        self.spares.expire(now);
         for uri in self.documents.0.keys().cloned().collect::<Vec<_>>() {
             match self.documents.0[&uri].run {
                 Run::Due { at, is_urgent } if at <= now && (is_urgent || self.has_room()) => {
@@ -270,7 +276,7 @@ impl Server {
     }
 
     fn start(&mut self, uri: &str) -> io::Result<()> {
-        let mut worker = match self.idle.take() {
+        let mut worker = match self.spares.take() {
             Some(worker) => worker,
             None => {
                 self.last_id += 1;
@@ -299,7 +305,7 @@ impl Server {
 
     /// What a stale run still had in its pipe matches no document, and is dropped.
     fn hear_worker(&mut self, id: u64, update: Option<Update>) {
-        self.idle.take_if(|idle| idle.id == id);
+        self.spares.hear(id, update.as_ref());
         let mut documents = self.documents.0.values_mut();
         let is_its = |run: &Run| matches!(run, Run::Running { worker, .. } if worker.id == id);
         let Some(Document { file, run, results, reads, .. }) = documents.find(|it| is_its(&it.run))
@@ -333,7 +339,7 @@ impl Server {
                     return;
                 };
                 match update {
-                    Some(_) => self.idle = Some(worker),
+                    Some(_) => self.spares.add_idle(worker),
                     None => {
                         let cause = format!("warpscope died on it ({})", worker.cause_of_death());
                         self.give_up(&uri, &cause);
