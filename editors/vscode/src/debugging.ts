@@ -2,6 +2,9 @@ import * as path from "node:path";
 import * as vscode from "vscode";
 import { complaintAbout, setting, workspaceFolder } from "./settings";
 
+/** The command that the language server's code actions name. */
+export const DEBUG_FINDING = "warpscope.debugFinding";
+
 export function registerDebugger(): vscode.Disposable[] {
   const request = (name: string) =>
     vscode.commands.registerCommand(`warpscope.${name}`, () =>
@@ -16,6 +19,7 @@ export function registerDebugger(): vscode.Disposable[] {
         }),
     }),
     vscode.commands.registerCommand("warpscope.debug", debugFile),
+    vscode.commands.registerCommand(DEBUG_FINDING, debugFinding),
     request("nextBarrier"),
     request("nextFinding"),
   ];
@@ -31,10 +35,17 @@ async function debugFile(file = vscode.window.activeTextEditor?.document.uri): P
   await vscode.debug.startDebugging(folder, launchOf(file));
 }
 
+/** Takes the arguments of `warpscope debug`, which hold the settings' flags already. */
+async function debugFinding(input: string, ...args: string[]): Promise<void> {
+  const launch = { type: "warpscope", request: "launch", name: path.basename(input), input, args };
+  await vscode.debug.startDebugging(undefined, { ...launch, hasAllArgs: true });
+}
+
 function launchOf(file: vscode.Uri | undefined): vscode.DebugConfiguration {
   const input = file?.scheme === "file" ? file.fsPath : undefined;
   const name = path.basename(input ?? "warpscope");
-  return { type: "warpscope", request: "launch", name, input, jobBeside: true };
+  const line = (vscode.window.activeTextEditor?.selection.active.line ?? 0) + 1;
+  return { type: "warpscope", request: "launch", name, input, line, findInputs: true };
 }
 
 /** With no launch file, `given` is empty. */
@@ -46,7 +57,8 @@ async function resolveDebugConfiguration(
   const launch = given.input ? given : { ...launchOf(open), ...withoutUndefined(given) };
   const complaint = launch.input ? await complaintAbout(["dap"]) : "Open and save a shader first.";
   if (complaint) return void vscode.window.showErrorMessage(complaint);
-  return { stopAtEnd: true, ...launch, args: [...setting("args"), ...(launch.args ?? [])] };
+  const common = launch.hasAllArgs ? [] : setting("args");
+  return { stopAtEnd: true, ...launch, args: [...common, ...(launch.args ?? [])] };
 }
 
 function withoutUndefined(object: object): object {

@@ -1,5 +1,6 @@
 import * as vscode from "vscode";
 import { LanguageClient, type LanguageClientOptions } from "vscode-languageclient/node";
+import { DEBUG_FINDING } from "./debugging";
 import { complaintAbout, LANGUAGES, setting, workspaceFolder } from "./settings";
 
 /** Keeps one `warpscope lsp` running with the present settings. */
@@ -49,6 +50,7 @@ export class LanguageServer {
       // The server tells jobs from other TOML files.
       documentSelector: [...shaders, { scheme: "file", pattern: "**/*.toml" }],
       outputChannel: this.outputChannel,
+      initializationOptions: { debugCommand: DEBUG_FINDING },
       middleware: {
         provideInlayHints: (document, range, token, next) =>
           setting("hints") ? next(document, range, token) : [],

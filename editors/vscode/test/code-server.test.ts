@@ -90,19 +90,43 @@ async function goToLine(page: Page, line: number, column: number): Promise<void>
   await page.locator(".statusbar", { hasText: `Ln ${line}, Col ${column}` }).waitFor();
 }
 
-async function fixTheRace(page: Page): Promise<void> {
+async function pickAction(page: Page, title: string): Promise<void> {
+  await goToLine(page, 16, 10);
+  await page.locator(".lightBulbWidget, .codicon-gutter-lightbulb-auto-fix").first().waitFor();
+  await page.keyboard.press("Control+.");
+  const menu = page.locator(".action-widget");
+  await menu.getByText(title).waitFor();
+  await screenshot(page, "actions");
+  for (const row of await menu.locator(".monaco-list-row.action").allInnerTexts()) {
+    if (row.includes(title)) break;
+    await page.keyboard.press("ArrowDown");
+  }
+  await page.keyboard.press("Enter");
+}
+
+async function debugTheRace(page: Page): Promise<void> {
+  await pickAction(page, "Debug this `race` at its witness");
+  await page.locator(".exception-widget", { hasText: "sums[" }).waitFor();
+  await screenshot(page, "witness");
+  await page.keyboard.press("Shift+F5");
+  await page.locator(".exception-widget").waitFor({ state: "detached" });
+}
+
+async function seeTheRace(page: Page): Promise<void> {
   await page.locator(".squiggly-error").waitFor();
   await goToLine(page, 16, 10);
   await page.locator(".lightBulbWidget, .codicon-gutter-lightbulb-auto-fix").first().waitFor();
   await page.keyboard.press("Control+k");
   await page.keyboard.press("Control+i");
-  await page.locator(".monaco-hover", { hasText: /is written while another.*Quick Fix/s }).waitFor();
+  await page
+    .locator(".monaco-hover", { hasText: /is written while another.*Quick Fix/s })
+    .waitFor();
   await screenshot(page, "race");
   await page.keyboard.press("Escape");
-  await page.keyboard.press("Control+.");
-  await page.locator(".action-widget", { hasText: "Insert `barrier();` after line 15" }).waitFor();
-  await screenshot(page, "fix");
-  await page.keyboard.press("Enter");
+}
+
+async function fixTheRace(page: Page): Promise<void> {
+  await pickAction(page, "Insert `barrier();` after line 15");
   await page.locator(".squiggly-error").waitFor({ state: "detached" });
 }
 
@@ -144,6 +168,8 @@ test("a race is underlined and fixed, and the shader is debugged with no launch 
   const shader = read("examples/prefix-sum.comp");
   const page = await openWorkbench(t, { "prefix-sum.comp": shader, "job.toml": job });
   await page.getByRole("treeitem", { name: "prefix-sum.comp" }).dblclick();
+  await seeTheRace(page);
+  await debugTheRace(page);
   await fixTheRace(page);
   await debugIt(page);
 });

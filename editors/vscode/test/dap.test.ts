@@ -188,12 +188,27 @@ test("the job beside a shader is used on request, and the end can be left backwa
     buffers.data = { type = "f32", count = 8, fill = 5 }
     steps = [{ dispatch = "a", groups = 1 }]`;
   const client = await Client.started(t, { "a.comp": SHADER, "job.toml": job });
-  await client.enter({ args: [], jobBeside: true, stopAtEnd: true });
+  await client.enter({ args: [], findInputs: true, stopAtEnd: true });
   await client.go("continue");
   assert.equal(Number(await client.value("data[0]")), 2);
   await client.breakAt({ line: 16 });
   assert.equal(await client.go("reverseContinue"), "breakpoint main:16");
   assert.equal(Number(await client.value("data[0]")), 5);
+});
+
+test("a bare shader gets the entry point at the cursor, and inputs that reach its code", async (t) => {
+  const client = await Client.started(t, {
+    "a.wgsl": `@group(0) @binding(0) var<storage, read_write> data: array<u32>;
+      @group(0) @binding(1) var<uniform> count: u32;
+      @compute @workgroup_size(1) fn first() { data[0] = 1u; }
+      @compute @workgroup_size(4) fn second(@builtin(global_invocation_id) id: vec3u) {
+        if id.x >= count { return; }
+        data[id.x] = 2u;
+      }`,
+  });
+  const launch = { input: client.input, findInputs: true, line: 5 };
+  await client.hitBreakpoint(launch, { path: client.input, line: 6 });
+  assert.ok(Number(await client.value("count")) > 0);
 });
 
 test("wrong requests fail with their causes, and the adapter goes on", async (t) => {

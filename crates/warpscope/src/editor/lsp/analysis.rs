@@ -10,7 +10,7 @@ use warpscope_job::Inputs;
 use warpscope_report::profile::{LineNote, line_notes};
 use warpscope_report::{Place, Problem, Report, Suppressions};
 
-use super::messages::{Hint, Placed, Task, Update};
+use super::messages::{Hint, Placed, Task, Update, Witness};
 use super::sources::Sources;
 use super::{diagnostics, fixes};
 use crate::Error;
@@ -93,7 +93,11 @@ impl Analysis<'_> {
             let verdict = self.check(edited);
             drop(finished);
             let problems = verdict.errors.iter().cloned().chain(verdict.report.problems());
-            send(&Update::Checked(self.diagnostics(problems)));
+            let witnesses = verdict.report.outcome.findings.iter().filter_map(|finding| {
+                let diagnostics = self.diagnostics([Problem::of_finding(finding)]);
+                Some(Witness { diagnostics, arguments: finding.debug.clone()? })
+            });
+            send(&Update::Checked(self.diagnostics(problems), witnesses.collect()));
             verdict
         })
     }

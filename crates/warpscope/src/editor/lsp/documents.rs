@@ -8,7 +8,7 @@ use serde_json::json;
 use warpscope_job::Recipe;
 use warpscope_shader::is_named_as_shader;
 
-use super::messages::{Fix, Hint, OpenFile, Placed};
+use super::messages::{Fix, Hint, OpenFile, Placed, Witness};
 use super::worker::Worker;
 use crate::editor::{uri, wire};
 use crate::session::identity;
@@ -45,6 +45,7 @@ pub struct Results {
     pub is_checked: bool,
     pub hints: Option<Vec<Hint>>,
     pub fixes: Vec<Fix>,
+    pub witnesses: Vec<Witness>,
 }
 
 impl Document {

@@ -63,6 +63,14 @@ pub struct Fix {
     pub edits: Vec<(Location, String)>,
 }
 
+/// How to open the debugger at a finding.
+#[derive(Serialize, Deserialize)]
+pub struct Witness {
+    pub diagnostics: Vec<Placed>,
+    /// Those of `warpscope debug`.
+    pub arguments: Vec<String>,
+}
+
 /// A document as the editor holds it.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct OpenFile {
@@ -86,7 +94,7 @@ pub enum Update {
     Compiled(Option<Vec<PathBuf>>),
     /// What a short search found, while the full one goes on.
     Early(Vec<Placed>),
-    Checked(Vec<Placed>),
+    Checked(Vec<Placed>, Vec<Witness>),
     Hints(Vec<Hint>),
     Fix(Fix),
     Done,

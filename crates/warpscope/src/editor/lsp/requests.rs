@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::documents::{Document, Documents};
-use super::messages::{Fix, Hint, Position, Range};
+use super::messages::{Fix, Hint, Position, Range, Witness};
 use crate::session::identity;
 
 pub struct Question {
@@ -72,7 +72,8 @@ impl Question {
         })
     }
 
-    pub fn answer(&self, documents: &Documents) -> Value {
+    /// `debug_command` is the editor's own, if it has one that starts the debugger.
+    pub fn answer(&self, documents: &Documents, debug_command: Option<&str>) -> Value {
         let results = || documents.0.values().map(|document| &document.results);
         let hints = results().flat_map(|results| results.hints.iter().flatten());
         let mut hints: Vec<_> =
@@ -92,7 +93,15 @@ impl Question {
                         offered.push(fix);
                     }
                 }
-                offered.into_iter().map(|fix| self.code_action(fix)).collect()
+                let mut actions: Vec<_> =
+                    offered.into_iter().map(|fix| self.code_action(fix)).collect();
+                let witnesses = results().flat_map(|results| &results.witnesses);
+                for action in witnesses.filter_map(|it| self.debug_action(it, debug_command?)) {
+                    if !actions.contains(&action) {
+                        actions.push(action);
+                    }
+                }
+                actions.into()
             }
             Topic::OtherActions => json!([]),
         }
@@ -105,6 +114,14 @@ impl Question {
 
     fn offers(&self, fix: &Fix) -> bool {
         fix.diagnostics.iter().any(|(uri, diagnostic)| self.covers(uri, diagnostic.range))
+    }
+
+    fn debug_action(&self, witness: &Witness, command: &str) -> Option<Value> {
+        let (_, diagnostic) =
+            witness.diagnostics.iter().find(|(uri, it)| self.covers(uri, it.range))?;
+        let title = format!("Debug this `{}` at its witness", diagnostic.code);
+        let command = json!({ "title": title, "command": command, "arguments": witness.arguments });
+        Some(json!({ "title": title, "kind": "quickfix", "command": command }))
     }
 
     fn code_action(&self, fix: &Fix) -> Value {

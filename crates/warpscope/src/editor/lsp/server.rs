@@ -55,8 +55,8 @@ struct Waiting {
 struct Server {
     options: Options,
     events: Sender<Event>,
-    /// The editor's.
-    capabilities: Value,
+    /// The parameters of `initialize`.
+    editor: Value,
     documents: Documents,
     waiting: Vec<Waiting>,
     spares: Spares,
@@ -77,9 +77,9 @@ pub fn serve(options: Options) -> Result<u8> {
             is_open &= from_editor.send(Event::Editor(message)).is_ok();
         }
     });
-    let (capabilities, documents, waiting, spares, last_id, is_shut_down) = Default::default();
+    let (editor, documents, waiting, spares, last_id, is_shut_down) = Default::default();
     let mut server =
-        Server { options, events, capabilities, documents, waiting, spares, last_id, is_shut_down };
+        Server { options, events, editor, documents, waiting, spares, last_id, is_shut_down };
     loop {
         let until = server.next_timer().map(|at| at.saturating_duration_since(Instant::now()));
         match received.recv_timeout(until.unwrap_or(Duration::MAX)) {
@@ -138,7 +138,7 @@ impl Server {
         match method {
             _ if self.is_shut_down => refuse(id, INVALID_REQUEST, "the server has shut down"),
             "initialize" => {
-                self.capabilities = params["capabilities"].clone();
+                self.editor = params.clone();
                 respond(id, introduction());
             }
             "shutdown" => {
@@ -215,7 +215,7 @@ impl Server {
     }
 
     fn editor_has(&self, feature: &str, ability: &str) -> bool {
-        self.capabilities["workspace"][feature][ability] == true
+        self.editor["capabilities"]["workspace"][feature][ability] == true
     }
 
     fn ask(&mut self, mut request: Value) {
@@ -323,7 +323,8 @@ impl Server {
                 results.diagnostics = diagnostics;
                 self.documents.publish_early(&uri);
             }
-            Some(Update::Checked(diagnostics)) => {
+            Some(Update::Checked(diagnostics, witnesses)) => {
+                results.witnesses = witnesses;
                 (results.diagnostics, results.is_checked) = (diagnostics, true);
                 self.documents.publish(&uri);
             }
@@ -351,10 +352,11 @@ impl Server {
 
     fn answer_waiting(&mut self, is_forced: impl Fn(&Question) -> bool) {
         let now = Instant::now();
+        let debug_command = self.editor["initializationOptions"]["debugCommand"].as_str();
         self.waiting.retain(|Waiting { id, question, until }| {
             let is_due = is_forced(question) || *until <= now || question.is_ready(&self.documents);
             if is_due {
-                respond(id, question.answer(&self.documents));
+                respond(id, question.answer(&self.documents, debug_command));
             }
             !is_due
         });
