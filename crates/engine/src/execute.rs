@@ -10,7 +10,7 @@ use crate::batch::{BatchState, Pause};
 use crate::code::{Block, Exit, Instruction, Jump, Move, Operands};
 use crate::shared::SharedMemory;
 use crate::thread::Thread;
-use crate::{Arrival, Mask, ValueUse};
+use crate::{Arrival, MarkEvent, Mask, ValueUse};
 
 /// A batch on a thread.
 pub(crate) struct Executor<'e, 'a> {
@@ -154,6 +154,7 @@ impl Executor<'_, '_> {
                 self.subgroup(*op, *site, operands, &active.lanes);
             }
             Instruction::Print(site, operands) => self.print(*site, operands, &active.lanes),
+            Instruction::Mark(site, operands) => self.mark(*site, operands, &active.lanes),
             Instruction::BufferBytes(variable, operands) => {
                 self.buffer_bytes(*variable, operands, &active.lanes);
             }
@@ -202,6 +203,13 @@ impl Executor<'_, '_> {
         };
         let operands = |lane| [registers.get(a, lane), registers.get(b, lane)];
         self.thread.tell(|observer| observer.comparison(value, lanes, &holds, &operands));
+    }
+
+    #[inline(never)]
+    fn mark(&mut self, site: SiteId, operands: &Operands, lanes: &Mask) {
+        let BatchState { identity, registers, .. } = &*self.batch;
+        let (shared, args) = (self.shared.bytes, &operands.args[..]);
+        self.thread.tell(|o| o.mark(identity, &MarkEvent { site, lanes, shared, registers, args }));
     }
 
     fn print(&mut self, site: SiteId, operands: &Operands, lanes: &Mask) {

@@ -4,6 +4,7 @@
 use std::ops::Range;
 
 use warpscope_kernel::{BlockId, CheckId, Geometry, SiteId, Value};
+use warpscope_lanes::{Registers, Slot};
 use warpscope_memory::Allocation;
 
 use crate::Mask;
@@ -147,6 +148,29 @@ pub enum ValueUse {
     Result,
 }
 
+/// Lanes at a mark, which only a kernel for a debugger has.
+pub struct MarkEvent<'a> {
+    pub site: SiteId,
+    pub lanes: &'a Mask,
+    /// The workgroup's shared region.
+    pub shared: &'a Allocation,
+    pub(crate) registers: &'a Registers,
+    pub(crate) args: &'a [Slot],
+}
+
+impl MarkEvent<'_> {
+    /// The bits of one of the mark's arguments.
+    #[inline(always)]
+    pub fn argument(&self, position: usize, lane: usize) -> u64 {
+        self.registers.get(self.args[position], lane)
+    }
+
+    /// Whether an argument is known to be the same in all lanes.
+    pub fn is_uniform(&self, position: usize) -> bool {
+        self.args[position].is_uniform()
+    }
+}
+
 /// Lanes of one batch that wait at a workgroup barrier.
 #[derive(Clone, Copy, Debug)]
 pub struct Arrival {
@@ -230,6 +254,8 @@ pub trait Observer: Send {
 
     /// One lane runs a `debugPrintfEXT`, with the bits of its arguments.
     fn print(&mut self, batch: &Batch, site: SiteId, lane: usize, arguments: &[u64]) {}
+
+    fn mark(&mut self, batch: &Batch, event: &MarkEvent<'_>) {}
 
     /// Lanes enter a block. Block 0 is reported for every workgroup, although it runs once.
     fn block(&mut self, batch: &Batch, block: BlockId, lanes: &Mask) {}

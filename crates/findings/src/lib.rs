@@ -50,6 +50,8 @@ pub struct Finding {
     pub difference: Option<Difference>,
     /// Present where inputs that a search chose led to it.
     pub chosen: Option<Chosen>,
+    /// The arguments of `warpscope debug` that open it at the witness.
+    pub debug: Option<Vec<String>>,
 }
 
 /// The searched inputs behind a finding.

@@ -43,6 +43,8 @@ pub struct Inputs {
     pub data_seed: u64,
     /// What the resources and steps may take together. By default, the machine's memory.
     pub most_bytes: Option<u64>,
+    /// The shaders are compiled for a debugger.
+    pub keeps_variables: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]

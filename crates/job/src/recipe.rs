@@ -140,6 +140,7 @@ impl Inputs {
             prepend: self.prepend.clone(),
             workgroup_size: self.workgroup_size,
             defaults_size: true,
+            keeps_variables: self.keeps_variables,
             ..Options::default()
         }
     }

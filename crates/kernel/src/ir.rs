@@ -13,6 +13,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::domain::Check;
+use crate::marks::Symbols;
 use crate::ops::Op;
 pub use crate::ops::Type;
 use crate::site::{Site, Variable};
@@ -253,6 +254,8 @@ pub struct Function {
     pub shared_bytes: u32,
     /// The shader reads a subgroup builtin, or has a subgroup operation or barrier.
     pub sees_subgroups: bool,
+    /// Empty unless it is for a debugger.
+    pub symbols: Symbols,
 }
 
 impl Function {

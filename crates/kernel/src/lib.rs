@@ -7,6 +7,7 @@ mod intervals;
 mod ir;
 mod kernel;
 mod lower;
+mod marks;
 mod passes;
 mod site;
 mod text;
@@ -14,6 +15,7 @@ mod text;
 pub use domain::*;
 pub use ir::*;
 pub use kernel::*;
+pub use marks::*;
 pub use ops::Op;
 pub use site::*;
 pub use warpscope_ops as ops;
@@ -31,6 +33,19 @@ pub enum Error {
 /// Lowers and optimises a shader's entry point.
 pub fn compile(shader: &warpscope_shader::Shader, options: Options) -> Result<Kernel, Error> {
     compile_inspected(shader, options, &mut |_, _| {})
+}
+
+/// As [`compile`], for a debugger: with symbols, and with the marks that `keeps` accepts.
+pub fn compile_marked(
+    shader: &warpscope_shader::Shader,
+    info: &warpscope_shader::DebugInfo,
+    options: Options,
+    keeps: &dyn Fn(&Function, &Mark) -> bool,
+) -> Result<Kernel, Error> {
+    let size = workgroup_size(shader)?;
+    let mut function = lower::lower(shader, options, Some(info))?;
+    lower::select_marks(&mut function, keeps);
+    passes::optimise(function, size, options, &mut |_, _| {})
 }
 
 /// As [`compile`], for tests: it panics if a pass leaves the function malformed. `inspect` is given
@@ -53,6 +68,11 @@ fn compile_inspected(
     options: Options,
     inspect: passes::Inspector<'_>,
 ) -> Result<Kernel, Error> {
+    let size = workgroup_size(shader)?;
+    passes::optimise(lower::lower(shader, options, None)?, size, options, inspect)
+}
+
+fn workgroup_size(shader: &warpscope_shader::Shader) -> Result<[u32; 3], Error> {
     let size = shader.reflection.workgroup_size;
     let invocations = size.iter().fold(1u64, |count, &n| count.saturating_mul(n.into()));
     if !(1..=MAX_INVOCATIONS.into()).contains(&invocations) {
@@ -61,5 +81,5 @@ fn compile_inspected(
         );
         return Err(Error::Invalid { cause, word: None });
     }
-    passes::optimise(lower::lower(shader, options)?, size, options, inspect)
+    Ok(size)
 }

@@ -6,6 +6,7 @@ use warpscope_memory::Dimension;
 use warpscope_shader::{Layout, ResourceId, Scalar};
 
 use crate::ir::VariableId;
+use crate::marks::Mark;
 use crate::ops::Op;
 
 #[derive(Clone, Debug)]
@@ -44,6 +45,13 @@ impl Site {
         }
     }
 
+    pub fn mark(&self) -> Option<&Mark> {
+        match &self.action {
+            Action::Mark(mark) => Some(mark),
+            _ => None,
+        }
+    }
+
     pub fn barrier(&self) -> Option<&Barrier> {
         match &self.action {
             Action::Barrier(barrier) => Some(barrier),
@@ -62,6 +70,7 @@ pub enum Action {
         format: String,
         types: Vec<(Scalar, u8)>,
     },
+    Mark(Mark),
 }
 
 /// The arguments are the target's selector, the shape's operands, and then the data:

@@ -63,6 +63,8 @@ pub struct JsonFinding<'a> {
     inputs: Option<Vec<JsonDefault<'a>>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     reproduce: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    debug: Option<&'a [String]>,
 }
 
 /// A place with a line and column, or else with a SPIR-V instruction.
@@ -228,6 +230,7 @@ impl<'a> From<&'a Finding> for JsonFinding<'a> {
             difference: finding.difference.as_ref().map(Into::into),
             inputs: chosen.map(|it| each(&it.inputs, |(name, value)| JsonDefault { name, value })),
             reproduce: chosen.map(Chosen::all_arguments),
+            debug: finding.debug.as_deref(),
         }
     }
 }

@@ -15,5 +15,5 @@ pub use json::{JsonFinding, JsonLocation, JsonReport, SCHEMA};
 pub use merge::merge;
 pub use rows::Row;
 pub use suppress::{SuppressionError, Suppressions, Unused, contains as contains_pattern};
-pub use text::{duration, render_error, render_finding};
+pub use text::{duration, printable, render_error, render_finding};
 pub use verdict::{Report, Status, Suppressed, exit};

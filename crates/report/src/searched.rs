@@ -21,7 +21,7 @@ fn chosen_note(Chosen { inputs, arguments, .. }: &Chosen) -> String {
     }
 }
 
-fn shell_word(argument: &str) -> String {
+pub(crate) fn shell_word(argument: &str) -> String {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_=.,/:@+%".contains(c);
     match argument.chars().all(is_plain) {
         true => argument.to_owned(),

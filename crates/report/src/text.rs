@@ -136,6 +136,12 @@ fn finding_group(finding: &Finding) -> Group<'_> {
         .elements(steps)
         .elements(searched::notes(finding).map(note))
         .elements(finding.help.as_deref().map(help))
+        .elements(finding.debug.as_deref().map(debug_command))
+}
+
+fn debug_command<'a>(arguments: &[String]) -> Element<'a> {
+    let words: Vec<_> = arguments.iter().map(|word| searched::shell_word(word)).collect();
+    Level::HELP.with_name("debug").message(printable(&format!("warpscope debug {}", words.join(" ")))).into()
 }
 
 /// One snippet for each file, the primary site's first, then the sites that have no source. A site
@@ -216,7 +222,7 @@ pub(crate) fn help<'a>(text: &str) -> Element<'a> {
 }
 
 /// Names and strings come from shaders, and must not steer the terminal.
-pub(crate) fn printable(text: &str) -> String {
+pub fn printable(text: &str) -> String {
     text.replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
 }
 

@@ -13,10 +13,10 @@ use crate::{index_clamps, limits, loop_guards, reflect, specialise};
 const NAGA: u32 = 28;
 
 // Instructions of NonSemantic.Shader.DebugInfo.
-const DEBUG_SOURCE: u32 = 35;
+pub(crate) const DEBUG_SOURCE: u32 = 35;
 const DEBUG_SOURCE_CONTINUED: u32 = 102;
-const DEBUG_LINE: u32 = 103;
-const DEBUG_NO_LINE: u32 = 104;
+pub(crate) const DEBUG_LINE: u32 = 103;
+pub(crate) const DEBUG_NO_LINE: u32 = 104;
 
 pub(crate) fn has_magic(bytes: &[u8]) -> bool {
     bytes.starts_with(&MAGIC_NUMBER.to_le_bytes()) || bytes.starts_with(&MAGIC_NUMBER.to_be_bytes())
@@ -64,7 +64,7 @@ pub(crate) fn load(name: &str, words: &[u32], options: &Options) -> Result<Shade
 }
 
 /// The number and operands of an instruction of the debug information set.
-fn debug_instruction<'a>(module: &Module, from: &Instruction<'a>) -> Option<(u32, &'a [u32])> {
+pub(crate) fn debug_instruction<'a>(module: &Module, from: &Instruction<'a>) -> Option<(u32, &'a [u32])> {
     let (Op::ExtInst, &[_, _, set, number, ref operands @ ..]) = (from.op, from.operands) else {
         return None;
     };

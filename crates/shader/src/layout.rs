@@ -103,7 +103,7 @@ impl Layout {
     }
 
     /// An array's element, a matrix's column or a vector's component, with its offset.
-    fn element(&self, index: u32) -> Option<(u64, Self)> {
+    pub fn element(&self, index: u32) -> Option<(u64, Self)> {
         let (count, stride, element) = match *self {
             Self::Vector { scalar, count } => (Some(count), scalar.bytes(), Self::Scalar(scalar)),
             Self::Matrix { scalar, columns, rows, stride, row_major: false } => {

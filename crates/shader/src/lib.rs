@@ -3,6 +3,7 @@
 mod assemble;
 mod binary;
 mod compile;
+mod debug_info;
 mod declaration;
 mod dialect;
 mod error;
@@ -29,6 +30,7 @@ mod text;
 mod wgsl;
 
 pub use compile::{compile, compile_file, entry_points, from_spirv, link_glsl};
+pub use debug_info::{DebugInfo, SourceVariable, Statement};
 pub use dialect::{Api, Arithmetic, Dialect, Vocabulary};
 pub use error::{Error, ErrorKind, nearest_name, reworded, suggestion};
 pub use glsl::StaticUses;

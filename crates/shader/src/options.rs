@@ -34,6 +34,8 @@ pub struct Options {
     pub defaults_size: bool,
     /// A binary comes straight from wgpu, whose clamps on indices are then undone.
     pub is_from_wgpu: bool,
+    /// A debugger will show the variables, so the compiler must keep them all.
+    pub keeps_variables: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

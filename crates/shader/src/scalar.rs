@@ -34,13 +34,19 @@ impl Scalar {
         format!("{self:?}").to_lowercase()
     }
 
-    pub(crate) fn truncate(self, bits: u64) -> u64 {
+    /// Clears the bits above its width.
+    pub fn truncate(self, bits: u64) -> u64 {
         bits & u64::MAX >> (64 - self.bits())
     }
 
     pub(crate) fn sign_extend(self, bits: u64) -> i64 {
         let unused = 64 - self.bits();
         (bits << unused).cast_signed() >> unused
+    }
+
+    /// The value of an integer's bits.
+    pub fn to_i128(self, bits: u64) -> i128 {
+        if self.is_signed() { self.sign_extend(bits).into() } else { self.truncate(bits).into() }
     }
 
     /// The value of these bits. Integers past 2^53 are rounded.

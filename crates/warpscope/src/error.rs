@@ -97,6 +97,16 @@ impl From<warpscope_queue::Error> for Error {
 }
 
 #[doc(hidden)]
+impl From<warpscope_debug::Error> for Error {
+    fn from(error: warpscope_debug::Error) -> Self {
+        match error {
+            warpscope_debug::Error::Invalid(cause) => Self::bad_input(cause),
+            _ => Self::unsupported(error),
+        }
+    }
+}
+
+#[doc(hidden)]
 impl From<warpscope_device::Error> for Error {
     fn from(error: warpscope_device::Error) -> Self {
         Self::bad_input(error)

@@ -103,6 +103,7 @@ pub(crate) enum Instruction {
     Builtin(Builtin, Slot),
     Subgroup(SubgroupOp, SiteId, Box<Operands>),
     Print(SiteId, Box<Operands>),
+    Mark(SiteId, Box<Operands>),
     BufferBytes(VariableId, Box<Operands>),
     ImageSize(VariableId, Box<Operands>),
     Forget(VariableId),

@@ -225,6 +225,7 @@ impl<'k> Translator<'k> {
                 }
                 Action::Subgroup(op) => Instruction::Subgroup(*op, site, operands.into()),
                 Action::Print { .. } => Instruction::Print(site, operands.into()),
+                Action::Mark(_) => Instruction::Mark(site, operands.into()),
             },
         })
     }

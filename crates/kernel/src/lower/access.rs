@@ -169,6 +169,7 @@ impl Lowering<'_> {
         if pointer.class == Class::Uniform && kind.may_write() {
             return Err(invalid("the shader writes to a uniform or a push constant"));
         }
+        self.mark_type(pointer.pointee);
         let least = if pointer.class == Class::Private { 4 } else { 1 };
         let part =
             |leaf: &Leaf| Part { offset: leaf.offset, bytes: leaf.scalar.bytes().max(least) };

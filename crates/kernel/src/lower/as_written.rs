@@ -21,7 +21,7 @@ use super::object::Object;
 use super::pointer::{Pointer, Root};
 use super::types::Leaf;
 use super::{Lowering, Result, Spirv};
-use crate::{Class, Kind, Storage, Value};
+use crate::{Class, Kind, Mark, Storage, Value};
 
 /// The numbers of glslang and of shaderc, which wraps it, in Khronos's registry of generators.
 const GLSLANG: [u16; 2] = [8, 13];
@@ -253,6 +253,7 @@ impl Lowering<'_> {
             && let Storage::Private { .. } = self.function.variable(id).storage
         {
             self.emit(Kind::Forget(id), &[], []);
+            self.mark(Mark::Forget(id), &[]);
         }
         Ok(())
     }

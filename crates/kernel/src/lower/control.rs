@@ -33,10 +33,12 @@ impl<'m> Lowering<'m> {
         if outer.is_none() && self.calls_library(i)? {
             self.library_call = Some(i.word);
         }
+        let caller = self.mark_call(i.operand(2)?);
         let returns = self.inline(i.operand(2)?, arguments)?;
         self.library_call = outer;
         self.move_to(i);
         let result = self.join_returns(i.operand(0)?, returns)?;
+        self.mark_return(caller);
         self.define(i, result)
     }
 
@@ -141,6 +143,7 @@ impl<'m> Lowering<'m> {
     }
 
     fn start_block(&mut self, edges: &[Incoming]) -> BlockId {
+        self.mark_start_of_block(edges);
         self.block = self.function.blocks.len();
         self.function.blocks.push(Block { word: self.word, ..Block::default() });
         let id = BlockId(self.block as u32);
@@ -158,18 +161,24 @@ impl<'m> Lowering<'m> {
     }
 
     fn terminate(&mut self, terminator: Terminator) {
+        self.mark_end_of_block();
         let block = &mut self.function.blocks[self.block];
         (block.terminator, block.word) = (terminator, self.word);
     }
 
     fn lower_block(&mut self, call: &mut Call, block: &SpirvBlock) -> Result<()> {
+        if block.instructions.iter().rev().any(|i| i.op == spirv::Op::LoopMerge) {
+            self.mark_loop();
+        }
         for phi in &block.phis {
             self.move_to(phi);
+            self.mark_statement();
             let parameters = self.add_parameters(phi.operand(0)?)?;
             self.define(phi, parameters)?;
         }
         for i in block.instructions {
             self.move_to(i);
+            self.mark_statement();
             self.grow(1)?;
             match i.op {
                 spirv::Op::FunctionCall => self.call(i)?,
@@ -177,6 +186,7 @@ impl<'m> Lowering<'m> {
             }
         }
         self.move_to(block.terminator);
+        self.mark_statement();
         self.end_block(call, block.label, block.terminator)
     }
 

@@ -94,7 +94,9 @@ impl Lowering<'_> {
     ) -> Values {
         let site = SiteId(self.function.sites.len() as u32);
         self.function.sites.push(Site { word: self.word, action });
-        self.emit(Kind::Site(site), args, results)
+        let results = self.emit(Kind::Site(site), args, results);
+        self.mark_access(site, args, &results);
+        results
     }
 
     /// An operation, in its 64-bit form if the first argument is a `Double`. Constants fold at

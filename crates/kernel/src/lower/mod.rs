@@ -21,6 +21,7 @@ mod glsl;
 mod image;
 mod instruction;
 mod linear;
+mod marks;
 mod number;
 mod object;
 mod order;
@@ -34,10 +35,11 @@ mod variable;
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use warpscope_shader::Shader;
 use warpscope_shader::spirv::{Id, Instruction as Spirv, Malformed, Module};
+use warpscope_shader::{DebugInfo, Shader};
 
-use crate::{Batching, Block, Error, Function, Options};
+pub(crate) use self::marks::select as select_marks;
+use crate::{Batching, Block, Error, Function, Mark, Options};
 
 /// How deep calls may nest.
 const MAX_CALL_DEPTH: usize = 128;
@@ -84,9 +86,11 @@ struct Lowering<'m> {
     as_written: as_written::AsWritten,
     /// The pointers and images that are marked as differing between invocations, once it matters.
     non_uniform: Option<FxHashSet<Id>>,
+    /// Present if the kernel is for a debugger.
+    marking: Option<marks::Marking<'m>>,
 }
 
-pub(crate) fn lower(shader: &Shader, options: Options) -> Result<Function> {
+pub(crate) fn lower(shader: &Shader, options: Options, info: Option<&DebugInfo>) -> Result<Function> {
     let (subgroup_size, is_checked) =
         (options.subgroup_size, options.batching == Batching::Checked);
     let module = Module::parse_for_subgroups_of(&shader.words, subgroup_size)?;
@@ -114,8 +118,13 @@ pub(crate) fn lower(shader: &Shader, options: Options) -> Result<Function> {
         coherent_pointer_escaped: false,
         as_written: as_written::AsWritten::of(&module, shader.dialect),
         non_uniform: None,
+        marking: info.map(marks::Marking::new),
     };
-    lowering.inline(entry.function, Vec::new())?;
+    lowering.mark_call(entry.function);
+    for (block, _) in lowering.inline(entry.function, Vec::new())? {
+        lowering.block = block;
+        lowering.mark(Mark::End, &[]);
+    }
     Ok(lowering.function)
 }
 

@@ -44,6 +44,7 @@ impl Lowering<'_> {
     /// Gives an instruction its result.
     pub(super) fn define(&mut self, i: &Spirv, object: Object) -> Result<()> {
         let typed = self.typed(i.operand(0)?, object)?;
+        self.mark_name(i.operand(1)?, &typed, false)?;
         self.locals.insert(i.operand(1)?, typed);
         Ok(())
     }
@@ -73,6 +74,7 @@ impl Lowering<'_> {
         let pointer = self.global_variable(variable)?;
         // The word after an `OpVariable`'s first is its type.
         let typed = self.typed(self.shader.words[variable.word as usize + 1], pointer.into())?;
+        self.mark_name(id, &typed, true)?;
         Ok(self.globals.entry(id).or_insert(typed).clone())
     }
 

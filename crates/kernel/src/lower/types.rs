@@ -193,12 +193,14 @@ impl Lowering<'_> {
 
 /// Turns a declared layout into the one that it has in private memory, and gives its size.
 pub(super) fn pack(layout: &mut Layout) -> u32 {
+    place_in_words(layout, &|scalar| if scalar.bytes() < 4 { Scalar::U32 } else { scalar })
+}
+
+/// As [`pack`], where `held_as` gives the type that each scalar is to have.
+pub(super) fn place_in_words(layout: &mut Layout, held_as: &dyn Fn(Scalar) -> Scalar) -> u32 {
     let widen = |scalar: &mut Scalar| {
-        *scalar = match *scalar {
-            narrow if narrow.bytes() < 4 => Scalar::U32,
-            wide => wide,
-        };
-        scalar.bytes()
+        *scalar = held_as(*scalar);
+        scalar.bytes().max(4)
     };
     match layout {
         Layout::Scalar(scalar) => widen(scalar),
@@ -208,12 +210,12 @@ pub(super) fn pack(layout: &mut Layout) -> u32 {
             *stride * *columns
         }
         Layout::Array { element, count, stride } => {
-            *stride = pack(element);
+            *stride = place_in_words(element, held_as);
             stride.saturating_mul(count.unwrap_or(0))
         }
         Layout::Struct(members) => members.iter_mut().fold(0, |offset: u32, member| {
             member.offset = offset;
-            offset.saturating_add(pack(&mut member.layout))
+            offset.saturating_add(place_in_words(&mut member.layout, held_as))
         }),
     }
 }

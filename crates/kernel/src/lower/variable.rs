@@ -8,7 +8,7 @@ use super::access::Visibility;
 use super::pointer::{Pointer, Root};
 use super::types::{Placement, pack};
 use super::{Lowering, MAX_VARIABLE_BYTES, Result, Spirv, invalid, unsupported};
-use crate::{Class, Kind, Storage, Value, Variable, VariableId};
+use crate::{Class, Kind, Mark, Storage, Value, Variable, VariableId};
 
 impl Lowering<'_> {
     pub(super) fn name_of(&self, id: Id) -> String {
@@ -58,6 +58,7 @@ impl Lowering<'_> {
             None => {
                 let id = VariableId(self.function.variables.len() as u32 - 1);
                 self.emit(Kind::Forget(id), &[], []);
+                self.mark(Mark::Forget(id), &[]);
             }
         }
         Ok(pointer)

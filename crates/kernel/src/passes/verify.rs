@@ -110,7 +110,7 @@ fn well_typed(function: &Function, instruction: &Instruction) -> bool {
         Kind::Site(site) => match &function.site(site).action {
             Action::Access(access) => well_typed_access(access, args, results),
             Action::Barrier(_) => args.is_empty() && results.is_empty(),
-            Action::Print { .. } => results.is_empty(),
+            Action::Print { .. } | Action::Mark(_) => results.is_empty(),
             Action::Subgroup(op) => match (op, args, results) {
                 (SubgroupOp::Elect, [], [Bool]) => true,
                 (SubgroupOp::Ballot, [Bool], [Word, Word, Word, Word]) => true,

@@ -124,7 +124,7 @@ impl<'a> Rates<'a> {
                 Action::Access(access) => self.access(id, access),
                 Action::Barrier(_) => (Mix::other(1.0), Delay::default()),
                 Action::Subgroup(op) => self.subgroup(*op),
-                Action::Print { .. } => Default::default(),
+                Action::Print { .. } | Action::Mark(_) => Default::default(),
             },
         }
     }

@@ -3,6 +3,7 @@
 //! slangc is given the preprocessed shader, so that `-D` and findings work as they do for GLSL,
 //! and so that what it lacks of Direct3D can be rewritten first.
 
+mod debug_lines;
 mod edits;
 mod includes;
 mod interface;
@@ -89,6 +90,9 @@ pub(crate) fn compile(source: SourceText, options: &Options) -> Result<Shader> {
     let request = SlangcInput { source, entry: name, dialect, defines: &defines, options };
     let (words, texts) = slangc::compile(&request, tokens, &mut files, &mut notes)?;
     let mut words = interface::tidy(&words)?;
+    if options.keeps_variables {
+        words = debug_lines::simplify(&words)?;
+    }
     if source.language != Language::Slang {
         words = statics::zero(&words)?;
     }

@@ -24,14 +24,13 @@ const MAYBE_UNSET: &str = "E41035";
 /// How often to repair the shader and run slangc again. One error can hide another.
 const REPAIR_ROUNDS: u32 = 8;
 
-const FLAGS: [&str; 11] = [
+const FLAGS: [&str; 10] = [
     "-target",
     "spirv",
     "-stage",
     "compute",
-    // Its optimiser would remove and merge accesses. `-g1` gives lines.
+    // Its optimiser would remove and merge accesses.
     "-O0",
-    "-g1",
     "-fvk-use-entrypoint-name",
     // A texture has the format of what is bound, whatever type the shader reads it as.
     "-default-image-format-unknown",
@@ -94,6 +93,8 @@ fn run(request: &SlangcInput, flags: &[&str], text: &str) -> Result<Output> {
     let program = std::env::var_os(PROGRAM_VARIABLE).unwrap_or_else(|| "slangc".into());
     let mut command = Command::new(&program);
     command.args(["-entry", request.entry]).args(FLAGS).args(flags);
+    // `-g1` gives lines, and `-g2` a copy of each variable too.
+    command.arg(if request.options.keeps_variables { "-g2" } else { "-g1" });
     if request.dialect.api().is_direct3d() {
         command.arg("-fvk-use-dx-layout");
     }

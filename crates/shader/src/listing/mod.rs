@@ -44,7 +44,7 @@ pub struct Excerpt {
 pub struct LazyListing(OnceLock<Listing>);
 
 #[derive(Clone, Debug, Default)]
-struct Listing {
+pub(crate) struct Listing {
     lines: Vec<Code>,
     /// By an instruction's word offset: its line, and its bytes there.
     places: FxHashMap<u32, (usize, Range<usize>)>,
@@ -72,7 +72,11 @@ impl Shader {
         if self.sources.span(word).is_some_and(|span| span.file.text.is_some()) {
             return None;
         }
-        self.listing.0.get_or_init(|| Listing::of(self)).excerpt(word)
+        self.listing().excerpt(word)
+    }
+
+    pub(crate) fn listing(&self) -> &Listing {
+        self.listing.0.get_or_init(|| Listing::of(self))
     }
 }
 
@@ -88,6 +92,15 @@ impl Listing {
             }
         }
         writer.listing
+    }
+
+    pub fn text(&self) -> String {
+        self.lines.iter().flat_map(|line| [&line.text, "\n"]).collect()
+    }
+
+    /// The line of the instruction at this word offset, from 1, and its bytes there.
+    pub fn place(&self, word: u32) -> Option<(u32, Range<usize>)> {
+        self.places.get(&word).map(|(line, bytes)| (*line as u32 + 1, bytes.clone()))
     }
 
     fn excerpt(&self, word: u32) -> Option<Excerpt> {
@@ -168,7 +181,7 @@ impl<'a> Writer<'a> {
 }
 
 /// The result's type and id.
-fn result_of(module: &Module, instruction: &Instruction) -> Option<(Id, Id)> {
+pub(crate) fn result_of(module: &Module, instruction: &Instruction) -> Option<(Id, Id)> {
     let (op, &[ty, id, ..]) = (instruction.op, instruction.operands) else { return None };
     let names_types = op.is_type() || op.is_debug() || op.is_annotation() || op == Op::Line;
     (!names_types && module.ty(ty).is_ok()).then_some((ty, id))

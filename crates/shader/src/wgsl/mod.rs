@@ -4,6 +4,7 @@ mod compose;
 mod edits;
 mod overrides;
 mod spans;
+mod visible;
 
 use naga::back::pipeline_constants::{PipelineConstantError, process_overrides};
 use naga::back::{PipelineConstants, spv};
@@ -34,7 +35,10 @@ pub(crate) fn compile(source: SourceText, options: &Options) -> Result<Shader> {
         let Composed { mut tokens, notes } = composer.compose(entry, conditions)?;
         edits::drop_needless_directives(&mut tokens);
         edits::add_missing_functions(&mut tokens);
-        let shader = compile_tokens(source.name, tokens, &composer.files, options);
+        let compile = |tokens| compile_tokens(source.name, tokens, &composer.files, options);
+        // An error is told of the source as it was written.
+        let visible = options.keeps_variables.then(|| compile(visible::keep_variables(&tokens)));
+        let shader = visible.filter(Result::is_ok).unwrap_or_else(|| compile(tokens));
         shader.map(|shader| Shader { notes, ..shader })
     })
     .or_else(|error| match names.is_empty() {

@@ -8,6 +8,7 @@
 //! This module speaks in the types of warpscope's internal crates, so it is no public API.
 
 mod batch;
+pub mod debug;
 mod folders;
 mod gpu;
 mod init;
@@ -117,11 +118,13 @@ impl Session {
             let search = Search { seconds: *search_seconds, respecialise: &respecialise };
             let (job, mut outcome) = warpscope_search::check(own, options, &search)?;
             self.complete_arguments(&mut outcome);
+            self.add_debug_commands(&mut outcome);
             self.name_writers(&mut outcome)?;
             return Ok((Loaded::Job(job), outcome));
         }
         let loaded = self.input.load()?;
-        let outcome = loaded.finish(warpscope_check::check(loaded.workload(), options)?)?;
+        let mut outcome = loaded.finish(warpscope_check::check(loaded.workload(), options)?)?;
+        self.add_debug_commands(&mut outcome);
         Ok((loaded, outcome))
     }
 

@@ -251,17 +251,19 @@ fn parse_tolerance(text: &str) -> Parsed<f64> {
     tolerance.ok_or_else(|| "expected a number that is not negative, such as 1e-5".to_owned())
 }
 
+/// The axes that are left out are 0.
+pub fn parse_id(axes: &str) -> Parsed<[u32; 3]> {
+    let mut id = parse_extent(axes).map_err(|error| error.to_string())?;
+    id[axes.split(',').count().min(3)..].fill(0);
+    Ok(id)
+}
+
 fn parse_print_filter(text: &str) -> Parsed<PrintFilter> {
-    let id = |axes: &str| {
-        let mut id = parse_extent(axes).map_err(|error| error.to_string())?;
-        id[axes.split(',').count().min(3)..].fill(0);
-        Ok(id)
-    };
     match text.split_once('=').unwrap_or((text, "")) {
         ("all", "") => Ok(PrintFilter::All),
         ("none", "") => Ok(PrintFilter::None),
-        ("workgroup", axes) => id(axes).map(PrintFilter::Workgroup),
-        ("invocation", axes) => id(axes).map(PrintFilter::Invocation),
+        ("workgroup", axes) => parse_id(axes).map(PrintFilter::Workgroup),
+        ("invocation", axes) => parse_id(axes).map(PrintFilter::Invocation),
         _ => Err("expected all, none, workgroup=X,Y,Z or invocation=X,Y,Z".to_owned()),
     }
 }

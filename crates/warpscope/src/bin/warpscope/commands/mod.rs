@@ -2,6 +2,7 @@
 
 mod check;
 mod completions;
+pub mod debug;
 mod devices;
 mod exec;
 mod explain;
@@ -12,6 +13,7 @@ mod profile;
 mod run;
 mod schema;
 mod test;
+mod trace;
 mod tune;
 mod warps;
 
@@ -25,6 +27,12 @@ pub enum Command {
 
     /// Run a shader or job for its results
     Run(run::Arguments),
+
+    /// Show one invocation's path with its values, or who stored an element
+    Trace(trace::Arguments),
+
+    /// Step through a workgroup at a prompt, forwards and backwards
+    Debug(debug::Arguments),
 
     /// Show subgroups, divergence, memory traffic, occupancy and the timeline
     Profile(profile::Arguments),
@@ -67,6 +75,8 @@ impl Command {
         match self {
             Self::Check(arguments) => check::run(&arguments),
             Self::Run(arguments) => run::run(&arguments),
+            Self::Trace(arguments) => trace::run(&arguments),
+            Self::Debug(arguments) => debug::run(&arguments),
             Self::Profile(arguments) => profile::run(&arguments),
             Self::Occupancy(arguments) => occupancy::run(&arguments),
             Self::Warps(arguments) => warps::run(&arguments),

@@ -1,0 +1,161 @@
+//! The motions that stay within a workgroup.
+
+use warpscope_kernel::Point;
+
+use crate::recording::Step;
+use crate::search::Focus;
+use crate::state::Status;
+use crate::{Debugger, Direction, LaneState, Motion, Reason, Result, Stop, triple};
+
+/// Where an invocation stands: before its next statement, or at its last if it cannot go on.
+#[derive(Clone, Copy)]
+pub(crate) struct Whereabouts {
+    pub state: LaneState,
+    pub point: Point,
+    /// The number of that step, if it is in the window.
+    pub step: Option<u64>,
+}
+
+impl Debugger {
+    pub(crate) fn whereabouts(&self, position: u32) -> Whereabouts {
+        let recording = &self.recording;
+        let own = |(_, step): &(u64, &Step)| step.has(position);
+        let last = |state, point: Option<Point>| {
+            let last = recording.behind().find(own);
+            let point = point.or(last.map(|(_, step)| step.point));
+            let point = point.unwrap_or_else(|| recording.steps[0].point);
+            Whereabouts { state, point, step: last.map(|(number, _)| number) }
+        };
+        match recording.state.status(position) {
+            Some(Status::AtBarrier(point)) => last(LaneState::Barrier, Some(point)),
+            Some(Status::Finished(point)) => last(LaneState::Finished, Some(point)),
+            None => match recording.ahead().find(own) {
+                Some((number, step)) => {
+                    let state = match number == recording.cursor {
+                        true if step.waits => LaneState::Barrier,
+                        true => LaneState::Active,
+                        false => LaneState::Inactive,
+                    };
+                    Whereabouts { state, point: step.point, step: Some(number) }
+                }
+                None if recording.is_complete && recording.halt.is_none() => last(LaneState::Finished, None),
+                None => last(LaneState::Inactive, None),
+            },
+        }
+    }
+
+    /// Goes on to the chosen invocation's next step, which may be the one at the cursor. Returns why
+    /// not, if it does not get there.
+    pub(crate) fn find_ahead(&mut self) -> Result<Option<Stop>> {
+        loop {
+            let own = self.recording.ahead().find(|(_, step)| step.has(self.position));
+            match own.map(|(number, _)| number) {
+                Some(number) => return self.go_to_step(number).map(|()| None),
+                None if self.recording.is_complete => return Ok(Some(self.finished())),
+                None => self.go_to_step(self.recording.end())?,
+            }
+            if let Some(pause) = self.pause() {
+                return Ok(Some(pause));
+            }
+        }
+    }
+
+    /// Goes back to its last step before the cursor, as `find_ahead` goes on.
+    fn find_behind(&mut self) -> Result<Option<Stop>> {
+        loop {
+            let own = self.recording.behind().find(|(_, step)| step.has(self.position));
+            match (own.map(|(number, _)| number), self.recording.first) {
+                (Some(number), _) => return self.go_to_step(number).map(|()| None),
+                (None, 0) => return self.start_of_invocation().map(Some),
+                (None, first) => self.go_to_step(first - 1).and_then(|()| self.go_to_step(first))?,
+            }
+            if let Some(pause) = self.pause() {
+                return Ok(Some(pause));
+            }
+        }
+    }
+
+    pub(crate) fn go_to_first_statement(&mut self) -> Result<()> {
+        self.go_to_step(0)?;
+        self.find_ahead().map(drop)
+    }
+
+    fn start_of_invocation(&mut self) -> Result<Stop> {
+        self.go_to_first_statement()?;
+        Ok(Stop::new(Reason::Start, "this is the invocation's first statement"))
+    }
+
+    fn finished(&self) -> Stop {
+        match (&self.recording.halt, self.recording.state.status(self.position)) {
+            (Some(halt), None | Some(Status::AtBarrier(_))) => Stop::new(Reason::Paused, halt.to_string()),
+            _ => {
+                let id = triple(self.invocation().global_id);
+                Stop::new(Reason::Finished, format!("invocation {id} has finished"))
+            }
+        }
+    }
+
+    pub(crate) fn step_forward(&mut self, motion: Motion) -> Result<Stop> {
+        let Whereabouts { point: from, step: own, .. } = self.whereabouts(self.position);
+        let mut next = own.map_or(0, |own| own + 1).max(self.recording.cursor);
+        loop {
+            self.go_to_step(next)?;
+            if let Some(stop) = self.find_ahead()?.or_else(|| self.arrive(motion, from)) {
+                return Ok(stop);
+            }
+            next = self.recording.cursor + 1;
+        }
+    }
+
+    pub(crate) fn step_back(&mut self, motion: Motion) -> Result<Stop> {
+        let Whereabouts { state, point: from, step: own } = self.whereabouts(self.position);
+        let waits_at = own.filter(|_| state == LaneState::Barrier);
+        self.go_to_step(waits_at.unwrap_or(self.recording.cursor))?;
+        loop {
+            if let Some(stop) = self.find_behind()?.or_else(|| self.arrive(motion, from)) {
+                return Ok(stop);
+            }
+        }
+    }
+
+    /// Why a step that began at `from` ends at the cursor, if it does.
+    fn arrive(&mut self, motion: Motion, from: Point) -> Option<Stop> {
+        let step = self.recording.current()?;
+        let mut stack = self.target.function().symbols.stack(from);
+        let ends = match (motion, stack.position(|point| point.call == step.point.call)) {
+            (Motion::Into, _) => true,
+            (_, Some(0)) => motion == Motion::Over && !step.resumes,
+            (_, callers) => callers.is_some(),
+        };
+        match ends {
+            true => Some(Stop::new(Reason::Step, "")),
+            false => self.hit(&Focus::only(self.moment())).or_else(|| self.pause()),
+        }
+    }
+
+    pub(crate) fn run_to_barrier(&mut self, direction: Direction) -> Result<Stop> {
+        let (here, was_at_end) = (self.moment(), self.is_at_end);
+        self.visit(here)?;
+        while self.advance(direction)? {
+            if self.recording.current().is_some_and(|step| step.releases) {
+                return Ok(Stop::new(Reason::Barrier, "the workgroup has arrived at a barrier"));
+            }
+            if let Some(pause) = self.pause() {
+                return Ok(pause);
+            }
+        }
+        if was_at_end { self.go_to_end(here)? } else { self.visit(here)? }
+        let side = if direction == Direction::Forward { "later" } else { "earlier" };
+        Ok(Stop::new(Reason::Step, format!("this workgroup meets at no {side} barrier")))
+    }
+
+    /// Crosses one step, unless the unit has no more that way.
+    pub(crate) fn advance(&mut self, direction: Direction) -> Result<bool> {
+        let cursor = self.recording.cursor;
+        let next = match direction {
+            Direction::Forward => self.recording.current().map(|_| cursor + 1),
+            Direction::Back => cursor.checked_sub(1),
+        };
+        next.map_or(Ok(false), |next| self.go_to_step(next).map(|()| true))
+    }
+}

@@ -1,0 +1,49 @@
+//! Opening an input in the debugger, and the command by which each finding does so.
+
+use std::path::Path;
+
+pub use warpscope_debug::*;
+use warpscope_findings::{Finding, Outcome};
+use warpscope_job::Inputs;
+use warpscope_script::is_script;
+
+use super::{Session, Setup};
+
+/// The inputs that were left open get the plain defaults of `run`. Nothing is saved or compared.
+pub fn open(
+    path: &Path,
+    inputs: &Inputs,
+    setup: &Setup,
+    start: &Start,
+) -> super::Result<(Debugger, Stop)> {
+    let inputs = Inputs { saves: Vec::new(), expects: Vec::new(), ..inputs.clone() };
+    let visible = Inputs { keeps_variables: !is_script(path), ..inputs.clone() };
+    let workload = Session::open(path, &visible, setup)?.load()?.workload().clone();
+    let (path, own) = (path.to_owned(), setup.clone());
+    let findings = move || findings(&path, &inputs, &own).map_err(|it| Error::Invalid(it.to_string()));
+    Ok(Debugger::open(workload, setup.settings().clone(), start, Box::new(findings))?)
+}
+
+/// Those of one run, the gravest first.
+fn findings(path: &Path, inputs: &Inputs, setup: &Setup) -> super::Result<Vec<Finding>> {
+    let loaded = Session::open(path, inputs, setup)?.load()?;
+    let outcome = warpscope_check::check(loaded.workload(), &setup.options)?.outcome;
+    Ok(warpscope_report::Report::new(outcome).outcome.findings)
+}
+
+impl Session {
+    /// Each command has the user's own arguments, and then the inputs that the search chose.
+    pub(super) fn add_debug_commands(&self, outcome: &mut Outcome) {
+        let own = [self.inputs.arguments(), self.setup.arguments.clone()].concat();
+        let command = |finding: &Finding| {
+            let inputs = finding.chosen.as_ref().map_or(own.clone(), |it| it.all_arguments());
+            let witness = ["--finding".to_owned(), selector(finding, &outcome.findings)?];
+            Some([&[self.name.clone()], &inputs[..], &witness].concat())
+        };
+        // Neither source nor data that a program handed over can be named on a command line.
+        if self.source.is_none() && self.inputs.has_arguments() {
+            let commands: Vec<_> = outcome.findings.iter().map(command).collect();
+            outcome.findings.iter_mut().zip(commands).for_each(|(it, own)| it.debug = own);
+        }
+    }
+}
