@@ -61,7 +61,9 @@ impl Datum {
         let parts = (0..).map_while(|index| layout.element(index));
         let mut take = |layout: &Layout| Self::take_scalars(layout, bits);
         match *layout {
-            Layout::Scalar(scalar) => bits.next().map_or(Self::Unset, |it| Self::Scalar(scalar, it)),
+            Layout::Scalar(scalar) => {
+                bits.next().map_or(Self::Unset, |it| Self::Scalar(scalar, it))
+            }
             Layout::Array { .. } => Self::Array(parts.map(|(_, it)| take(&it)).collect(), 0),
             Layout::Struct(ref members) => {
                 Self::Struct(members.iter().map(|it| (it.name.clone(), take(&it.layout))).collect())

@@ -142,7 +142,8 @@ impl Debugger {
 
     /// Within the workgroup the moment stays. Any other invocation is found at its start.
     pub fn choose(&mut self, dispatch: Option<usize>, global_id: [u32; 3]) -> Result<()> {
-        let index = dispatch.map_or(Ok(self.target.index), |number| index_of(&self.replay, number))?;
+        let index =
+            dispatch.map_or(Ok(self.target.index), |number| index_of(&self.replay, number))?;
         self.or_stay(|this| {
             let here = this.moment();
             let (group, position) = locate(&mut this.replay, index, Some(global_id))?;
@@ -159,7 +160,9 @@ impl Debugger {
 
     pub fn resume(&mut self, motion: Motion, direction: Direction) -> Result<Stop> {
         let moved = self.or_stay(|this| match (motion, direction) {
-            (_, Direction::Forward) if this.is_at_end => Ok(Stop::new(Reason::End, "nothing is left to run")),
+            (_, Direction::Forward) if this.is_at_end => {
+                Ok(Stop::new(Reason::End, "nothing is left to run"))
+            }
             (Motion::Continue, _) => this.run_to_stop(direction),
             (Motion::Finding, _) => this.run_to_finding(direction),
             (Motion::Barrier, _) => this.run_to_barrier(direction),
@@ -257,7 +260,8 @@ impl Debugger {
             return Some(Stop::new(Reason::Paused, "paused"));
         }
         (self.windows_left == 0).then(|| {
-            let text = format!("paused after {} statements of this workgroup", self.recording.cursor);
+            let text =
+                format!("paused after {} statements of this workgroup", self.recording.cursor);
             Stop::new(Reason::Paused, text + ", in case a loop never ends")
         })
     }
@@ -283,10 +287,15 @@ pub(crate) fn first_with_work(replay: &mut Replay) -> Result<usize> {
 fn locate(replay: &mut Replay, index: usize, global_id: Option<[u32; 3]>) -> Result<(u64, u32)> {
     let (grid, label) = (replay.grid(index)?, &replay.step(index).origin.label);
     let Some(id) = global_id.filter(|_| grid.count() > 0) else {
-        return if grid.count() > 0 { Ok((0, 0)) } else { invalid(format!("{label} has no workgroups")) };
+        return if grid.count() > 0 {
+            Ok((0, 0))
+        } else {
+            invalid(format!("{label} has no workgroups"))
+        };
     };
     let [first, last] = [(0, 0), (grid.count() - 1, grid.geometry.invocations - 1)]
         .map(|(group, position)| triple(grid.invocation(group, position).global_id));
-    let outside = || format!("{label} has no invocation {}: its ids go from {first} to {last}", triple(id));
+    let outside =
+        || format!("{label} has no invocation {}: its ids go from {first} to {last}", triple(id));
     grid.locate(id).ok_or_else(|| Error::Invalid(outside()))
 }

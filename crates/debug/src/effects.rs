@@ -3,7 +3,9 @@
 use std::ops::Range;
 
 use warpscope_engine::{AccessEvent, MarkEvent, Mask, Place};
-use warpscope_kernel::{self as kernel, Class, Function, Mark, MarkedAccess, Shape, SiteId, Storage};
+use warpscope_kernel::{
+    self as kernel, Class, Function, Mark, MarkedAccess, Shape, SiteId, Storage,
+};
 use warpscope_memory::AllocationId;
 use warpscope_shader::{Layout, ResourceKind};
 
@@ -123,7 +125,8 @@ impl Effect {
     ) -> Self {
         let access = function.site(marked.site).access().expect("the mark is of an access");
         let values = marked.scalars.iter().filter(|_| access.class != Class::Private);
-        let widths = (0..access.first_data()).map(|_| false).chain(values.map(|it| it.bytes() == 8));
+        let widths =
+            (0..access.first_data()).map(|_| false).chain(values.map(|it| it.bytes() == 8));
         Self {
             mark: event.site,
             lanes: *event.lanes,
@@ -216,7 +219,12 @@ impl Described<'_> {
     }
 
     /// What a store at `address` gives the element in these bytes, if it gives all of it.
-    pub fn part(&self, lane: usize, address: u32, (bytes, layout): (&Bytes, &Layout)) -> Option<Datum> {
+    pub fn part(
+        &self,
+        lane: usize,
+        address: u32,
+        (bytes, layout): (&Bytes, &Layout),
+    ) -> Option<Datum> {
         let mut count = 0;
         layout.for_each_scalar(layout.size(), &mut |_, _| count += 1);
         let Some(shape) = self.access.memory() else {

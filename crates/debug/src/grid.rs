@@ -34,16 +34,13 @@ impl Grid {
         (self.geometry.stride * self.geometry.groups_per_batch) as usize
     }
 
-    pub fn group_id(&self, group: u64) -> [u32; 3] {
-        std::array::from_fn(|axis| self.group_component(group, axis))
-    }
-
     fn group_component(&self, group: u64, axis: usize) -> u32 {
         coordinate(group, self.groups, axis).wrapping_add(self.base_group[axis])
     }
 
     pub fn invocation(&self, first_group: u64, position: u32) -> Invocation {
-        let id = |builtin| std::array::from_fn(|at| self.builtin(builtin, at, first_group, position));
+        let id =
+            |builtin| std::array::from_fn(|at| self.builtin(builtin, at, first_group, position));
         Invocation {
             workgroup_id: id(BuiltIn::WorkgroupId),
             local_id: id(BuiltIn::LocalInvocationId),

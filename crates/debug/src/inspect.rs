@@ -91,11 +91,18 @@ impl Debugger {
         self.whereabouts(self.position).state
     }
 
+    /// Whether it is part of the way through its statement, back from a call.
+    pub fn is_within_statement(&self) -> bool {
+        let step = self.whereabouts(self.position).step.and_then(|it| self.recording.step(it));
+        step.is_some_and(|step| step.resumes)
+    }
+
     /// The chosen invocation's workgroup, by local index.
     pub fn lanes(&self) -> Vec<Lane> {
         let lane = |position| {
             let own = self.whereabouts(position);
-            let line = (own.state != LaneState::Finished).then(|| self.target.statement(own.point).span.line);
+            let line = (own.state != LaneState::Finished)
+                .then(|| self.target.statement(own.point).span.line);
             let invocation = self.recording.grid.invocation(self.recording.groups.start, position);
             Lane { invocation, state: own.state, line }
         };
@@ -103,10 +110,12 @@ impl Debugger {
     }
 
     pub fn variables(&self, scope: Scope, frame: usize) -> Vec<Value> {
-        let value = |name: &str, place: &Place| self.value(name, name, place.clone(), self.position);
+        let value =
+            |name: &str, place: &Place| self.value(name, name, place.clone(), self.position);
         let point = self.stack().nth(frame).filter(|_| scope == Scope::Locals);
         let locals = point.map_or(Vec::new(), |point| self.target.locals(point));
-        let shown = locals.iter().map(|local| (local.is_temporary, value(local.name, &local.place)));
+        let shown =
+            locals.iter().map(|local| (local.is_temporary, value(local.name, &local.place)));
         let shown = shown.filter(|(is_temporary, it)| !is_temporary || is_set(&it.datum));
         let globals = self.target.globals.iter().filter(|global| {
             global.scope == Some(scope) && locals.iter().all(|local| local.name != global.name)
@@ -125,7 +134,12 @@ impl Debugger {
         };
         let child = |index| {
             let (part, step) = (place.part(index)?, step_to(place, index));
-            Some(self.value(step.trim_start_matches('.'), &format!("{whole}{step}"), part, *position))
+            Some(self.value(
+                step.trim_start_matches('.'),
+                &format!("{whole}{step}"),
+                part,
+                *position,
+            ))
         };
         range.map_while(child).collect()
     }
@@ -186,8 +200,8 @@ fn step_to(place: &Place, index: u64) -> String {
     match (&place.layout, place.extent().map(|size| size.map(u64::from))) {
         (Layout::Struct(members), _) => format!(".{}", members[index as usize].name),
         (Layout::Vector { .. }, _) => format!(".{}", ["x", "y", "z", "w"][index as usize]),
-        (_, Some([width, 2.., 1])) => format!("[{}, {}]", at % width, at / width),
-        (_, Some([width, height, 2..])) => {
+        (_, Some([width, (2..), 1])) => format!("[{}, {}]", at % width, at / width),
+        (_, Some([width, height, (2..)])) => {
             format!("[{}, {}, {}]", at % width, at / width % height, at / width / height)
         }
         _ => format!("[{at}]"),

@@ -35,7 +35,7 @@ pub use effects::Access;
 pub use inspect::{Frame, Lane, LaneState, Value};
 pub use names::Scope;
 pub use stops::Breakpoint;
-pub use trace::{Cut, History, Path, PathStep, Store, Writer};
+pub use trace::{Cut, History, InvocationPath, PathStep, Store, Writer};
 pub use witness::selector;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -50,7 +50,8 @@ pub(crate) struct Global {
 pub(crate) fn globals(dispatch: &Dispatch, compiled: &Compiled, spelling: Spelling) -> Vec<Global> {
     let function = &compiled.marked.kernel().function;
     let mut all = Vec::new();
-    let mut add = |name: &str, scope, place| all.push(Global { name: name.to_owned(), scope, place });
+    let mut add =
+        |name: &str, scope, place| all.push(Global { name: name.to_owned(), scope, place });
     for symbol in &function.symbols.globals {
         let place = place_of(function, symbol);
         let scope = if matches!(place.home, Home::Shared) { Scope::Shared } else { Scope::Locals };
@@ -61,7 +62,11 @@ pub(crate) fn globals(dispatch: &Dispatch, compiled: &Compiled, spelling: Spelli
         add_resource(resource, bound, is_anonymous, &mut add);
     }
     for constant in &compiled.info.constants {
-        add(&constant.name, Some(Scope::Uniforms), Place::literal(constant.scalar, &[constant.bits]));
+        add(
+            &constant.name,
+            Some(Scope::Uniforms),
+            Place::literal(constant.scalar, &[constant.bits]),
+        );
     }
     for (builtin, names) in BUILTINS {
         for (column, name) in names.into_iter().enumerate().filter(|(_, name)| !name.is_empty()) {
@@ -69,7 +74,8 @@ pub(crate) fn globals(dispatch: &Dispatch, compiled: &Compiled, spelling: Spelli
             builtin_place(builtin).into_iter().for_each(|place| add(name, scope, place));
         }
     }
-    let words = Layout::Array { element: Layout::Scalar(Scalar::U32).into(), count: None, stride: 4 };
+    let words =
+        Layout::Array { element: Layout::Scalar(Scalar::U32).into(), count: None, stride: 4 };
     for range in &dispatch.addressable {
         add(range.name(), None, Place::of_buffer(range, 0, &words));
     }
@@ -91,7 +97,9 @@ fn add_resource(
     let start = if let AtomicCounters { offset, .. } = resource.kind { offset } else { 0 };
     for (index, descriptor) in bound.iter().enumerate() {
         let (place, memory) = match (descriptor, resource.kind.layout()) {
-            (Descriptor::Buffer(range), Some(layout)) => (Place::of_buffer(range, start, layout), range),
+            (Descriptor::Buffer(range), Some(layout)) => {
+                (Place::of_buffer(range, start, layout), range)
+            }
             (Descriptor::Image(view) | Descriptor::Combined(view, _), _) => {
                 (Place::of_image(view), &view.levels[0].bytes)
             }
@@ -109,9 +117,10 @@ fn add_resource(
             }
             _ => add(&name, Some(scope), place.clone()),
         }
-        let numbers = resource.binding.into_iter().flat_map(|binding| {
-            [format!("{}.{binding}", resource.set), binding.to_string()]
-        });
+        let numbers = resource
+            .binding
+            .into_iter()
+            .flat_map(|binding| [format!("{}.{binding}", resource.set), binding.to_string()]);
         let others = [memory.name().to_owned(), name].into_iter().chain(numbers);
         for other in others.chain(resource.aliases.iter().cloned()) {
             add(&other, None, place.clone());
@@ -142,7 +151,8 @@ impl Target {
     /// Those in scope at a statement, in the order of their declarations.
     pub fn locals(&self, point: Point) -> Vec<Local<'_>> {
         let (function, byte) = (self.function(), self.statement(point).span.bytes.start);
-        let mut symbols: Vec<_> = function.symbols.calls[point.call as usize].locals.iter().collect();
+        let mut symbols: Vec<_> =
+            function.symbols.calls[point.call as usize].locals.iter().collect();
         symbols.retain(|it| it.source.scope.as_ref().is_none_or(|scope| scope.contains(&byte)));
         symbols.sort_by_key(|it| it.source.scope.as_ref().map(|scope| scope.start));
         let inputs = self.compiled.info.inputs.iter().filter(|_| point.call == 0);
@@ -155,7 +165,8 @@ impl Target {
             is_temporary: symbol.source.is_temporary,
         }));
         // An inner declaration hides an outer one.
-        let (mut all, mut seen): (Vec<_>, _) = (all.rev().collect(), rustc_hash::FxHashSet::default());
+        let (mut all, mut seen): (Vec<_>, _) =
+            (all.rev().collect(), rustc_hash::FxHashSet::default());
         all.retain(|local| seen.insert(local.name));
         all.reverse();
         all

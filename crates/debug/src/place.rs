@@ -68,10 +68,14 @@ impl Home {
             Some(scalar.truncate((high << 32 | word(at / 4)?) >> (at % 4 * 8)))
         };
         match self {
-            Self::Private(id) => return of_words(&|at| view.state.private_word(*id, at, view.position)),
+            Self::Private(id) => {
+                return of_words(&|at| view.state.private_word(*id, at, view.position));
+            }
             Self::Shared => return of_words(&|at| view.state.shared_word(at)),
             Self::Builtin(builtin) => {
-                return Some(view.grid.builtin(*builtin, at / 4, view.first_group, view.position).into());
+                return Some(
+                    view.grid.builtin(*builtin, at / 4, view.first_group, view.position).into(),
+                );
             }
             Self::Image(level, format) => {
                 let start = level.bytes.offset + (offset / TEXEL_BYTES) as u32 * format.bytes();
@@ -113,7 +117,8 @@ impl Place {
                     *count = Some(room.saturating_add(spare) / (*stride).max(1));
                 }
                 Layout::Struct(members) => {
-                    (members.iter_mut()).for_each(|it| measure(&mut it.layout, room.saturating_sub(it.offset)));
+                    (members.iter_mut())
+                        .for_each(|it| measure(&mut it.layout, room.saturating_sub(it.offset)));
                 }
                 _ => {}
             }
@@ -133,7 +138,8 @@ impl Place {
             (Numeric::Sint, true) => Scalar::I64,
             _ => Scalar::F32,
         };
-        let (element, count) = (vector(scalar, format.channels()).into(), levels[0].size.iter().product());
+        let (element, count) =
+            (vector(scalar, format.channels()).into(), levels[0].size.iter().product());
         let layout = Layout::Array { element, count: Some(count), stride: TEXEL_BYTES as u32 };
         Self::new(Home::Image(levels[0].clone(), *format), 0, &layout)
     }

@@ -48,7 +48,9 @@ impl Wanted {
         let keeps = |function: &Function, mark: &Mark| match mark {
             _ if function.assigned_by(mark).is_some_and(|it| named.contains(&it)) => true,
             Mark::Statement(point) => self.at_points.iter().any(|(own, _)| own == point),
-            Mark::Access(marked) => self.nan && marked.writes && marked.scalars.iter().any(|it| it.is_float()),
+            Mark::Access(marked) => {
+                self.nan && marked.writes && marked.scalars.iter().any(|it| it.is_float())
+            }
             _ => false,
         };
         target.compiled.with_marks(&keeps).map(Arc::new)
@@ -64,7 +66,8 @@ pub(crate) fn probe(
     direction: Direction,
 ) -> Result<Option<u64>> {
     let Wanted { at_start, at_points, bytes, nan } = wanted;
-    if groups.is_empty() || at_start.is_empty() && at_points.is_empty() && bytes.is_empty() && !nan {
+    if groups.is_empty() || at_start.is_empty() && at_points.is_empty() && bytes.is_empty() && !nan
+    {
         return Ok(None);
     }
     let (index, grid) = (target.index, replay.grid(target.index)?);
@@ -97,7 +100,8 @@ fn parts(grid: &Grid, groups: Range<u64>, direction: Direction) -> Vec<Range<u64
     let whole = if grid.is_entangled { 0..grid.count() } else { groups };
     let unit = u64::from(grid.geometry.groups_per_batch);
     let most = (grid.count() / unit / LEAST_PARTS).max(GROWTH);
-    let mut units = if grid.is_entangled || direction == Direction::Back { u64::MAX } else { GROWTH };
+    let mut units =
+        if grid.is_entangled || direction == Direction::Back { u64::MAX } else { GROWTH };
     let (mut parts, mut start) = (Vec::new(), whole.start);
     while start < whole.end {
         let end = start.saturating_add(units.saturating_mul(unit)).min(whole.end);
@@ -141,13 +145,16 @@ impl<'a> Probe<'a> {
             interrupt,
             states: Vec::new(),
             hits: None,
-            is_stable: !wanted.homes().any(|home| matches!(home, Home::Buffer(_) | Home::Image(..))),
+            is_stable: !wanted
+                .homes()
+                .any(|home| matches!(home, Home::Buffer(_) | Home::Image(..))),
             failed: None,
         }
     }
 
     fn note(&mut self, batch: &Batch, position: Option<u32>) {
-        let group = position.map(|it| batch.first_group + u64::from(it / self.grid.geometry.stride));
+        let group =
+            position.map(|it| batch.first_group + u64::from(it / self.grid.geometry.stride));
         if let Some(group) = group.filter(|group| self.groups.contains(group)) {
             let [first, last] = self.hits.unwrap_or([group; 2]);
             self.hits = Some([first.min(group), last.max(group)]);
@@ -165,11 +172,15 @@ impl<'a> Probe<'a> {
     }
 
     fn test(&mut self, point: Point, batch: &Batch, event: &MarkEvent<'_>) {
-        let known = self.failed.filter(|&(site, own, _)| self.is_stable && (site, own) == (event.site, *batch));
+        let known = self
+            .failed
+            .filter(|&(site, own, _)| self.is_stable && (site, own) == (event.site, *batch));
         let known = known.map_or(Mask::NONE, |(.., lanes)| lanes);
         let stops = |&lane: &usize| {
             let mut here = self.wanted.at_points.iter().filter(|(own, _)| *own == point);
-            here.any(|(_, conditions)| self.holds(conditions, batch, batch.first_lane + lane as u32))
+            here.any(|(_, conditions)| {
+                self.holds(conditions, batch, batch.first_lane + lane as u32)
+            })
         };
         self.note_lane(batch, (*event.lanes & !known).lanes().find(stops));
         self.failed = Some((event.site, *batch, known | *event.lanes));

@@ -53,7 +53,8 @@ pub(crate) fn record(
     }
     let (cursor, is_complete) = (first + steps.len() as u64, has_ended || !is_full);
     let epoch = replay.epoch;
-    let mut recording = Recording { grid, groups, state, epoch, steps, first, cursor, is_complete, halt };
+    let mut recording =
+        Recording { grid, groups, state, epoch, steps, first, cursor, is_complete, halt };
     recording.move_to(wanted);
     Ok(recording)
 }

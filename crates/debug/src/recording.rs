@@ -36,7 +36,18 @@ impl Step {
     pub fn new(point: Point, resumes: bool, first_lane: u32, lanes: Mask) -> Self {
         let (waits, releases, suspect, bytes) = (false, false, Mask::NONE, size_of::<Self>());
         let (effects, changes) = Default::default();
-        Self { point, resumes, first_lane, lanes, waits, releases, suspect, effects, changes, bytes }
+        Self {
+            point,
+            resumes,
+            first_lane,
+            lanes,
+            waits,
+            releases,
+            suspect,
+            effects,
+            changes,
+            bytes,
+        }
     }
 
     /// The lane of a position, if it is in this batch.
@@ -49,7 +60,10 @@ impl Step {
     }
 
     /// Each store to some bytes, with its lane and its address.
-    pub fn writers<'a>(&'a self, bytes: &'a Bytes) -> impl Iterator<Item = (&'a Effect, usize, u32)> {
+    pub fn writers<'a>(
+        &'a self,
+        bytes: &'a Bytes,
+    ) -> impl Iterator<Item = (&'a Effect, usize, u32)> {
         self.effects.iter().flat_map(move |effect| {
             let lanes = effect.writes.iter().flat_map(move |write| write.meeting(bytes));
             lanes.map(move |(lane, address)| (effect, lane, address))

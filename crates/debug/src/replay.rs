@@ -161,7 +161,8 @@ impl Replay {
 
     fn groups(&self, index: usize) -> Result<[u32; 3]> {
         let label = &self.step(index).origin.label;
-        let short = || invalid(format!("{label}: an indirect dispatch needs 12 bytes of arguments"));
+        let short =
+            || invalid(format!("{label}: an indirect dispatch needs 12 bytes of arguments"));
         let known = self.grids.get(&index).map(|grid| grid.groups);
         known.or_else(|| group_counts(&self.dispatch(index).groups)).map_or_else(short, Ok)
     }
@@ -299,7 +300,9 @@ fn has_order_free_atomics(kernel: &Kernel) -> bool {
     atomics.all(|(id, access)| {
         let commutes = matches!(
             access.kind,
-            AccessKind::Atomic(Atomic::Update(Add | Sub | UMin | UMax | SMin | SMax | And | Or | Xor))
+            AccessKind::Atomic(Atomic::Update(
+                Add | Sub | UMin | UMax | SMin | SMax | And | Or | Xor
+            ))
         );
         commutes && !kernel.facts.result_used[id.index()] && kernel.facts.non_commuting.is_empty()
     })

@@ -32,7 +32,8 @@ impl Focus {
     }
 
     pub fn position_in(&self, here: Moment) -> Option<u32> {
-        let own = self.moment.filter(|own| (own.dispatch, own.group) == (here.dispatch, here.group));
+        let own =
+            self.moment.filter(|own| (own.dispatch, own.group) == (here.dispatch, here.group));
         own.map(|own| own.position)
     }
 
@@ -58,7 +59,8 @@ impl Debugger {
             }
             (None, Back) => {
                 let dispatch = first_with_work(&mut self.replay)?;
-                let (group, position) = self.replay.grid(dispatch)?.locate(global_id).unwrap_or((0, 0));
+                let (group, position) =
+                    self.replay.grid(dispatch)?.locate(global_id).unwrap_or((0, 0));
                 self.visit(Moment { dispatch, group, step: 0, position })?;
                 self.go_to_first_statement()?;
                 Ok(Stop::new(Reason::Start, "nothing stops earlier"))
@@ -77,7 +79,11 @@ impl Debugger {
         };
         if !self.is_at_end && self.may_stop_in(start.dispatch) {
             let (focus, unit) = (self.focus_here(), self.recording.groups.clone());
-            let rest = if direction == Forward { unit.end..self.recording.grid.count() } else { 0..unit.start };
+            let rest = if direction == Forward {
+                unit.end..self.recording.grid.count()
+            } else {
+                0..unit.start
+            };
             let counts_own_step = self.is_fresh && direction == Forward;
             if let Some(stop) = self.search_unit(&focus, direction, counts_own_step)? {
                 return Ok(Some(stop));
@@ -86,9 +92,12 @@ impl Debugger {
                 return Ok(Some(stop));
             }
         }
-        while let Some(dispatch) = if direction == Forward { dispatches.next() } else { dispatches.next_back() } {
+        while let Some(dispatch) =
+            if direction == Forward { dispatches.next() } else { dispatches.next_back() }
+        {
             if self.may_stop_in(dispatch) {
-                let (all, focus) = (0..self.replay.grid(dispatch)?.count(), self.focus_in(dispatch, global_id)?);
+                let (all, focus) =
+                    (0..self.replay.grid(dispatch)?.count(), self.focus_in(dispatch, global_id)?);
                 if let Some(stop) = self.search_groups(dispatch, all, &focus, direction)? {
                     return Ok(Some(stop));
                 }
@@ -98,12 +107,15 @@ impl Debugger {
     }
 
     fn may_stop_in(&self, index: usize) -> bool {
-        let (shader, written) = (&self.replay.dispatch(index).shader, written_by(&self.replay.step(index).command));
+        let (shader, written) =
+            (&self.replay.dispatch(index).shader, written_by(&self.replay.step(index).command));
         self.stops.at_nan
             || self.stops.breakpoints.iter().any(|it| it.statement_in(shader).is_some())
             || self.stops.watchpoints.iter().any(|watchpoint| {
                 watchpoint.unit.is_some_and(|unit| unit.0 == index)
-                    || written.iter().any(|it| watchpoint.bytes.meets(Some(it.allocation.id()), it.bytes()))
+                    || written
+                        .iter()
+                        .any(|it| watchpoint.bytes.meets(Some(it.allocation.id()), it.bytes()))
             })
     }
 
@@ -118,7 +130,9 @@ impl Debugger {
         let shader = &self.replay.dispatch(dispatch).shader;
         let mut plain = self.stops.breakpoints.iter().filter(|it| it.condition.is_none());
         let matters = plain.any(|it| it.statement_in(shader).is_some());
-        let Some((group, position)) = self.replay.grid(dispatch)?.locate(global_id).filter(|_| matters) else {
+        let Some((group, position)) =
+            self.replay.grid(dispatch)?.locate(global_id).filter(|_| matters)
+        else {
             return Ok(Focus::default());
         };
         self.visit(Moment { dispatch, group, step: 0, position })?;
@@ -126,14 +140,23 @@ impl Debugger {
     }
 
     /// Walks from the cursor to the unit's end or start.
-    fn search_unit(&mut self, focus: &Focus, direction: Direction, mut counts: bool) -> Result<Option<Stop>> {
+    fn search_unit(
+        &mut self,
+        focus: &Focus,
+        direction: Direction,
+        mut counts: bool,
+    ) -> Result<Option<Stop>> {
         let mut is_probed = direction == Back;
         loop {
             if let Some(stop) = counts.then(|| self.hit(focus)).flatten().or_else(|| self.pause()) {
                 return Ok(Some(stop));
             }
-            let leaves_window = !self.recording.is_complete && self.recording.cursor + 1 == self.recording.end();
-            if leaves_window && !std::mem::replace(&mut is_probed, true) && !self.may_stop_here(focus)? {
+            let leaves_window =
+                !self.recording.is_complete && self.recording.cursor + 1 == self.recording.end();
+            if leaves_window
+                && !std::mem::replace(&mut is_probed, true)
+                && !self.may_stop_here(focus)?
+            {
                 return Ok(None);
             }
             counts = self.advance(direction)?;
@@ -158,7 +181,8 @@ impl Debugger {
     fn units_known_to_stop(&self, dispatch: usize, focus: &Focus) -> Vec<u64> {
         let shader = &self.replay.dispatch(dispatch).shader;
         let plain = self.stops.breakpoints.iter().filter(|it| it.condition.is_none());
-        let waits = plain.filter_map(|it| it.statement_in(shader)).any(|it| focus.statements.contains(&it));
+        let waits =
+            plain.filter_map(|it| it.statement_in(shader)).any(|it| focus.statements.contains(&it));
         let followed = focus.moment.filter(|_| waits).map(|own| (own.dispatch, own.group));
         let units = self.stops.watchpoints.iter().filter_map(|it| it.unit).chain(followed);
         units.filter(|unit| unit.0 == dispatch).map(|unit| unit.1).collect()
@@ -174,7 +198,10 @@ impl Debugger {
         let (target, grid) = (self.target_of(dispatch)?, self.replay.grid(dispatch)?);
         let mut is_exact = false;
         loop {
-            let known = self.units_known_to_stop(dispatch, focus).into_iter().filter(|it| groups.contains(it));
+            let known = self
+                .units_known_to_stop(dispatch, focus)
+                .into_iter()
+                .filter(|it| groups.contains(it));
             let known = if direction == Forward { known.min() } else { known.max() };
             let nearer = match (known, direction) {
                 (Some(group), Forward) => groups.start..group,
@@ -182,15 +209,19 @@ impl Debugger {
                 (None, _) => groups.clone(),
             };
             let wanted = self.wanted(&target, focus, is_exact);
-            let Some(group) = probe(&mut self.replay, &target, &wanted, nearer, direction)?.or(known) else {
+            let Some(group) =
+                probe(&mut self.replay, &target, &wanted, nearer, direction)?.or(known)
+            else {
                 return Ok(None);
             };
-            let (unit, step) = (grid.unit_of(group), if direction == Forward { 0 } else { u64::MAX });
+            let (unit, step) =
+                (grid.unit_of(group), if direction == Forward { 0 } else { u64::MAX });
             self.visit(Moment { dispatch, group: unit.start, step, position: 0 })?;
             if let Some(stop) = self.search_unit(focus, direction, direction == Forward)? {
                 return Ok(Some(stop));
             }
-            groups = if direction == Forward { unit.end..groups.end } else { groups.start..unit.start };
+            groups =
+                if direction == Forward { unit.end..groups.end } else { groups.start..unit.start };
             is_exact = true;
         }
     }
@@ -203,15 +234,18 @@ impl Debugger {
         let mut wanted = Wanted { bytes, nan: self.stops.at_nan, ..Wanted::default() };
         for breakpoint in &self.stops.breakpoints {
             let statement = breakpoint.statement_in(&target.compiled.shader);
-            let is_probed = |it: &u32| breakpoint.condition.is_some() || !focus.statements.contains(it);
-            for point in statement.filter(is_probed).into_iter().flat_map(|it| target.points_of(it)) {
+            let is_probed =
+                |it: &u32| breakpoint.condition.is_some() || !focus.statements.contains(it);
+            for point in statement.filter(is_probed).into_iter().flat_map(|it| target.points_of(it))
+            {
                 let parts = breakpoint.condition.iter().flat_map(|condition| condition.conjuncts());
                 let bound = parts.map(|part| Binder { target, point: Some(point) }.condition(part));
                 let Ok(mut parts) = bound.collect::<Result<Vec<_>>>() else { continue };
                 // A probe does not follow shared memory, and takes such a part to hold.
                 parts.retain(|part| !part.homes().iter().any(|home| matches!(home, Home::Shared)));
                 let is_of_ids = |home: &&Home| matches!(home, Home::Builtin(_) | Home::Literal(_));
-                let of_ids: Vec<_> = parts.iter().filter(|it| it.homes().iter().all(is_of_ids)).cloned().collect();
+                let of_ids: Vec<_> =
+                    parts.iter().filter(|it| it.homes().iter().all(is_of_ids)).cloned().collect();
                 match is_exact || of_ids.is_empty() {
                     true => wanted.at_points.push((point, parts)),
                     false => wanted.at_start.push(of_ids),

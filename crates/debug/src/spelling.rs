@@ -15,9 +15,18 @@ pub(crate) enum Spelling {
 /// In the order of [`Spelling`], and then as the JSON reports have them. Every one of these can be
 /// used in any language.
 pub(crate) const BUILTINS: [(BuiltIn, [&str; 4]); 10] = [
-    (GlobalInvocationId, ["gl_GlobalInvocationID", "global_invocation_id", "SV_DispatchThreadID", "global_id"]),
-    (LocalInvocationId, ["gl_LocalInvocationID", "local_invocation_id", "SV_GroupThreadID", "local_id"]),
-    (LocalInvocationIndex, ["gl_LocalInvocationIndex", "local_invocation_index", "SV_GroupIndex", "local_index"]),
+    (
+        GlobalInvocationId,
+        ["gl_GlobalInvocationID", "global_invocation_id", "SV_DispatchThreadID", "global_id"],
+    ),
+    (
+        LocalInvocationId,
+        ["gl_LocalInvocationID", "local_invocation_id", "SV_GroupThreadID", "local_id"],
+    ),
+    (
+        LocalInvocationIndex,
+        ["gl_LocalInvocationIndex", "local_invocation_index", "SV_GroupIndex", "local_index"],
+    ),
     (WorkgroupId, ["gl_WorkGroupID", "workgroup_id", "SV_GroupID", ""]),
     (NumWorkgroups, ["gl_NumWorkGroups", "num_workgroups", "num_workgroups", ""]),
     (WorkgroupSize, ["gl_WorkGroupSize", "workgroup_size", "workgroup_size", ""]),
@@ -40,9 +49,15 @@ impl Spelling {
         match (unwrapped(layout), self) {
             (Layout::Struct(_), _) => "struct".to_owned(),
             (&Layout::Scalar(scalar), _) => self.scalar(scalar),
-            (&Layout::Vector { scalar, count }, Self::Glsl) => format!("{}vec{count}", prefix(scalar)),
-            (&Layout::Vector { scalar, count }, Self::Wgsl) => format!("vec{count}<{}>", scalar.name()),
-            (&Layout::Vector { scalar, count }, Self::Hlsl) => format!("{}{count}", self.scalar(scalar)),
+            (&Layout::Vector { scalar, count }, Self::Glsl) => {
+                format!("{}vec{count}", prefix(scalar))
+            }
+            (&Layout::Vector { scalar, count }, Self::Wgsl) => {
+                format!("vec{count}<{}>", scalar.name())
+            }
+            (&Layout::Vector { scalar, count }, Self::Hlsl) => {
+                format!("{}{count}", self.scalar(scalar))
+            }
             (&Layout::Matrix { scalar, columns, rows, .. }, _) => match self {
                 Self::Glsl if columns == rows => format!("{}mat{columns}", prefix(scalar)),
                 Self::Glsl => format!("{}mat{columns}x{rows}", prefix(scalar)),

@@ -33,9 +33,16 @@ pub(crate) struct State {
 /// The values that places held on the other side of a step. Swapping them in crosses the step, and
 /// leaves in the change what crosses it back.
 pub(crate) enum Change {
-    Cells { table: usize, indices: Vec<u32>, values: Vec<u64> },
+    Cells {
+        table: usize,
+        indices: Vec<u32>,
+        values: Vec<u64>,
+    },
     /// Words by their byte offsets. The last of an allocation may be cut short.
-    Memory { allocation: Arc<Allocation>, words: Vec<(u32, [u8; 4])> },
+    Memory {
+        allocation: Arc<Allocation>,
+        words: Vec<(u32, [u8; 4])>,
+    },
 }
 
 impl Change {
@@ -49,11 +56,15 @@ impl Change {
 
     /// A place may be listed twice, so undoing goes through the list from its end.
     pub fn swap(&mut self, state: &mut State, is_undo: bool) {
-        let order = |count: usize| (0..count).map(move |at| if is_undo { count - 1 - at } else { at });
+        let order =
+            |count: usize| (0..count).map(move |at| if is_undo { count - 1 - at } else { at });
         match self {
             Self::Cells { table, indices, values } => {
                 for at in order(indices.len()) {
-                    std::mem::swap(&mut state.tables[*table][indices[at] as usize], &mut values[at]);
+                    std::mem::swap(
+                        &mut state.tables[*table][indices[at] as usize],
+                        &mut values[at],
+                    );
                 }
             }
             Self::Memory { allocation, words } => {

@@ -38,7 +38,9 @@ impl Debugger {
                     };
                     Whereabouts { state, point: step.point, step: Some(number) }
                 }
-                None if recording.is_complete && recording.halt.is_none() => last(LaneState::Finished, None),
+                None if recording.is_complete && recording.halt.is_none() => {
+                    last(LaneState::Finished, None)
+                }
                 None => last(LaneState::Inactive, None),
             },
         }
@@ -67,7 +69,9 @@ impl Debugger {
             match (own.map(|(number, _)| number), self.recording.first) {
                 (Some(number), _) => return self.go_to_step(number).map(|()| None),
                 (None, 0) => return self.start_of_invocation().map(Some),
-                (None, first) => self.go_to_step(first - 1).and_then(|()| self.go_to_step(first))?,
+                (None, first) => {
+                    self.go_to_step(first - 1).and_then(|()| self.go_to_step(first))?
+                }
             }
             if let Some(pause) = self.pause() {
                 return Ok(Some(pause));
@@ -87,7 +91,9 @@ impl Debugger {
 
     fn finished(&self) -> Stop {
         match (&self.recording.halt, self.recording.state.status(self.position)) {
-            (Some(halt), None | Some(Status::AtBarrier(_))) => Stop::new(Reason::Paused, halt.to_string()),
+            (Some(halt), None | Some(Status::AtBarrier(_))) => {
+                Stop::new(Reason::Paused, halt.to_string())
+            }
             _ => {
                 let id = triple(self.invocation().global_id);
                 Stop::new(Reason::Finished, format!("invocation {id} has finished"))
@@ -121,8 +127,9 @@ impl Debugger {
     /// Why a step that began at `from` ends at the cursor, if it does.
     fn arrive(&mut self, motion: Motion, from: Point) -> Option<Stop> {
         let step = self.recording.current()?;
-        let mut stack = self.target.function().symbols.stack(from);
-        let ends = match (motion, stack.position(|point| point.call == step.point.call)) {
+        let symbols = &self.target.function().symbols;
+        let frame = symbols.stack(from).position(|point| point.call == step.point.call);
+        let ends = match (motion, frame) {
             (Motion::Into, _) => true,
             (_, Some(0)) => motion == Motion::Over && !step.resumes,
             (_, callers) => callers.is_some(),
@@ -144,7 +151,11 @@ impl Debugger {
                 return Ok(pause);
             }
         }
-        if was_at_end { self.go_to_end(here)? } else { self.visit(here)? }
+        if was_at_end {
+            self.go_to_end(here)?
+        } else {
+            self.visit(here)?
+        }
         let side = if direction == Direction::Forward { "later" } else { "earlier" };
         Ok(Stop::new(Reason::Step, format!("this workgroup meets at no {side} barrier")))
     }

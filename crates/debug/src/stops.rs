@@ -74,8 +74,11 @@ impl Debugger {
         let text = condition.map(str::trim).filter(|text| !text.is_empty());
         let condition = text.map(parse).transpose()?;
         if let Some(condition) = &condition {
-            let points = found.iter().flat_map(|((_, it), target)| target.points_of(*it).map(move |at| (target, at)));
-            let bound = points.map(|(target, at)| Binder { target, point: Some(at) }.condition(condition));
+            let points = found
+                .iter()
+                .flat_map(|((_, it), target)| target.points_of(*it).map(move |at| (target, at)));
+            let bound =
+                points.map(|(target, at)| Binder { target, point: Some(at) }.condition(condition));
             bound.reduce(Result::or).transpose()?;
         }
         self.stops.last_id += 1;
@@ -84,7 +87,10 @@ impl Debugger {
             id: self.stops.last_id,
             description: format!("at {file}:{line}{when}"),
             condition,
-            statements: found.iter().map(|((_, it), target)| (target.compiled.shader.clone(), *it)).collect(),
+            statements: found
+                .iter()
+                .map(|((_, it), target)| (target.compiled.shader.clone(), *it))
+                .collect(),
         });
         Ok(Breakpoint { id: self.stops.last_id, line })
     }
@@ -95,22 +101,28 @@ impl Debugger {
         for index in 0..self.replay.dispatches.len() {
             let shader = &self.replay.dispatch(index).shader;
             let listing = format!("{}.listing", shader.name);
-            let mut paths = shader.sources.files.iter().map(|file| &file.path).chain([&listing]);
-            if seen.insert(Arc::as_ptr(shader)) && paths.any(|path| is_same_file(path, file)) {
+            let paths = || shader.sources.files.iter().map(|file| &file.path).chain([&listing]);
+            if seen.insert(Arc::as_ptr(shader)) && paths().any(|path| is_same_file(path, file)) {
                 targets.push(self.target_of(index)?);
             }
         }
-        if targets.is_empty() { invalid(format!("no shader here has a file {file}")) } else { Ok(targets) }
+        if targets.is_empty() {
+            invalid(format!("no shader here has a file {file}"))
+        } else {
+            Ok(targets)
+        }
     }
 
     /// The expression's indices are evaluated now, for the chosen invocation.
     pub fn add_watchpoint(&mut self, expression: &str) -> Result<u32> {
-        let bytes = self.evaluate(expression, 0)?.place.bytes().ok_or_else(|| unwatchable(expression))?;
+        let bytes =
+            self.evaluate(expression, 0)?.place.bytes().ok_or_else(|| unwatchable(expression))?;
         Ok(self.watch(expression, bytes))
     }
 
     pub(crate) fn watch(&mut self, element: &str, bytes: Bytes) -> u32 {
-        let unit = bytes.memory.is_none().then_some((self.target.index, self.recording.groups.start));
+        let unit =
+            bytes.memory.is_none().then_some((self.target.index, self.recording.groups.start));
         self.stops.last_id += 1;
         let (id, element) = (self.stops.last_id, element.trim().to_owned());
         self.stops.watchpoints.push(Watchpoint { id, element, bytes, unit });
@@ -132,8 +144,12 @@ impl Debugger {
     /// The id of each breakpoint and watchpoint, and a line about it.
     pub fn stops(&self) -> Vec<(u32, String)> {
         let Stops { breakpoints, watchpoints, .. } = &self.stops;
-        let lines = breakpoints.iter().map(|it| (it.id, format!("breakpoint {} {}", it.id, it.description)));
-        let elements = watchpoints.iter().map(|it| (it.id, format!("watchpoint {} on `{}`", it.id, it.element)));
+        let lines = breakpoints
+            .iter()
+            .map(|it| (it.id, format!("breakpoint {} {}", it.id, it.description)));
+        let elements = watchpoints
+            .iter()
+            .map(|it| (it.id, format!("watchpoint {} on `{}`", it.id, it.element)));
         let mut all: Vec<_> = lines.chain(elements).collect();
         all.sort();
         all
@@ -142,7 +158,12 @@ impl Debugger {
     /// Whether to stop before the step at the cursor. It chooses an invocation that is the cause.
     pub(crate) fn hit(&mut self, focus: &Focus) -> Option<Stop> {
         let here = self.moment();
-        let test = Test { target: &self.target, recording: &self.recording, step: self.recording.current()?, focus };
+        let test = Test {
+            target: &self.target,
+            recording: &self.recording,
+            step: self.recording.current()?,
+            focus,
+        };
         let (reason, positions) = (self.stops.breakpoint(&test))
             .or_else(|| self.stops.watchpoint(&test))
             .or_else(|| self.stops.nan(&test))?;
@@ -150,13 +171,19 @@ impl Debugger {
         self.position = if positions.contains(&preferred) { preferred } else { positions[0] };
         let text = match reason {
             Reason::Breakpoint(id) => format!("breakpoint {id}"),
-            Reason::Watchpoint(id) => format!("watchpoint {id}: this stores {}", self.watched_store(id)?),
+            Reason::Watchpoint(id) => {
+                format!("watchpoint {id}: this stores {}", self.watched_store(id)?)
+            }
             _ => format!("this stores a NaN to `{}`", self.nan_store()?),
         };
-        let is_conditional = |it: &LineStop| reason == Reason::Breakpoint(it.id) && it.condition.is_some();
-        let is_selective = !matches!(reason, Reason::Breakpoint(_)) || self.stops.breakpoints.iter().any(is_conditional);
+        let is_conditional =
+            |it: &LineStop| reason == Reason::Breakpoint(it.id) && it.condition.is_some();
+        let is_selective = !matches!(reason, Reason::Breakpoint(_))
+            || self.stops.breakpoints.iter().any(is_conditional);
         Some(match positions.len() {
-            count @ 2.. if is_selective => Stop::new(reason, format!("{text} (one of {count} invocations)")),
+            count @ 2.. if is_selective => {
+                Stop::new(reason, format!("{text} (one of {count} invocations)"))
+            }
             _ => Stop::new(reason, text),
         })
     }
@@ -165,7 +192,8 @@ impl Debugger {
     fn watched_store(&self, id: u32) -> Option<String> {
         let bytes = &self.stops.watchpoints.iter().find(|it| it.id == id)?.bytes;
         let step = self.recording.current()?;
-        let (effect, lane, _) = step.writers(bytes).find(|it| Some(it.1) == step.lane(self.position))?;
+        let (effect, lane, _) =
+            step.writers(bytes).find(|it| Some(it.1) == step.lane(self.position))?;
         let access = effect.described(&self.target).access(lane);
         Some(format!("{} = {}", access.element, access.value))
     }
@@ -214,7 +242,8 @@ impl Stops {
         if std::mem::replace(&mut self.bound.0, target.index) != target.index {
             self.bound.1.clear();
         }
-        let is_here = |it: &&LineStop| it.statement_in(&target.compiled.shader) == Some(step.point.statement);
+        let is_here =
+            |it: &&LineStop| it.statement_in(&target.compiled.shader) == Some(step.point.statement);
         self.breakpoints.iter().filter(|it| !step.resumes && is_here(it)).find_map(|breakpoint| {
             let (reason, all) = (Reason::Breakpoint(breakpoint.id), step.positions(&step.lanes));
             let Some(condition) = &breakpoint.condition else {
@@ -222,16 +251,21 @@ impl Stops {
                 return test.hit(reason, all.filter(counts));
             };
             let bind = || Binder { target, point: Some(step.point) }.condition(condition).ok();
-            let condition = self.bound.1.entry((breakpoint.id, step.point)).or_insert_with(bind).as_ref()?;
+            let condition =
+                self.bound.1.entry((breakpoint.id, step.point)).or_insert_with(bind).as_ref()?;
             test.hit(reason, all.filter(|&it| condition.holds(&recording.view(it))))
         })
     }
 
     fn watchpoint(&self, test: &Test<'_>) -> Option<Hit> {
-        let mut live = self.watchpoints.iter().filter(|it| it.unit.is_none_or(|unit| unit == test.unit()));
+        let mut live =
+            self.watchpoints.iter().filter(|it| it.unit.is_none_or(|unit| unit == test.unit()));
         live.find_map(|watchpoint| {
             let writers = test.step.writers(&watchpoint.bytes);
-            test.hit(Reason::Watchpoint(watchpoint.id), writers.map(|it| test.step.first_lane + it.1 as u32))
+            test.hit(
+                Reason::Watchpoint(watchpoint.id),
+                writers.map(|it| test.step.first_lane + it.1 as u32),
+            )
         })
     }
 
@@ -247,8 +281,11 @@ fn statement_from(target: &Target, file: &str, line: u32) -> Option<(u32, u32)> 
     let paths: FxHashSet<&str> = statements.iter().map(|it| it.span.file.path.as_str()).collect();
     let paths: Vec<_> = paths.into_iter().filter(|path| is_same_file(path, file)).collect();
     let spans = target.points().map(|point| (&target.statement(point).span, point.statement));
-    let last_line = |span: &warpscope_shader::Span| span.line + span.text().map_or(0, |it| it.matches('\n').count()) as u32;
-    let later = spans.filter(|(span, _)| paths.contains(&&*span.file.path) && last_line(span) >= line);
+    let last_line = |span: &warpscope_shader::Span| {
+        span.line + span.text().map_or(0, |it| it.matches('\n').count()) as u32
+    };
+    let later =
+        spans.filter(|(span, _)| paths.contains(&&*span.file.path) && last_line(span) >= line);
     // In a listing the instructions of a line run from the inside out, so the first that runs counts.
     let order = |(span, number): &(&warpscope_shader::Span, u32)| {
         let is_listed = statements[*number as usize].instruction.is_some();
@@ -260,5 +297,6 @@ fn statement_from(target: &Target, file: &str, line: u32) -> Option<(u32, u32)> 
 /// `given` may be any path to the file, or the end of its own.
 fn is_same_file(own: &str, given: &str) -> bool {
     let canonical = |path: &str| Path::new(path).canonicalize().ok();
-    Path::new(own).ends_with(given) || canonical(own).is_some_and(|own| Some(own) == canonical(given))
+    Path::new(own).ends_with(given)
+        || canonical(own).is_some_and(|own| Some(own) == canonical(given))
 }

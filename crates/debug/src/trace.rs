@@ -16,7 +16,7 @@ use crate::stops::unwatchable;
 use crate::{Access, Datum, Debugger, Direction, Error, Frame, Reason, Result};
 
 #[derive(Clone, Debug)]
-pub struct Path {
+pub struct InvocationPath {
     pub steps: Vec<PathStep>,
     /// Why the steps end before the invocation does.
     pub cut: Option<Cut>,
@@ -77,7 +77,7 @@ pub struct Store {
 
 impl Debugger {
     /// Follows the chosen invocation from where it stands, for up to `limit` steps.
-    pub fn path(&mut self, limit: usize) -> Result<Path> {
+    pub fn path(&mut self, limit: usize) -> Result<InvocationPath> {
         let mut steps = Vec::new();
         let cut = loop {
             match self.find_ahead()? {
@@ -88,19 +88,28 @@ impl Debugger {
             }
             self.allow_windows();
         };
-        Ok(Path { steps, cut })
+        Ok(InvocationPath { steps, cut })
     }
 
     /// Runs the step at the cursor, which is the chosen invocation's. `None` if it only ends a
     /// statement and has nothing to show.
     fn take_step(&mut self) -> Result<Option<PathStep>> {
         let step = self.recording.current().expect("the cursor is at a step");
-        let (point, resumes, lane) = (step.point, step.resumes, (self.position - step.first_lane) as usize);
+        let (point, resumes, lane) =
+            (step.point, step.resumes, (self.position - step.first_lane) as usize);
         let grid = &self.recording.grid;
-        let subgroup = |position: u32| (position / grid.geometry.stride, position % grid.geometry.stride / grid.geometry.subgroup_size);
-        let active = step.positions(&step.lanes).filter(|&it| subgroup(it) == subgroup(self.position));
+        let subgroup = |position: u32| {
+            (
+                position / grid.geometry.stride,
+                position % grid.geometry.stride / grid.geometry.subgroup_size,
+            )
+        };
+        let active =
+            step.positions(&step.lanes).filter(|&it| subgroup(it) == subgroup(self.position));
         let mut assigned: Vec<(String, Place)> = Vec::new();
-        for (name, place) in self.effects(step, lane).filter_map(|it| self.assigned(point, &it, lane)) {
+        for (name, place) in
+            self.effects(step, lane).filter_map(|it| self.assigned(point, &it, lane))
+        {
             assigned.retain(|(known, _)| *known != name);
             assigned.push((name, place));
         }
@@ -113,7 +122,8 @@ impl Debugger {
             stores: self.accesses(step, lane, true),
         };
         self.advance(Direction::Forward)?;
-        taken.values = assigned.into_iter().map(|(name, place)| (name, self.read(&place))).collect();
+        taken.values =
+            assigned.into_iter().map(|(name, place)| (name, self.read(&place))).collect();
         let is_empty = taken.values.is_empty() && taken.loads.is_empty() && taken.stores.is_empty();
         Ok(Some(taken).filter(|_| !(resumes && is_empty)))
     }
@@ -129,7 +139,8 @@ impl Debugger {
 
     /// A lane's loads or stores of memory that is not private, each once.
     fn accesses(&self, step: &Step, lane: usize, writes: bool) -> Vec<Access> {
-        let is_wanted = |it: &Described<'_>| it.marked.writes == writes && it.access.class != Class::Private;
+        let is_wanted =
+            |it: &Described<'_>| it.marked.writes == writes && it.access.class != Class::Private;
         let mut all = Vec::new();
         for access in self.effects(step, lane).filter(is_wanted).map(|it| it.access(lane)) {
             all.extend(Some(access).filter(|access| !all.contains(access)));
@@ -138,13 +149,21 @@ impl Debugger {
     }
 
     /// The variable that a store assigns, if it has a name at that point. Of a large array it is the element.
-    fn assigned(&self, point: Point, effect: &Described<'_>, lane: usize) -> Option<(String, Place)> {
-        let (Accessed::Variable(variable), Class::Private) = (effect.access.target, effect.access.class) else {
+    fn assigned(
+        &self,
+        point: Point,
+        effect: &Described<'_>,
+        lane: usize,
+    ) -> Option<(String, Place)> {
+        let (Accessed::Variable(variable), Class::Private) =
+            (effect.access.target, effect.access.class)
+        else {
             return None;
         };
         let (function, shape) = (self.target.function(), effect.access.memory()?);
         let locals = &function.symbols.calls[point.call as usize].locals;
-        let symbol = locals.iter().chain(&function.symbols.globals).find(|it| it.variable == variable)?;
+        let symbol =
+            locals.iter().chain(&function.symbols.globals).find(|it| it.variable == variable)?;
         let (name, whole) = (symbol.source.name.clone(), place_of(function, symbol));
         if whole.layout.size() <= 2 * MOST_SCALARS as u64 || shape.indices.is_empty() {
             return Some((name, whole));
@@ -165,7 +184,9 @@ impl Debugger {
         self.watch(element, bytes.clone());
         let (mut writers, mut cut) = (Vec::new(), None);
         self.is_fresh = true;
-        while cut.is_none() && let Some(stop) = self.next_stop(Direction::Forward)? {
+        while cut.is_none()
+            && let Some(stop) = self.next_stop(Direction::Forward)?
+        {
             self.is_fresh = false;
             self.allow_windows();
             writers.extend(self.stores_here(element, (&bytes, &place)));
@@ -173,7 +194,11 @@ impl Debugger {
             cut = cut.or((writers.len() > limit).then_some(Cut::Limit));
         }
         let reached = writers.last().map(|it| it.order).filter(|_| cut.is_some());
-        writers.extend(self.transfers(element, (&bytes, &place), reached.unwrap_or(self.replay.steps.len()))?);
+        writers.extend(self.transfers(
+            element,
+            (&bytes, &place),
+            reached.unwrap_or(self.replay.steps.len()),
+        )?);
         writers.sort_by_key(|writer| writer.order);
         let last = match cut.or((writers.len() > limit).then_some(Cut::Limit)) {
             Some(cut) => Err(cut),
@@ -190,12 +215,19 @@ impl Debugger {
             let target = self.target_of(dispatch)?;
             let term = Binder { target: &target, point: None }.term(&expression);
             match term.and_then(|term| term.place(&self.recording.view(self.position))) {
-                Ok(place) if dispatch == self.target.index || !matches!(place.home, Home::Shared) => return Ok(place),
+                Ok(place)
+                    if dispatch == self.target.index || !matches!(place.home, Home::Shared) =>
+                {
+                    return Ok(place);
+                }
                 Ok(_) => {}
                 Err(error) => refusal = refusal.or(Some(error)),
             }
         }
-        Err(Error::Invalid(format!("`{element}`: {}", refusal.expect("the chosen dispatch refused it"))))
+        Err(Error::Invalid(format!(
+            "`{element}`: {}",
+            refusal.expect("the chosen dispatch refused it")
+        )))
     }
 
     /// Goes to where a place has its first value, and gives that.
@@ -212,15 +244,19 @@ impl Debugger {
     }
 
     fn stores_here(&self, element: &str, (bytes, place): (&Bytes, &Place)) -> Vec<Writer> {
-        let (Some(step), origin) = (self.recording.current(), &self.replay.step(self.target.index).origin) else {
+        let (Some(step), origin) =
+            (self.recording.current(), &self.replay.step(self.target.index).origin)
+        else {
             return Vec::new();
         };
         // The bytes of one channel are those of its whole texel.
         let is_channel = matches!(place.home, Home::Image(..)) && !place.offset.is_multiple_of(16);
         let writer = |(effect, lane, address): (&crate::effects::Effect, usize, u32)| {
-            let (effect, position) = (effect.described(&self.target), step.first_lane + lane as u32);
+            let (effect, position) =
+                (effect.described(&self.target), step.first_lane + lane as u32);
             let part = effect.part(lane, address, (bytes, &place.layout)).filter(|_| !is_channel);
-            let whole = |value| Access { element: element.to_owned(), value, is_out_of_bounds: false };
+            let whole =
+                |value| Access { element: element.to_owned(), value, is_out_of_bounds: false };
             let store = Store {
                 dispatch: self.target.index + 1,
                 invocation: self.recording.grid.invocation(self.recording.groups.start, position),
@@ -245,21 +281,33 @@ impl Debugger {
             let place = self.target.look_up(name, Some(point)).ok()?;
             let is_small = !matches!(place.layout, Layout::Array { count: Some(17..), .. });
             let is_own = matches!(place.home, Home::Private(_) | Home::Builtin(_));
-            (is_own && is_small).then(|| (name.clone(), Datum::read(&place, &self.recording.view(position))))
+            (is_own && is_small)
+                .then(|| (name.clone(), Datum::read(&place, &self.recording.view(position))))
         };
         self.target.statement(point).operands.iter().filter_map(operand).collect()
     }
 
     /// The copies, fills and host writes among the first steps that reach an element.
-    fn transfers(&mut self, element: &str, (bytes, place): (&Bytes, &Place), steps: usize) -> Result<Vec<Writer>> {
+    fn transfers(
+        &mut self,
+        element: &str,
+        (bytes, place): (&Bytes, &Place),
+        steps: usize,
+    ) -> Result<Vec<Writer>> {
         let mut writers = Vec::new();
         for order in 0..steps {
             let step = &self.replay.steps[order];
-            let meets = written_by(&step.command).iter().any(|it| bytes.meets(Some(it.allocation.id()), it.bytes()));
+            let meets = written_by(&step.command)
+                .iter()
+                .any(|it| bytes.meets(Some(it.allocation.id()), it.bytes()));
             if meets && self.replay.dispatches.binary_search(&order).is_err() {
                 let (step, place_of_step) = (step.origin.label.clone(), step.origin.place.clone());
                 self.replay.seek_step(order + 1)?;
-                let access = Access { element: element.to_owned(), value: self.read(place), is_out_of_bounds: false };
+                let access = Access {
+                    element: element.to_owned(),
+                    value: self.read(place),
+                    is_out_of_bounds: false,
+                };
                 writers.push(Writer { step, place: place_of_step, store: None, access, order });
             }
         }

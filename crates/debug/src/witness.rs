@@ -64,7 +64,12 @@ impl Debugger {
         if let Some(source) = self.witnesses.source.take() {
             self.witnesses.findings = source();
             // The checker's witness of a race is from a run on one thread.
-            if self.witnesses.findings.as_ref().is_ok_and(|all| all.iter().any(|it| it.kind == Kind::DataRace)) {
+            if self
+                .witnesses
+                .findings
+                .as_ref()
+                .is_ok_and(|all| all.iter().any(|it| it.kind == Kind::Race))
+            {
                 self.replay.settings.threads = 1;
             }
         }
@@ -94,11 +99,17 @@ impl Debugger {
         let time = |moment: &Moment| Moment { position: 0, ..*moment };
         let all = self.witnessed()?;
         let next = match direction {
-            Direction::Forward => all.iter().find(|(it, _)| time(it) > time(&here) || self.is_fresh),
+            Direction::Forward => {
+                all.iter().find(|(it, _)| time(it) > time(&here) || self.is_fresh)
+            }
             Direction::Back => all.iter().rfind(|(it, _)| time(it) < time(&here) || was_at_end),
         };
         let Some(&(moment, _)) = next else {
-            if was_at_end { self.go_to_end(here)? } else { self.visit(here)? }
+            if was_at_end {
+                self.go_to_end(here)?
+            } else {
+                self.visit(here)?
+            }
             let side = if direction == Direction::Forward { "later" } else { "earlier" };
             return Ok(Stop::new(Reason::Step, format!("there is no {side} finding in a shader")));
         };
@@ -122,7 +133,8 @@ impl Debugger {
     /// The first step that shows the fault, or failing that the first at its statement.
     fn find_witness(&mut self, finding: &Finding) -> Result<Option<Moment>> {
         let Some(site) = site_of(finding) else { return Ok(None) };
-        let runs_it = |&index: &usize| self.replay.dispatch(index).shader.name == site.location.shader;
+        let runs_it =
+            |&index: &usize| self.replay.dispatch(index).shader.name == site.location.shader;
         let dispatches = (0..self.replay.dispatches.len()).filter(runs_it).take(MOST_DISPATCHES);
         let mut nearest = None;
         for dispatch in dispatches.collect::<Vec<_>>() {
@@ -136,8 +148,14 @@ impl Debugger {
             self.visit(Moment { dispatch, group, step: 0, position })?;
             self.allow_windows();
             while let Some(step) = self.recording.current().filter(|_| self.windows_left > 0) {
-                let own = if witness.is_some() { Some(position) } else { step.positions(&step.lanes).next() };
-                if let Some(position) = own.filter(|&it| step.point.statement == statement && step.has(it)) {
+                let own = if witness.is_some() {
+                    Some(position)
+                } else {
+                    step.positions(&step.lanes).next()
+                };
+                if let Some(position) =
+                    own.filter(|&it| step.point.statement == statement && step.has(it))
+                {
                     let moment = Moment { position, ..self.moment() };
                     if witness.is_none() || shows(&target, step, position, site) {
                         return Ok(Some(moment));
@@ -158,12 +176,17 @@ fn statement_of(target: &Target, site: &Site) -> Option<u32> {
             (Some(instruction), _) => *instruction == site.location.instruction,
             (None, Some(span)) => {
                 span.file.path == own.span.file.path
-                    && (own.span.bytes.contains(&span.bytes.start) || span.bytes.contains(&own.span.bytes.start))
+                    && (own.span.bytes.contains(&span.bytes.start)
+                        || span.bytes.contains(&own.span.bytes.start))
             }
             (None, None) => false,
         }
     };
-    target.points().filter(is_there).min_by_key(|&it| target.statement(it).span.bytes.start).map(|it| it.statement)
+    target
+        .points()
+        .filter(is_there)
+        .min_by_key(|&it| target.statement(it).span.bytes.start)
+        .map(|it| it.statement)
 }
 
 /// Whether the invocation makes the site's access here, or else does anything doubtful.
@@ -175,7 +198,8 @@ fn shows(target: &Target, step: &Step, position: u32, site: &Site) -> bool {
     let writes = !matches!(access.mode, AccessMode::Read | AccessMode::AtomicRead);
     let effects = step.effects.iter().filter(|effect| effect.lanes.contains(lane));
     effects.map(|effect| effect.described(target)).any(|effect| {
-        effect.marked.writes == writes && access.element.indices.starts_with(&effect.indices(lane))
+        effect.marked.writes == writes
+            && access.element.indices.starts_with(&effect.indices(lane))
             && effect.access.class != warpscope_kernel::Class::Private
             && effect.indices(lane).is_empty() == access.element.indices.is_empty()
     })

@@ -141,7 +141,10 @@ fn finding_group(finding: &Finding) -> Group<'_> {
 
 fn debug_command<'a>(arguments: &[String]) -> Element<'a> {
     let words: Vec<_> = arguments.iter().map(|word| searched::shell_word(word)).collect();
-    Level::HELP.with_name("debug").message(printable(&format!("warpscope debug {}", words.join(" ")))).into()
+    Level::HELP
+        .with_name("debug")
+        .message(printable(&format!("warpscope debug {}", words.join(" "))))
+        .into()
 }
 
 /// One snippet for each file, the primary site's first, then the sites that have no source. A site

@@ -64,7 +64,10 @@ pub(crate) fn load(name: &str, words: &[u32], options: &Options) -> Result<Shade
 }
 
 /// The number and operands of an instruction of the debug information set.
-pub(crate) fn debug_instruction<'a>(module: &Module, from: &Instruction<'a>) -> Option<(u32, &'a [u32])> {
+pub(crate) fn debug_instruction<'a>(
+    module: &Module,
+    from: &Instruction<'a>,
+) -> Option<(u32, &'a [u32])> {
     let (Op::ExtInst, &[_, _, set, number, ref operands @ ..]) = (from.op, from.operands) else {
         return None;
     };

@@ -29,7 +29,19 @@ use warpscope_shader::{Location, Shader};
 /// A finding that happened once, with nothing but its message yet.
 fn finding(kind: Kind, severity: Severity, message: String) -> Finding {
     let (sites, steps, notes, help, difference, chosen, debug) = Default::default();
-    Finding { kind, severity, count: 1, message, sites, steps, notes, help, difference, chosen, debug }
+    Finding {
+        kind,
+        severity,
+        count: 1,
+        message,
+        sites,
+        steps,
+        notes,
+        help,
+        difference,
+        chosen,
+        debug,
+    }
 }
 
 /// A place that no one invocation stands for.

@@ -89,7 +89,8 @@ impl Binder<'_> {
             _ => read(path.place.clone()).map(|node| vec![node]),
         };
         let name = || self.target.spelling.type_name(&path.place.layout);
-        nodes.map_or_else(|| invalid(format!("expected a number or a vector, not `{}`", name())), Ok)
+        nodes
+            .map_or_else(|| invalid(format!("expected a number or a vector, not `{}`", name())), Ok)
     }
 
     fn all(&self, expressions: &[Expression]) -> Result<Vec<Vec<Node>>> {
@@ -108,13 +109,16 @@ impl Binder<'_> {
         {
             let names = || members.iter().map(|member| member.name.as_str());
             let part = names().position(|it| it == name).and_then(|at| path.place.part(at as u64));
-            let unknown = || invalid(format!("there is no member `{name}`{}", suggestion(name, names())));
-            return part.map_or_else(unknown, |place| Ok(Term::Stored(Path { place, ..path.clone() })));
+            let unknown =
+                || invalid(format!("there is no member `{name}`{}", suggestion(name, names())));
+            return part
+                .map_or_else(unknown, |place| Ok(Term::Stored(Path { place, ..path.clone() })));
         }
         let all = self.components(whole)?;
-        let pick = |set: &str| name.chars().map(|c| all.get(set.find(c)?).cloned()).collect();
-        let picked: Option<Vec<Node>> = pick("xyzw").or_else(|| pick("rgba"));
-        match picked.as_deref() {
+        let pick = |set: &str| -> Option<Vec<Node>> {
+            name.chars().map(|c| all.get(set.find(c)?).cloned()).collect()
+        };
+        match pick("xyzw").or_else(|| pick("rgba")).as_deref() {
             Some([Node { kind: Kind::Read(path), .. }]) => Ok(Term::Stored((**path).clone())),
             Some(nodes) if (1..=4).contains(&nodes.len()) => Ok(Term::Computed(nodes.to_vec())),
             _ => invalid(format!("there is no component `{name}`")),
@@ -144,7 +148,8 @@ impl Binder<'_> {
     fn index(&self, whole: &Expression, indices: &[Expression]) -> Result<Term> {
         // Each element of a descriptor array has a name of its own.
         if let (Expression::Name(name), [Expression::Literal { bits, .. }]) = (whole, indices)
-            && let Some(it) = self.target.globals.iter().find(|it| it.name == format!("{name}[{bits}]"))
+            && let Some(it) =
+                self.target.globals.iter().find(|it| it.name == format!("{name}[{bits}]"))
         {
             return Ok(Term::Stored(it.place.clone().into()));
         }
@@ -185,7 +190,8 @@ impl Binder<'_> {
     }
 
     fn call(&self, name: &str, arguments: &[Expression]) -> Result<Term> {
-        if let Some(function) = FUNCTIONS.iter().find(|it| (it.0, it.1) == (name, arguments.len())) {
+        if let Some(function) = FUNCTIONS.iter().find(|it| (it.0, it.1) == (name, arguments.len()))
+        {
             return self.apply(function.2, arguments);
         }
         let dot = |a: &Expression, b: &Expression| {
@@ -197,14 +203,17 @@ impl Binder<'_> {
             ("dot", [a, b]) => dot(a, b),
             ("length", [a]) => {
                 let a = self.components(self.term(a)?)?;
-                let squares = each_component(vec![a.clone(), a], |it| applied(Operator::Multiply, it))?;
+                let squares =
+                    each_component(vec![a.clone(), a], |it| applied(Operator::Multiply, it))?;
                 let sum = self.components(self.reduce(Operator::Add, squares)?)?;
                 Ok(Term::Computed(vec![applied(Operator::Sqrt, sum)?]))
             }
-            (".length" | "arrayLength", [array]) => {
-                Ok(Term::Stored(Place::literal(Scalar::U32, &[self.array(array)?.place.count()]).into()))
+            (".length" | "arrayLength", [array]) => Ok(Term::Stored(
+                Place::literal(Scalar::U32, &[self.array(array)?.place.count()]).into(),
+            )),
+            ("imageLoad" | "textureLoad", [image, at]) => {
+                self.index(image, std::slice::from_ref(at))
             }
-            ("imageLoad" | "textureLoad", [image, at]) => self.index(image, std::slice::from_ref(at)),
             _ => self.construct(name, arguments),
         }
     }
@@ -218,7 +227,9 @@ impl Binder<'_> {
         if nodes.len() != count && nodes.len() != 1 {
             return invalid(format!("`{name}` takes {count} components"));
         }
-        Ok(Term::Computed(nodes.into_iter().cycle().take(count).map(|it| it.converted(scalar)).collect()))
+        Ok(Term::Computed(
+            nodes.into_iter().cycle().take(count).map(|it| it.converted(scalar)).collect(),
+        ))
     }
 }
 
@@ -228,8 +239,10 @@ fn type_named(name: &str) -> Option<(Scalar, usize)> {
     let types = [Bool, U32, I32, F32, F64, F16, U64, I64].map(|it| (1..=4).map(move |n| (it, n)));
     types.into_iter().flatten().find_map(|(scalar, count)| {
         let layout = crate::place::vector(scalar, count);
-        let spelt = [Spelling::Glsl, Spelling::Wgsl, Spelling::Hlsl].map(|it| it.type_name(&layout));
-        let is_short_wgsl = scalar.bytes() == 4 && name == format!("vec{count}{}", &scalar.name()[..1]);
+        let spelt =
+            [Spelling::Glsl, Spelling::Wgsl, Spelling::Hlsl].map(|it| it.type_name(&layout));
+        let is_short_wgsl =
+            scalar.bytes() == 4 && name == format!("vec{count}{}", &scalar.name()[..1]);
         (spelt.iter().any(|it| it == name) || is_short_wgsl).then_some((scalar, count as usize))
     })
 }
@@ -242,7 +255,8 @@ fn slice(Path { place, indices }: Path, [start, end]: [Option<u64>; 2]) -> Resul
     }
     let (count, offset) = (Some((end - start) as u32), element.offset + start * stride);
     let layout = Layout::Array { element: element.layout.into(), count, stride: stride as u32 };
-    let place = Place { home: element.home, offset, layout, first_index: place.first_index + start };
+    let place =
+        Place { home: element.home, offset, layout, first_index: place.first_index + start };
     Ok(Term::Stored(Path { place, indices }))
 }
 
@@ -286,5 +300,9 @@ fn applied(operator: Operator, nodes: Vec<Node>) -> Result<Node> {
     let keeps_types = operator.compares() && !operand.is_float();
     let nodes = nodes.into_iter().map(|it| if keeps_types { it } else { it.converted(operand) });
     let scalar = if operator.gives_bool() { Scalar::Bool } else { operand };
-    Ok(Node { scalar, is_open: is_open && scalar != Scalar::Bool, kind: Kind::Apply(operator, nodes.collect()) })
+    Ok(Node {
+        scalar,
+        is_open: is_open && scalar != Scalar::Bool,
+        kind: Kind::Apply(operator, nodes.collect()),
+    })
 }

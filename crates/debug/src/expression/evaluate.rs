@@ -64,12 +64,16 @@ impl From<Place> for Path {
 
 impl Path {
     pub(super) fn offset(&self, view: &View<'_>) -> Result<u64, NoValue> {
-        self.indices.iter().try_fold(self.place.offset, |offset, &Index { ref node, count, stride }| {
-            match node.scalar.to_i128(node.evaluate(view)?) {
+        self.indices.iter().try_fold(
+            self.place.offset,
+            |offset, &Index { ref node, count, stride }| match node
+                .scalar
+                .to_i128(node.evaluate(view)?)
+            {
                 index if (0..count.into()).contains(&index) => Ok(offset + index as u64 * stride),
                 index => Err(NoValue::Outside { index: index as i64, count }),
-            }
-        })
+            },
+        )
     }
 }
 
@@ -101,7 +105,12 @@ impl Node {
         }
     }
 
-    fn apply(&self, operator: Operator, operands: &[Self], view: &View<'_>) -> Result<u64, NoValue> {
+    fn apply(
+        &self,
+        operator: Operator,
+        operands: &[Self],
+        view: &View<'_>,
+    ) -> Result<u64, NoValue> {
         let a = (operands[0].scalar, operands[0].evaluate(view)?);
         let b = match (operator, operands.get(1)) {
             (Operator::And, _) if a.1 == 0 => return Ok(0),
@@ -123,7 +132,9 @@ impl Node {
             Kind::Constant(_) => {}
             Kind::Read(path) => path.indices.iter().for_each(|index| index.node.visit(each)),
             Kind::Convert(from) => from.visit(each),
-            Kind::Apply(_, nodes) | Kind::Choose(nodes) => nodes.iter().for_each(|it| it.visit(each)),
+            Kind::Apply(_, nodes) | Kind::Choose(nodes) => {
+                nodes.iter().for_each(|it| it.visit(each))
+            }
         }
     }
 

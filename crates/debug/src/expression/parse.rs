@@ -12,7 +12,11 @@ const DEEPEST: u32 = 48;
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Expression {
     /// `is_open` where no suffix fixes its type, so that it takes that of the other operand.
-    Literal { scalar: Scalar, bits: u64, is_open: bool },
+    Literal {
+        scalar: Scalar,
+        bits: u64,
+        is_open: bool,
+    },
     Name(String),
     Member(Box<Self>, String),
     /// An image takes several indices.
@@ -113,7 +117,10 @@ impl<'a> Parser<'a> {
             } else if self.eat(".") {
                 let name = self.word(0).to_owned();
                 match self.eat("(") {
-                    true => Expression::Call(format!(".{name}"), self.require(")").map(|()| vec![whole])?),
+                    true => Expression::Call(
+                        format!(".{name}"),
+                        self.require(")").map(|()| vec![whole])?,
+                    ),
                     false => Expression::Member(whole.into(), name),
                 }
             } else {
@@ -161,7 +168,8 @@ impl<'a> Parser<'a> {
             }
             // A listing names what has no name by its id, such as `%12`.
             Some(first) if first.is_alphabetic() || matches!(first, '_' | '%' | '$') => {
-                let bool = |bits| Expression::Literal { scalar: Scalar::Bool, bits, is_open: false };
+                let bool =
+                    |bits| Expression::Literal { scalar: Scalar::Bool, bits, is_open: false };
                 Ok(match self.word(first.len_utf8()) {
                     "true" => bool(1),
                     "false" => bool(0),

@@ -27,7 +27,14 @@ pub(super) struct Marking<'m> {
 
 impl<'m> Marking<'m> {
     pub fn new(info: &'m DebugInfo) -> Self {
-        Self { info, call: 0, point: None, is_located: false, ends: Default::default(), accessed: 0 }
+        Self {
+            info,
+            call: 0,
+            point: None,
+            is_located: false,
+            ends: Default::default(),
+            accessed: 0,
+        }
     }
 }
 

@@ -90,7 +90,11 @@ struct Lowering<'m> {
     marking: Option<marks::Marking<'m>>,
 }
 
-pub(crate) fn lower(shader: &Shader, options: Options, info: Option<&DebugInfo>) -> Result<Function> {
+pub(crate) fn lower(
+    shader: &Shader,
+    options: Options,
+    info: Option<&DebugInfo>,
+) -> Result<Function> {
     let (subgroup_size, is_checked) =
         (options.subgroup_size, options.batching == Batching::Checked);
     let module = Module::parse_for_subgroups_of(&shader.words, subgroup_size)?;

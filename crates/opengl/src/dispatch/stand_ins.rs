@@ -89,6 +89,7 @@ impl Unusable {
             help: Some((*help).into()),
             difference: None,
             chosen: None,
+            debug: None,
         })
     }
 }

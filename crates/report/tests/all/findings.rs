@@ -32,6 +32,7 @@ fn race(source: &str, severity: Severity) -> Finding {
         help: Some("add `barrier();`".into()),
         difference: None,
         chosen: None,
+        debug: None,
     }
 }
 

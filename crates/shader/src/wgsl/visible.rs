@@ -21,7 +21,9 @@ pub(super) fn keep_variables(tokens: &[Token]) -> Vec<Token> {
         }
         output.push(token.clone());
         match token.text() {
-            "let" if text(at + 3) == "&" || opaque.contains(text(at + 3)) && text(at + 4) == ";" => {
+            "let"
+                if text(at + 3) == "&" || opaque.contains(text(at + 3)) && text(at + 4) == ";" =>
+            {
                 opaque.insert(text(at + 1));
             }
             "let" if text(at + 3) == "ptr" => {}

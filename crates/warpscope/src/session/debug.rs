@@ -20,7 +20,8 @@ pub fn open(
     let visible = Inputs { keeps_variables: !is_script(path), ..inputs.clone() };
     let workload = Session::open(path, &visible, setup)?.load()?.workload().clone();
     let (path, own) = (path.to_owned(), setup.clone());
-    let findings = move || findings(&path, &inputs, &own).map_err(|it| Error::Invalid(it.to_string()));
+    let findings =
+        move || findings(&path, &inputs, &own).map_err(|it| Error::Invalid(it.to_string()));
     Ok(Debugger::open(workload, setup.settings().clone(), start, Box::new(findings))?)
 }
 
@@ -38,7 +39,7 @@ impl Session {
         let command = |finding: &Finding| {
             let inputs = finding.chosen.as_ref().map_or(own.clone(), |it| it.all_arguments());
             let witness = ["--finding".to_owned(), selector(finding, &outcome.findings)?];
-            Some([&[self.name.clone()], &inputs[..], &witness].concat())
+            Some([std::slice::from_ref(&self.name), &inputs[..], &witness].concat())
         };
         // Neither source nor data that a program handed over can be named on a command line.
         if self.source.is_none() && self.inputs.has_arguments() {

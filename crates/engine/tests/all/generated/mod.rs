@@ -24,7 +24,8 @@ fn results_agree_with_the_reference_at_every_simd_level_and_thread_count() {
         let input: Vec<_> = (0..syntax::INPUT_WORDS).map(|_| random.u32(..)).collect();
         let tree = generate::shader(&mut random, size);
         let source = tree.to_string();
-        let expected = reference::run(&tree, &input, groups, subgroup_size as usize);
+        let expected =
+            reference::run(&tree, &input, groups, subgroup_size as usize, &mut |_, _, _, _| {});
 
         let shader = support::shader(&source);
         let mut check = |(simd, when), batching, threads, order| {

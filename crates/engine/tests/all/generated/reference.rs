@@ -1,16 +1,21 @@
 //! Walks the syntax tree with a list of the invocations that are at each statement.
 
+use std::fmt::Display;
+
 use super::syntax::*;
 
 #[derive(Clone, Default)]
-struct Invocation {
+pub struct Invocation {
     lane: u32,
-    variables: [u32; VARIABLES],
-    flag: bool,
-    array: [u32; ARRAY as usize],
-    counters: [u32; 8],
-    result: u32,
+    pub variables: [u32; VARIABLES],
+    pub flag: bool,
+    pub array: [u32; ARRAY as usize],
+    pub counters: [u32; 8],
+    pub result: u32,
 }
+
+/// Is told a workgroup, the source that it runs next, which of its invocations do, and the state of all.
+pub type Watcher<'a> = &'a mut dyn FnMut(u32, &dyn Display, &[usize], &[Invocation]);
 
 /// Invocations by the jump that they took.
 #[derive(Default)]
@@ -26,9 +31,16 @@ struct Workgroup<'a> {
     id: u32,
     subgroup_size: usize,
     invocations: Vec<Invocation>,
+    watcher: Watcher<'a>,
 }
 
-pub fn run(shader: &Shader, input: &[u32], groups: u32, subgroup_size: usize) -> Vec<u32> {
+pub fn run(
+    shader: &Shader,
+    input: &[u32],
+    groups: u32,
+    subgroup_size: usize,
+    watcher: Watcher<'_>,
+) -> Vec<u32> {
     let start = |lane| Invocation {
         lane,
         variables: std::array::from_fn(|v| v as u32),
@@ -36,7 +48,7 @@ pub fn run(shader: &Shader, input: &[u32], groups: u32, subgroup_size: usize) ->
     };
     let results = (0..groups).flat_map(|id| {
         let invocations = (0..shader.size).map(start).collect();
-        let mut workgroup = Workgroup { shader, input, id, subgroup_size, invocations };
+        let mut workgroup = Workgroup { shader, input, id, subgroup_size, invocations, watcher };
         workgroup.call(shader.functions.len() - 1, (0..shader.size as usize).collect());
         workgroup.invocations.into_iter().map(|invocation| invocation.result)
     });
@@ -110,6 +122,7 @@ impl Workgroup<'_> {
         for statement in body {
             if !here.is_empty() {
                 here.sort();
+                (self.watcher)(self.id, statement, &here, &self.invocations);
                 here = self.statement(statement, here, jumped);
             }
         }
@@ -133,12 +146,12 @@ impl Workgroup<'_> {
             }
             Statement::For(depth, limit, body) => {
                 let again = |this: &Self, at, pass| pass < this.value(limit, at) % 5;
-                here = self.repeat(*depth, body, here, jumped, again);
+                here = self.repeat((*depth, true), body, here, jumped, again);
             }
             Statement::DoWhile(depth, body, condition) => {
                 let again =
                     |this: &Self, at, pass| pass == 0 || pass < 3 && this.holds(condition, at);
-                here = self.repeat(*depth, body, here, jumped, again);
+                here = self.repeat((*depth, false), body, here, jumped, again);
             }
             Statement::Switch(value, cases) => {
                 let mut entering = vec![Vec::new(); cases.len()];
@@ -196,7 +209,7 @@ impl Workgroup<'_> {
 
     fn repeat(
         &mut self,
-        depth: usize,
+        (depth, is_for): (usize, bool),
         body: &[Statement],
         mut here: Vec<usize>,
         outside: &mut Jumped,
@@ -205,6 +218,10 @@ impl Workgroup<'_> {
         let (mut jumped, mut pass) = (Jumped::default(), 0);
         while !here.is_empty() {
             here.iter().for_each(|&at| self.invocations[at].counters[depth] = pass);
+            here.sort();
+            if is_for {
+                (self.watcher)(self.id, &format_args!("i{depth} < "), &here, &self.invocations);
+            }
             let (inside, done): (_, Vec<_>) = here.iter().partition(|&&at| again(self, at, pass));
             jumped.broke.extend(done);
             here = self.body(body, inside, &mut jumped);

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 
 use clap::{ArgGroup, Args};
 use serde::{Serialize, Serializer};
-use warpscope::session::debug::{self, Access, Cut, Datum, Debugger, History, Path, PathStep, Start, Writer, triple};
+use warpscope::session::debug::{
+    self, Access, Cut, Datum, Debugger, History, InvocationPath, PathStep, Start, Writer, triple,
+};
 use warpscope::session::{Choices, Result};
 use warpscope_report::{exit, printable};
 
@@ -47,7 +49,8 @@ pub fn run(arguments: &Arguments) -> Result<u8> {
     let &Arguments { dispatch, invocation, limit, format, .. } = arguments;
     let setup = Choices { progress: None, ..arguments.engine.choices() }.settle()?;
     let start = Start { dispatch, invocation, finding: None };
-    let (mut debugger, _) = debug::open(&arguments.input, &arguments.inputs.to_inputs(), &setup, &start)?;
+    let (mut debugger, _) =
+        debug::open(&arguments.input, &arguments.inputs.to_inputs(), &setup, &start)?;
     let cut = if let Some(element) = &arguments.element {
         let history = debugger.history(element, limit)?;
         match format {
@@ -81,7 +84,7 @@ fn named(values: &[(String, Datum)]) -> impl Iterator<Item = String> {
     values.iter().map(|(name, value)| format!("{name} = {value}"))
 }
 
-fn path_text(debugger: &Debugger, path: &Path) -> String {
+fn path_text(debugger: &Debugger, path: &InvocationPath) -> String {
     let invocation = debugger.invocation();
     let mut text = format!(
         "invocation {}, which is {} of workgroup {}, in {}\nline  lanes\n",
@@ -99,11 +102,19 @@ fn path_text(debugger: &Debugger, path: &Path) -> String {
         if file.replace(&span.file.path) != Some(&span.file.path) {
             let _ = writeln!(text, "in {}:", span.file.path);
         }
-        let results: Vec<_> = named(&step.values).chain(step.stores.iter().map(access_text)).collect();
+        let results: Vec<_> =
+            named(&step.values).chain(step.stores.iter().map(access_text)).collect();
         let loads: Vec<_> = step.loads.iter().map(access_text).collect();
-        let loads = if loads.is_empty() { String::new() } else { format!("read {}", loads.join(", ")) };
+        let loads =
+            if loads.is_empty() { String::new() } else { format!("read {}", loads.join(", ")) };
         let values = [results.join(", "), loads].join("; ");
-        let line = format!("{:>4}  {:>5}  {:<width$}  {}", span.line, step.active, statement(step), values.trim_matches([';', ' ']));
+        let line = format!(
+            "{:>4}  {:>5}  {:<width$}  {}",
+            span.line,
+            step.active,
+            statement(step),
+            values.trim_matches([';', ' '])
+        );
         let _ = writeln!(text, "{}", line.trim_end());
     }
     text + &path.cut.as_ref().map_or(String::new(), |cut| cut_text(cut) + "\n")
@@ -117,9 +128,15 @@ fn history_text(element: &str, History { initial, writers, last }: &History) -> 
             continue;
         };
         let (span, id) = (&store.frame.span, triple(store.invocation.global_id));
-        let _ = writeln!(text, "{}, stored by invocation {id} of dispatch {}", access_text(access), store.dispatch);
+        let _ = writeln!(
+            text,
+            "{}, stored by invocation {id} of dispatch {}",
+            access_text(access),
+            store.dispatch
+        );
         let _ = writeln!(text, "  at {}:{}: {}", span.file.path, span.line, statement_text(span));
-        let sources: Vec<_> = named(&store.operands).chain(store.loads.iter().map(access_text)).collect();
+        let sources: Vec<_> =
+            named(&store.operands).chain(store.loads.iter().map(access_text)).collect();
         if !sources.is_empty() {
             let _ = writeln!(text, "  from {}", sources.join(", "));
         }
@@ -148,7 +165,13 @@ struct JsonAccess<'a> {
 }
 
 fn json_accesses(all: &[Access]) -> Vec<JsonAccess<'_>> {
-    all.iter().map(|it| JsonAccess { element: &it.element, value: &it.value, out_of_bounds: it.is_out_of_bounds }).collect()
+    all.iter()
+        .map(|it| JsonAccess {
+            element: &it.element,
+            value: &it.value,
+            out_of_bounds: it.is_out_of_bounds,
+        })
+        .collect()
 }
 
 #[derive(Serialize)]
@@ -179,7 +202,7 @@ struct JsonStep<'a> {
 }
 
 impl<'a> JsonPath<'a> {
-    fn new(debugger: &Debugger, path: &'a Path) -> Self {
+    fn new(debugger: &Debugger, path: &'a InvocationPath) -> Self {
         let step = |step: &'a PathStep| JsonStep {
             file: &step.frame.span.file.path,
             line: step.frame.span.line,
@@ -248,7 +271,8 @@ impl<'a> JsonHistory<'a> {
                 loads: json_accesses(store.map_or(&[], |it| &it.loads)),
             }
         };
-        let (writers, incomplete) = (writers.iter().map(writer).collect(), last.as_ref().err().map(cut_text));
+        let (writers, incomplete) =
+            (writers.iter().map(writer).collect(), last.as_ref().err().map(cut_text));
         Self { element, initial, writers, last: last.as_ref().ok(), incomplete }
     }
 }

@@ -106,8 +106,12 @@ impl Console {
                     None => self.go(debugger, (Motion::Into, Direction::Back), rest),
                 }
             }
-            ("invocation" | "dispatch", _) if !rest.is_empty() => self.choose(debugger, command, rest),
-            ("break" | "watch" | "nan" | "delete", _) => change_stops(debugger, command, rest).map(Reply::from),
+            ("invocation" | "dispatch", _) if !rest.is_empty() => {
+                self.choose(debugger, command, rest)
+            }
+            ("break" | "watch" | "nan" | "delete", _) => {
+                change_stops(debugger, command, rest).map(Reply::from)
+            }
             _ => self.look(debugger, command, rest).map(Reply::from),
         })
     }
@@ -128,13 +132,22 @@ impl Console {
         text
     }
 
-    fn go(&mut self, debugger: &mut Debugger, (motion, direction): (Motion, Direction), count: &str) -> Result<Reply> {
+    fn go(
+        &mut self,
+        debugger: &mut Debugger,
+        (motion, direction): (Motion, Direction),
+        count: &str,
+    ) -> Result<Reply> {
         let count = if count.is_empty() { Ok(1) } else { count.parse::<u32>() };
-        let count = count.map_err(|_| Error::bad_input("expected a number of times, such as `next 3`"))?;
+        let count =
+            count.map_err(|_| Error::bad_input("expected a number of times, such as `next 3`"))?;
         let mut stop = Stop { reason: Reason::Step, text: String::new() };
         for _ in 0..count {
             stop = debugger.resume(motion, direction)?;
-            if matches!(stop.reason, Reason::Start | Reason::Finished | Reason::End | Reason::Paused) {
+            if matches!(
+                stop.reason,
+                Reason::Start | Reason::Finished | Reason::End | Reason::Paused
+            ) {
                 break;
             }
         }
@@ -145,9 +158,12 @@ impl Console {
         if command == "dispatch" {
             let number = rest.parse().map_err(|_| usage(command))?;
             let own = debugger.invocation().global_id;
-            debugger.choose(Some(number), own).or_else(|_| debugger.choose(Some(number), [0; 3]))?;
+            debugger
+                .choose(Some(number), own)
+                .or_else(|_| debugger.choose(Some(number), [0; 3]))?;
         } else {
-            let axes: Vec<_> = rest.split([',', ' ', '(', ')']).filter(|it| !it.is_empty()).collect();
+            let axes: Vec<_> =
+                rest.split([',', ' ', '(', ')']).filter(|it| !it.is_empty()).collect();
             debugger.choose(None, parse_id(&axes.join(",")).map_err(|_| usage(command))?)?;
         }
         let stop = Stop { reason: Reason::Step, text: String::new() };
@@ -189,7 +205,10 @@ fn change_stops(debugger: &mut Debugger, command: &str, rest: &str) -> Result<St
     let id = match (command, rest) {
         ("nan", "" | "on" | "off") => {
             debugger.stop_at_nan(rest != "off");
-            return Ok(format!("a stored NaN {}\n", if rest == "off" { "no longer stops" } else { "now stops" }));
+            return Ok(format!(
+                "a stored NaN {}\n",
+                if rest == "off" { "no longer stops" } else { "now stops" }
+            ));
         }
         ("delete", "") => {
             debugger.stops().into_iter().for_each(|(id, _)| _ = debugger.remove(id));
@@ -197,17 +216,30 @@ fn change_stops(debugger: &mut Debugger, command: &str, rest: &str) -> Result<St
         }
         ("delete", id) => {
             let none = || Error::bad_input(format!("there is no breakpoint or watchpoint {id}"));
-            return id.parse().is_ok_and(|id| debugger.remove(id)).then(String::new).ok_or_else(none);
+            return id
+                .parse()
+                .is_ok_and(|id| debugger.remove(id))
+                .then(String::new)
+                .ok_or_else(none);
         }
         ("nan", _) | (_, "") => return Err(usage(command)),
         ("watch", element) => debugger.add_watchpoint(element)?,
         _ => {
-            let (place, condition) = rest.split_once(" if ").map_or((rest, None), |it| (it.0, Some(it.1)));
-            let (file, line) = place.rsplit_once(':').map_or((None, place), |it| (Some(it.0), it.1));
-            debugger.add_breakpoint(file, line.trim().parse().map_err(|_| usage(command))?, condition)?.id
+            let (place, condition) =
+                rest.split_once(" if ").map_or((rest, None), |it| (it.0, Some(it.1)));
+            let (file, line) =
+                place.rsplit_once(':').map_or((None, place), |it| (Some(it.0), it.1));
+            debugger
+                .add_breakpoint(file, line.trim().parse().map_err(|_| usage(command))?, condition)?
+                .id
         }
     };
-    Ok(debugger.stops().into_iter().filter(|(own, _)| *own == id).map(|(_, line)| line + "\n").collect())
+    Ok(debugger
+        .stops()
+        .into_iter()
+        .filter(|(own, _)| *own == id)
+        .map(|(_, line)| line + "\n")
+        .collect())
 }
 
 fn help() -> String {

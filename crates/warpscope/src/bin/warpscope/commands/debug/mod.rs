@@ -40,7 +40,7 @@ pub struct Opening {
     /// The dispatch to start in, counted from 1 [default: the first]
     #[arg(long, value_name = "N")]
     dispatch: Option<usize>,
-    /// Start at the witness of a finding, such as `data-race:12`
+    /// Start at the witness of a finding, such as `race:12`
     #[arg(long, value_name = "KIND[:LINE]")]
     finding: Option<String>,
     #[command(flatten)]
@@ -73,7 +73,8 @@ impl Opening {
     pub fn open(&self) -> Result<(Debugger, Stop)> {
         let CheckFlags { schedules, seed, sweep, .. } = self.check.clone();
         let choices = Choices { schedules, seed, sweep, progress: None, ..self.engine.choices() };
-        let (dispatch, invocation, finding) = (self.dispatch, self.invocation, self.finding.clone());
+        let (dispatch, invocation, finding) =
+            (self.dispatch, self.invocation, self.finding.clone());
         let start = Start { dispatch, invocation, finding };
         debug::open(&self.input, &self.inputs.to_inputs(), &choices.settle()?, &start)
     }
@@ -98,7 +99,8 @@ pub fn run(arguments: &Arguments) -> Result<u8> {
     loop {
         output::print(if is_attended { PROMPT } else { "" })?;
         let Some(line) = lines.next() else { return Ok(code) };
-        let line = line.map_err(|error| Error::bad_input(format!("cannot read a command: {error}")))?;
+        let line =
+            line.map_err(|error| Error::bad_input(format!("cannot read a command: {error}")))?;
         match line.trim() {
             "" if is_attended && !last.is_empty() => {}
             "" => continue,
@@ -110,7 +112,10 @@ pub fn run(arguments: &Arguments) -> Result<u8> {
             output::print(&printable(&format!("{PROMPT}{last}\n")))?;
         }
         debugger.interrupter().store(false, std::sync::atomic::Ordering::Relaxed);
-        match console.execute(&mut debugger, &last).unwrap_or_else(|| Err(interpreter::unknown(&last))) {
+        match console
+            .execute(&mut debugger, &last)
+            .unwrap_or_else(|| Err(interpreter::unknown(&last)))
+        {
             Ok(reply) => output::print(&printable(&reply.text))?,
             Err(error) => {
                 output::print_error(&error);

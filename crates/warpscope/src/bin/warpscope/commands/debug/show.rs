@@ -17,8 +17,13 @@ pub fn statement_text(span: &Span) -> String {
 }
 
 pub fn heading(debugger: &Debugger) -> String {
-    let (invocation, dispatch, frame) = (debugger.invocation(), debugger.dispatch(), &debugger.frames()[0]);
-    let of = if dispatch.count > 1 { format!(" of dispatch {}", dispatch.number) } else { String::new() };
+    let (invocation, dispatch, frame) =
+        (debugger.invocation(), debugger.dispatch(), &debugger.frames()[0]);
+    let of = if dispatch.count > 1 {
+        format!(" of dispatch {}", dispatch.number)
+    } else {
+        String::new()
+    };
     format!(
         "invocation {} in workgroup {}{of}, in {} at {}:{}\n",
         triple(invocation.global_id),
@@ -33,18 +38,31 @@ pub fn heading(debugger: &Debugger) -> String {
 pub fn statement(debugger: &Debugger) -> String {
     let (frame, lanes) = (&debugger.frames()[0], debugger.lanes());
     let Span { file, line, column, .. } = &frame.span;
-    let source = file.text.as_deref().unwrap_or_default().lines().nth(*line as usize - 1).unwrap_or_default();
+    let source = file
+        .text
+        .as_deref()
+        .unwrap_or_default()
+        .lines()
+        .nth(*line as usize - 1)
+        .unwrap_or_default();
     let own = frame.span.text().unwrap_or_default().lines().next().unwrap_or_default();
     let count = |state| lanes.iter().filter(|lane| lane.state == state).count();
     let state = match debugger.state() {
         LaneState::Active if count(LaneState::Active) == lanes.len() => String::new(),
-        LaneState::Active => format!("    [{} of {} active]", count(LaneState::Active), lanes.len()),
-        LaneState::Barrier => format!("    [{} of {} at a barrier]", count(LaneState::Barrier), lanes.len()),
+        LaneState::Active => {
+            format!("    [{} of {} active]", count(LaneState::Active), lanes.len())
+        }
+        LaneState::Barrier => {
+            format!("    [{} of {} at a barrier]", count(LaneState::Barrier), lanes.len())
+        }
         other => format!("    [{}]", other.name()),
     };
+    let state = state + if debugger.is_within_statement() { "    [back from a call]" } else { "" };
     let mut text = format!("{line:>4} | {}{state}\n", source.replace('\t', " "));
     let code = source.split("//").next().unwrap_or_default();
-    if frame.instruction.is_some() || code.replacen(own, "", 1).contains(|c: char| c.is_alphanumeric()) {
+    if frame.instruction.is_some()
+        || code.replacen(own, "", 1).contains(|c: char| c.is_alphanumeric())
+    {
         let (indent, carets) = (" ".repeat(*column as usize - 1), "^".repeat(own.chars().count()));
         let label = frame.instruction.as_ref().map_or(String::new(), |it| format!(" {it}"));
         let _ = writeln!(text, "     | {indent}{carets}{label}");
@@ -55,7 +73,8 @@ pub fn statement(debugger: &Debugger) -> String {
 pub fn source(span: &Span) -> String {
     let lines = (1..).zip(span.file.text.as_deref().unwrap_or_default().lines());
     let near = lines.filter(|(number, _): &(u32, _)| number.abs_diff(span.line) <= CONTEXT);
-    near.map(|(at, line)| format!("{at:>4} {} {line}\n", if at == span.line { '>' } else { '|' })).collect()
+    near.map(|(at, line)| format!("{at:>4} {} {line}\n", if at == span.line { '>' } else { '|' }))
+        .collect()
 }
 
 pub fn stack(debugger: &Debugger, chosen: usize) -> String {
@@ -63,7 +82,12 @@ pub fn stack(debugger: &Debugger, chosen: usize) -> String {
     for (at, frame) in debugger.frames().iter().enumerate() {
         let (marker, span) = (if at == chosen { '>' } else { ' ' }, &frame.span);
         let place = format!("{}:{}", span.file.path, span.line);
-        let _ = writeln!(text, "{marker} {at}  {} at {place}: {}", frame.function, statement_text(span));
+        let _ = writeln!(
+            text,
+            "{marker} {at}  {} at {place}: {}",
+            frame.function,
+            statement_text(span)
+        );
     }
     text
 }
@@ -75,13 +99,18 @@ pub fn dispatches(debugger: &Debugger) -> String {
 }
 
 pub fn variables(values: &[Value], indent: &str) -> String {
-    values.iter().map(|it| format!("{indent}{}: {} = {}\n", it.name, it.type_name, it.text)).collect()
+    values
+        .iter()
+        .map(|it| format!("{indent}{}: {} = {}\n", it.name, it.type_name, it.text))
+        .collect()
 }
 
 pub fn globals(debugger: &Debugger) -> String {
     let scopes = Scope::ALL[1..].iter().map(|&scope| (scope, debugger.variables(scope, 0)));
     let filled = scopes.filter(|(_, values)| !values.is_empty());
-    filled.map(|(scope, values)| format!("{}\n{}", scope.name(), variables(&values, "  "))).collect()
+    filled
+        .map(|(scope, values)| format!("{}\n{}", scope.name(), variables(&values, "  ")))
+        .collect()
 }
 
 /// An array that does not fit on a line is a table, with the first index of each row.
@@ -94,16 +123,20 @@ pub fn value(debugger: &Debugger, value: &Value) -> String {
     let cells: Vec<_> = elements.into_iter().map(|it| (it.name, it.text)).collect();
     let mut text = format!("{}: {}\n{}", value.name, value.type_name, table(&cells, usize::MAX));
     if let more @ 1.. = value.children.saturating_sub(MOST_ELEMENTS) {
-        let _ = writeln!(text, "  and {more} more; a range such as `[{MOST_ELEMENTS}..]` shows them");
+        let _ =
+            writeln!(text, "  and {more} more; a range such as `[{MOST_ELEMENTS}..]` shows them");
     }
     text
 }
 
 /// Rows of a power of two of cells, up to `most`, each with the label of its first.
 fn table(cells: &[(String, String)], most: usize) -> String {
-    let widest = |part: fn(&(String, String)) -> &String| cells.iter().map(|it| part(it).chars().count()).max().unwrap_or(0);
+    let widest = |part: fn(&(String, String)) -> &String| {
+        cells.iter().map(|it| part(it).chars().count()).max().unwrap_or(0)
+    };
     let (label, width) = (widest(|it| &it.0), widest(|it| &it.1));
-    let columns = 1 << (WIDTH.saturating_sub(label + 3) / (width + 1)).clamp(1, most.min(16)).ilog2();
+    let columns =
+        1 << (WIDTH.saturating_sub(label + 3) / (width + 1)).clamp(1, most.min(16)).ilog2();
     let row = |row: &[(String, String)]| {
         let values: String = row.iter().map(|(_, text)| format!(" {text:>width$}")).collect();
         format!("  {:>label$} {}\n", row[0].0, values.trim_end())
@@ -124,11 +157,23 @@ fn mark(state: LaneState) -> char {
 /// By local index, in one subgroup or in all.
 pub fn across(debugger: &Debugger, values: &[Value], subgroup: Option<u32>) -> String {
     let lanes = debugger.lanes();
-    let shown = || lanes.iter().zip(values).enumerate().filter(|(_, (lane, _))| subgroup.is_none_or(|it| it == lane.invocation.subgroup));
-    let cells: Vec<_> = shown().map(|(at, (lane, value))| (format!("{at}:"), format!("{}{}", value.text, mark(lane.state)))).collect();
+    let shown = || {
+        lanes
+            .iter()
+            .zip(values)
+            .enumerate()
+            .filter(|(_, (lane, _))| subgroup.is_none_or(|it| it == lane.invocation.subgroup))
+    };
+    let cells: Vec<_> = shown()
+        .map(|(at, (lane, value))| {
+            (format!("{at}:"), format!("{}{}", value.text, mark(lane.state)))
+        })
+        .collect();
     let states = [LaneState::Inactive, LaneState::Barrier, LaneState::Finished];
-    let present = states.into_iter().filter(|state| shown().any(|(_, (lane, _))| lane.state == *state));
-    let legend: String = present.map(|state| format!(", {} {}", mark(state), words(state))).collect();
+    let present =
+        states.into_iter().filter(|state| shown().any(|(_, (lane, _))| lane.state == *state));
+    let legend: String =
+        present.map(|state| format!(", {} {}", mark(state), words(state))).collect();
     let rows = table(&cells, debugger.dispatch().subgroup_size as usize);
     format!("{} by local index{legend}\n{rows}", values[0].expression)
 }
