@@ -31,7 +31,7 @@ use warpscope_search::Search;
 use warpscope_shader::Language;
 
 pub use self::batch::{Batch, Checked, check_all};
-pub(crate) use self::edited::Edited;
+pub(crate) use self::edited::{Edited, job_beside};
 pub use self::folders::find_tests;
 pub(crate) use self::folders::identity;
 pub use self::init::starting_job;

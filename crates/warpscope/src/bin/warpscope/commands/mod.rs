@@ -2,7 +2,8 @@
 
 mod check;
 mod completions;
-pub mod debug;
+pub mod dap;
+mod debug;
 mod devices;
 mod exec;
 mod explain;
@@ -61,6 +62,9 @@ pub enum Command {
     /// Serve findings and costs to an editor, by the Language Server Protocol
     Lsp(lsp::Arguments),
 
+    /// Serve the debugger to an editor, by the Debug Adapter Protocol
+    Dap,
+
     /// Write a starting job for a shader
     Init(init::Arguments),
 
@@ -90,6 +94,7 @@ impl Command {
             Self::Probe(arguments) => probe::run(&arguments),
             Self::Exec(arguments) => exec::run(&arguments),
             Self::Lsp(arguments) => lsp::run(&arguments),
+            Self::Dap => dap::run(),
             Self::Init(arguments) => init::run(&arguments),
             Self::Explain(arguments) => explain::run(&arguments),
             Self::Schema => schema::run(),

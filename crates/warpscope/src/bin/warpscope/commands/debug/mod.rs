@@ -46,9 +46,9 @@ pub struct Opening {
     #[command(flatten)]
     check: CheckFlags,
     #[command(flatten)]
-    inputs: InputFlags,
+    pub(super) inputs: InputFlags,
     #[command(flatten)]
-    engine: EngineFlags,
+    pub(super) engine: EngineFlags,
 }
 
 /// The other flags of `check` are accepted too, so that one list serves both commands.

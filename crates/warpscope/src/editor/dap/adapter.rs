@@ -1,0 +1,212 @@
+//! The requests that need a launched debugger.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::breakpoints::Breakpoints;
+use super::client::{Client, Request, THREAD};
+use super::launch::{Launch, Settings};
+use super::sources::{Origin, Sources};
+use super::variables::Variables;
+use super::{Answer, Prompt, arguments, workgroup};
+use crate::session::debug::{Debugger, Direction, Motion, Reason, Stop};
+
+pub fn capabilities() -> Value {
+    json!({
+        "supportsConfigurationDoneRequest": true,
+        "supportsConditionalBreakpoints": true,
+        "supportsDataBreakpoints": true,
+        "supportsEvaluateForHovers": true,
+        "supportsStepBack": true,
+        "exceptionBreakpointFilters": [{
+            "filter": "nan",
+            "label": "First NaN",
+            "description": "Stop where the shader first stores a NaN, to a variable too",
+        }],
+    })
+}
+
+pub struct Adapter<'a> {
+    client: &'a Client,
+    prompt: &'a dyn Prompt,
+    settings: Settings,
+    debugger: Debugger,
+    /// Until the editor has heard of it.
+    first: Option<Stop>,
+    /// What follows the response to the request in hand.
+    sequel: Option<Sequel>,
+    is_at_end: bool,
+    sources: Sources,
+    breakpoints: Breakpoints,
+    variables: Variables,
+}
+
+enum Sequel {
+    Resume(Motion, Direction),
+    Announce(Stop),
+}
+
+#[derive(Deserialize)]
+struct Choice {
+    invocation: [u32; 3],
+    dispatch: Option<usize>,
+}
+
+impl<'a> Adapter<'a> {
+    pub fn new(launch: Launch, origin: Origin, client: &'a Client, prompt: &'a dyn Prompt) -> Self {
+        let Launch { settings, debugger, first } = launch;
+        client.interrupter.get_or_init(|| debugger.interrupter());
+        Self {
+            client,
+            prompt,
+            settings,
+            debugger,
+            first: Some(first),
+            sequel: None,
+            is_at_end: false,
+            sources: Sources::new(origin),
+            breakpoints: Breakpoints::default(),
+            variables: Variables::default(),
+        }
+    }
+
+    pub fn serve(&mut self, request: &Request) {
+        let answer = self.answer(request);
+        self.client.respond(request, answer);
+        match self.sequel.take() {
+            Some(Sequel::Resume(motion, direction)) => self.resume(motion, direction),
+            Some(Sequel::Announce(stop)) => self.announce(&stop),
+            None => {}
+        }
+    }
+
+    fn answer(&mut self, request: &Request) -> Answer {
+        if let Some((motion, direction)) = movement(&request.command) {
+            self.sequel = Some(Sequel::Resume(motion, direction));
+            return Ok(json!({ "allThreadsContinued": true }));
+        }
+        let Self { debugger, sources, breakpoints, variables, .. } = self;
+        let given = &request.arguments;
+        // A frame's id is its index plus 1.
+        let frame = given["frameId"].as_u64().map_or(0, |id| id.saturating_sub(1) as usize);
+        let frame = frame.min(debugger.frames().len() - 1);
+        let expression = given["expression"].as_str().unwrap_or_default();
+        match &request.command[..] {
+            "setBreakpoints" => {
+                return breakpoints.set_lines(debugger, arguments(request)?, sources);
+            }
+            "setDataBreakpoints" => {
+                return Ok(breakpoints.set_elements(debugger, arguments(request)?));
+            }
+            "dataBreakpointInfo" => {
+                return Ok(variables.watch_info(debugger, &arguments(request)?, frame));
+            }
+            "stackTrace" => return Ok(self.stack_trace(given)),
+            "source" => return sources.text(&arguments(request)?),
+            "scopes" => return Ok(variables.scopes(debugger, frame)),
+            "variables" => return variables.children(debugger, &arguments(request)?),
+            "evaluate" => return self.evaluate(expression, frame, given["context"] == "repl"),
+            "workgroup" => return Ok(workgroup::describe(debugger, expression, frame)),
+            "setExceptionBreakpoints" => breakpoints.set_exceptions(debugger, &given["filters"]),
+            "configurationDone" => self.begin(),
+            "choose" => self.choose(arguments(request)?)?,
+            // The run that it was meant for has ended by now, and the next must not feel it.
+            "pause" => self.client.interrupt(false),
+            command => return Err(format!("`{command}` is not supported").into()),
+        }
+        Ok(Value::Null)
+    }
+
+    /// With nothing to stop at, a run would show nothing, so it stays at the first statement.
+    fn begin(&mut self) {
+        let Some(first) = self.first.take() else { return };
+        let is_at_finding = first.reason == Reason::Finding;
+        let stays = self.settings.stop_on_entry.unwrap_or(self.breakpoints.is_empty());
+        self.sequel = Some(match (stays || is_at_finding) && !self.settings.no_debug {
+            true if is_at_finding => Sequel::Announce(first),
+            true => Sequel::Announce(Stop { reason: Reason::Start, ..first }),
+            false => Sequel::Resume(Motion::Continue, Direction::Forward),
+        });
+    }
+
+    fn choose(&mut self, Choice { invocation, dispatch }: Choice) -> Answer<()> {
+        self.debugger.choose(dispatch, invocation)?;
+        self.sequel = Some(Sequel::Announce(Stop { reason: Reason::Step, text: String::new() }));
+        Ok(())
+    }
+
+    fn stack_trace(&mut self, given: &Value) -> Value {
+        let number = |key| given[key].as_u64().filter(|&n| n > 0).map(|n| n as usize);
+        let frames = self.debugger.frames();
+        let asked = frames.iter().enumerate().skip(number("startFrame").unwrap_or(0));
+        let asked = asked.take(number("levels").unwrap_or(usize::MAX));
+        let shown: Vec<_> =
+            asked.map(|(index, frame)| self.sources.frame(index + 1, frame)).collect();
+        json!({ "stackFrames": shown, "totalFrames": frames.len() })
+    }
+
+    /// In the console, a variable hides a command of the same name, such as `n`.
+    fn evaluate(&mut self, line: &str, frame: usize, is_console: bool) -> Answer {
+        let error = match self.debugger.evaluate(line, frame) {
+            Ok(value) => return Ok(self.variables.result(value)),
+            Err(error) => error,
+        };
+        let reply =
+            is_console.then(|| self.prompt.execute(&mut self.debugger, line, frame)).flatten();
+        let (text, stop) = reply.ok_or(error)??;
+        // The command's own text says why it stopped.
+        self.sequel = stop.map(|stop| Sequel::Announce(Stop { text: String::new(), ..stop }));
+        Ok(json!({ "result": text.trim_end(), "variablesReference": 0 }))
+    }
+
+    fn resume(&mut self, motion: Motion, direction: Direction) {
+        let stop = self.debugger.resume(motion, direction);
+        let stop =
+            stop.unwrap_or_else(|why| Stop { reason: Reason::Paused, text: why.to_string() });
+        let may_stay = self.settings.stop_at_end && !self.settings.no_debug && !self.is_at_end;
+        if stop.reason == Reason::End && motion == Motion::Continue && !may_stay {
+            self.client.print(&stop.text);
+            self.client.event("exited", json!({ "exitCode": 0 }));
+            self.client.event("terminated", Value::Null);
+        } else {
+            self.announce(&stop);
+        }
+    }
+
+    fn announce(&mut self, Stop { reason, text }: &Stop) {
+        self.variables = Variables::default();
+        self.is_at_end = *reason == Reason::End;
+        let [x, y, z] = self.debugger.invocation().global_id;
+        self.client.name_thread(format!("invocation ({x}, {y}, {z})"));
+        let (name, hit) = match *reason {
+            Reason::Breakpoint(id) => ("breakpoint", vec![id]),
+            Reason::Watchpoint(id) => ("data breakpoint", vec![id]),
+            Reason::Nan | Reason::Finding => ("exception", Vec::new()),
+            Reason::Start => ("entry", Vec::new()),
+            Reason::Paused => ("pause", Vec::new()),
+            Reason::Step | Reason::Barrier | Reason::Finished | Reason::End => ("step", Vec::new()),
+        };
+        let mut body = json!({
+            "reason": name, "threadId": THREAD, "allThreadsStopped": true, "hitBreakpointIds": hit,
+        });
+        if let Some(heading) = text.lines().next() {
+            self.client.print(text);
+            (body["description"], body["text"]) = (heading.into(), heading.into());
+        }
+        self.client.event("stopped", body);
+    }
+}
+
+fn movement(command: &str) -> Option<(Motion, Direction)> {
+    Some(match command {
+        "next" => (Motion::Over, Direction::Forward),
+        "stepIn" => (Motion::Into, Direction::Forward),
+        "stepOut" => (Motion::Out, Direction::Forward),
+        "continue" => (Motion::Continue, Direction::Forward),
+        "stepBack" => (Motion::Over, Direction::Back),
+        "reverseContinue" => (Motion::Continue, Direction::Back),
+        "nextBarrier" => (Motion::Barrier, Direction::Forward),
+        "nextFinding" => (Motion::Finding, Direction::Forward),
+        _ => return None,
+    })
+}
