@@ -9,6 +9,10 @@ const STATES: Record<Lane["state"], string> = {
   finished: "finished",
 };
 
+/** In characters. */
+const [LONGEST_VALUE, LABEL] = [14, 12];
+const CHARACTER_PIXELS = 6.7;
+
 const vscode = acquireVsCodeApi();
 const byId = (id: string) => document.getElementById(id) as HTMLElement;
 const expressionBox = byId("expression") as HTMLInputElement;
@@ -61,30 +65,40 @@ function drawLanes({ lanes, size, subgroupSize, chosen }: Workgroup, scale: Scal
   const grid = byId("lanes");
   const hadFocus = grid.contains(document.activeElement);
   const isRow = size[0] === lanes.length;
-  const width = isRow ? Math.min(subgroupSize, lanes.length) : size[0];
+  const row = isRow ? Math.min(subgroupSize, lanes.length) : size[0];
+  const longest = Math.max(...lanes.map((lane, index) => captionOf(lane, index).length));
+  const characters = Math.min(longest, LONGEST_VALUE) + 1.2;
+  // A subgroup that does not fit is folded in halves.
+  let width = row;
+  const fits = () => (width * (characters + 0.3) + LABEL) * CHARACTER_PIXELS <= grid.clientWidth;
+  while (isRow && width % 2 === 0 && !fits()) width /= 2;
   const cells = lanes.flatMap((lane, index) => {
     const cell = drawLane(lane, index, Math.floor(index / subgroupSize), scale);
     cell.setAttribute("aria-pressed", String(index === chosen));
     if (index % width !== 0) return [cell];
     const [, y, z] = lane.localId;
-    const row = size[2] > 1 ? `y ${y}, z ${z}` : `y ${y}`;
-    return [element("span", "row", isRow ? `subgroup ${index / width}` : row), cell];
+    const label = isRow ? `subgroup ${index / row}` : size[2] > 1 ? `y ${y}, z ${z}` : `y ${y}`;
+    return [element("span", "row", index % row === 0 ? label : ""), cell];
   });
-  const longest = Math.max(...lanes.map((lane, index) => `${lane.value ?? index}`.length));
-  grid.style.gridTemplateColumns = `max-content repeat(${width}, ${Math.min(longest, 14) + 1.2}ch)`;
+  grid.style.gridTemplateColumns = `max-content repeat(${width}, ${characters}ch)`;
   grid.replaceChildren(...cells);
   if (hadFocus) grid.querySelector<HTMLElement>("[aria-pressed=true]")?.focus();
 }
 
+/** Fractions are rounded, and the tooltip has all their digits. */
+function captionOf({ value, number }: Lane, index: number): string {
+  const isFraction = number !== null && !Number.isInteger(number);
+  return isFraction ? `${Number(number.toPrecision(4))}` : (value ?? `${index}`);
+}
+
 function drawLane(lane: Lane, index: number, subgroup: number, scale: Scale): HTMLElement {
-  const hasValues = scale !== undefined || lane.value !== null;
-  const cell = element("button", `lane ${lane.state}`, lane.value ?? (hasValues ? "" : `${index}`));
+  const cell = element("button", `lane ${lane.state}`, captionOf(lane, index));
   cell.title = [
     `invocation (${lane.globalId.join(", ")}), local index ${index}, subgroup ${subgroup}`,
     STATES[lane.state] + (lane.line === null ? "" : `, line ${lane.line}`),
     lane.value ?? "",
   ].join("\n");
-  cell.classList.toggle("valued", hasValues);
+  cell.classList.toggle("valued", lane.value !== null);
   if (scale && lane.number !== null) {
     const [least, greatest] = [Number(scale[0].number), Number(scale[1].number)];
     const level = least === greatest ? 0 : (lane.number - least) / (greatest - least);
@@ -127,4 +141,5 @@ expressionBox.addEventListener("change", () =>
 );
 workgroupBox.addEventListener("change", () => shown && chooseWorkgroup(shown));
 window.addEventListener("message", (event: MessageEvent<ToPanel>) => draw(event.data));
+window.addEventListener("resize", () => shown && drawLanes(shown, scaleOf(shown.lanes)));
 post({ kind: "ready" });

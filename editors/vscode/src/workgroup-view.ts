@@ -90,9 +90,9 @@ function page(webview: vscode.Webview, root: vscode.Uri): string {
           <label>Workgroup <input id="workgroup" size="10"></label>
           <span id="summary"></span>
         </header>
+        <div id="legend"></div>
         <p id="error" role="alert"></p>
         <div id="lanes" role="group" aria-label="Invocations"></div>
-        <footer id="legend"></footer>
       </main>
       <script src="${file("dist/panel.js")}"></script>
     </body>

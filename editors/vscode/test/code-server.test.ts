@@ -1,13 +1,12 @@
 // The packaged extension in code-server, under headless Chromium. Screenshots go to target/ci.
 
-import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, writeFileSync } from "node:fs";
 import * as path from "node:path";
 import { createInterface } from "node:readline";
 import { test, type TestContext } from "node:test";
-import { chromium, type Page } from "playwright-core";
+import { chromium, type FrameLocator, type Page } from "playwright-core";
 import { folderWith, read, repository, WARPSCOPE } from "./support";
 
 const SETTINGS = {
@@ -72,11 +71,15 @@ async function openWorkbench(t: TestContext, files: Record<string, string>): Pro
     executablePath: "/usr/bin/chromium",
     args: ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
   });
-  const page = await browser.newPage({ viewport: { width: 1400, height: 860 } });
+  const page = await browser.newPage({ viewport: { width: 1400, height: 800 } });
   stops.push(() => screenshot(page, "last").finally(() => browser.close()));
   page.setDefaultTimeout(60_000);
   await page.goto(`${address}?folder=${encodeURIComponent(folder)}`);
   return page;
+}
+
+function panelOf(page: Page): FrameLocator {
+  return page.frameLocator("iframe.webview").frameLocator("#active-frame");
 }
 
 async function screenshot(page: Page, name: string): Promise<void> {
@@ -107,6 +110,7 @@ async function pickAction(page: Page, title: string): Promise<void> {
 async function debugTheRace(page: Page): Promise<void> {
   await pickAction(page, "Debug this `race` at its witness");
   await page.locator(".exception-widget", { hasText: "sums[" }).waitFor();
+  await panelOf(page).getByText("invocation (0, 0, 0) is chosen").waitFor();
   await screenshot(page, "witness");
   await page.keyboard.press("Shift+F5");
   await page.locator(".exception-widget").waitFor({ state: "detached" });
@@ -135,14 +139,14 @@ async function debugIt(page: Page): Promise<void> {
     page.locator(".debug-call-stack .selected .line-number", { hasText: `${line}:` }).waitFor();
   const variable = (name: string, value: string) =>
     page.locator(`.debug-variables [aria-label="${name}, value ${value}"]`).waitFor();
-  const panel = page.frameLocator("iframe.webview").frameLocator("#active-frame");
+  const panel = panelOf(page);
 
   await goToLine(page, 17, 9);
   await page.keyboard.press("F9");
   await page.keyboard.press("F5");
   await frame(17);
   await variable("t", "0");
-  assert.equal(await panel.locator("#legend").innerText(), "64 active");
+  await panel.getByText("64 active").waitFor();
 
   await panel.locator(".lane").nth(37).click();
   await variable("t", "37");
@@ -153,12 +157,21 @@ async function debugIt(page: Page): Promise<void> {
   await page.locator(".debug-toolbar, .title-actions").getByLabel("Step Over").click();
   await frame(18);
   await panel.locator("[aria-pressed=true]", { hasText: /^73$/ }).waitFor();
+  await page.mouse.move(1300, 450);
+  await page.getByText("Step Over (F10)").waitFor({ state: "hidden" });
   await screenshot(page, "debugger");
 
   await page.getByLabel("Step Back").click();
   await frame(17);
   await panel.locator("[aria-pressed=true]", { hasText: /^37$/ }).waitFor();
   await screenshot(page, "back");
+
+  await panel.locator("#workgroup").fill("2");
+  await panel.locator("#workgroup").press("Enter");
+  await panel.getByText("invocation (165, 0, 0) is chosen").waitFor();
+  await page.getByLabel("Run to the Next Barrier").click();
+  await frame(12);
+  await panel.locator("[aria-pressed=true]", { hasText: /^165$/ }).waitFor();
 }
 
 test("a race is underlined and fixed, and the shader is debugged with no launch file", async (t) => {

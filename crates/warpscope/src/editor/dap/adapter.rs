@@ -160,6 +160,7 @@ impl<'a> Adapter<'a> {
     }
 
     fn resume(&mut self, motion: Motion, direction: Direction) {
+        self.client.let_response_arrive();
         let stop = self.debugger.resume(motion, direction);
         let stop =
             stop.unwrap_or_else(|why| Stop { reason: Reason::Paused, text: why.to_string() });
@@ -189,9 +190,9 @@ impl<'a> Adapter<'a> {
         let mut body = json!({
             "reason": name, "threadId": THREAD, "allThreadsStopped": true, "hitBreakpointIds": hit,
         });
-        if let Some(heading) = text.lines().next() {
+        if let Some(heading) = text.lines().next().filter(|_| name != "breakpoint") {
             self.client.print(text);
-            (body["description"], body["text"]) = (heading.into(), heading.into());
+            body[if name == "exception" { "text" } else { "description" }] = heading.into();
         }
         self.client.event("stopped", body);
     }

@@ -31,6 +31,8 @@ pub struct Request {
 pub struct Client {
     last_seq: Mutex<i64>,
     thread_name: Mutex<Option<String>>,
+    /// The editor's `clientID`.
+    pub id: OnceLock<Value>,
     pub interrupter: OnceLock<Arc<AtomicBool>>,
 }
 
@@ -73,6 +75,14 @@ impl Client {
 
     pub fn interrupt(&self, is_wanted: bool) {
         self.interrupter.get().inspect(|flag| flag.store(is_wanted, Ordering::Relaxed));
+    }
+
+    /// Helix handles responses later than events, and takes the response to a step to mean that
+    /// the shader runs, even if it has heard of the stop by then.
+    pub fn let_response_arrive(&self) {
+        if self.id.get().is_some_and(|id| id == "hx") {
+            thread::sleep(Duration::from_millis(40));
+        }
     }
 
     pub fn name_thread(&self, name: String) {

@@ -49,6 +49,7 @@ pub fn serve(prompt: &dyn Prompt) -> Result<()> {
         let request = request.map_err(|why| Error::bad_input(format!("standard input: {why}")))?;
         match (&request.command[..], &mut adapter) {
             ("initialize", _) => {
+                client.id.get_or_init(|| request.arguments["clientID"].clone());
                 origin = sources::Origin::of_client(&request.arguments);
                 client.respond(&request, Ok(adapter::capabilities()));
             }

@@ -43,7 +43,8 @@ impl Sources {
         Self { origin, served: Vec::new() }
     }
 
-    pub fn frame(&mut self, id: usize, Frame { function, span, .. }: &Frame) -> Value {
+    pub fn frame(&mut self, id: usize, frame: &Frame) -> Value {
+        let Frame { function, span, instruction } = frame;
         // The protocol counts columns in UTF-16.
         let mut lines = span.file.text.iter().flat_map(|text| text.lines());
         let before = span.column.saturating_sub(1);
@@ -51,7 +52,7 @@ impl Sources {
         let column = lines.nth(span.line.saturating_sub(1) as usize).map_or(before as usize, width);
         json!({
             "id": id,
-            "name": function,
+            "name": instruction.as_ref().map_or(function.clone(), |it| format!("{function}: {it}")),
             "source": self.source(&span.file),
             "line": span.line.saturating_sub(self.origin.line),
             "column": column as u32 + 1 - self.origin.column,
