@@ -176,14 +176,16 @@ impl Target {
     pub fn look_up(&self, name: &str, point: Option<Point>) -> Result<Place> {
         let locals = point.map_or(Vec::new(), |point| self.locals(point));
         let globals = self.globals.iter().map(|global| (&*global.name, &global.place));
-        let all = locals.iter().map(|local| (local.name, &local.place)).chain(globals);
-        if let Some((_, place)) = all.clone().find(|(known, _)| *known == name) {
+        let mut all = locals.iter().map(|local| (local.name, &local.place)).chain(globals);
+        if let Some((_, place)) = all.find(|(known, _)| *known == name) {
             return Ok(place.clone());
         }
         let calls = &self.function().symbols.calls;
         if calls.iter().flat_map(|call| &call.locals).any(|symbol| symbol.source.name == name) {
             return invalid(format!("`{name}` is not in scope here"));
         }
-        invalid(format!("nothing here is called `{name}`{}", suggestion(name, all.map(|it| it.0))))
+        let listed = self.globals.iter().filter(|it| it.scope.is_some()).map(|it| it.name.as_str());
+        let known = locals.iter().map(|local| local.name).chain(listed);
+        invalid(format!("nothing here is called `{name}`{}", suggestion(name, known)))
     }
 }

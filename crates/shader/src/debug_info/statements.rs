@@ -23,12 +23,17 @@ fn is_scaffolding(module: &Module, instruction: &Instruction) -> bool {
     match (instruction.op, instruction.operands) {
         (Function | FunctionParameter | FunctionEnd | Label | Variable | Phi | Undef, _)
         | (Line | NoLine | Nop | LoopMerge | SelectionMerge | Unreachable, _) => true,
-        (Switch, &[selector, ..]) => module.constant(selector).is_some(),
         (ExtInst, &[_, _, set, ..]) => {
             module.string(set).is_some_and(|set| set.contains("DebugInfo"))
         }
         _ => false,
     }
+}
+
+/// A branch on a constant, which may have a position of its own or the last one's.
+fn is_decided(module: &Module, instruction: &Instruction) -> bool {
+    matches!(instruction.op, Op::BranchConditional | Op::Switch)
+        && instruction.operands.first().is_some_and(|&it| module.constant(it).is_some())
 }
 
 impl DebugInfo {
@@ -46,7 +51,7 @@ impl DebugInfo {
             // A jump is scaffolding too, unless it is the first that a `break` or its like gives.
             let jumps = matches!(instruction.op, Op::Branch | Op::Return);
             let number = match numbers.entry((file, statement)) {
-                Entry::Occupied(known) if !jumps => *known.get(),
+                Entry::Occupied(known) if !jumps && !is_decided(module, instruction) => *known.get(),
                 Entry::Vacant(new) if !jumps || outline.is_jump(statement) => {
                     self.statements.push(outline.describe(statement));
                     *new.insert(self.statements.len() as u32 - 1)

@@ -181,9 +181,11 @@ impl Translation<'_> {
         places: usize,
     ) -> Result<Vec<u32>> {
         let unchecked = BoundsCheckPolicy::Unchecked;
+        let mut flags = spv::WriterFlags::DEBUG;
+        flags.set(spv::WriterFlags::LABEL_VARYINGS, self.options.keeps_variables);
         let options = spv::Options {
             lang_version: self.options.spirv_version.unwrap_or((1, 3)),
-            flags: spv::WriterFlags::DEBUG,
+            flags,
             bounds_check_policies: BoundsCheckPolicies {
                 index: unchecked,
                 buffer: unchecked,

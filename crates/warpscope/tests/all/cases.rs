@@ -50,7 +50,9 @@ impl Case {
         let Outcome { findings, incomplete, failed_expectations, .. } =
             self.check(file, &self.setup())?;
         let folder = format!("{}{}", file.parent().unwrap().display(), std::path::MAIN_SEPARATOR);
-        let text = |finding| render_finding(finding, false).trim_end().replace(&folder, "") + "\n";
+        // The tests of the debugger run each finding's command.
+        let rendered = |it: &Finding| render_finding(&Finding { debug: None, ..it.clone() }, false);
+        let text = |finding| rendered(finding).trim_end().replace(&folder, "") + "\n";
         let text = findings.iter().map(text).collect::<Vec<_>>().join("\n");
         let mut faults = findings.iter().filter(|finding| finding.severity > Severity::Note);
         let passes = match is_bad {
