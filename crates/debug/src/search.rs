@@ -12,6 +12,7 @@ use crate::expression::Binder;
 use crate::place::Home;
 use crate::probe::{Wanted, probe};
 use crate::replay::written_by;
+use crate::stops::Stops;
 use crate::target::Target;
 use crate::{Debugger, Reason, Result, Stop};
 
@@ -104,6 +105,17 @@ impl Debugger {
             }
         }
         Ok(None)
+    }
+
+    /// Goes to the first step of a dispatch that runs a statement. Returns whether there is one.
+    pub(crate) fn run_to_statement(&mut self, dispatch: usize, statement: u32) -> Result<bool> {
+        let all = 0..self.replay.grid(dispatch)?.count();
+        let only = Stops::only_at(&self.replay.dispatch(dispatch).shader, statement);
+        let own = std::mem::replace(&mut self.stops, only);
+        self.allow_windows();
+        let stop = self.search_groups(dispatch, all, &Focus::default(), Forward);
+        self.stops = own;
+        Ok(stop?.is_some_and(|stop| stop.reason != Reason::Paused))
     }
 
     fn may_stop_in(&self, index: usize) -> bool {

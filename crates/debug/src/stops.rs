@@ -237,6 +237,13 @@ impl Test<'_> {
 }
 
 impl Stops {
+    pub fn only_at(shader: &Arc<Shader>, statement: u32) -> Self {
+        let statements = vec![(shader.clone(), statement)];
+        let breakpoint =
+            LineStop { id: 0, description: String::new(), condition: None, statements };
+        Self { breakpoints: vec![breakpoint], ..Self::default() }
+    }
+
     fn breakpoint(&mut self, test: &Test<'_>) -> Option<Hit> {
         let &Test { target, recording, step, focus } = test;
         if std::mem::replace(&mut self.bound.0, target.index) != target.index {

@@ -3,12 +3,16 @@
 use warpscope_findings::{AccessMode, Finding, Kind, Site};
 
 use crate::debugger::{FindingSource, Moment};
+use crate::grid::Grid;
 use crate::recording::Step;
 use crate::target::Target;
-use crate::{Debugger, Direction, Error, Reason, Result, Stop, invalid};
+use crate::{Debugger, Direction, Reason, Result, Stop, invalid};
 
 /// A finding does not say in which dispatch of its shader it happened, so this many are tried.
 const MOST_DISPATCHES: usize = 64;
+
+const ELSEWHERE: &str =
+    "that invocation gets there only in another order or at another subgroup size";
 
 pub(crate) struct Witnesses {
     source: Option<FindingSource>,
@@ -41,13 +45,13 @@ fn parts(finding: &Finding) -> Option<[String; 3]> {
 }
 
 /// What tells a finding from the others of its run: `KIND:LINE`, and the column if that is needed.
-/// `None` if it is at no place in a shader. An assumption has the kind `any`, because its inputs
-/// give the fault itself.
+/// `None` if it is at no place in a shader. The kind is `any` where the inputs or the subgroup
+/// size that it was found with give the fault itself, under another kind.
 pub fn selector(finding: &Finding, all: &[Finding]) -> Option<String> {
     let mut own = parts(finding)?;
     let is_alike = |other: &[String; 3]| other[..2] == own[..2] && other[2] != own[2];
     let length = if all.iter().filter_map(parts).any(|it| is_alike(&it)) { 3 } else { 2 };
-    if finding.kind == Kind::Assumption {
+    if finding.kind == Kind::Assumption || finding.subgroup_size.is_some() {
         own[0] = "any".to_owned();
     }
     Some(own[..length].join(":"))
@@ -64,12 +68,7 @@ impl Debugger {
         if let Some(source) = self.witnesses.source.take() {
             self.witnesses.findings = source();
             // The checker's witness of a race is from a run on one thread.
-            if self
-                .witnesses
-                .findings
-                .as_ref()
-                .is_ok_and(|all| all.iter().any(|it| it.kind == Kind::Race))
-            {
+            if self.witnesses.findings.iter().flatten().any(|it| it.kind == Kind::Race) {
                 self.replay.settings.threads = 1;
             }
         }
@@ -87,11 +86,14 @@ impl Debugger {
             let known = if known.is_empty() { "none".to_owned() } else { known.join(", ") };
             return invalid(format!("these inputs give no finding `{wanted}`; they give {known}"));
         };
-        let lost = || Error::Incomplete(format!("no invocation gets to the place of `{wanted}`"));
-        let moment = self.find_witness(finding)?.ok_or_else(lost)?;
+        let start = self.moment();
+        let Some((moment, text)) = self.place_finding(finding)? else {
+            self.visit(start)?;
+            return Ok(Stop::new(Reason::Start, format!("{}\n{ELSEWHERE}", heading(finding))));
+        };
         self.visit(moment)?;
         self.is_fresh = false;
-        Ok(Stop::new(Reason::Finding, heading(finding)))
+        Ok(Stop::new(Reason::Finding, text))
     }
 
     pub(crate) fn run_to_finding(&mut self, direction: Direction) -> Result<Stop> {
@@ -122,7 +124,7 @@ impl Debugger {
         if self.witnesses.moments.is_none() {
             let mut moments = Vec::new();
             for finding in self.findings()? {
-                moments.extend(self.find_witness(&finding)?.map(|it| (it, heading(&finding))));
+                moments.extend(self.place_finding(&finding)?);
             }
             moments.sort();
             self.witnesses.moments = Some(moments);
@@ -130,42 +132,103 @@ impl Debugger {
         Ok(self.witnesses.moments.clone().unwrap_or_default())
     }
 
-    /// The first step that shows the fault, or failing that the first at its statement.
-    fn find_witness(&mut self, finding: &Finding) -> Result<Option<Moment>> {
+    /// Where to stand for a finding, and what to say there.
+    fn place_finding(&mut self, finding: &Finding) -> Result<Option<(Moment, String)>> {
         let Some(site) = site_of(finding) else { return Ok(None) };
-        let runs_it =
-            |&index: &usize| self.replay.dispatch(index).shader.name == site.location.shader;
-        let dispatches = (0..self.replay.dispatches.len()).filter(runs_it).take(MOST_DISPATCHES);
-        let mut nearest = None;
-        for dispatch in dispatches.collect::<Vec<_>>() {
-            let (target, grid) = (self.target_of(dispatch)?, self.replay.grid(dispatch)?);
-            let witness = site.invocation.map(|invocation| grid.locate(invocation.global_id));
-            let (Some(statement), Some((group, position)), 1..) =
-                (statement_of(&target, site), witness.unwrap_or(Some((0, 0))), grid.count())
-            else {
-                continue;
-            };
-            self.visit(Moment { dispatch, group, step: 0, position })?;
-            self.allow_windows();
-            while let Some(step) = self.recording.current().filter(|_| self.windows_left > 0) {
-                let own = if witness.is_some() {
-                    Some(position)
-                } else {
-                    step.positions(&step.lanes).next()
-                };
-                if let Some(position) =
-                    own.filter(|&it| step.point.statement == statement && step.has(it))
-                {
-                    let moment = Moment { position, ..self.moment() };
-                    if witness.is_none() || shows(&target, step, position, site) {
-                        return Ok(Some(moment));
-                    }
-                    nearest = nearest.or(Some(moment));
-                }
-                self.advance(Direction::Forward)?;
+        let (dispatches, mut best) = (self.dispatches_of(site), None);
+        for &dispatch in &dispatches {
+            let found = self.find_witness(dispatch, site, finding)?;
+            best = best.into_iter().chain(found).min();
+            if best.is_some_and(|(fit, _)| fit == Fit::Exact) {
+                break;
             }
         }
-        Ok(nearest)
+        if let Some((_, moment)) = best {
+            return Ok(Some((moment, heading(finding))));
+        }
+        let aside =
+            site.invocation.map_or(String::new(), |_| format!("\n{ELSEWHERE}, so this is another"));
+        for dispatch in dispatches {
+            let Some(statement) = statement_of(&*self.target_of(dispatch)?, site) else { continue };
+            if self.run_to_statement(dispatch, statement)? {
+                return Ok(Some((self.moment(), heading(finding) + &aside)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Those of a site's shader. A hazard between commands names the step in its label.
+    fn dispatches_of(&self, site: &Site) -> Vec<usize> {
+        let runs_it = |&it: &usize| self.replay.dispatch(it).shader.name == site.location.shader;
+        let mut all: Vec<_> = (0..self.replay.dispatches.len()).filter(runs_it).collect();
+        all.sort_by_key(|&it| !site.label.ends_with(&self.replay.step(it).origin.label));
+        all.truncate(MOST_DISPATCHES);
+        all
+    }
+
+    /// The step of a dispatch that fits a site's witness best.
+    fn find_witness(
+        &mut self,
+        dispatch: usize,
+        site: &Site,
+        finding: &Finding,
+    ) -> Result<Option<(Fit, Moment)>> {
+        let (target, grid) = (self.target_of(dispatch)?, self.replay.grid(dispatch)?);
+        let Some(own) = Witness::of(site, &target, &grid) else { return Ok(None) };
+        let others = finding.sites.iter().filter(|it| finding.kind == Kind::Race && *it != site);
+        let rival = others
+            .filter_map(|it| Witness::of(it, &target, &grid))
+            .find(|it| it.group == own.group);
+        self.visit(Moment { dispatch, group: own.group, step: 0, position: own.position })?;
+        self.allow_windows();
+        // Since the last barrier: the witness's access, and whether the other side has made its own.
+        let (mut best, mut latest, mut is_rivalled) = (None, None, false);
+        while let Some(step) = self.recording.current().filter(|_| self.windows_left > 0) {
+            let here = own.fit(&target, step).map(|fit| (fit, self.moment()));
+            best = best.into_iter().chain(here).min();
+            latest = latest.or(here.filter(|(fit, _)| *fit == Fit::Shows));
+            is_rivalled |=
+                rival.as_ref().is_none_or(|it| it.fit(&target, step) == Some(Fit::Shows));
+            if let (Some((_, moment)), true) = (latest, is_rivalled) {
+                return Ok(Some((Fit::Exact, moment)));
+            }
+            if step.releases {
+                (latest, is_rivalled) = (None, false);
+            }
+            self.advance(Direction::Forward)?;
+        }
+        Ok(best)
+    }
+}
+
+/// How well a step fits a finding's site, the best first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Fit {
+    /// It shows the fault, and no barrier separates it from the other side of a race.
+    Exact,
+    Shows,
+    /// It is only the right invocation at the right statement.
+    Runs,
+}
+
+struct Witness<'a> {
+    site: &'a Site,
+    statement: u32,
+    group: u64,
+    position: u32,
+}
+
+impl<'a> Witness<'a> {
+    fn of(site: &'a Site, target: &Target, grid: &Grid) -> Option<Self> {
+        let (group, position) = grid.locate(site.invocation?.global_id)?;
+        Some(Self { site, statement: statement_of(target, site)?, group, position })
+    }
+
+    fn fit(&self, target: &Target, step: &Step) -> Option<Fit> {
+        let is_there = step.point.statement == self.statement && step.has(self.position);
+        is_there.then(|| {
+            if shows(target, step, self.position, self.site) { Fit::Shows } else { Fit::Runs }
+        })
     }
 }
 

@@ -48,6 +48,8 @@ pub struct Finding {
     pub help: Option<String>,
     /// Present where two runs that must agree gave different results.
     pub difference: Option<Difference>,
+    /// Present where it shows only at other subgroup sizes than the run's: that of the witness.
+    pub subgroup_size: Option<u32>,
     /// Present where inputs that a search chose led to it.
     pub chosen: Option<Chosen>,
     /// The arguments of `warpscope debug` that open it at the witness.

@@ -28,7 +28,8 @@ use warpscope_shader::{Location, Shader};
 
 /// A finding that happened once, with nothing but its message yet.
 fn finding(kind: Kind, severity: Severity, message: String) -> Finding {
-    let (sites, steps, notes, help, difference, chosen, debug) = Default::default();
+    let (sites, steps, notes, help) = Default::default();
+    let (difference, subgroup_size, chosen, debug) = Default::default();
     Finding {
         kind,
         severity,
@@ -39,6 +40,7 @@ fn finding(kind: Kind, severity: Severity, message: String) -> Finding {
         notes,
         help,
         difference,
+        subgroup_size,
         chosen,
         debug,
     }

@@ -46,6 +46,7 @@ pub fn fault_at_sizes(mut found: Finding, sizes: &[u32], base: u32) -> Finding {
         severity: Severity::Warning,
         message: format!("at {}, {}", name_sizes(sizes), found.message),
         help: Some(size_help(base)),
+        subgroup_size: Some(size),
         ..found
     }
 }

@@ -22,14 +22,19 @@ fn is_shown(debugger: &Debugger) -> bool {
     let text = frame.span.text().unwrap();
     let is_test = text.starts_with('i') && text[2..].starts_with(" < ");
     let starts_line = frame.span.column == 1 || frame.span.column == 3 && text.starts_with("uint ");
-    frame.function != "emit" && !is_constant(text) && !text.starts_with("uint array") && (starts_line || is_test)
+    frame.function != "emit"
+        && !is_constant(text)
+        && !text.starts_with("uint array")
+        && (starts_line || is_test)
 }
 
 /// The head of an `if` or a `switch` that the compiler decides, and that so has no code.
 fn is_constant(source: &str) -> bool {
     let head = source.lines().next().unwrap_or_default();
     (head.starts_with("if") || head.starts_with("switch"))
-        && ["v", "gl_", "flag", "array", "i0", "i1", "i2", "i3"].iter().all(|name| !head.contains(name))
+        && ["v", "gl_", "flag", "array", "i0", "i1", "i2", "i3"]
+            .iter()
+            .all(|name| !head.contains(name))
 }
 
 fn compare(debugger: &Debugger, Expected { source, together }: &Expected, context: &str) {
@@ -37,7 +42,8 @@ fn compare(debugger: &Debugger, Expected { source, together }: &Expected, contex
     let (text, context) = (span.text().unwrap(), format!("line {} of {context}", span.line));
     assert!(
         source.trim_start_matches("{ ").starts_with(text) || text.starts_with(source),
-        "`{text}` is not `{}`, {context}", source.lines().next().unwrap()
+        "`{text}` is not `{}`, {context}",
+        source.lines().next().unwrap()
     );
     let lanes = debugger.lanes().into_iter().enumerate();
     let active = lanes.filter(|(_, lane)| lane.state == LaneState::Active).map(|(at, _)| at);

@@ -88,6 +88,7 @@ impl Unusable {
             notes: vec![effect.into()],
             help: Some((*help).into()),
             difference: None,
+            subgroup_size: None,
             chosen: None,
             debug: None,
         })

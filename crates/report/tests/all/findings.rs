@@ -31,6 +31,7 @@ fn race(source: &str, severity: Severity) -> Finding {
         notes: vec!["in workgroup (0, 0, 0)".into()],
         help: Some("add `barrier();`".into()),
         difference: None,
+        subgroup_size: None,
         chosen: None,
         debug: None,
     }

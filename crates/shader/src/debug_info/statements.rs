@@ -51,7 +51,9 @@ impl DebugInfo {
             // A jump is scaffolding too, unless it is the first that a `break` or its like gives.
             let jumps = matches!(instruction.op, Op::Branch | Op::Return);
             let number = match numbers.entry((file, statement)) {
-                Entry::Occupied(known) if !jumps && !is_decided(module, instruction) => *known.get(),
+                Entry::Occupied(known) if !jumps && !is_decided(module, instruction) => {
+                    *known.get()
+                }
                 Entry::Vacant(new) if !jumps || outline.is_jump(statement) => {
                     self.statements.push(outline.describe(statement));
                     *new.insert(self.statements.len() as u32 - 1)

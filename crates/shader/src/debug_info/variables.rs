@@ -36,8 +36,9 @@ impl DebugInfo {
                 outlines.around(shader.sources.span(word)?)?.1.scope_of(name, uses?)
             });
             // With no declaration it is a parameter, or comes out of a macro, or is a temporary.
-            let is_authors =
-                || uses.contains_key(&id) && !TEMPORARIES.contains(&name) && outlines.mentions(name);
+            let is_authors = || {
+                uses.contains_key(&id) && !TEMPORARIES.contains(&name) && outlines.mentions(name)
+            };
             if scope.is_some() || op == Op::FunctionParameter || is_authors() {
                 let variable = SourceVariable { name: name.to_owned(), scope, is_temporary: false };
                 self.variables.insert(id, variable);

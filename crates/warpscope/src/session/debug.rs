@@ -37,7 +37,10 @@ impl Session {
     pub(super) fn add_debug_commands(&self, outcome: &mut Outcome) {
         let own = [self.inputs.arguments(), self.setup.arguments.clone()].concat();
         let command = |finding: &Finding| {
-            let inputs = finding.chosen.as_ref().map_or(own.clone(), |it| it.all_arguments());
+            let mut inputs = finding.chosen.as_ref().map_or(own.clone(), |it| it.all_arguments());
+            if let Some(size) = finding.subgroup_size {
+                inputs.extend(["--subgroup-size".to_owned(), size.to_string()]);
+            }
             let witness = ["--finding".to_owned(), selector(finding, &outcome.findings)?];
             Some([std::slice::from_ref(&self.name), &inputs[..], &witness].concat())
         };

@@ -8,6 +8,7 @@ mod check;
 #[cfg(target_os = "linux")]
 mod compiler_crash;
 mod data;
+mod debug;
 mod docs;
 mod explain;
 mod files;

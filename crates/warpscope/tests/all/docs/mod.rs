@@ -6,7 +6,7 @@ use std::fs;
 use std::path::Path;
 
 use self::page::{Block, Page, files_under};
-use crate::support::{Folder, PREFIX_SUM, PREFIX_SUM_FIXED, repository};
+use crate::support::{Ended, Folder, PREFIX_SUM, PREFIX_SUM_FIXED, repository};
 
 /// A command with one of these needs a device, a program or that program's output. It is only parsed.
 const NEEDS_MORE: [&str; 4] = ["--gpu", "exec ", "probe ", "job.toml"];
@@ -59,6 +59,30 @@ fn each_command_succeeds_or_prints_the_finding_below_it() {
         }
     }
     assert!(ran > 20, "only {ran} commands were found");
+}
+
+/// A `console` block is a command after `$ `, and all that it prints. The debugger echoes the
+/// commands that it reads from a pipe, so those are in the block too.
+#[test]
+fn each_transcript_is_what_its_command_prints() {
+    let (folder, mut ran) = (checkout(), 0);
+    let blocks = Page::all().into_iter().flat_map(|page| page.blocks);
+    for block in blocks.filter(|block| block.language == "console") {
+        let (command, shown) = block.text.split_once('\n').unwrap();
+        let typed = shown.lines().filter_map(|line| line.strip_prefix("(warpscope) "));
+        folder.write("typed", typed.collect::<Vec<_>>().join("\n"));
+        let mut command = folder.command(command.strip_prefix("$ warpscope ").unwrap());
+        let ended = Ended::of(command.stdin(fs::File::open(folder.path("typed")).unwrap()));
+        // A report ends with the time that it took.
+        let untimed = |text: &str| -> String {
+            text.lines()
+                .map(|line| format!("{}\n", line.split(" dispatch (").next().unwrap()))
+                .collect()
+        };
+        assert_eq!(untimed(&(ended.stdout + &ended.stderr)), untimed(shown));
+        ran += 1;
+    }
+    assert!(ran >= 4, "only {ran} transcripts were found");
 }
 
 #[test]
