@@ -33,7 +33,7 @@ pub struct Named {
 enum Parent {
     /// With the index of its frame.
     Scope(Scope, usize),
-    Value(Value),
+    Value(Box<Value>),
 }
 
 /// The reference of a parent is its index plus 1. They last until the debugger moves.
@@ -111,7 +111,8 @@ impl Variables {
         if value.is_array {
             shown["indexedVariables"] = value.children.min(i32::MAX as u64).into();
         }
-        let reference = if value.children > 0 { self.reference(Parent::Value(value)) } else { 0 };
+        let reference =
+            if value.children > 0 { self.reference(Parent::Value(value.into())) } else { 0 };
         shown["variablesReference"] = reference.into();
         shown
     }
