@@ -83,7 +83,8 @@ impl<'a> Adapter<'a> {
     fn answer(&mut self, request: &Request) -> Answer {
         if let Some((motion, direction)) = movement(&request.command) {
             self.sequel = Some(Sequel::Resume(motion, direction));
-            return Ok(json!({ "allThreadsContinued": true }));
+            let has_body = request.command == "continue";
+            return Ok(if has_body { json!({ "allThreadsContinued": true }) } else { Value::Null });
         }
         let Self { debugger, sources, breakpoints, variables, .. } = self;
         let given = &request.arguments;
@@ -160,7 +161,6 @@ impl<'a> Adapter<'a> {
     }
 
     fn resume(&mut self, motion: Motion, direction: Direction) {
-        self.client.let_response_arrive();
         let stop = self.debugger.resume(motion, direction);
         let stop =
             stop.unwrap_or_else(|why| Stop { reason: Reason::Paused, text: why.to_string() });
@@ -194,7 +194,7 @@ impl<'a> Adapter<'a> {
             self.client.print(text);
             body[if name == "exception" { "text" } else { "description" }] = heading.into();
         }
-        self.client.event("stopped", body);
+        self.client.stopped(body);
     }
 }
 

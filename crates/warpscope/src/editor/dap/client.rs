@@ -31,8 +31,8 @@ pub struct Request {
 pub struct Client {
     last_seq: Mutex<i64>,
     thread_name: Mutex<Option<String>>,
-    /// The editor's `clientID`.
-    pub id: OnceLock<Value>,
+    /// Helix 25.07 selects no thread at a session's first stop, and then cannot step.
+    pub misses_next_stop: AtomicBool,
     pub interrupter: OnceLock<Arc<AtomicBool>>,
 }
 
@@ -77,12 +77,11 @@ impl Client {
         self.interrupter.get().inspect(|flag| flag.store(is_wanted, Ordering::Relaxed));
     }
 
-    /// Helix handles responses later than events, and takes the response to a step to mean that
-    /// the shader runs, even if it has heard of the stop by then.
-    pub fn let_response_arrive(&self) {
-        if self.id.get().is_some_and(|id| id == "hx") {
-            thread::sleep(Duration::from_millis(40));
+    pub fn stopped(&self, body: Value) {
+        if self.misses_next_stop.swap(false, Ordering::Relaxed) {
+            self.event("stopped", body.clone());
         }
+        self.event("stopped", body);
     }
 
     pub fn name_thread(&self, name: String) {

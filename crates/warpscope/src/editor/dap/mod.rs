@@ -11,6 +11,8 @@ mod sources;
 mod variables;
 mod workgroup;
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use warpscope_job::Inputs;
@@ -49,7 +51,7 @@ pub fn serve(prompt: &dyn Prompt) -> Result<()> {
         let request = request.map_err(|why| Error::bad_input(format!("standard input: {why}")))?;
         match (&request.command[..], &mut adapter) {
             ("initialize", _) => {
-                client.id.get_or_init(|| request.arguments["clientID"].clone());
+                client.misses_next_stop.store(request.arguments["clientID"] == "hx", Relaxed);
                 origin = sources::Origin::of_client(&request.arguments);
                 client.respond(&request, Ok(adapter::capabilities()));
             }
