@@ -9,6 +9,7 @@
 
 mod batch;
 pub mod debug;
+mod edited;
 mod folders;
 mod gpu;
 mod init;
@@ -30,7 +31,9 @@ use warpscope_search::Search;
 use warpscope_shader::Language;
 
 pub use self::batch::{Batch, Checked, check_all};
+pub(crate) use self::edited::{Edited, job_beside};
 pub use self::folders::find_tests;
+pub(crate) use self::folders::identity;
 pub use self::init::starting_job;
 use self::input::Input;
 pub use self::input::Loaded;

@@ -10,6 +10,8 @@ mod compiler_crash;
 mod data;
 mod debug;
 mod docs;
+#[cfg(unix)]
+mod editor;
 mod explain;
 mod files;
 mod folders;

@@ -2,11 +2,13 @@
 
 mod check;
 mod completions;
-pub mod debug;
+pub mod dap;
+mod debug;
 mod devices;
 mod exec;
 mod explain;
 mod init;
+mod lsp;
 mod occupancy;
 mod probe;
 mod profile;
@@ -57,6 +59,12 @@ pub enum Command {
     /// Check the dispatches of an unchanged program
     Exec(exec::Arguments),
 
+    /// Serve findings and costs to an editor, by the Language Server Protocol
+    Lsp(lsp::Arguments),
+
+    /// Serve the debugger to an editor, by the Debug Adapter Protocol
+    Dap,
+
     /// Write a starting job for a shader
     Init(init::Arguments),
 
@@ -85,6 +93,8 @@ impl Command {
             Self::Tune(arguments) => tune::run(&arguments),
             Self::Probe(arguments) => probe::run(&arguments),
             Self::Exec(arguments) => exec::run(&arguments),
+            Self::Lsp(arguments) => lsp::run(&arguments),
+            Self::Dap => dap::run(),
             Self::Init(arguments) => init::run(&arguments),
             Self::Explain(arguments) => explain::run(&arguments),
             Self::Schema => schema::run(),
