@@ -4,11 +4,13 @@ use spirv::BuiltIn;
 use warpscope_commands::Dispatch;
 use warpscope_kernel::{Function, Point, Storage, Symbol};
 use warpscope_memory::Descriptor;
-use warpscope_shader::{Layout, Resource, ResourceKind, Scalar, suggestion};
+use warpscope_shader::{Definition, Layout, Resource, ResourceKind, Scalar, suggestion};
 
-use crate::grid::components;
-use crate::place::{Home, Place, vector};
+use crate::expression::{Binder, Term, parse};
+use crate::grid::{Grid, components};
+use crate::place::{Home, Place, View, vector};
 use crate::spelling::{BUILTINS, Spelling};
+use crate::state::State;
 use crate::target::{Compiled, Target};
 use crate::{Result, invalid};
 
@@ -74,6 +76,10 @@ pub(crate) fn globals(dispatch: &Dispatch, compiled: &Compiled, spelling: Spelli
             builtin_place(builtin).into_iter().for_each(|place| add(name, scope, place));
         }
     }
+    for (builtin, _) in BUILTINS {
+        // As a listing spells it.
+        builtin_place(builtin).into_iter().for_each(|it| add(&format!("gl_{builtin:?}"), None, it));
+    }
     let words =
         Layout::Array { element: Layout::Scalar(Scalar::U32).into(), count: None, stride: 4 };
     for range in &dispatch.addressable {
@@ -105,7 +111,7 @@ fn add_resource(
             }
             _ => continue,
         };
-        let name = resource.display_name();
+        let name = resource.source_name();
         match &place.layout {
             _ if resource.count != Some(1) && bound.len() > 1 => {
                 add(&format!("{name}[{index}]"), Some(scope), place.clone());
@@ -148,6 +154,23 @@ pub(crate) struct Local<'a> {
 }
 
 impl Target {
+    /// Adds the constants of the source that are made of literals and of other constants.
+    pub fn define_constants(&mut self) {
+        let compiled = self.compiled.clone();
+        let (geometry, state) = (compiled.marked.kernel().geometry, State::default());
+        let grid = Grid { groups: [1; 3], base_group: [0; 3], geometry, is_entangled: false };
+        let view = View { grid: &grid, state: &state, first_group: 0, position: 0 };
+        for Definition { name, value } in &compiled.info.definitions {
+            let term = parse(value).and_then(|it| Binder { target: self, point: None }.term(&it));
+            let place = term.ok().filter(Term::is_constant).and_then(|it| it.place(&view).ok());
+            self.globals.extend(place.map(|place| Global {
+                name: name.clone(),
+                scope: None,
+                place,
+            }));
+        }
+    }
+
     /// Those in scope at a statement, in the order of their declarations.
     pub fn locals(&self, point: Point) -> Vec<Local<'_>> {
         let (function, byte) = (self.function(), self.statement(point).span.bytes.start);

@@ -58,7 +58,10 @@ pub(crate) struct Target {
 impl Target {
     pub fn new(index: usize, dispatch: &Dispatch, compiled: Arc<Compiled>) -> Self {
         let spelling = Spelling::of(dispatch.shader.dialect);
-        Self { index, globals: globals(dispatch, &compiled, spelling), compiled, spelling }
+        let mut this =
+            Self { index, globals: globals(dispatch, &compiled, spelling), compiled, spelling };
+        this.define_constants();
+        this
     }
 
     pub fn function(&self) -> &Function {

@@ -6,7 +6,7 @@ use warpscope_shader::{Layout, Scalar, suggestion};
 use super::evaluate::{Index, Kind, Node, Path};
 use super::operator::{FUNCTIONS, Operator};
 use super::parse::Expression;
-use crate::place::{Place, TEXEL_BYTES, View};
+use crate::place::{Home, Place, TEXEL_BYTES, View};
 use crate::spelling::Spelling;
 use crate::target::Target;
 use crate::{Result, invalid};
@@ -22,6 +22,14 @@ pub(crate) enum Term {
 }
 
 impl Term {
+    pub fn is_constant(&self) -> bool {
+        let is_literal = |home: &Home| matches!(home, Home::Literal(_));
+        match self {
+            Self::Stored(path) => is_literal(&path.place.home) && path.indices.is_empty(),
+            Self::Computed(nodes) => nodes.iter().flat_map(Node::homes).all(is_literal),
+        }
+    }
+
     /// Where its value is, for one invocation.
     pub fn place(&self, view: &View<'_>) -> Result<Place> {
         match self {

@@ -28,7 +28,8 @@ fn an_inner_declaration_hides_an_outer_one_until_its_block_ends() {
 
 #[test]
 fn expressions_follow_the_shader_s_types() {
-    let declarations = "struct P { vec3 at; int n[2]; };";
+    let declarations =
+        "struct P { vec3 at; int n[2]; }; const uint N = 2; const float HALF = 1.0 / N;";
     let body = "P p = P(vec3(3, 4, 0.1), int[](-7, 2)); mat2 m = mat2(1, 2, 3, 4); double d = 0.1lf;\n\
         data[i] = uint(p.n[i % 2u]) + uint(m[0][1] + d);";
     let mut it =
@@ -39,6 +40,7 @@ fn expressions_follow_the_shader_s_types() {
         ("p.at.z == 0.1 && d == 0.1", "true"),
         ("length(p.at.xy) + m[1].x", "8.0"),
         ("p.at.yx * 2", "(8.0, 6.0)"),
+        ("data[N] * HALF", "6.0"),
         ("i - 2", "4294967295"),
         ("p.n[0] / 2 + (1 << 4) % 5", "-2"),
         ("i > -1 ? data[i + 2] : data[99]", "13"),

@@ -29,6 +29,8 @@ pub struct DebugInfo {
     pub inputs: Vec<(String, BuiltIn)>,
     /// The scalar constants whose names the compiler kept.
     pub constants: Vec<Constant>,
+    /// Those that it folds away, as the source defines them, in order.
+    pub definitions: Vec<Definition>,
     /// The variables of blocks that have no name, so that their members stand alone in the source.
     pub anonymous_blocks: FxHashSet<Id>,
 }
@@ -42,6 +44,14 @@ pub struct Statement {
     pub operands: Vec<String>,
     /// In a listing, the one instruction that it is, such as `OpStore at word 212`.
     pub instruction: Option<String>,
+}
+
+/// A `const` whose name nothing else in the source declares as one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Definition {
+    pub name: String,
+    /// An expression, with the conversion to the declared type.
+    pub value: String,
 }
 
 #[derive(Clone, Debug)]
@@ -65,6 +75,7 @@ impl DebugInfo {
         } else {
             info.find_locals(shader, &module, &outlines);
         }
+        info.definitions = outlines.definitions();
         info.find_globals(&module);
         info.find_constants(shader, &module);
         Ok(info)
@@ -113,6 +124,13 @@ impl DebugInfo {
         self.constants = (shader.reflection.constants.iter().cloned().chain(all))
             .filter(|constant| !constant.name.is_empty() && seen.insert(constant.name.clone()))
             .collect();
+    }
+}
+
+impl crate::Resource {
+    /// Its own name, or else the one that a listing makes up, such as `buffer_0_1`.
+    pub fn source_name(&self) -> String {
+        if self.name.is_empty() { crate::listing::listed_name(self) } else { self.name.clone() }
     }
 }
 

@@ -5,7 +5,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::Statement;
+use rustc_hash::FxHashMap;
+
+use super::{Definition, Statement};
 use crate::lexer::{Token, pair_brackets, tokenize};
 use crate::text::Files;
 use crate::{Language, Shader, SourceFile, Span};
@@ -37,6 +39,17 @@ impl Outlines {
     pub fn around(&self, span: &Span) -> Option<(usize, &Outline)> {
         let at = self.0.iter().position(|(file, _)| Arc::ptr_eq(file, &span.file))?;
         Some((at, &self.0[at].1))
+    }
+
+    /// Which of two with one name holds may depend on an `#if` or a scope, so neither is kept.
+    pub fn definitions(&self) -> Vec<Definition> {
+        // A file's includes follow it among the files, but their constants come first.
+        let outlines = self.0.iter().rev().map(|(_, outline)| outline);
+        let mut all: Vec<_> = outlines.flat_map(Outline::definitions).collect();
+        let mut counts = FxHashMap::<String, u32>::default();
+        all.iter().for_each(|it| *counts.entry(it.name.clone()).or_default() += 1);
+        all.retain(|it| counts[&it.name] == 1);
+        all
     }
 
     pub fn mentions(&self, name: &str) -> bool {
@@ -121,12 +134,35 @@ impl Outline {
         (start <= token || is_whole_line && is_on_line).then_some(at)
     }
 
+    /// The statements such as `const uint N = 8` and `const N: u32 = 8`.
+    fn definitions(&self) -> impl Iterator<Item = Definition> {
+        self.statements.iter().filter_map(|statement| {
+            let words: Vec<_> = statement.clone().map(|at| self.text(at)).collect();
+            let equals = words.iter().position(|word| *word == "=")?;
+            let (name, ty) = match words[..equals] {
+                ["const", name] => (name, ""),
+                ["const", name, ":", ty] | ["const", ty, name] | ["static", "const", ty, name] => {
+                    (name, ty)
+                }
+                _ => return None,
+            };
+            Some(Definition {
+                name: name.to_owned(),
+                value: format!("{ty}({})", words[equals + 1..].join(" ")),
+            })
+        })
+    }
+
     pub fn is_jump(&self, statement: usize) -> bool {
         matches!(self.text(self.statements[statement].start), "break" | "continue" | "return")
     }
 
-    pub fn describe(&self, statement: usize) -> Statement {
-        let range = self.statements[statement].clone();
+    /// Where positions are whole lines, the first part of a `for` stands for all three.
+    pub fn describe(&self, statement: usize, is_whole_line: bool) -> Statement {
+        let mut range = self.statements[statement].clone();
+        if is_whole_line && self.text(range.start) == "for" {
+            range.end = self.past(range.start + 1).min(self.tokens.len());
+        }
         let origin = self.tokens[range.start].origin.through(self.tokens[range.end - 1].origin);
         let mut operands = Vec::new();
         for at in range.filter(|&at| self.tokens[at].is_callable()) {
@@ -199,7 +235,7 @@ mod tests {
     }
 
     fn statements(outline: &Outline) -> Vec<String> {
-        let all = (0..outline.statements.len()).map(|at| outline.describe(at).span);
+        let all = (0..outline.statements.len()).map(|at| outline.describe(at, false).span);
         all.map(|span| span.text().unwrap().to_owned()).collect()
     }
 

@@ -55,7 +55,7 @@ impl DebugInfo {
                     *known.get()
                 }
                 Entry::Vacant(new) if !jumps || outline.is_jump(statement) => {
-                    self.statements.push(outline.describe(statement));
+                    self.statements.push(outline.describe(statement, is_binary));
                     *new.insert(self.statements.len() as u32 - 1)
                 }
                 _ => continue,

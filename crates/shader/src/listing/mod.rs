@@ -18,6 +18,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use self::code::Code;
+pub(crate) use self::names::listed_name;
 use crate::Shader;
 use crate::spirv::{Id, Instruction, Module};
 

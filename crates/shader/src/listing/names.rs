@@ -129,6 +129,11 @@ fn shortened(name: &str) -> String {
     name.chars().filter(|c| !c.is_control()).take(LONGEST_NAME).collect()
 }
 
+/// What the listing calls a resource.
+pub(crate) fn listed_name(resource: &Resource) -> String {
+    resource_name(resource).text
+}
+
 fn resource_name(resource: &Resource) -> Code {
     let (noun, stem) = match resource.kind {
         ResourceKind::StorageBuffer(_) => ("storage buffer", "buffer"),

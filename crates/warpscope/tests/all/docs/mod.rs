@@ -71,7 +71,8 @@ fn each_transcript_is_what_its_command_prints() {
         let (command, shown) = block.text.split_once('\n').unwrap();
         let typed = shown.lines().filter_map(|line| line.strip_prefix("(warpscope) "));
         folder.write("typed", typed.collect::<Vec<_>>().join("\n"));
-        let mut command = folder.command(&command.strip_prefix("$ warpscope ").unwrap().replace('\'', ""));
+        let mut command =
+            folder.command(&command.strip_prefix("$ warpscope ").unwrap().replace('\'', ""));
         let ended = Ended::of(command.stdin(fs::File::open(folder.path("typed")).unwrap()));
         // A report ends with the time that it took.
         let untimed = |text: &str| -> String {

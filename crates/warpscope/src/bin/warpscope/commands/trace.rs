@@ -93,7 +93,11 @@ fn path_text(debugger: &Debugger, path: &InvocationPath) -> String {
         triple(invocation.workgroup_id),
         debugger.dispatch().label,
     );
-    let statement = |step: &PathStep| "  ".repeat(step.depth) + &statement_text(&step.frame.span);
+    let statement = |step: &PathStep| {
+        let opcode = step.frame.instruction.as_ref().and_then(|it| it.split(' ').next());
+        let opcode = opcode.map_or(String::new(), |opcode| format!("{opcode}: "));
+        "  ".repeat(step.depth) + &opcode + &statement_text(&step.frame.span)
+    };
     let widths = path.steps.iter().map(|step| statement(step).chars().count());
     let width = widths.filter(|&width| width <= STATEMENT_WIDTH).max().unwrap_or(0);
     let mut file = path.steps.first().map(|step| &step.frame.span.file.path);

@@ -3,10 +3,15 @@
 mod interpreter;
 mod show;
 
-use std::io::{self, BufRead, IsTerminal};
+use std::fmt::Display;
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
+use std::sync::atomic::Ordering::Relaxed;
 
 use clap::Args;
+use rustyline::error::ReadlineError;
+use rustyline::{Config, DefaultEditor};
+use signal_hook::consts::SIGINT;
 use warpscope::Error;
 use warpscope::session::debug::{self, Debugger, Start, Stop};
 use warpscope::session::{Choices, Result};
@@ -18,6 +23,7 @@ use crate::flags::{EngineFlags, InputFlags, parse_id, parse_subgroup_size};
 use crate::output;
 
 const PROMPT: &str = "(warpscope) ";
+const QUIT: [&str; 3] = ["quit", "q", "exit"];
 
 #[derive(Args)]
 pub struct Arguments {
@@ -80,47 +86,76 @@ impl Opening {
     }
 }
 
-/// Where nobody is at the prompt, each command is echoed, and one that fails fails the run.
 pub fn run(arguments: &Arguments) -> Result<u8> {
-    let (mut debugger, stop) = arguments.opening.open()?;
-    let is_attended = arguments.commands.is_empty() && io::stdin().is_terminal();
-    let (mut console, mut code) = (Console::default(), exit::CLEAN);
-    output::print(&printable(&console.report(&debugger, &stop)))?;
-    let mut lines: Box<dyn Iterator<Item = io::Result<String>>> = match &arguments.commands[..] {
-        [] => Box::new(io::stdin().lock().lines()),
-        given => Box::new(given.iter().cloned().map(Ok)),
-    };
-    if is_attended {
-        output::print("`help` lists the commands.\n")?;
-        // Ctrl-C pauses a long motion. If it cannot be caught, it ends the program as usual.
-        let _ = signal_hook::flag::register(signal_hook::consts::SIGINT, debugger.interrupter());
+    let (debugger, stop) = arguments.opening.open()?;
+    let mut prompt = Prompt { debugger, console: Console::default() };
+    output::print(&printable(&prompt.console.report(&prompt.debugger, &stop)))?;
+    match &arguments.commands[..] {
+        [] if io::stdin().is_terminal() => prompt.attend(),
+        [] => prompt.follow(io::stdin().lines()),
+        given => prompt.follow(given.iter().cloned().map(Ok)),
     }
-    let mut last = String::new();
-    loop {
-        output::print(if is_attended { PROMPT } else { "" })?;
-        let Some(line) = lines.next() else { return Ok(code) };
-        let line =
-            line.map_err(|error| Error::bad_input(format!("cannot read a command: {error}")))?;
-        match line.trim() {
-            "" if is_attended && !last.is_empty() => {}
-            "" => continue,
-            "quit" | "q" | "exit" => return Ok(code),
-            comment if comment.starts_with('#') => continue,
-            new => new.clone_into(&mut last),
-        }
-        if !is_attended {
-            output::print(&printable(&format!("{PROMPT}{last}\n")))?;
-        }
-        debugger.interrupter().store(false, std::sync::atomic::Ordering::Relaxed);
-        match console
-            .execute(&mut debugger, &last)
-            .unwrap_or_else(|| Err(interpreter::unknown(&last)))
-        {
-            Ok(reply) => output::print(&printable(&reply.text))?,
-            Err(error) => {
-                output::print_error(&error);
-                code = if is_attended { code } else { error.exit_code() };
+}
+
+struct Prompt {
+    debugger: Debugger,
+    console: Console,
+}
+
+impl Prompt {
+    /// Somebody types, with line editing and a history.
+    fn attend(&mut self) -> Result<u8> {
+        let settings = Config::builder().auto_add_history(true).build();
+        let mut editor = DefaultEditor::with_config(settings).map_err(unreadable)?;
+        // Ctrl-C pauses a long motion. If it cannot be caught, it ends the program as usual.
+        let _ = signal_hook::flag::register(SIGINT, self.debugger.interrupter());
+        output::print("`help` lists the commands.\n")?;
+        let mut last = String::new();
+        loop {
+            match editor.readline(PROMPT) {
+                Ok(line) if QUIT.contains(&line.trim()) => return Ok(exit::CLEAN),
+                Ok(line) if line.trim().is_empty() => {}
+                Ok(line) => last = line,
+                Err(ReadlineError::Interrupted) => continue,
+                Err(ReadlineError::Eof) => return Ok(exit::CLEAN),
+                Err(error) => return Err(unreadable(error)),
+            }
+            self.debugger.interrupter().store(false, Relaxed);
+            if !last.is_empty() {
+                self.execute(&last)?;
             }
         }
     }
+
+    /// Each command of a script is echoed, and one that fails fails the run.
+    fn follow(&mut self, lines: impl Iterator<Item = io::Result<String>>) -> Result<u8> {
+        let mut code = exit::CLEAN;
+        for line in lines {
+            match line.map_err(unreadable)?.trim() {
+                line if QUIT.contains(&line) => break,
+                line if line.is_empty() || line.starts_with('#') => {}
+                line => {
+                    output::print(&printable(&format!("{PROMPT}{line}\n")))?;
+                    code = code.max(self.execute(line)?);
+                }
+            }
+        }
+        Ok(code)
+    }
+
+    /// Prints the answer or the refusal, and returns the exit code that this deserves.
+    fn execute(&mut self, line: &str) -> Result<u8> {
+        let reply = self.console.execute(&mut self.debugger, line);
+        match reply.unwrap_or_else(|| Err(interpreter::unknown(line))) {
+            Ok(reply) => output::print(&printable(&reply.text)).map(|()| exit::CLEAN),
+            Err(error) => {
+                output::print_error(&error);
+                Ok(error.exit_code())
+            }
+        }
+    }
+}
+
+fn unreadable(cause: impl Display) -> Error {
+    Error::bad_input(format!("cannot read a command: {cause}"))
 }

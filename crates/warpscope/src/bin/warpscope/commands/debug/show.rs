@@ -184,7 +184,8 @@ fn words(state: LaneState) -> &'static str {
 
 /// The local indices that are in each state at each line.
 pub fn lanes(debugger: &Debugger) -> String {
-    let mut groups: Vec<((LaneState, Option<u32>), Vec<usize>)> = Vec::new();
+    type Group = ((LaneState, Option<u32>), Vec<usize>);
+    let mut groups: Vec<Group> = Vec::new();
     for (at, Lane { state, line, .. }) in debugger.lanes().into_iter().enumerate() {
         match groups.iter_mut().find(|(key, _)| *key == (state, line)) {
             Some((_, members)) => members.push(at),
@@ -192,7 +193,7 @@ pub fn lanes(debugger: &Debugger) -> String {
         }
     }
     groups.sort_by_key(|((state, line), _)| (*state as u8, *line));
-    let row = |((state, line), members): ((LaneState, Option<u32>), Vec<usize>)| {
+    let row = |((state, line), members): Group| {
         let line = line.map_or(String::new(), |line| format!(" on line {line}"));
         format!("{:>5} {}{line}: {}\n", members.len(), words(state), runs(&members))
     };
