@@ -30,6 +30,7 @@ function element(tag: string, className: string, ...children: (Node | string)[])
 }
 
 function draw({ workgroup, expression }: ToPanel): void {
+  const isSame = JSON.stringify(workgroup) === JSON.stringify(shown);
   shown = workgroup;
   byId("idle").hidden = workgroup !== undefined;
   byId("stopped").hidden = workgroup === undefined;
@@ -41,6 +42,8 @@ function draw({ workgroup, expression }: ToPanel): void {
     `of ${groups.join(" × ")} in dispatch ${dispatch}; ` +
     `invocation (${lanes[chosen]?.globalId.join(", ")}) is chosen`;
   byId("error").textContent = workgroup.error;
+  // A stop is announced several times, and new cells would lose a click that has begun.
+  if (isSame) return;
   const scale = scaleOf(lanes);
   drawLanes(workgroup, scale);
   byId("legend").replaceChildren(...legend(lanes, scale));

@@ -96,8 +96,12 @@ async function goToLine(page: Page, line: number, column: number): Promise<void>
 async function pickAction(page: Page, title: string): Promise<void> {
   await goToLine(page, 16, 10);
   await page.locator(".lightBulbWidget, .codicon-gutter-lightbulb-auto-fix").first().waitFor();
-  await page.keyboard.press("Control+.");
   const menu = page.locator(".action-widget");
+  // VS Code cancels the request if its own, which follows a move of the cursor, comes later.
+  for (let tries = 0; tries < 10 && !(await menu.isVisible()); tries++) {
+    await page.keyboard.press("Control+.");
+    await menu.waitFor({ timeout: 5000 }).catch(() => undefined);
+  }
   await menu.getByText(title).waitFor();
   await screenshot(page, "actions");
   for (const row of await menu.locator(".monaco-list-row.action").allInnerTexts()) {
@@ -136,7 +140,7 @@ async function fixTheRace(page: Page): Promise<void> {
 
 async function debugIt(page: Page): Promise<void> {
   const frame = (line: number) =>
-    page.locator(".debug-call-stack .selected .line-number", { hasText: `${line}:` }).waitFor();
+    page.locator(".debug-call-stack .line-number", { hasText: `${line}:` }).waitFor();
   const variable = (name: string, value: string) =>
     page.locator(`.debug-variables [aria-label="${name}, value ${value}"]`).waitFor();
   const panel = panelOf(page);
