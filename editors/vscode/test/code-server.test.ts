@@ -96,7 +96,7 @@ async function goToLine(page: Page, line: number, column: number): Promise<void>
 async function pickAction(page: Page, title: string): Promise<void> {
   await goToLine(page, 16, 10);
   await page.locator(".lightBulbWidget, .codicon-gutter-lightbulb-auto-fix").first().waitFor();
-  const menu = page.locator(".action-widget");
+  const menu = page.locator(".action-widget", { hasText: title }).first();
   // VS Code cancels the request if its own, which follows a move of the cursor, comes later.
   for (let tries = 0; tries < 10 && !(await menu.isVisible()); tries++) {
     await page.keyboard.press("Control+.");
@@ -127,7 +127,7 @@ async function seeTheRace(page: Page): Promise<void> {
   await page.keyboard.press("Control+k");
   await page.keyboard.press("Control+i");
   await page
-    .locator(".monaco-hover", { hasText: /is written while another.*Quick Fix/s })
+    .locator(".monaco-hover", { hasText: /is written while another.*conflict-free/s })
     .waitFor();
   await screenshot(page, "race");
   await page.keyboard.press("Escape");
