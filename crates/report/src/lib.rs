@@ -2,6 +2,7 @@
 
 mod json;
 mod merge;
+mod problems;
 pub mod profile;
 mod pseudocode;
 mod rows;
@@ -13,7 +14,8 @@ mod verdict;
 
 pub use json::{JsonFinding, JsonLocation, JsonReport, SCHEMA};
 pub use merge::merge;
+pub use problems::{Place, Problem};
 pub use rows::Row;
 pub use suppress::{SuppressionError, Suppressions, Unused, contains as contains_pattern};
-pub use text::{duration, render_error, render_finding};
+pub use text::{duration, printable, render_error, render_finding};
 pub use verdict::{Report, Status, Suppressed, exit};

@@ -29,8 +29,22 @@ use warpscope_shader::{Location, Shader};
 
 /// A finding that happened once, with nothing but its message yet.
 fn finding(kind: Kind, severity: Severity, message: String) -> Finding {
-    let (sites, steps, notes, help, difference, chosen) = Default::default();
-    Finding { kind, severity, count: 1, message, sites, steps, notes, help, difference, chosen }
+    let (sites, steps, notes, help) = Default::default();
+    let (difference, subgroup_size, chosen, debug) = Default::default();
+    Finding {
+        kind,
+        severity,
+        count: 1,
+        message,
+        sites,
+        steps,
+        notes,
+        help,
+        difference,
+        subgroup_size,
+        chosen,
+        debug,
+    }
 }
 
 /// A place that no one invocation stands for.

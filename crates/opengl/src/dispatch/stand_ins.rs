@@ -88,7 +88,9 @@ impl Unusable {
             notes: vec![effect.into()],
             help: Some((*help).into()),
             difference: None,
+            subgroup_size: None,
             chosen: None,
+            debug: None,
         })
     }
 }

@@ -8,6 +8,8 @@
 //! This module speaks in the types of warpscope's internal crates, so it is no public API.
 
 mod batch;
+pub mod debug;
+mod edited;
 mod folders;
 mod gpu;
 mod init;
@@ -29,7 +31,9 @@ use warpscope_search::Search;
 use warpscope_shader::Language;
 
 pub use self::batch::{Batch, Checked, check_all};
+pub(crate) use self::edited::{Edited, job_beside};
 pub use self::folders::find_tests;
+pub(crate) use self::folders::identity;
 pub use self::init::starting_job;
 use self::input::Input;
 pub use self::input::Loaded;
@@ -117,11 +121,13 @@ impl Session {
             let search = Search { seconds: *search_seconds, respecialise: &respecialise };
             let (job, mut outcome) = warpscope_search::check(own, options, &search)?;
             self.complete_arguments(&mut outcome);
+            self.add_debug_commands(&mut outcome);
             self.name_writers(&mut outcome)?;
             return Ok((Loaded::Job(job), outcome));
         }
         let loaded = self.input.load()?;
-        let outcome = loaded.finish(warpscope_check::check(loaded.workload(), options)?)?;
+        let mut outcome = loaded.finish(warpscope_check::check(loaded.workload(), options)?)?;
+        self.add_debug_commands(&mut outcome);
         Ok((loaded, outcome))
     }
 

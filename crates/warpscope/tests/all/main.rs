@@ -8,7 +8,10 @@ mod check;
 #[cfg(target_os = "linux")]
 mod compiler_crash;
 mod data;
+mod debug;
 mod docs;
+#[cfg(unix)]
+mod editor;
 mod explain;
 mod files;
 mod folders;

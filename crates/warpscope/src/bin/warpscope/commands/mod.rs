@@ -2,16 +2,20 @@
 
 mod check;
 mod completions;
+pub mod dap;
+mod debug;
 mod devices;
 mod exec;
 mod explain;
 mod init;
+mod lsp;
 mod occupancy;
 mod probe;
 mod profile;
 mod run;
 mod schema;
 mod test;
+mod trace;
 mod tune;
 mod warps;
 
@@ -25,6 +29,12 @@ pub enum Command {
 
     /// Run a shader or job for its results
     Run(run::Arguments),
+
+    /// Show one invocation's path with its values, or who stored an element
+    Trace(trace::Arguments),
+
+    /// Step through a workgroup at a prompt, forwards and backwards
+    Debug(debug::Arguments),
 
     /// Show subgroups, divergence, memory traffic, occupancy and the timeline
     Profile(profile::Arguments),
@@ -49,6 +59,12 @@ pub enum Command {
     /// Check the dispatches of an unchanged program
     Exec(exec::Arguments),
 
+    /// Serve findings and costs to an editor, by the Language Server Protocol
+    Lsp(lsp::Arguments),
+
+    /// Serve the debugger to an editor, by the Debug Adapter Protocol
+    Dap,
+
     /// Write a starting job for a shader
     Init(init::Arguments),
 
@@ -67,6 +83,8 @@ impl Command {
         match self {
             Self::Check(arguments) => check::run(&arguments),
             Self::Run(arguments) => run::run(&arguments),
+            Self::Trace(arguments) => trace::run(&arguments),
+            Self::Debug(arguments) => debug::run(&arguments),
             Self::Profile(arguments) => profile::run(&arguments),
             Self::Occupancy(arguments) => occupancy::run(&arguments),
             Self::Warps(arguments) => warps::run(&arguments),
@@ -75,6 +93,8 @@ impl Command {
             Self::Tune(arguments) => tune::run(&arguments),
             Self::Probe(arguments) => probe::run(&arguments),
             Self::Exec(arguments) => exec::run(&arguments),
+            Self::Lsp(arguments) => lsp::run(&arguments),
+            Self::Dap => dap::run(),
             Self::Init(arguments) => init::run(&arguments),
             Self::Explain(arguments) => explain::run(&arguments),
             Self::Schema => schema::run(),
