@@ -44,7 +44,7 @@ impl LaneState {
 pub struct Lane {
     pub invocation: Invocation,
     pub state: LaneState,
-    /// Where it will go on, or waits. `None` once it has finished.
+    /// Where it will go on, or waits. `None` once it has finished, or if that is too far ahead.
     pub line: Option<u32>,
 }
 
@@ -99,14 +99,18 @@ impl Debugger {
 
     /// The chosen invocation's workgroup, by local index.
     pub fn lanes(&self) -> Vec<Lane> {
-        let lane = |position| {
-            let own = self.whereabouts(position);
-            let line = (own.state != LaneState::Finished)
-                .then(|| self.target.statement(own.point).span.line);
-            let invocation = self.recording.grid.invocation(self.recording.groups.start, position);
-            Lane { invocation, state: own.state, line }
+        let (recording, all) = (&self.recording, self.recording.grid.workgroup_of(self.position));
+        let lane = |(position, next)| {
+            let (state, point) = self.standing(position, next);
+            let point = point.filter(|_| state != LaneState::Finished);
+            let line = point.map(|point| self.target.statement(point).span.line);
+            Lane {
+                invocation: recording.grid.invocation(recording.groups.start, position),
+                state,
+                line,
+            }
         };
-        self.recording.grid.workgroup_of(self.position).map(lane).collect()
+        all.clone().zip(recording.next_steps(all)).map(lane).collect()
     }
 
     pub fn variables(&self, scope: Scope, frame: usize) -> Vec<Value> {

@@ -112,6 +112,30 @@ impl Recording {
         (self.cursor..).zip(self.steps.range((self.cursor - self.first) as usize..))
     }
 
+    /// The next step of each of some positions, unless it has finished or waits at a barrier.
+    pub fn next_steps(&self, positions: Range<u32>) -> Vec<Option<(u64, &Step)>> {
+        let size = self.grid.geometry.lanes_per_batch;
+        let mut wanted = vec![Mask::NONE; positions.end.div_ceil(size) as usize];
+        for position in positions.clone().filter(|&it| self.state.status(it).is_none()) {
+            wanted[(position / size) as usize].insert((position % size) as usize);
+        }
+        let (mut left, mut found) =
+            (wanted.iter().map(Mask::count).sum::<u32>(), vec![None; positions.len()]);
+        for (number, step) in self.ahead() {
+            let own = &mut wanted[(step.first_lane / size) as usize];
+            let new = *own & step.lanes;
+            if !new.is_empty() {
+                step.positions(&new)
+                    .for_each(|it| found[(it - positions.start) as usize] = Some((number, step)));
+                (*own, left) = (*own & !new, left - new.count());
+            }
+            if left == 0 {
+                break;
+            }
+        }
+        found
+    }
+
     /// Those before it, the latest first.
     pub fn behind(&self) -> impl Iterator<Item = (u64, &Step)> {
         let steps = self.steps.range(..(self.cursor - self.first) as usize);

@@ -2,7 +2,7 @@
 
 use warpscope_kernel::Point;
 
-use crate::recording::Step;
+use crate::recording::{Recording, Step};
 use crate::search::Focus;
 use crate::state::Status;
 use crate::{Debugger, Direction, LaneState, Motion, Reason, Result, Stop, triple};
@@ -18,31 +18,32 @@ pub(crate) struct Whereabouts {
 
 impl Debugger {
     pub(crate) fn whereabouts(&self, position: u32) -> Whereabouts {
-        let recording = &self.recording;
-        let own = |(_, step): &(u64, &Step)| step.has(position);
-        let last = |state, point: Option<Point>| {
-            let last = recording.behind().find(own);
-            let point = point.or(last.map(|(_, step)| step.point));
-            let point = point.unwrap_or_else(|| recording.steps[0].point);
-            Whereabouts { state, point, step: last.map(|(number, _)| number) }
-        };
-        match recording.state.status(position) {
-            Some(Status::AtBarrier(point)) => last(LaneState::Barrier, Some(point)),
-            Some(Status::Finished(point)) => last(LaneState::Finished, Some(point)),
-            None => match recording.ahead().find(own) {
-                Some((number, step)) => {
-                    let state = match number == recording.cursor {
-                        true if step.waits => LaneState::Barrier,
-                        true => LaneState::Active,
-                        false => LaneState::Inactive,
-                    };
-                    Whereabouts { state, point: step.point, step: Some(number) }
-                }
-                None if recording.is_complete && recording.halt.is_none() => {
-                    last(LaneState::Finished, None)
-                }
-                None => last(LaneState::Inactive, None),
-            },
+        let (recording, is_own) = (&self.recording, |(_, step): &(u64, &Step)| step.has(position));
+        let can_run = recording.state.status(position).is_none();
+        let next = can_run.then(|| recording.ahead().find(is_own)).flatten();
+        let (state, point) = self.standing(position, next);
+        let own = next.or_else(|| recording.behind().find(is_own));
+        let point = point.or(own.map(|(_, step)| step.point)).unwrap_or(recording.steps[0].point);
+        Whereabouts { state, point, step: own.map(|(number, _)| number) }
+    }
+
+    /// An invocation's state, and its statement if that is known, given its next step.
+    pub(crate) fn standing(
+        &self,
+        position: u32,
+        next: Option<(u64, &Step)>,
+    ) -> (LaneState, Option<Point>) {
+        let Recording { state, cursor, is_complete, halt, .. } = &self.recording;
+        match (state.status(position), next) {
+            (Some(Status::AtBarrier(point)), _) => (LaneState::Barrier, Some(point)),
+            (Some(Status::Finished(point)), _) => (LaneState::Finished, Some(point)),
+            (None, Some((number, step))) if number != *cursor => {
+                (LaneState::Inactive, Some(step.point))
+            }
+            (None, Some((_, step))) if step.waits => (LaneState::Barrier, Some(step.point)),
+            (None, Some((_, step))) => (LaneState::Active, Some(step.point)),
+            (None, None) if *is_complete && halt.is_none() => (LaneState::Finished, None),
+            (None, None) => (LaneState::Inactive, None),
         }
     }
 

@@ -46,6 +46,17 @@ fn steps_go_over_into_and_out_of_inlined_calls_both_ways() {
 }
 
 #[test]
+fn a_body_without_braces_is_apart_from_its_head() {
+    let body = "float x = float(i);\nif (i > 0u) x += 2.0;\nfor (int k = 0; k < 1; ++k) x *= x;";
+    let steps = WORK.open(&glsl(4, "", body), 1).path(99).unwrap().steps;
+    let texts: Vec<_> = steps[2..].iter().map(|it| it.frame.span.text().unwrap()).collect();
+    assert_eq!(
+        texts,
+        ["if (i > 0u)", "x += 2.0", "for (int k = 0", "k < 1", "x *= x", "++k", "k < 1"]
+    );
+}
+
+#[test]
 fn stepping_over_a_call_stops_at_a_breakpoint_inside_it() {
     let mut it = WORK.open(CALLS, 1);
     let breakpoint = it.add_breakpoint(Some("test"), 4, None).unwrap();

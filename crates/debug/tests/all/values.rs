@@ -109,6 +109,27 @@ fn add(to: ptr<function, f32>, amount: f32) {
 }
 
 #[test]
+fn wgsl_steps_through_each_statement_in_order() {
+    let source = "struct Ids { @builtin(local_invocation_index) index: u32 }
+@group(0) @binding(0) var<storage, read_write> data: array<u32>;
+@compute @workgroup_size(4) fn main(ids: Ids) {
+    let i = ids.index;
+    for (var k = 0u; k < 1; k++) { if k == 0 { continue; } }
+    switch i { case 0: { data[0] = 1; } default: { data[i] = 2; } }
+    let is_odd = i % 2 == 1;
+    if is_odd { return; }
+    data[i] = 3;
+}";
+    let mut it = Work { language: Language::Wgsl, ..WORK }.open(source, 3);
+    assert_eq!(it.text("ids"), "{ index: 3 }");
+    let steps = it.path(99).unwrap().steps;
+    let texts: Vec<_> = steps.iter().map(|it| it.frame.span.text().unwrap()).collect();
+    let expected = "let i = ids.index; for (var k = 0u; k < 1; if k == 0; continue; k++; k < 1; \
+        switch i; data[i] = 2; let is_odd = i % 2 == 1; if is_odd; return";
+    assert_eq!(texts.join("; "), expected);
+}
+
+#[test]
 #[ignore = "needs slangc"]
 fn hlsl_shows_variables_that_slangc_keeps_in_registers() {
     let source = "RWStructuredBuffer<uint> data : register(u0);

@@ -101,6 +101,11 @@ impl Outline {
         let end = match (self.text(start), self.text(start + 1)) {
             ("for", "(") => self.find(start + 2, &[";", ")"]),
             (_, "(") if is_head && !self.is_wgsl => self.past(start + 1),
+            // A macro can stand for a statement or an attribute, with no semicolon after it.
+            (_, "(") if !is_head && self.starts_with_word(self.past(start + 1)) => {
+                self.past(start + 1)
+            }
+            (_, next) if HEADS.contains(&next) && !self.is_wgsl => start + 1,
             _ => self.find(start, &[";", "{", "}", ")"]),
         };
         // What else a brace follows is the heading of a function or a type.
@@ -108,6 +113,10 @@ impl Outline {
             self.statements.push(start..end.min(self.tokens.len()));
         }
         end.max(start + 1)
+    }
+
+    fn starts_with_word(&self, at: usize) -> bool {
+        self.tokens.get(at).is_some_and(|token| token.starts_line && token.is_identifier())
     }
 
     /// The first of these tokens that is in no brackets or initialiser, or else the end.
@@ -256,6 +265,11 @@ mod tests {
             "while (d)",
         ];
         assert_eq!(statements(&outline(glsl, false)), expected);
+        let macros = "void f() { SWAP(a, b)\nUNROLL while (c) d(); }";
+        assert_eq!(
+            statements(&outline(macros, false)),
+            ["SWAP(a, b)", "UNROLL", "while (c)", "d()"]
+        );
         let wgsl = "@compute fn f() { if (a) && b { c = 1; } loop { break; } }";
         assert_eq!(statements(&outline(wgsl, true)), ["if (a) && b", "c = 1", "break"]);
     }

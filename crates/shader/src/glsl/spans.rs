@@ -220,6 +220,7 @@ impl<'a> ExpressionLocator<'a> {
         while let Some(next) = at.checked_add_signed(if forwards { 1 } else { -1 })
             && let Some(token) = self.tokens.get(next).filter(|_| all.len() < MOST)
             && !matches!(token.text(), ";" | "," | "{" | "}" | "return" | "else")
+            && !self.ends_head(next)
             && (self.partners[next] == next || (self.partners[next] > next) == forwards)
             && self.precedence(next).is_none_or(|own| own >= least)
         {
@@ -227,6 +228,12 @@ impl<'a> ExpressionLocator<'a> {
             all.extend([next, at]);
         }
         all
+    }
+
+    /// Whether this is the bracket that closes the head of an `if` or a loop.
+    fn ends_head(&self, at: usize) -> bool {
+        let keyword = self.partners[at].wrapping_sub(1);
+        self.is(at, ")") && ["if", "for", "while"].iter().any(|head| self.is(keyword, head))
     }
 
     /// How tightly a binary operator binds. Those below the shifts are all alike here.

@@ -23,7 +23,13 @@ pub(super) fn number_statements(module: &mut Module) -> Vec<Span> {
 }
 
 fn number(block: &mut Block, expressions: &Arena<Expression>, places: &mut Vec<Span>) {
-    let add = |block: &mut Block, statement, place, places: &mut Vec<Span>| {
+    // What has no span belongs to the next statement of its block, and not to one inside that.
+    let mut unplaced = Vec::new();
+    let mut add = |block: &mut Block, statement, place: Span, places: &mut Vec<Span>| {
+        match place.is_defined() {
+            true => unplaced.drain(..).for_each(|at: usize| places[at] = place),
+            false => unplaced.push(places.len()),
+        }
         block.push(statement, Span::new(places.len() as u32, places.len() as u32 + 1));
         places.push(place);
     };
