@@ -75,6 +75,8 @@ fn a_capture_reproduces_results_and_findings() {
     program.exec("--capture jobs", "").exits(0);
     program.0.run("check jobs/001/job.toml --deny warnings --save copy=copy.bin").exits(0);
     assert_eq!(program.0.words("copy.bin"), [6, 9, 12]);
+    let traced = program.0.run("trace jobs/001/job.toml --element counts[2]").exits(0);
+    traced.says("counts[2] = 9, stored by invocation (2, 0, 0)");
     program.exec("--profile", "").exits(0).says("Submission 1");
     let profile = &program.exec("--profile --format json", "").exits(0).json()["profiles"][0];
     assert_eq!(profile["dispatches"][0]["lane_utilization"], 4.0 / 32.0);
