@@ -57,6 +57,17 @@ fn a_body_without_braces_is_apart_from_its_head() {
 }
 
 #[test]
+fn a_branch_on_a_constant_does_not_borrow_another_case_s_statement() {
+    let body =
+        "switch (i) {\ncase 0u: return;\ndefault: if (1 > 2) data[0] = 1u; else data[1] = 2u;\n}";
+    let lines = |id| -> Vec<_> {
+        let steps = WORK.open(&glsl(4, "", body), id).path(99).unwrap().steps;
+        steps.iter().map(|it| it.frame.span.line).collect()
+    };
+    assert_eq!([lines(0), lines(1)], [[5, 6, 7], [5, 6, 8]]);
+}
+
+#[test]
 fn stepping_over_a_call_stops_at_a_breakpoint_inside_it() {
     let mut it = WORK.open(CALLS, 1);
     let breakpoint = it.add_breakpoint(Some("test"), 4, None).unwrap();

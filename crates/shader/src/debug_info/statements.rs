@@ -44,7 +44,11 @@ impl DebugInfo {
             _ => false,
         };
         let mut numbers = FxHashMap::default();
-        for instruction in code(module).filter(|it| !is_scaffolding(module, it) && !is_marker(it)) {
+        let mut shown: Vec<_> =
+            code(module).filter(|it| !is_scaffolding(module, it) && !is_marker(it)).collect();
+        // Such a branch counts only for a statement that has no other code.
+        shown.sort_by_key(|instruction| is_decided(module, instruction));
+        for instruction in shown {
             let Some(span) = shader.sources.span(instruction.word) else { continue };
             let Some((file, outline)) = all.around(span) else { continue };
             let Some(statement) = outline.statement_at(span, is_binary) else { continue };
