@@ -9,6 +9,7 @@ use warpscope_memory::{AllocationId, BufferRange};
 use warpscope_queue::{Definedness, Halt, Programs, Queue, group_counts};
 use warpscope_shader::Api;
 
+use crate::between::cache::{FootprintCache, Key};
 use crate::between::{Footprint, PageInFlight, Tracker};
 use crate::coverage::SiteCoverage;
 use crate::dispatch::{self, CheckRequest, Overruns};
@@ -38,6 +39,7 @@ pub struct Checker {
     trials: Trials,
     between: Tracker,
     footprint: Footprint,
+    footprints: FootprintCache,
     /// Spent between commands, which the queue does not time.
     seconds: f64,
 }
@@ -63,6 +65,7 @@ impl Checker {
             trials: Trials::new(options.schedules > 0),
             between: Tracker::new(api),
             footprint: Footprint::default(),
+            footprints: FootprintCache::default(),
             seconds: 0.0,
         }
     }
@@ -86,12 +89,24 @@ impl Checker {
             let prepared = self.trials.prepare(run);
             let watched = self.between.watched(run.dispatch).into_iter();
             let footprint_of = &Vec::from_iter(watched.chain(self.outputs.watched()));
-            let request =
-                CheckRequest { footprint_of, ..CheckRequest::new(self.api, &self.shortcuts, run) };
+            // The check of outputs needs every site's bytes afresh.
+            let may_recall = !footprint_of.is_empty() && self.outputs.watched().next().is_none();
+            let key = may_recall.then(|| Key::of(run)).flatten();
+            let known = key.as_ref().and_then(|key| self.footprints.get(key));
+            let request = CheckRequest {
+                footprint_of,
+                records_all_sites: known.is_none(),
+                ..CheckRequest::new(self.api, &self.shortcuts, run)
+            };
             let checked = dispatch::check(run, request);
             let has_valid_results = !checked.findings.iter().any(invalidates_results);
             let (ran, relied_on_handoff) = (checked.ran, checked.relied_on_handoff);
             self.footprint = Footprint::new(run.dispatch, run.kernel(), &checked.footprint);
+            if let Some(known) = known {
+                self.footprint.join(known);
+            } else if let Some(key) = key.filter(|_| ran.stop.is_none() && has_valid_results) {
+                self.footprints.insert(key, run.program.kernel(), &self.footprint);
+            }
             self.outputs.record(run, &checked.footprint);
             self.findings.extend(checked.findings);
             self.findings.extend(self.timeouts.check(run, &ran));

@@ -49,8 +49,6 @@ pub(crate) struct BatchState {
     pub identity: Batch,
     pub registers: Registers,
     pub summaries: Vec<IndexSummary>,
-    /// Word by word, each for all lanes.
-    pub private: Vec<u32>,
     pub taints: Taints,
     /// The lanes that are invocations.
     pub all: Mask,
@@ -74,7 +72,6 @@ impl BatchState {
             identity,
             registers: code.slots.registers(),
             summaries: vec![IndexSummary::UNKNOWN; code.summaries()],
-            private: vec![0; code.private_words * code.slots.layout.lanes()],
             taints: Taints::default(),
             all: Mask::NONE,
             pause: Pause::Ended,

@@ -135,6 +135,9 @@ impl Executor<'_, '_> {
                 self.batch.summaries[to] = self.batch.summaries[from].shifted(addend);
             }
             Instruction::Copy(copy, recalls) => self.copy(copy, *recalls, active),
+            Instruction::Decide(condition, copy, word) => {
+                self.decide(*condition, copy, *word, active)
+            }
             Instruction::Summarise(slot, entry) => {
                 let indices = self.batch.registers.words(*slot);
                 self.batch.summaries[*entry] =
@@ -172,6 +175,17 @@ impl Executor<'_, '_> {
             self.batch.taints.copy(copy, recalls, &active.lanes);
         }
         copy.copy.run(&mut self.batch.registers, active);
+    }
+
+    #[inline(always)]
+    fn decide(&mut self, condition: Slot, copy: &Option<Move>, word: u32, active: &Active) {
+        if self.batch.taints.is_active() {
+            self.require_defined(&[condition], word, ValueUse::Branch, &active.lanes);
+        }
+        if let Some(Move { copy, .. }) = copy {
+            self.batch.taints.clear(copy.result());
+            copy.run(&mut self.batch.registers, active);
+        }
     }
 
     #[inline]

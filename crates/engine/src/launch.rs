@@ -1,10 +1,11 @@
 //! What a dispatch is given, and how it ended.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use warpscope_kernel::SiteId;
-use warpscope_memory::{Allocation, AllocationId, BufferRange, Descriptor};
+use warpscope_memory::{Allocation, BufferRange, Descriptor};
 
 /// One run of a program.
 #[derive(Clone, Copy)]
@@ -16,9 +17,9 @@ pub struct Launch<'a> {
     /// By `ResourceId`. An access to a missing descriptor is an overrun.
     pub bindings: &'a [Vec<Descriptor>],
     pub addressable: &'a [BufferRange],
-    /// For each allocation with unwritten bytes in reach, one of the same size whose bytes are not
-    /// zero where it has been written. The engine reads and updates them for observers that ask.
-    pub written: &'a [(AllocationId, Arc<Allocation>)],
+    /// Each bound range that has unwritten bytes, with a shadow of its allocation whose bytes are not
+    /// zero where that has been written. The engine reads and updates it for observers that ask.
+    pub written: &'a [(BufferRange, Arc<Allocation>)],
     /// The most threads to use. Kernels that may wait, and other schedules, use one.
     pub threads: usize,
     /// The most steps to take. A step is one instruction for one batch.
@@ -54,8 +55,17 @@ impl<'a> Launch<'a> {
     }
 
     #[inline(always)]
-    pub(crate) fn written_record(&self, of: &Allocation) -> Option<&'a Allocation> {
-        self.written.iter().find(|(id, _)| *id == of.id()).map(|(_, record)| &**record)
+    pub(crate) fn written_record(
+        &self,
+        of: &Allocation,
+        bytes: Range<u32>,
+    ) -> Option<&'a Allocation> {
+        let meets = |range: &BufferRange| {
+            range.allocation.id() == of.id()
+                && range.offset < bytes.end
+                && bytes.start < range.bytes().end
+        };
+        self.written.iter().find(|(range, _)| meets(range)).map(|(_, record)| &**record)
     }
 
     pub(crate) fn groups_to_run(&self) -> u64 {

@@ -8,7 +8,7 @@ use warpscope_lanes::Active;
 use warpscope_memory::{BufferRange, Descriptor};
 use warpscope_native::{BoundModule, Home, Progress};
 
-use crate::code::{Candidate, Compiled, FIRST_TABLE, Instruction, Segment};
+use crate::code::{Candidate, Compiled, FIRST_TABLE, Instruction, Segment, Watching};
 use crate::execute::{Executor, Position};
 use crate::thread::Thread;
 use crate::{Mask, Place, Simd};
@@ -42,7 +42,7 @@ impl Compiling {
 struct Version {
     /// For each access that could be compiled: whether this version does.
     holds: Vec<bool>,
-    is_observed: bool,
+    watching: Watching,
     compiled: Option<Compiled>,
 }
 
@@ -100,25 +100,26 @@ impl<'a> Thread<'a> {
 
     fn choose_version(&mut self) {
         let (kernel, code, all) = (self.kernel, self.code, &self.program.versions);
-        let candidates = all.candidates.get_or_init(|| Candidate::all(kernel));
+        let candidates = all.candidates.get_or_init(|| Candidate::all(kernel, code));
         let holds: Vec<_> = candidates.iter().map(|candidate| self.allows(candidate)).collect();
         if self.native.as_ref().is_some_and(|native| native.holds == holds) {
             return;
         }
-        let is_observed = self.observer.is_some();
+        let follows_undefined = self.interests.undefined_values;
+        let watching = Watching { is_observed: self.observer.is_some(), follows_undefined };
         let compile = || {
             let held = candidates.iter().zip(&holds).filter(|(_, held)| **held);
             let accesses = held.map(|(access, _)| access);
             let is_large = |home| match home {
                 Home::Buffer(number) => self.buffer(number).is_some_and(|it| it.len > CACHE_BYTES),
-                Home::Shared { .. } => false,
+                Home::Shared { .. } | Home::Private { .. } => false,
             };
-            let compiled = Compiled::new(kernel, code, all.simd, accesses, is_large, is_observed);
-            Version { holds: holds.clone(), is_observed, compiled }
+            let compiled = Compiled::new(kernel, code, all.simd, accesses, is_large, watching);
+            Version { holds: holds.clone(), watching, compiled }
         };
         let mut versions = all.versions.iter().map(|version| version.get_or_init(compile));
         if let Some(Version { holds, compiled: Some(compiled), .. }) =
-            versions.find(|version| version.holds == holds && version.is_observed == is_observed)
+            versions.find(|version| version.holds == holds && version.watching == watching)
             && let Some(bound) = compiled.module.bind(|number| self.buffer(number))
         {
             self.native = Some(Native { blocks: &compiled.blocks, holds, bound });
@@ -137,10 +138,12 @@ impl<'a> Thread<'a> {
 
     fn allows(&self, candidate: &Candidate) -> bool {
         let (place, len) = match candidate.access.home {
+            Home::Private { len, .. } => return candidate.access.is_possible(true, len),
             Home::Shared { len, .. } => (Place::Shared, len),
             Home::Buffer(resource) => {
                 let Some(range) = self.buffer(resource) else { return false };
-                if range.offset % 4 != 0 || self.launch.written_record(&range.allocation).is_some()
+                if range.offset % 4 != 0
+                    || self.launch.written_record(&range.allocation, range.bytes()).is_some()
                 {
                     return false;
                 }
@@ -180,7 +183,8 @@ impl Executor<'_, '_> {
 
     #[inline(always)]
     fn may_hold_undefined(&self) -> bool {
-        self.batch.taints.is_active() || self.shared.record.may_hold_undefined()
+        let taints = &self.batch.taints;
+        taints.is_active() || !taints.private.is_empty() || self.shared.record.may_hold_undefined()
     }
 
     #[inline(always)]
@@ -202,6 +206,7 @@ impl Executor<'_, '_> {
     fn settle_definedness(&mut self, segment: &Segment) -> bool {
         let (taints, record) = (&mut self.batch.taints, &mut *self.shared.record);
         let is_defined = segment.inputs.iter().all(|&slot| taints.of(slot).is_empty())
+            && (!segment.has_local_arrays || taints.private.is_empty())
             && !segment.shared_variables.iter().any(|&variable| record.may_be_undefined(variable));
         if is_defined {
             segment.outputs.iter().for_each(|&slot| taints.clear(slot));

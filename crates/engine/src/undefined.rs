@@ -18,15 +18,14 @@ static DEFINED: Taint = Taint::NONE;
 pub(crate) struct Taints {
     /// By slot. Empty while every value is defined.
     registers: Vec<Taint>,
-    /// By word of private memory. Empty if no observer asks for undefined values.
+    /// By word of private memory. Empty while [`UNSET`](crate::access::UNSET) tells all there is.
     pub private: Vec<Taint>,
 }
 
 impl Taints {
-    pub fn reset(&mut self, private_words: usize) {
+    pub fn reset(&mut self) {
         self.registers.clear();
         self.private.clear();
-        self.private.resize_with(private_words, || Taint::UNSET);
     }
 
     #[inline(always)]

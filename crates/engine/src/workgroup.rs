@@ -5,10 +5,12 @@ use warpscope_kernel::{Geometry, Kernel};
 use warpscope_memory::Allocation;
 use warpscope_native::Path;
 
+use crate::access::UNSET;
 use crate::batch::{BatchState, Pause};
 use crate::code::Code;
 use crate::execute::Executor;
 use crate::shared::{SharedMemory, SharedRecord};
+use crate::taint::Taint;
 use crate::thread::Thread;
 use crate::{Arrival, Batch};
 
@@ -29,7 +31,7 @@ pub(crate) struct Workgroup {
 
 impl Workgroup {
     pub fn bytes(kernel: &Kernel, code: &Code) -> u64 {
-        let private = code.private_words as u64 * (code.slots.layout.lanes() * 4 + 64) as u64;
+        let private = u64::from(code.private.count()) * size_of::<Taint>() as u64;
         let batch = code.slots.layout.bytes() as u64 + private + size_of::<BatchState>() as u64;
         batch * u64::from(kernel.geometry.batches_per_group)
             + 3 * u64::from(kernel.function.shared_bytes)
@@ -84,10 +86,10 @@ impl Workgroup {
         // Zeroed, so that what a faulty shader reads does not depend on the workgroup before it.
         self.shared.bytes_mut()[..thread.kernel.function.shared_bytes as usize].fill(0);
         self.record.reset(thread);
-        let tracked = if thread.interests.undefined_values { thread.code.private_words } else { 0 };
+        let unset = if thread.interests.undefined_values { UNSET } else { 0 };
         for batch in &mut self.batches {
-            batch.private.fill(0);
-            batch.taints.reset(tracked);
+            batch.registers.split_rows(thread.code.private).1.fill(unset);
+            batch.taints.reset();
             batch.identity.first_group = first_group;
             batch.all = batch.invocations(&thread.kernel.geometry, count);
             batch.current = Path { block: 0, lanes: batch.all };

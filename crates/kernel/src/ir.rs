@@ -79,6 +79,9 @@ pub enum Kind {
     /// Copies its argument for the active lanes alone, so that it survives for lanes that leave
     /// a loop while others go on.
     Keep,
+    /// `[condition]` is what remains of a branch that became selects. It reports an undefined
+    /// condition as the branch would, and gives a defined copy.
+    Decide,
     /// `[value, condition, operands..]` copies the value, which is undefined where the condition holds.
     Poison(CheckId),
     /// `[condition, operands..]`. Running it where the condition holds is undefined behaviour.

@@ -84,6 +84,22 @@ impl Geometry {
     }
 }
 
+/// What a processor's first-level data cache holds at least, and the narrowest batch that pays.
+const CACHE_BYTES: u32 = 32 << 10;
+const FEWEST_LANES: u32 = 64;
+
+impl Geometry {
+    /// Packs fewer workgroups into a batch, until so many words for each lane stay in the cache.
+    pub(crate) fn fit_cache(&mut self, words: u32) {
+        let lanes = (CACHE_BYTES / 4 / words.max(1)).max(FEWEST_LANES);
+        if self.groups_per_batch > 1 && lanes < self.lanes_per_batch {
+            self.groups_per_batch =
+                (lanes.next_power_of_two() / self.stride).clamp(1, self.groups_per_batch);
+            self.lanes_per_batch = self.stride * self.groups_per_batch;
+        }
+    }
+}
+
 /// Where a value lives. Each type has its own numbering of uniform and of varying registers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Register {
@@ -110,6 +126,9 @@ pub struct Facts {
     pub shared_pattern_repeats: bool,
     /// By site: an atomic whose result is used.
     pub result_used: Vec<bool>,
+    /// By site: an access to a bound storage buffer, for which only ids, the sizes of buffers and
+    /// uniforms decide whether it runs and where it points.
+    pub is_data_independent: Vec<bool>,
     pub waiting_loops: Vec<WaitingLoop>,
     /// By site: a write inside a waiting loop to memory on which no such loop acts.
     pub unpolled_writes: Vec<bool>,

@@ -21,7 +21,7 @@ mod x86;
 pub use compute::Loop;
 pub use indices::{IndexLoops, IndexSummary};
 pub use mask::{CHUNK, CHUNKS, Mask, set_bits};
-pub use registers::{Layout, Registers, Slot};
+pub use registers::{Layout, Registers, Rows, Slot};
 pub use simd::{Active, Simd, Supported, widest};
 pub use transfer::{Indices, Transfers};
 pub use window::{Cell, Window};

@@ -1,5 +1,7 @@
 //! Where a batch keeps its values.
 
+use std::ops::Range;
+
 use bytemuck::{Pod, Zeroable};
 use warpscope_ops::Type;
 
@@ -47,6 +49,44 @@ impl Slot {
     }
 }
 
+/// The part of the file that holds local arrays: a row of all the lanes for each word, and then a
+/// spare row. Places are in words.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Rows {
+    offset: usize,
+    count: u32,
+    lanes: u32,
+}
+
+impl Rows {
+    pub fn count(self) -> u32 {
+        self.count
+    }
+
+    pub fn lanes(self) -> u32 {
+        self.lanes
+    }
+
+    /// Only for a file of less than 4 Gi words.
+    pub fn start(self, row: u32) -> u32 {
+        self.offset as u32 + row * self.lanes
+    }
+
+    pub fn spare(self) -> u32 {
+        self.start(self.count)
+    }
+
+    /// The end of the spare row in the widest batch.
+    pub fn reach(self) -> usize {
+        self.words().end + CHUNKS * CHUNK
+    }
+
+    #[inline(always)]
+    pub fn words(self) -> Range<usize> {
+        self.offset..self.offset + self.count as usize * self.lanes as usize
+    }
+}
+
 /// Hands out the slots of a register file.
 pub struct Layout {
     chunks: usize,
@@ -74,6 +114,14 @@ impl Layout {
         let slot = Slot { offset, id: self.count - 1, step: step as u16, ty, uniform };
         self.reach = self.reach.max(slot.reach());
         slot
+    }
+
+    /// Comes after the last slot.
+    pub fn add_rows(&mut self, count: u32) -> Rows {
+        let rows = Rows { offset: self.words, count, lanes: self.lanes() as u32 };
+        self.words = rows.reach();
+        self.reach = self.reach.max(self.words);
+        rows
     }
 
     /// The lanes of a varying register, in whole chunks.
@@ -153,6 +201,12 @@ impl Registers {
         let ranges = [written, read].map(|slot| slot.start(0)..slot.start(0) + self.lanes);
         let [written, read] = self.all_mut().get_disjoint_mut(ranges).expect("the slots differ");
         (written, read)
+    }
+
+    /// The words of all slots, and those of the rows.
+    #[inline(always)]
+    pub fn split_rows(&mut self, rows: Rows) -> (&mut [u32], &mut [u32]) {
+        self.all_mut()[..rows.words().end].split_at_mut(rows.offset)
     }
 
     /// Panics unless the slot has all the active chunks.

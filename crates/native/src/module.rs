@@ -1,7 +1,7 @@
 //! Compiled segments, and the only way to run them.
 //!
 //! Safety argument: code is made only for an instruction set that the processor has. It touches
-//! the register file at its graph's slots, whose reach is checked at each call, and its frame and
+//! the register file at its graph's slots and rows, whose reach is checked at each call, and its frame and
 //! constants at offsets that `Tables` handed out. It holds every index to a limit that
 //! [`Module::bind`] worked out from the memory's real size, and goes at most a vector further,
 //! into the allocation's [`SLACK`]. Its moves behave as relaxed atomics do. It adds to the parked
@@ -66,6 +66,7 @@ impl Compiler {
                     demands.register_words = demands.register_words.max(slot.reach());
                 }
             }
+            demands.register_words = demands.register_words.max(graph.register_words);
             demands.shared_bytes = demands.shared_bytes.max(graph.shared_bytes);
             demands.buffers.append(&mut graph.needs);
         }

@@ -7,7 +7,7 @@
 use std::ops::Range;
 use std::sync::{Arc, Weak};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use warpscope_commands::Dispatch;
 use warpscope_memory::{Allocation, AllocationId, BufferRange, OutOfMemory};
 
@@ -172,20 +172,18 @@ impl Definedness {
     pub(crate) fn of_dispatch(
         &mut self,
         dispatch: &Dispatch,
-    ) -> Result<Vec<(AllocationId, Arc<Allocation>)>, OutOfMemory> {
-        let mut shadows: Vec<(AllocationId, Arc<Allocation>)> = Vec::new();
+    ) -> Result<Vec<(BufferRange, Arc<Allocation>)>, OutOfMemory> {
+        let mut shadows = Vec::new();
         for range in dispatch.ranges() {
-            let id = range.allocation.id();
             let Some(record) = self.record(&range.allocation)? else { continue };
-            if shadows.iter().all(|(known, _)| *known != id)
-                && pages_of(range).any(|page| record.unwritten_part(range, page).is_some())
-            {
-                shadows.push((id, record.shadow.allocation.clone()));
+            if pages_of(range).any(|page| record.unwritten_part(range, page).is_some()) {
+                shadows.push((range.clone(), record.shadow.allocation.clone()));
             }
         }
+        let shadowed: FxHashSet<_> = shadows.iter().map(|(it, _)| it.allocation.id()).collect();
         for range in dispatch.ranges() {
             let id = range.allocation.id();
-            let is_needed = shadows.iter().any(|(known, _)| *known == id);
+            let is_needed = shadowed.contains(&id);
             self.records
                 .get_mut(&id)
                 .filter(|_| is_needed)

@@ -8,6 +8,7 @@
 //! may come from barriers that form no chain with each other.
 
 mod bits;
+pub mod cache;
 mod hazard;
 mod history;
 mod idle;

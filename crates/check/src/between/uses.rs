@@ -17,7 +17,7 @@ pub struct MemoryUse {
     /// A bound range, for its allocation and its name. A site that reaches several ranges of one
     /// allocation has pages outside this one.
     pub resource: BufferRange,
-    site: Option<SiteId>,
+    pub(super) site: Option<SiteId>,
     pub is_image: bool,
     pub info: AccessInfo,
     pub pages: Pages,

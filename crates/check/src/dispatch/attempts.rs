@@ -80,6 +80,7 @@ impl Attempt {
             undo: undo.map(UndoLog::writer),
             faults: Default::default(),
             footprint_of: &footprint_of,
+            records_all_sites: request.records_all_sites,
             footprint: Default::default(),
             printer: request.prints.then(|| Printer::new(run)),
         };

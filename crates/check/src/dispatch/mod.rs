@@ -37,6 +37,8 @@ pub struct CheckRequest<'a> {
     pub launch: &'a Launch<'a>,
     /// The allocations whose touched bytes are wanted.
     pub footprint_of: &'a [AllocationId],
+    /// Otherwise the footprint leaves out the data-independent sites.
+    pub records_all_sites: bool,
     /// Keeps the lines that the shader prints. A repeat of the run should not.
     pub prints: bool,
 }
@@ -44,7 +46,15 @@ pub struct CheckRequest<'a> {
 impl<'a> CheckRequest<'a> {
     pub fn new(api: Api, shortcuts: &'a Shortcuts, run: &'a DispatchRun<'a>) -> Self {
         let (program, launch) = (&*run.program, &run.launch);
-        Self { api, shortcuts, program, launch, footprint_of: &[], prints: true }
+        Self {
+            api,
+            shortcuts,
+            program,
+            launch,
+            footprint_of: &[],
+            records_all_sites: true,
+            prints: true,
+        }
     }
 }
 

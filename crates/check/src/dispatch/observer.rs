@@ -24,6 +24,7 @@ pub struct ThreadObserver<'a> {
     pub faults: Faults,
     /// Sorted.
     pub footprint_of: &'a [AllocationId],
+    pub records_all_sites: bool,
     pub footprint: FootprintRecorder,
     pub printer: Option<Printer<'a>>,
 }
@@ -36,9 +37,14 @@ impl ThreadObserver<'_> {
         }
     }
 
+    fn records(&self, site: SiteId, allocation: AllocationId) -> bool {
+        (self.records_all_sites || !self.kernel.facts.is_data_independent[site.index()])
+            && self.footprint_of.binary_search(&allocation).is_ok()
+    }
+
     #[inline(never)]
     fn add_to_footprint(&mut self, allocation: AllocationId, event: &AccessEvent<'_>) {
-        if self.footprint_of.binary_search(&allocation).is_ok()
+        if self.records(event.site, allocation)
             && let Some(access) = self.kernel.function.site(event.site).access()
         {
             warpscope_engine::widest(
@@ -56,9 +62,7 @@ impl Observer for ThreadObserver<'_> {
 
     fn ignores(&self, site: SiteId, memory: Place<'_>) -> bool {
         let needs_footprint = match memory {
-            Place::Allocation(allocation) => {
-                self.footprint_of.binary_search(&allocation.id()).is_ok()
-            }
+            Place::Allocation(allocation) => self.records(site, allocation.id()),
             Place::Shared => false,
         };
         let needs_undo = self.undo.as_ref().is_some_and(|undo| undo.logs(site));

@@ -65,7 +65,10 @@ impl UndoLog {
         allocations.sort_by_key(|saved| saved.allocation.id());
         allocations.dedup_by_key(|saved| saved.allocation.id());
         let record_of = |range: &BufferRange| {
-            let (_, record) = launch.written.iter().find(|(id, _)| *id == range.allocation.id())?;
+            let (_, record) = launch
+                .written
+                .iter()
+                .find(|(bound, _)| bound.allocation.id() == range.allocation.id())?;
             Some(BufferRange { allocation: record.clone(), ..range.clone() })
         };
         let writable = dispatch.writable_ranges().filter(|_| is_needed);

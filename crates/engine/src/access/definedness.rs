@@ -10,7 +10,7 @@ use crate::code::{AccessPlan, Piece};
 use crate::execute::Executor;
 use crate::shared::Elements;
 use crate::taint::Taint;
-use crate::{Undefined, ValueUse};
+use crate::{CHUNK, Mask, Undefined, ValueUse};
 
 /// What records which bytes are defined.
 #[derive(Clone, Copy)]
@@ -61,7 +61,13 @@ impl Executor<'_, '_> {
                         && !self.follow_shared_fast(plan, element, addresses);
                 needs_lanes.then_some(Definedness::Shared)
             }
-            None => self.thread.launch.written_record(region.allocation).map(Definedness::Written),
+            None => {
+                let bytes = region.start..region.start + region.len;
+                let record = self.thread.launch.written_record(region.allocation, bytes);
+                let needs_lanes =
+                    |&record: &_| !self.follow_written_fast(plan, element, record, addresses);
+                record.filter(needs_lanes).map(Definedness::Written)
+            }
         };
         if let Some(record) = record {
             element
@@ -82,15 +88,15 @@ impl Executor<'_, '_> {
     ) -> bool {
         let (record, [extent]) = (&mut *self.shared.record, element.extents) else { return false };
         let (base, bytes) = (addresses.base + extent.start, extent.end - extent.start);
-        let Some(&index) = addresses
-            .index
-            .filter(|_| (base | addresses.scale | bytes).trailing_zeros() >= record.shift)
-        else {
+        if (base | addresses.scale | bytes).trailing_zeros() < record.shift {
             return false;
+        }
+        // If all lanes have one address, the first stands for them.
+        let (lanes, index) = match addresses.index {
+            Some(&index) => (&addresses.active.lanes, self.batch.registers.words(index)),
+            None => (&Mask::range(0..1), &[0; CHUNK][..]),
         };
-        let index = self.batch.registers.words(index);
-        let elements =
-            Elements { lanes: &addresses.active.lanes, base, scale: addresses.scale, index };
+        let elements = Elements { lanes, base, scale: addresses.scale, index };
         match plan.kind {
             AccessKind::Store => {
                 record.define(elements, bytes);
@@ -98,6 +104,32 @@ impl Executor<'_, '_> {
             }
             _ => record.are_defined(elements, bytes),
         }
+    }
+
+    /// The same for a buffer or an image: a store, or a load of bytes that are all written.
+    #[inline(never)]
+    fn follow_written_fast(
+        &self,
+        plan: &AccessPlan,
+        element: Element<'_>,
+        written: &Allocation,
+        addresses: &LaneAddresses,
+    ) -> bool {
+        let (lanes, indices) = match addresses.index {
+            Some(&index) => (addresses.active.lanes, self.batch.registers.words(index)),
+            None => (Mask::range(0..1), &[0][..]),
+        };
+        let LaneAddresses { base, scale, limit, .. } = *addresses;
+        element.pieces.iter().all(|piece| {
+            let marks = Window::new(written, base + piece.offset, scale, limit, piece.bytes);
+            let mut cells = lanes.lanes().map(|lane| marks.cell(indices[lane]));
+            if plan.kind == AccessKind::Store {
+                cells.for_each(|cell| cell.set(u64::MAX));
+                return true;
+            }
+            let all = u64::MAX >> (64 - 8 * piece.bytes);
+            plan.kind == AccessKind::Load && cells.all(|cell| cell.get() == all)
+        })
     }
 
     #[inline(never)]

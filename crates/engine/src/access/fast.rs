@@ -29,7 +29,7 @@ impl Executor<'_, '_> {
             Home::Buffer { resource } => {
                 let descriptor = launch.bindings.get(resource).and_then(|bound| bound.first());
                 let Some(Descriptor::Buffer(range)) = descriptor else { return false };
-                if launch.written_record(&range.allocation).is_some() {
+                if launch.written_record(&range.allocation, range.bytes()).is_some() {
                     return false;
                 }
                 Region::of(range)

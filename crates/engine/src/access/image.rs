@@ -173,7 +173,8 @@ impl Executor<'_, '_> {
         let mut taps: Vec<(Mask, Vec<u32>)> = Vec::new();
         let (is_watched, width) =
             (self.thread.observer.is_some(), self.thread.code.slots.layout.lanes());
-        let record = self.thread.launch.written_record(&view.levels[0].bytes.allocation);
+        let record =
+            self.thread.launch.written_record(&view.levels[0].bytes.allocation, 0..u32::MAX);
         let mut unwritten = Mask::NONE;
         for lane in lanes.lanes() {
             let sampler = self.sampler(plan, sampling, element, lane).unwrap_or_default();

@@ -12,6 +12,7 @@ mod texel;
 use std::ops::Range;
 
 use locate::{LaneAddresses, Region};
+pub(crate) use private::UNSET;
 use warpscope_kernel::{AccessKind, Class, Storage, Target, VariableId};
 use warpscope_lanes::Active;
 use warpscope_memory::{Allocation, Descriptor};

@@ -1,8 +1,12 @@
 //! Local arrays that stayed in memory. Each word is stored for all lanes together, so an access
 //! at a uniform index is a copy.
+//!
+//! To find reads of unset elements at little cost, those hold [`UNSET`]. A batch starts to keep a
+//! taint for each word only when that no longer tells all: when it loads that value, or stores that
+//! value or an undefined one. Machine code leaves such vectors to the interpreter.
 
 use warpscope_kernel::{AccessKind, Storage, Type, VariableId};
-use warpscope_lanes::{Active, CHUNK, Slot, set_bits};
+use warpscope_lanes::{Active, CHUNK, Slot, set_bits, widest};
 
 use super::Pointer;
 use super::locate::LaneAddresses;
@@ -11,6 +15,9 @@ use crate::batch::BatchState;
 use crate::code::AccessPlan;
 use crate::execute::Executor;
 use crate::taint::Taint;
+
+/// Any word would be right. This one is a signalling NaN, and rare as an integer.
+pub(crate) const UNSET: u32 = 0xffa5_c3d1;
 
 impl Executor<'_, '_> {
     #[inline(never)]
@@ -37,10 +44,10 @@ impl Executor<'_, '_> {
             for piece in &plan.pieces {
                 let Some(slot) = piece.slot else { continue };
                 let first = (start + (addresses.base + piece.offset) / 4) as usize;
-                if self.thread.interests.undefined_values {
-                    self.follow_private(plan, slot, first, &addresses);
+                match self.thread.interests.undefined_values {
+                    true => self.move_followed(plan, slot, first, &addresses),
+                    false => self.move_private(stores, slot, first, &addresses),
                 }
-                self.move_private(stores, slot, first, &addresses);
             }
         }
         if let Some(watch) = &mut self.thread.watch
@@ -54,27 +61,78 @@ impl Executor<'_, '_> {
         }
     }
 
-    fn move_private(&mut self, stores: bool, slot: Slot, first: usize, addresses: &LaneAddresses) {
-        let (transfers, width) =
-            (&self.thread.code.transfers, self.thread.code.slots.layout.lanes());
-        let BatchState { registers, private, .. } = self.batch;
-        let rows = &mut private[first * width..];
-        if addresses.index.is_none() && slot.ty() == Type::Word {
-            return match stores {
-                true => {
-                    transfers.blend(&mut rows[..width], registers.words(slot), addresses.active)
-                }
-                false => {
-                    transfers.blend(registers.words_mut(slot), &rows[..width], addresses.active)
-                }
-            };
-        }
-        if let Some(&index) = addresses.index.filter(|&&index| index != slot && !slot.is_uniform())
-            && slot.ty() == Type::Word
+    fn move_followed(
+        &mut self,
+        plan: &AccessPlan,
+        slot: Slot,
+        first: usize,
+        addresses: &LaneAddresses,
+    ) {
+        let (lanes, stores) = (addresses.active.lanes, plan.kind == AccessKind::Store);
+        let stores_more = || {
+            !(self.batch.taints.of(slot).lanes() & lanes).is_empty()
+                || !self.lanes_unset(slot, &lanes).is_empty()
+        };
+        if self.batch.taints.private.is_empty()
+            && (slot.ty() != Type::Word || stores && stores_more())
         {
-            let ((values, indices), step) =
-                (registers.split(slot, index), addresses.scale as usize / 4);
-            let at = |lane: usize, index: u32| index as usize * step * width + lane;
+            self.start_private_taints();
+        }
+        if !self.batch.taints.private.is_empty() {
+            self.follow_private(plan, slot, first, addresses);
+            return self.move_private(stores, slot, first, addresses);
+        }
+        self.move_private(stores, slot, first, addresses);
+        let unset = if stores { Mask::NONE } else { self.lanes_unset(slot, &lanes) };
+        if !unset.is_empty() {
+            self.start_private_taints();
+            self.batch.registers.fill_lanes(slot, &unset, 0);
+            self.taint(slot, Taint::UNSET.within(unset).loaded_at(plan.site));
+        }
+    }
+
+    /// Those of `lanes` in which a `Word` is [`UNSET`].
+    fn lanes_unset(&self, slot: Slot, lanes: &Mask) -> Mask {
+        let words = self.batch.registers.words(slot);
+        match slot.is_uniform() {
+            true if words[0] == UNSET => *lanes,
+            true => Mask::NONE,
+            false => unset_in(words) & *lanes,
+        }
+    }
+
+    /// From here on the taints say what is unset, and that reads as zero.
+    #[cold]
+    fn start_private_taints(&mut self) {
+        let BatchState { registers, taints, .. } = self.batch;
+        let rows = self.thread.code.private;
+        for row in registers.split_rows(rows).1.chunks_mut(rows.lanes() as usize) {
+            taints.private.push(Taint::UNSET.within(unset_in(row)));
+            row.iter_mut().for_each(|word| *word = if *word == UNSET { 0 } else { *word });
+        }
+    }
+
+    fn move_private(&mut self, stores: bool, slot: Slot, first: usize, addresses: &LaneAddresses) {
+        let (transfers, private) = (&self.thread.code.transfers, self.thread.code.private);
+        let (registers, width) = (&mut self.batch.registers, private.lanes() as usize);
+        let step = addresses.scale as usize / 4;
+        let at = |lane: usize, index: u32| (first + index as usize * step) * width + lane;
+        if slot.ty() == Type::Word
+            && addresses.index.is_none_or(|&it| it != slot && !slot.is_uniform())
+        {
+            let (file, rows) = registers.split_rows(private);
+            let words = |slot: Slot| {
+                slot.start(0)..slot.start(0) + if slot.is_uniform() { CHUNK } else { width }
+            };
+            let Some(&index) = addresses.index else {
+                let (values, row) = (&mut file[words(slot)], &mut rows[at(0, 0)..][..width]);
+                return match stores {
+                    true => transfers.blend(row, values, addresses.active),
+                    false => transfers.blend(values, row, addresses.active),
+                };
+            };
+            let [values, indices] =
+                file.get_disjoint_mut([words(slot), words(index)]).expect("the slots differ");
             return match stores {
                 true => {
                     each_lane(values, indices, addresses, |l, v, index| rows[at(l, index)] = *v)
@@ -86,17 +144,18 @@ impl Executor<'_, '_> {
         }
         let is_double = slot.ty() == Type::Double;
         for lane in addresses.active.lanes.lanes() {
-            let at =
-                (addresses.index(registers, lane) * addresses.scale / 4) as usize * width + lane;
+            let (at, bits) =
+                (at(lane, addresses.index(registers, lane)), registers.get(slot, lane));
+            let rows = registers.split_rows(private).1;
             if stores {
-                let bits = registers.get(slot, lane);
                 rows[at] = bits as u32;
                 if is_double {
                     rows[at + width] = (bits >> 32) as u32;
                 }
             } else {
                 let high = if is_double { rows[at + width] } else { 0 };
-                registers.set(slot, lane, u64::from(high) << 32 | u64::from(rows[at]));
+                let bits = u64::from(high) << 32 | u64::from(rows[at]);
+                registers.set(slot, lane, bits);
             }
         }
     }
@@ -137,15 +196,39 @@ impl Executor<'_, '_> {
     }
 
     pub fn forget(&mut self, variable: VariableId, lanes: &Mask) {
-        let start = self.thread.code.private_starts[variable.index()] as usize;
-        if let Storage::Private { bytes } = self.thread.kernel.function.variable(variable).storage
-            && let Some(words) = self.batch.taints.private.get_mut(start..)
-        {
-            for word in words.iter_mut().take(bytes.div_ceil(4) as usize) {
-                word.overwrite(&Taint::UNSET, *lanes);
-            }
+        let (code, BatchState { registers, taints, .. }) = (self.thread.code, &mut *self.batch);
+        let (start, width) =
+            (code.private_starts[variable.index()] as usize, code.private.lanes() as usize);
+        let Storage::Private { bytes } = self.thread.kernel.function.variable(variable).storage
+        else {
+            return;
+        };
+        let (count, active) = (bytes.div_ceil(4) as usize, Active::from(*lanes));
+        for word in taints.private.iter_mut().skip(start).take(count) {
+            word.overwrite(&Taint::UNSET, *lanes);
+        }
+        if self.thread.interests.undefined_values {
+            let unset = [if taints.private.is_empty() { UNSET } else { 0 }; CHUNK];
+            let rows = registers.split_rows(code.private).1.chunks_mut(width);
+            rows.skip(start).take(count).for_each(|row| code.transfers.blend(row, &unset, &active));
         }
     }
+}
+
+fn unset_in(words: &[u32]) -> Mask {
+    widest(
+        #[inline(always)]
+        || {
+            let mut found = Mask::NONE;
+            if words.iter().fold(false, |any, &word| any | (word == UNSET)) {
+                for (bits, chunk) in found.0.iter_mut().zip(words.as_chunks::<CHUNK>().0) {
+                    *bits = (0..CHUNK)
+                        .fold(0, |bits, lane| bits | u32::from(chunk[lane] == UNSET) << lane);
+                }
+            }
+            found
+        },
+    )
 }
 
 /// Gives each active lane's number, value and index.

@@ -7,6 +7,8 @@ use warpscope_kernel::{
 };
 use warpscope_native::{Home, Part, SegmentAccess, Term};
 
+use super::Code;
+
 /// Constant tables count as buffers, numbered by their variables from here.
 pub(crate) const FIRST_TABLE: u32 = 1 << 31;
 
@@ -24,15 +26,20 @@ pub(crate) struct Candidate {
 }
 
 impl Candidate {
-    pub fn all(kernel: &Kernel) -> Vec<Self> {
+    pub fn all(kernel: &Kernel, code: &Code) -> Vec<Self> {
         let of_block = |(block, contents): (usize, &ir::Block)| -> Vec<_> {
             let instructions = contents.instructions.iter().enumerate();
-            instructions.filter_map(|(at, i)| Self::of(kernel, i, (block, at))).collect()
+            instructions.filter_map(|(at, i)| Self::of(kernel, code, i, (block, at))).collect()
         };
         kernel.function.blocks.iter().enumerate().flat_map(of_block).collect()
     }
 
-    fn of(kernel: &Kernel, instruction: &ir::Instruction, at: (usize, usize)) -> Option<Self> {
+    fn of(
+        kernel: &Kernel,
+        code: &Code,
+        instruction: &ir::Instruction,
+        at: (usize, usize),
+    ) -> Option<Self> {
         let function = &kernel.function;
         let (site, contents) = function.site_of(instruction)?;
         let access = contents.access()?;
@@ -55,7 +62,11 @@ impl Candidate {
             Storage::Table(_) if access.kind == AccessKind::Load => {
                 Home::Buffer(FIRST_TABLE + variable.0)
             }
-            Storage::Private { .. } | Storage::Table(_) => return None,
+            &Storage::Private { bytes } => {
+                let first = code.private_starts[variable.index()];
+                Home::Private { rows: code.private, first, len: bytes }
+            }
+            Storage::Table(_) => return None,
         };
         let (mut offset, mut terms, mut indices) =
             (memory.offset, SmallVec::new(), SmallVec::new());
@@ -71,8 +82,9 @@ impl Candidate {
                 }
             }
         }
-        // A table's truth values are words, which only the interpreter turns into masks.
-        if instruction.results.iter().any(|&result| function.values.type_of(result) == Type::Bool) {
+        // Truth values in memory are words, which only the interpreter turns into masks and back.
+        let mut values = instruction.args.iter().chain(&instruction.results);
+        if values.any(|&value| function.values.type_of(value) == Type::Bool) {
             return None;
         }
         let parts =
@@ -99,6 +111,10 @@ impl Candidate {
 
     pub fn is_shared(&self) -> bool {
         matches!(self.access.home, Home::Shared { .. })
+    }
+
+    pub fn is_private(&self) -> bool {
+        matches!(self.access.home, Home::Private { .. })
     }
 
     /// They name the same memory. Bindings that alias are not seen.

@@ -9,6 +9,13 @@ use super::translate::Translator;
 use super::{Candidate, Code, Exit, Instruction, Jump};
 use crate::Simd;
 
+/// What a thread's observer needs of the code, apart from accesses.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Watching {
+    pub is_observed: bool,
+    pub follows_undefined: bool,
+}
+
 pub(crate) struct Compiled {
     pub module: Module,
     /// By block: its instructions, with segments among them.
@@ -23,17 +30,18 @@ impl Compiled {
         simd: Simd,
         accesses: impl Iterator<Item = &'k Candidate>,
         is_large: impl Fn(Home) -> bool,
-        is_observed: bool,
+        watching: Watching,
     ) -> Option<Self> {
         let mut compiler = Compiler::new(simd)?;
-        let divider = Divider::new(kernel, code, accesses, is_large);
+        let divider = Divider::new(kernel, code, accesses, is_large, watching.follows_undefined);
         let (summaries, finite) = (code.summaries.without_sums(), code.finite.as_ref());
         let mut translator = Translator::new(kernel, simd, &code.slots, summaries, finite);
         // Within a batch that nobody watches, a barrier only ends a segment.
         let matters = |instruction: &Instruction| match instruction {
             Instruction::Barrier { stops_workgroup, .. } => {
-                is_observed || *stops_workgroup && kernel.geometry.batches_per_group > 1
+                watching.is_observed || *stops_workgroup && kernel.geometry.batches_per_group > 1
             }
+            Instruction::Forget(_) => watching.follows_undefined,
             _ => true,
         };
         let mut blocks = vec![Vec::new()];

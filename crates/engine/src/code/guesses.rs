@@ -49,7 +49,9 @@ pub(super) fn progressions(kernel: &Kernel, slots: &Slots) -> Vec<Option<Progres
                     Some(each_lane(|trial, lane| 1 + position(trial, lane) / geometry.stride))
                 }
                 (Kind::Builtin(Builtin::WorkgroupId(_)), _) => Some([[1; LANES]; 2]),
-                (Kind::Keep | Kind::Recall(_) | Kind::Poison(_), Some(args)) => Some(args[0]),
+                (Kind::Keep | Kind::Decide | Kind::Recall(_) | Kind::Poison(_), Some(args)) => {
+                    Some(args[0])
+                }
                 (Kind::Op(op), Some(args)) => {
                     let evaluate = op.evaluator();
                     Some(each_lane(|trial, lane| {

@@ -16,7 +16,7 @@ mod translate;
 
 pub(crate) use access::{AccessPlan, Address, Piece, Term};
 pub(crate) use candidates::{Candidate, FIRST_TABLE};
-pub(crate) use compiled::Compiled;
+pub(crate) use compiled::{Compiled, Watching};
 pub(crate) use edges::{Exit, Jump, Move};
 pub(crate) use fast::{FastAccess, Home};
 use numeric::FiniteTests;
@@ -26,7 +26,7 @@ use slots::Slots;
 use smallvec::SmallVec;
 use summaries::SummaryPlan;
 use warpscope_kernel::{Builtin, CheckId, Op, SiteId, SubgroupOp, Value, VariableId};
-use warpscope_lanes::{IndexLoops, Loop, Slot, Supported, Transfers};
+use warpscope_lanes::{IndexLoops, Loop, Rows, Slot, Supported, Transfers};
 use warpscope_memory::BufferRange;
 
 pub(crate) struct Code {
@@ -39,9 +39,9 @@ pub(crate) struct Code {
     summaries: SummaryPlan,
     /// Present in a checked kernel.
     finite: Option<FiniteTests>,
-    /// By variable: where a private one starts, in words of one lane.
+    /// By variable: the first row of a private one.
     pub private_starts: Vec<u32>,
-    pub private_words: usize,
+    pub private: Rows,
     /// By variable.
     pub tables: Vec<Option<BufferRange>>,
     /// The narrowest access to shared memory has `1 << shift` bytes, or this is 2.
@@ -86,6 +86,8 @@ pub(crate) enum Instruction {
     Segment(Box<Segment>),
     /// With the load that it stands for, if it is a `Recall`.
     Copy(Move, Option<SiteId>),
+    /// With the offset of the SPIR-V branch that it stands for.
+    Decide(Slot, Option<Move>, u32),
     /// What follows reads an `OpUndef` or a variable that may be unset.
     StartTracking,
     /// Looks at an index once for all the accesses that use it.

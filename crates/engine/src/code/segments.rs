@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use warpscope_kernel::{self as ir, Kernel, Kind, Source, Type, Value, VariableId};
+use warpscope_kernel::{self as ir, Kernel, Kind, Source, Storage, Type, Value, VariableId};
 use warpscope_lanes::Slot;
 use warpscope_native::{self as native, Compiler, Graph, Guess, Home, Progression, SegmentId};
 
@@ -12,10 +12,13 @@ use super::indirect::indirect;
 use super::numeric::tested_in;
 use super::proofs::Proofs;
 use super::{Candidate, Code, Instruction};
+use crate::access::UNSET;
 
 /// About how many machine instructions a load or store takes, and how many cycles.
 const ACCESS_WORK: u32 = 12;
 const ACCESS_LATENCY: u32 = 20;
+/// The same for one that moves a whole vector, with no address for each lane.
+const VECTOR_ACCESS: (u32, u32) = (3, 6);
 /// The instructions that a processor can hold while they wait for their operands.
 const WINDOW: u32 = 96;
 /// Past this a segment's loop no longer fits the cache of decoded instructions.
@@ -26,6 +29,7 @@ pub(crate) struct Segment {
     pub inputs: Vec<Slot>,
     pub outputs: Vec<Slot>,
     pub shared_variables: Vec<VariableId>,
+    pub has_local_arrays: bool,
     /// The same work, for what the machine code cannot do.
     pub fallback: Vec<Instruction>,
 }
@@ -40,6 +44,7 @@ pub(super) struct Divider<'k> {
     proofs: Proofs<'k>,
     /// The accesses whose memory is fetched ahead. Each starts a segment.
     distant: FxHashSet<(usize, usize)>,
+    follows_undefined: bool,
 }
 
 impl<'k> Divider<'k> {
@@ -48,13 +53,14 @@ impl<'k> Divider<'k> {
         code: &'k Code,
         accesses: impl Iterator<Item = &'k Candidate>,
         is_large: impl Fn(Home) -> bool,
+        follows_undefined: bool,
     ) -> Self {
         let accesses: FxHashMap<_, _> = accesses.map(|access| (access.at, access)).collect();
         let large = accesses.values().copied().filter(|access| is_large(access.access.home));
         let distant = indirect(kernel, &code.slots, large);
         let (uses, guesses) = (kernel.function.use_counts(), progressions(kernel, &code.slots));
         let proofs = Proofs::of_prologue(kernel, &code.slots);
-        Self { kernel, code, accesses, uses, guesses, proofs, distant }
+        Self { kernel, code, accesses, uses, guesses, proofs, distant, follows_undefined }
     }
 
     /// Where the segment that starts at this position ends.
@@ -64,7 +70,7 @@ impl<'k> Divider<'k> {
         let (mut work, mut path) = (0, 0);
         for (position, instruction) in instructions.iter().enumerate().skip(start) {
             let access = self.accesses.get(&(block, position)).copied();
-            let Some((own_work, latency)) = self.cost(instruction, access.is_some()) else {
+            let Some((own_work, latency)) = self.cost(instruction, access) else {
                 return position;
             };
             if let Some(access) = access {
@@ -74,7 +80,9 @@ impl<'k> Divider<'k> {
                 }
                 earlier.push(access);
             }
-            if instruction.args.iter().all(|&arg| self.code.slots.operand(arg).is_uniform()) {
+            let is_uniform = |&arg: &Value| self.code.slots.operand(arg).is_uniform();
+            if instruction.args.iter().all(is_uniform) && !access.is_some_and(Candidate::is_private)
+            {
                 continue;
             }
             let operands = instruction.args.iter().filter_map(|arg| ready.get(arg).copied());
@@ -91,7 +99,11 @@ impl<'k> Divider<'k> {
     }
 
     /// Its work and its latency, if a segment can hold it.
-    fn cost(&self, instruction: &ir::Instruction, is_access: bool) -> Option<(u32, u32)> {
+    fn cost(
+        &self,
+        instruction: &ir::Instruction,
+        access: Option<&Candidate>,
+    ) -> Option<(u32, u32)> {
         let values = &self.kernel.function.values;
         let suits = |&value: &Value| {
             values.type_of(value) != Type::Double && values.source(value) != Source::Undefined
@@ -100,8 +112,15 @@ impl<'k> Divider<'k> {
             _ if !instruction.args.iter().chain(&instruction.results).all(suits) => None,
             Kind::Op(op) => native::latency(op).map(|latency| (latency.div_ceil(4), latency)),
             Kind::Keep | Kind::Recall(_) | Kind::Poison(_) | Kind::Trap(_) => Some((1, 1)),
-            _ => is_access.then_some((ACCESS_WORK, ACCESS_LATENCY)),
+            Kind::Decide => Some((0, 0)),
+            _ if access.is_some_and(|it| self.is_in_vectors(it)) => Some(VECTOR_ACCESS),
+            _ => access.map(|_| (ACCESS_WORK, ACCESS_LATENCY)),
         }
+    }
+
+    fn is_in_vectors(&self, access: &Candidate) -> bool {
+        let is_uniform = |&index: &Value| self.code.slots.operand(index).is_uniform();
+        access.is_private() && access.indices.iter().all(is_uniform)
     }
 
     /// A segment that only asks for the memory of the access at this position. The processor would
@@ -112,12 +131,13 @@ impl<'k> Divider<'k> {
             access.indices.iter().map(|&index| graph.input(self.code.slots.operand(index)));
         let indices: Vec<_> = indices.collect();
         graph.prefetch(&access.access, &indices);
-        let (inputs, outputs, shared_variables, fallback) = Default::default();
+        let (inputs, outputs, shared_variables, has_local_arrays, fallback) = Default::default();
         Some(Segment {
             id: compiler.compile(None, graph),
             inputs,
             outputs,
             shared_variables,
+            has_local_arrays,
             fallback,
         })
     }
@@ -132,7 +152,8 @@ impl<'k> Divider<'k> {
         let instructions = &self.kernel.function.blocks[block].instructions[range.clone()];
         let accesses: Vec<_> = range.map(|at| self.accesses.get(&(block, at)).copied()).collect();
         let (general, outputs) = self.graph(compiler.graph(), instructions, &accesses, false);
-        let guesses = accesses.iter().any(Option::is_some);
+        let has_local_arrays = accesses.iter().flatten().any(|access| access.is_private());
+        let guesses = accesses.iter().flatten().any(|access| !access.is_private());
         let quick = guesses.then(|| self.graph(compiler.graph(), instructions, &accesses, true).0);
 
         let shared = accesses.into_iter().flatten().filter(|access| access.is_shared());
@@ -141,7 +162,7 @@ impl<'k> Divider<'k> {
         shared_variables.dedup();
         let inputs = general.inputs().to_vec();
         let id = compiler.compile(quick.filter(Graph::has_guessed), general);
-        Segment { id, inputs, outputs, shared_variables, fallback }
+        Segment { id, inputs, outputs, shared_variables, has_local_arrays, fallback }
     }
 
     /// With the slots that it writes. `accesses` is by instruction.
@@ -153,6 +174,9 @@ impl<'k> Divider<'k> {
         guesses: bool,
     ) -> (Graph, Vec<Slot>) {
         let (function, slots) = (&self.kernel.function, &self.code.slots);
+        if self.follows_undefined {
+            graph.reserve_for_unset(UNSET);
+        }
         let mut uses_within: FxHashMap<Value, u32> = FxHashMap::default();
         for &arg in instructions.iter().flat_map(|instruction| &instruction.args) {
             *uses_within.entry(arg).or_default() += 1;
@@ -213,11 +237,13 @@ impl<'k> Divider<'k> {
                             && other.shares_element(access)
                             && (1..16).contains(&other.access.offset.abs_diff(access.access.offset))
                     };
-                    graph.load(
-                        &access.access,
-                        &indices,
-                        accesses.iter().flatten().any(is_neighbour),
-                    )
+                    let looked_up = match &function.variable(access.variable).storage {
+                        Storage::Table(words) => graph.look_up(words, &access.access, &indices),
+                        _ => None,
+                    };
+                    let has_neighbours = accesses.iter().flatten().any(is_neighbour);
+                    looked_up
+                        .unwrap_or_else(|| graph.load(&access.access, &indices, has_neighbours))
                 }
                 (Kind::Keep, _) => match slots.find(instruction.results[0]) {
                     Some(slot) => vec![graph.keep(slot, args[0])],
@@ -241,6 +267,11 @@ impl<'k> Divider<'k> {
 /// shaders that lack their subgroup barriers expect.
 fn may_follow(before: &Candidate, after: &Candidate) -> bool {
     match (before.stores, after.stores) {
+        // No other lane sees a local array, and the graph forwards a store at a constant index.
+        (true, false) if before.is_private() && before.may_meet(after) => {
+            before.indices.is_empty() && after.indices.is_empty()
+        }
+        _ if before.is_private() || after.is_private() => true,
         _ if before.adds || after.adds => before.adds == after.adds || !before.may_meet(after),
         // Its loads come before its stores, and two bindings may be one buffer.
         (true, false) => (before.is_shared() || after.is_shared()) && !before.may_meet(after),

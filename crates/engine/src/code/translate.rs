@@ -45,6 +45,7 @@ impl Code {
             texel: [(); 4].map(|()| word()),
         };
         let (private_starts, private_words) = private_layout(kernel);
+        let private = slots.layout.add_rows(private_words);
         let accesses = || function.live_sites().filter_map(|(_, site)| site.access());
         let shared = accesses().filter(|access| access.class == Class::Shared);
         let parts = shared.filter_map(|access| access.memory()).flat_map(|memory| &memory.parts);
@@ -72,7 +73,7 @@ impl Code {
             summaries,
             finite,
             private_starts,
-            private_words,
+            private,
             tables: function.variables.iter().map(table).collect(),
             shared_shift,
         }
@@ -80,7 +81,7 @@ impl Code {
 }
 
 /// Gives room to the private variables that are still in memory.
-fn private_layout(kernel: &Kernel) -> (Vec<u32>, usize) {
+fn private_layout(kernel: &Kernel) -> (Vec<u32>, u32) {
     let function = &kernel.function;
     let mut used = vec![false; function.variables.len()];
     for access in function.live_sites().filter_map(|(_, site)| site.access()) {
@@ -100,7 +101,7 @@ fn private_layout(kernel: &Kernel) -> (Vec<u32>, usize) {
         words = words.saturating_add(bytes.div_ceil(4));
         start
     });
-    (starts.collect(), words as usize)
+    (starts.collect(), words)
 }
 
 pub(super) struct Translator<'k> {
@@ -194,6 +195,7 @@ impl<'k> Translator<'k> {
                 Instruction::Compute(vec![(op, pass)])
             }
             Kind::Keep => Instruction::Copy(copy(true)?, None),
+            Kind::Decide => Instruction::Decide(operands.args[0], copy(false), operands.word),
             Kind::Recall(site) => Instruction::Copy(copy(false)?, Some(site)),
             Kind::Poison(check) => Instruction::Poison(
                 copy(false)?,

@@ -42,6 +42,14 @@ fn groups_of(size: usize, lanes: Mask, batch_lanes: usize) -> impl Iterator<Item
 
 impl Executor<'_, '_> {
     pub fn subgroup(&mut self, op: SubgroupOp, site: SiteId, operands: &Operands, lanes: &Mask) {
+        self.thread.code.simd.within(
+            #[inline(always)]
+            || self.across_lanes(op, site, operands, lanes),
+        );
+    }
+
+    #[inline(always)]
+    fn across_lanes(&mut self, op: SubgroupOp, site: SiteId, operands: &Operands, lanes: &Mask) {
         let geometry = &self.thread.kernel.geometry;
         let size = match op {
             SubgroupOp::Combine { cluster, .. } if cluster.is_power_of_two() => {
@@ -61,6 +69,13 @@ impl Executor<'_, '_> {
             let Some(result) = *result else { continue };
             match op {
                 SubgroupOp::Elect => registers.set_mask(result, leaders(lanes, size)),
+                SubgroupOp::Ballot if size == CHUNK => {
+                    let votes = registers.mask(args[0]) & *lanes;
+                    let chunks = registers.words_mut(result).as_chunks_mut::<CHUNK>().0;
+                    for (chunk, votes) in chunks.iter_mut().zip(votes.0) {
+                        *chunk = [if position == 0 { votes } else { 0 }; CHUNK];
+                    }
+                }
                 SubgroupOp::Ballot => {
                     let votes = registers.mask(args[0]) & *lanes;
                     for members in groups() {
@@ -74,13 +89,12 @@ impl Executor<'_, '_> {
                 }),
                 SubgroupOp::Shuffle
                     if !self.batch.taints.is_active()
-                        && self.thread.code.simd.within(
-                            #[inline(always)]
-                            || {
-                                let (transfers, slots) =
-                                    (&self.thread.code.transfers, [result, args[0], args[1]]);
-                                shuffle_words(transfers, registers, slots, lanes, size)
-                            },
+                        && shuffle_words(
+                            &self.thread.code.transfers,
+                            registers,
+                            [result, args[0], args[1]],
+                            lanes,
+                            size,
                         ) => {}
                 SubgroupOp::Shuffle => {
                     let mut absent = Mask::NONE;
@@ -101,10 +115,7 @@ impl Executor<'_, '_> {
                 SubgroupOp::Combine { op, scan, .. } => {
                     let combining =
                         Combining { result, value: args[0], identity: args[1], scan, size };
-                    self.thread.code.simd.within(
-                        #[inline(always)]
-                        || combining.run(registers, groups(), op),
-                    );
+                    combining.run(registers, groups(), op);
                 }
             }
         }
@@ -155,7 +166,11 @@ fn shuffle_words(
     if result.ty() != Type::Word || value.is_uniform() {
         return false;
     }
-    for chunk in set_bits(lanes.chunks()) {
+    // Mostly each chunk is whole, and all lanes ask for positions that exist.
+    let is_plain = size <= CHUNK
+        && lanes.0.iter().all(|&bits| bits == 0 || bits == !0)
+        && registers.words(position).iter().fold(0, |any, wanted| any | wanted) < size as u32;
+    for chunk in set_bits(if is_plain { 0 } else { lanes.chunks() }) {
         let (first, bits) = (chunk * CHUNK, lanes.0[chunk]);
         let wanted = &registers.words(position)[if position.is_uniform() { 0 } else { first }..];
         let wanted: [u32; CHUNK] = *wanted.first_chunk().expect("it is a chunk");

@@ -94,13 +94,16 @@ fn statement(random: &mut fastrand::Rng, depth: u32) -> String {
         "own[i].z".to_owned(),
         format!("TABLE[({index}) % 6]"),
         format!("local[({index}) % 5]"),
+        format!("local[{}]", random.u32(..5)),
+        format!("(pairs[({index}) % 7].x - pairs[k][({index}) % 2])"),
+        format!("LONG[({index}) % 30].y"),
         format!("large[large[{index}] >> 13]"),
     ];
     let load = &loads[random.usize(..loads.len())];
     let inner = |random: &mut fastrand::Rng| -> String {
         (0..random.u32(1..4)).map(|_| statement(random, depth + 1)).collect()
     };
-    match random.u32(..if depth < 2 { 12 } else { 8 }) {
+    match random.u32(..if depth < 2 { 15 } else { 11 }) {
         0..3 => format!("x = x * 3 + {load};\n"),
         3 => {
             let function = pick(random, &["", "bitCount", "findMSB", "bitfieldReverse"]);
@@ -111,7 +114,13 @@ fn statement(random: &mut fastrand::Rng, depth: u32) -> String {
         5 => format!("own[i].{} += y;\n", pick(random, &["x", "z"])),
         6 => format!("own[i] += uvec4(x, y, k, {load});\n"),
         7 => pick(random, &["if (x % 7 == 0) maybe = y;\n", "if (t == 9) y += maybe;\n", "y++;\n"]),
-        8 | 9 => {
+        8 => {
+            let to = pick(random, &["local[3]", "local[k]", "local[x % 5]", "pairs[y % 6].y"]);
+            format!("{to} = {};\n", pick(random, &["x", load, "0xffa5c3d1u + t % 99"]))
+        }
+        9 => format!("pairs[({index}) % 6] += uvec2(x, {load});\n"),
+        10 => "if (x % 4 == 1) y += x * 3; else if (y > x) x = y >> 1;\n".to_owned(),
+        11 | 12 => {
             let condition = pick(random, &["t < 40", "x % 2 == 0", "i < 333", "k == 1", "t == 0"]);
             format!("if ({condition}) {{\n{}}} else {{\n{}}}\n", inner(random), inner(random))
         }
@@ -127,6 +136,8 @@ fn source(random: &mut fastrand::Rng) -> (String, u32) {
     let [width, height] =
         [[256, 1], [8, 8], [16, 16], [100, 1], [32, 10], [4, 4], [24, 3]][random.usize(..7)];
     let body: String = (0..random.u32(2..9)).map(|_| statement(random, 0)).collect();
+    let long = (0..29).map(|at| format!("uvec2({at}, {})", at * 77 % 31));
+    let long = Vec::from_iter(long).join(", ");
     let source = format!(
         "#version 450
         #extension GL_EXT_shader_16bit_storage : require
@@ -137,12 +148,15 @@ fn source(random: &mut fastrand::Rng) -> (String, u32) {
         layout(binding = 3) buffer Own {{ uvec4 own[]; }};
         layout(binding = 4) readonly buffer Large {{ uint large[]; }};
         const uint TABLE[5] = uint[](3, 1, 4, 15, 92);
+        const uvec2 LONG[29] = uvec2[]({long});
         shared uint tile[256], grid[16][8], bins[8];
         void main() {{
             uint t = gl_LocalInvocationIndex, i = gl_WorkGroupID.x * {width} * {height} + t;
             uvec2 at = gl_LocalInvocationID.xy;
             uint n = words[0], k = 0, x = i, y = 7, maybe, local[5];
             local[0] = local[1] = local[2] = i;
+            uvec2 pairs[6];
+            for (uint cell = 0; cell < 6; ++cell) pairs[cell] = uvec2(i, cell);
             for (uint cell = t; cell < {}; cell += {width} * {height}) {{
                 tile[cell] = words[cell];
                 grid[cell / 8][cell % 8] = cell;

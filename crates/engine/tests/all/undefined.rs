@@ -77,6 +77,24 @@ fn local_variables_and_arrays_are_followed() {
 }
 
 #[test]
+fn a_branch_that_became_selects_is_reported_once_and_only_where_it_is_reached() {
+    let code = "uint y = lane; if (x > 0) y += 2; data[lane] = y;";
+    assert_eq!(uses(&format!("{HALF_WRITTEN} {code}")), [(ValueUse::Branch, false, vec![2, 3])]);
+    for outer in ["if (lane != 2)", "if (lane == 2) y = 7; else"] {
+        let code = format!("uint y = lane; {outer} {{ if (x > 0) y += 2; }} data[lane] = y;");
+        assert_eq!(uses(&format!("{HALF_WRITTEN} {code}")), [(ValueUse::Branch, false, vec![3])]);
+    }
+}
+
+#[test]
+fn a_local_array_may_hold_the_word_that_marks_unset_elements() {
+    let set = "uint a[4]; a[data[lane]] = 0xffa5c3d1u + lane / 2;";
+    assert_eq!(uses(&format!("{set} data[lane] = a[lane];")), []);
+    let next = format!("{set} data[lane] = a[max(lane, 1)];");
+    assert_eq!(uses(&next), [(ValueUse::Result, false, vec![0])]);
+}
+
+#[test]
 fn an_overrun_is_remembered_through_shared_memory() {
     let code = "tile[lane] = data[lane + 1]; barrier(); data[lane] = tile[3 - lane];";
     assert_eq!(uses(code), [(ValueUse::Result, true, vec![0])]);

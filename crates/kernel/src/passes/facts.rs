@@ -16,6 +16,7 @@ pub(super) fn gather(function: &Function, flow: &Flow) -> Facts {
     let (waiting_loops, unpolled_writes) = super::waiting::find(function, flow, &result_used);
     let facts = Facts {
         shared_pattern_repeats: shared_pattern_repeats(function, flow, &result_used),
+        is_data_independent: data_independent(function, flow),
         follows_arrival: super::commuting::follows_arrival(function, flow, &result_used),
         result_used,
         waiting_loops,
@@ -51,4 +52,34 @@ fn shared_pattern_repeats(function: &Function, flow: &Flow, result_used: &[bool]
                 && !address.iter().any(|&arg| differs.varies_in(flow, arg, index))
         })
     })
+}
+
+fn data_independent(function: &Function, flow: &Flow) -> Vec<bool> {
+    let is_bound = |access: &Access, class| {
+        access.class == class && matches!(access.target, Target::Variable(_))
+    };
+    let on_data = Divergence::analyse(function, flow, |i, _| match i.kind {
+        Kind::Builtin(Builtin::DispatchIndex) | Kind::ImageSize(_) => true,
+        Kind::Site(site) => {
+            !function.site(site).access().is_some_and(|it| is_bound(it, Class::Uniform))
+        }
+        _ => false,
+    });
+    // Unrolling gives a site several instructions, and all must agree.
+    let mut found = vec![None; function.sites.len()];
+    for (index, block) in function.blocks.iter().enumerate() {
+        for i in &block.instructions {
+            let Some((id, site)) = function.site_of(i) else { continue };
+            // Whether a compare-and-swap writes depends on the data.
+            let plain =
+                site.access().filter(|it| is_bound(it, Class::Buffer) && !it.kind.is_atomic());
+            let holds = plain.is_some_and(|access| {
+                let mut address = i.args[..access.first_data()].iter();
+                !on_data.conditional[index]
+                    && !address.any(|&arg| on_data.varies_in(flow, arg, index))
+            });
+            *found[id.index()].get_or_insert(true) &= holds;
+        }
+    }
+    found.into_iter().map(|holds| holds == Some(true)).collect()
 }

@@ -22,7 +22,7 @@ mod verify;
 mod waiting;
 
 use crate::flow::Flow;
-use crate::{Action, Class, Shape, Storage, Target};
+use crate::{Action, Class, Register, Shape, Storage, Target, Type, Value};
 use crate::{Batching, Builtin, Error, Function, Geometry, Instruction, Kernel, Kind, Options};
 use divergence::Divergence;
 pub(crate) use verify::verify;
@@ -88,7 +88,7 @@ pub(crate) fn optimise(
     passes.run("tables", promote::find_tables);
     if reshapes {
         for _ in 0..FLATTEN_ROUNDS {
-            if !passes.run("flatten", flatten::flatten_conditions) {
+            if !passes.run("flatten", flatten::flatten_branches) {
                 break;
             }
             passes.simplify();
@@ -107,7 +107,7 @@ pub(crate) fn optimise(
 
     let flow = Flow::of(&passes.function);
     let facts = facts::gather(&passes.function, &flow);
-    let geometry = Geometry::choose(&passes.function, &facts, workgroup_size, options);
+    let mut geometry = Geometry::choose(&passes.function, &facts, workgroup_size, options);
     let analyse = |function: &Function| {
         let packed = geometry.groups_per_batch > 1;
         Divergence::analyse(function, &flow, |i, _| differs_between_lanes(function, packed, i))
@@ -121,7 +121,31 @@ pub(crate) fn optimise(
     passes.run("keep", |function| divergence.keep_escaping_values(function, &flow));
     let function = passes.function;
     let registers = allocate::allocate(&function, &flow, &divergence.varies);
+    if reshapes {
+        geometry.fit_cache(words_per_lane(&function, &registers));
+    }
     Ok(Kernel { function, geometry, facts, registers })
+}
+
+/// In varying registers and local arrays.
+fn words_per_lane(function: &Function, registers: &[Option<Register>]) -> u32 {
+    let mut counts = [0; 3];
+    for (value, register) in (0..).map(Value).zip(registers) {
+        if let Some(Register { uniform: false, number }) = *register {
+            let count = &mut counts[function.values.type_of(value) as usize];
+            *count = (number + 1).max(*count);
+        }
+    }
+    let mut arrays = vec![0; function.variables.len()];
+    for access in function.live_sites().filter_map(|(_, site)| site.access()) {
+        if let Target::Variable(variable) = access.target
+            && let Storage::Private { bytes } = function.variable(variable).storage
+        {
+            arrays[variable.index()] = bytes / 4;
+        }
+    }
+    let in_registers = counts[Type::Word as usize] + 2 * counts[Type::Double as usize];
+    arrays.into_iter().fold(in_registers, u32::saturating_add)
 }
 
 /// Whether an instruction's results can differ between lanes although its arguments do not.

@@ -102,6 +102,7 @@ fn well_typed(function: &Function, instruction: &Instruction) -> bool {
         Kind::ImageSize(_) => args == [Word; 2] && results == [Word; 4],
         Kind::Forget(_) => args.is_empty() && results.is_empty(),
         Kind::Recall(_) | Kind::Keep => args.len() == 1 && args == results,
+        Kind::Decide => args == [Bool] && results == [Bool],
         Kind::Poison(_) => {
             matches!((args, results), ([value, Bool, ..], [result]) if value == result)
         }

@@ -63,8 +63,8 @@ fn tables_replace_constant_arrays_that_are_surely_set() {
 }
 
 #[test]
-fn flatten_removes_the_branch_of_a_pure_condition() {
-    assert_pass("flatten", "uint m = n; if (i > m && i + 1 < 9) data[i] = 1;");
+fn flatten_removes_the_branches_of_a_pure_condition_and_of_an_assignment() {
+    assert_pass("flatten", "uint m = n; if (i > m && i + 1 < 9) data[i] = i > 3 ? i * 5 : m + 1;");
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! What a segment is told of an access, and the indices that keep it within its memory.
 
 use smallvec::SmallVec;
+use warpscope_lanes::Rows;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Home {
@@ -8,6 +9,8 @@ pub enum Home {
     Shared { start: u32, len: u32 },
     /// The buffer at this position among those bound.
     Buffer(u32),
+    /// A local array from this row on, of `len` bytes for each invocation.
+    Private { rows: Rows, first: u32, len: u32 },
 }
 
 /// What an index adds to the address.
@@ -70,6 +73,10 @@ impl SegmentAccess {
         let starts_well = match self.home {
             Home::Shared { start, .. } => start % 4 == 0 && u64::from(start) < LARGEST_REACH,
             Home::Buffer(_) => true,
+            Home::Private { rows, .. } => {
+                self.parts.iter().all(|part| part.bytes == 4)
+                    && 4 * (rows.reach() as u64) < LARGEST_REACH
+            }
         };
         starts_well
             && self.parts.iter().all(suits)
@@ -102,6 +109,7 @@ impl SegmentAccess {
         let (buffer, start) = match self.home {
             Home::Shared { start, .. } => (None, start),
             Home::Buffer(buffer) => (Some(buffer), 0),
+            Home::Private { .. } => panic!("a local array has no addresses"),
         };
         Location { buffer, displacement: (start + past) as i32 }
     }

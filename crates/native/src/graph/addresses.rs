@@ -59,6 +59,7 @@ impl Graph {
                 self.needs.push(limit);
                 self.add(Node::Limit(limit))
             }
+            Home::Private { .. } => panic!("a local array has no addresses"),
         };
         let guess = self.guess_address(access, indices);
         let unit = if access.has_word_strides() { 4 } else { 1 };
@@ -155,7 +156,7 @@ impl Graph {
         firsts
     }
 
-    fn clamp(&mut self, index: Value, limit: Value) -> Value {
+    pub(super) fn clamp(&mut self, index: Value, limit: Value) -> Value {
         let clamped = self.binary(UNSIGNED_MIN, index, limit);
         if self.clamped.insert(clamped) {
             let alike = |&(known, largest): &(Value, Value)| {

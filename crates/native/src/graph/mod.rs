@@ -7,7 +7,9 @@ mod conversions;
 mod division;
 mod numeric;
 mod operations;
+mod private;
 mod starts;
+mod tables;
 mod transfers;
 
 pub use access::{Home, Part, SegmentAccess, Term};
@@ -15,6 +17,7 @@ pub(crate) use access::{Limit, Location};
 pub(crate) use addresses::Addresses;
 pub use addresses::{Guess, Progression};
 pub use operations::latency;
+pub(crate) use private::Cells;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
 use starts::Addends;
@@ -96,6 +99,9 @@ pub(crate) enum Node {
     },
     /// Adds each lane's value to its word, one lane after another.
     AddEach(Addresses, Value),
+    LoadPrivate(Cells),
+    /// A value for varying offsets is one that scalar instructions can read.
+    StorePrivate(Cells, Value),
     Output(Slot, Value),
 }
 
@@ -120,6 +126,8 @@ impl Node {
             | Self::Guard(a, b)
             | Self::AtMost(a, b) => smallvec![a, b],
             Self::Scalar(ref addends) => addends.iter().map(|&(value, _)| value).collect(),
+            Self::LoadPrivate(cells) => cells.offsets.into_iter().collect(),
+            Self::StorePrivate(cells, value) => cells.offsets.into_iter().chain([value]).collect(),
             Self::Select(a, b, c) | Self::Fma(a, b, c) => smallvec![a, b, c],
             Self::Load(at) | Self::Quads(at, _) => smallvec![at.offsets],
             Self::Store(at, value)
@@ -140,7 +148,11 @@ impl Node {
     fn stores(&self) -> bool {
         matches!(
             self,
-            Self::Store(..) | Self::StoreAny { .. } | Self::StoreQuads { .. } | Self::AddEach(..)
+            Self::Store(..)
+                | Self::StoreAny { .. }
+                | Self::StoreQuads { .. }
+                | Self::AddEach(..)
+                | Self::StorePrivate(..)
         )
     }
 
@@ -151,7 +163,8 @@ impl Node {
     }
 }
 
-/// A segment in the making. Its loads see memory as it was before any of its stores.
+/// A segment in the making. Its loads see memory as it was before any of its stores, other than
+/// those to constant indices of local arrays.
 pub struct Graph {
     width: Width,
     pub(crate) nodes: Vec<Node>,
@@ -165,6 +178,12 @@ pub struct Graph {
     /// What the buffers must hold for the accesses to be safe.
     pub(crate) needs: Vec<Limit>,
     pub(crate) shared_bytes: u32,
+    /// What the register file must hold for the accesses to local arrays to be safe.
+    pub(crate) register_words: usize,
+    /// What it has stored to constant indices of local arrays.
+    stored: FxHashMap<Cells, Value>,
+    /// What an element of a local array holds until it is set, if that matters.
+    unset: Option<u32>,
     guesses: FxHashMap<Value, Guess>,
     has_guessed: bool,
     tests: numeric::Tests,
@@ -189,6 +208,9 @@ impl Graph {
             largest: Vec::new(),
             needs: Vec::new(),
             shared_bytes: 0,
+            register_words: 0,
+            stored: FxHashMap::default(),
+            unset: None,
             guesses: FxHashMap::default(),
             has_guessed: false,
             tests: numeric::Tests::default(),
@@ -277,6 +299,7 @@ impl Graph {
             Node::Input(slot) | Node::Output(slot, _) => !slot.is_uniform(),
             Node::Constant(pattern) => *pattern != [pattern[0]; 16],
             Node::Active | Node::Full | Node::Offsets(_) | Node::Any(_) => true,
+            Node::LoadPrivate(_) | Node::StorePrivate(..) => true,
             _ => node.operands().into_iter().any(|operand| self.varies(operand)),
         });
         if !node.stores() {

@@ -17,6 +17,9 @@ impl Graph {
         indices: &[Value],
         has_neighbours: bool,
     ) -> Vec<Value> {
+        if let Home::Private { .. } = access.home {
+            return self.load_private(access, indices);
+        }
         let varying = access.terms.iter().zip(indices).filter(|(_, index)| self.varies(**index));
         let is_spread = varying.map(|(term, _)| term.stride).min().is_some_and(|stride| stride > 8);
         let by_quads = is_spread && (has_neighbours || access.parts.len() > 1);
@@ -44,6 +47,9 @@ impl Graph {
 
     /// Panics unless the access [is possible](Access::is_possible).
     pub fn store(&mut self, access: &SegmentAccess, indices: &[Value], values: &[Value]) {
+        if let Home::Private { .. } = access.home {
+            return self.store_private(access, indices, values);
+        }
         let sum = self.sum_terms(access, indices, true);
         let parts: Vec<_> = access.parts.iter().zip(values.iter().copied()).collect();
         let runs = parts.chunk_by(|a, b| a.0.offset + 4 == b.0.offset);

@@ -95,7 +95,7 @@ impl Emitter {
 
 pub(super) struct Body<'a> {
     pub values: Allocator<'a>,
-    graph: &'a Graph,
+    pub graph: &'a Graph,
     position: usize,
     /// Where a guard goes if it fails.
     give_up: Label,
@@ -133,7 +133,7 @@ impl Body<'_> {
         let needs_mask = |value: &Value| {
             use Node::*;
             match self.graph.nodes[value.index()] {
-                Store(..) => self.width().has_masks(),
+                Store(..) | StorePrivate(..) => self.width().has_masks(),
                 ref node => matches!(node, Active | Any(_) | Guard(..)),
             }
         };
@@ -267,6 +267,8 @@ impl Body<'_> {
             }
             Node::Quads(addresses, row) => self.load_quads(value, addresses, row),
             Node::Store(addresses, value) => self.store(addresses, value),
+            Node::LoadPrivate(cells) => self.load_private(value, cells),
+            Node::StorePrivate(cells, value) => self.store_private(cells, value),
             Node::AddEach(addresses, addends) => self.add_each(addresses, addends),
             Node::StoreAny { addresses, uneven, value } => self.store_any(addresses, uneven, value),
             Node::StoreQuads { addresses, rows, words } => self.store_quads(addresses, rows, words),

@@ -8,6 +8,7 @@ mod assembler;
 mod emit;
 mod flow;
 pub(crate) mod opcodes;
+mod private;
 mod scalars;
 mod scattered;
 mod tables;

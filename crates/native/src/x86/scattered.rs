@@ -131,7 +131,7 @@ impl Body<'_> {
             code.vector(EXTRACT_OCTET.with(1), from, 0, SCRATCH[0]);
             code.evex(Size::Ymm, only(SCRATCH_MASK), STORE, [SCRATCH[0], 0], word);
         } else {
-            self.store_active(from, word, addresses.location);
+            self.store_active(from, word, addresses.location.buffer.is_none());
         }
         self.code().place(back);
     }

@@ -153,7 +153,7 @@ impl Body<'_> {
                 // Stores wait for their lines one at a time, and prefetches do not.
                 self.code().prefetch(to.plus(STORES_AHEAD));
             }
-            return self.store_active(from, to, addresses.location);
+            return self.store_active(from, to, addresses.location.buffer.is_none());
         }
         for piece in 0..self.width().lanes() / band {
             let to = self.address(addresses, piece * band);
@@ -161,7 +161,8 @@ impl Body<'_> {
         }
     }
 
-    pub fn store_active(&mut self, from: Register, to: MemoryOperand, location: Location) {
+    /// `is_own` says that no other thread has this memory.
+    pub fn store_active(&mut self, from: Register, to: MemoryOperand, is_own: bool) {
         let (bits, code) = (self.bits_at(MemoryOperand::at(MASK, 0)), self.code());
         if code.width.has_masks() {
             let active = Masking { mask: ACTIVE_MASK, zeroes: false };
@@ -175,10 +176,10 @@ impl Body<'_> {
             self.spread(SPARE, bits);
         }
         let code = self.code();
-        if location.buffer.is_some() {
+        if !is_own {
             code.vector(STORE_BY_SIGN, from, SPARE, to);
         } else {
-            // No other thread has this shared memory, so the other words may be written back.
+            // The other words may be written back.
             code.vector(LOAD, SCRATCH[0], 0, to);
             code.vector(BLEND_BY_SIGN.with(SPARE << 4), SCRATCH[0], SCRATCH[0], from);
             code.vector(STORE, SCRATCH[0], 0, to);

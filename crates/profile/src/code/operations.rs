@@ -118,7 +118,7 @@ impl<'a> Rates<'a> {
             Kind::Builtin(_) | Kind::BufferBytes(_) | Kind::ImageSize(_) => {
                 self.arithmetic(Mix::other(1.0))
             }
-            Kind::Forget(_) | Kind::Recall(_) | Kind::Keep => Default::default(),
+            Kind::Forget(_) | Kind::Recall(_) | Kind::Keep | Kind::Decide => Default::default(),
             Kind::Poison(_) | Kind::Trap(_) | Kind::RequireUniform(_) => Default::default(),
             Kind::Site(id) => match &function.site(id).action {
                 Action::Access(access) => self.access(id, access),

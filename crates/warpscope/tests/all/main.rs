@@ -26,6 +26,7 @@ mod optimised;
 mod outputs;
 mod page;
 mod profile;
+mod repeats;
 mod run;
 mod sarif;
 mod search;
