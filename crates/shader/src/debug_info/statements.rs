@@ -38,7 +38,7 @@ fn is_decided(module: &Module, instruction: &Instruction) -> bool {
 
 impl DebugInfo {
     pub(super) fn find_statements(&mut self, shader: &Shader, module: &Module, all: &Outlines) {
-        let is_binary = matches!(shader.dialect, Dialect::Spirv | Dialect::NagaSpirv);
+        let is_binary = matches!(shader.dialect, Dialect::Spirv | Dialect::WgslSpirv);
         let is_marker = |it: &Instruction| match (it.op, it.operands) {
             (Op::Store, [target, ..]) => shader.declarations.contains_key(target),
             _ => false,
