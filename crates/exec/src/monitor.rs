@@ -226,6 +226,7 @@ impl Monitor {
 
     /// Runs and checks one step, whatever the options select.
     pub fn check(&mut self, step: &Step) {
+        self.track_postponed();
         if let Command::Dispatch(Dispatch { shader, .. }) = &step.command
             && !self.shaders.contains(&shader.name)
         {
@@ -233,7 +234,6 @@ impl Monitor {
             self.next_recording = Instant::now();
         }
         self.count_barrier(step);
-        self.track_postponed();
         self.backlog.interrupt(&mut self.checker);
         let result = self.checker.execute(step);
         self.after(result.err());
