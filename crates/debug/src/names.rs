@@ -82,7 +82,7 @@ pub(crate) fn globals(dispatch: &Dispatch, compiled: &Compiled, spelling: Spelli
     }
     let words =
         Layout::Array { element: Layout::Scalar(Scalar::U32).into(), count: None, stride: 4 };
-    for range in &dispatch.addressable {
+    for range in dispatch.addressable.iter().map(|it| &it.range) {
         add(range.name(), None, Place::of_buffer(range, 0, &words));
     }
     all.sort_by_key(|global| global.scope.is_none());
