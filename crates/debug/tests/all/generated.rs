@@ -132,7 +132,9 @@ fn each_step_shows_the_reference_s_values_and_stepping_back_restores_them() {
             assert_eq!(debugger.back(Motion::Into), Reason::Step, "{context}");
             assert_eq!(everything(&debugger), earlier, "line {} of {context}", debugger.line());
         }
-        assert_eq!(debugger.back(Motion::Into), Reason::Start);
+        // With small windows, the way through an earlier batch is long enough to pause.
+        let mut further = std::iter::repeat_with(|| debugger.back(Motion::Into));
+        assert_eq!(further.find(|reason| *reason != Reason::Paused), Some(Reason::Start));
         assert_eq!(debugger.on(Motion::Continue), Reason::End);
         let shown = debugger.children(&debugger.evaluate("results", 0).unwrap(), 0..u64::MAX);
         assert!(shown.iter().map(|it| it.number.unwrap() as u32).eq(results), "{context}");
