@@ -4,7 +4,7 @@ use crate::support::{Folder, shader};
 
 #[test]
 fn a_repeated_dispatch_follows_its_uniforms_and_its_data() {
-    let get = shader("", "if (data[4 + i] == 9) data[8 + i] = 1;");
+    let get = shader("", "data[8 + i] = data[4 + i];");
     for (block, body) in [
         ("uniform", "data[at + i] = 1;"),
         ("buffer", "data[at + i] = 1;"),
@@ -18,22 +18,24 @@ fn a_repeated_dispatch_follows_its_uniforms_and_its_data() {
             let job = format!(
                 r#"api = "vulkan"
                 shaders = {{ put.path = "put.comp", get.path = "get.comp" }}
-                buffers.Data = {{ bytes = 64, fill = 0 }}
-                buffers.At = {{ bytes = 16, fill = {first} }}
+                buffers.data = {{ bytes = 64, fill = 0 }}
+                buffers.at = {{ bytes = 16, fill = {first} }}
                 steps = [
-                    {{ dispatch = "put", groups = 1 }},
+                    {{ dispatch = "put", groups = 1, bind = {{ 0 = "data", 1 = "at" }} }},
                     {{ barrier = "all" }},
-                    {{ fill = "At", value = {second} }},
+                    {{ fill = "at", value = {second} }},
                     {{ barrier = "all" }},
-                    {{ dispatch = "put", groups = 1 }},
-                    {{ dispatch = "get", groups = 1 }},
+                    {{ dispatch = "put", groups = 1, bind = {{ 0 = "data", 1 = "at" }} }},
+                    {{ dispatch = "get", groups = 1, bind = {{ 0 = "data" }} }},
                 ]"#
             );
             let folder =
                 Folder::with(&[("put.comp", &put), ("get.comp", &get), ("job.toml", &job)]);
             println!("{block} {body}, with {first} and then {second}");
             let ended = folder.run("check job.toml --search 0");
-            _ = if second == 4 { ended.exits(1).says("[missing-barrier]") } else { ended.exits(0) };
+            let report = format!("{ended:?}");
+            assert!(report.contains("in 3 dispatches"), "{report}");
+            assert_eq!(report.contains("[missing-barrier]"), second == 4, "{report}");
         }
     }
 }
