@@ -30,6 +30,21 @@ pub struct Dependency {
     pub layouts: Option<[ImageLayout; 2]>,
     /// The queue families that release and acquire `range`. Each records the same dependency.
     pub families: Option<[u32; 2]>,
+    pub in_pass: Option<PassPart>,
+}
+
+/// What a dependency is to a render pass. A barrier with such parts stands where a subpass starts
+/// or ends, and a side in a subpass covers only graphics work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum PassPart {
+    /// From before the pass. It holds back only the subpass that starts here.
+    Entry,
+    /// As `Entry`, from an earlier subpass.
+    Inner,
+    /// From the subpass that ends here, to what follows the pass.
+    Exit,
+    /// It only carries an attachment's transition, and orders no commands.
+    Attachment,
 }
 
 /// What a change of layout does to an image's contents.
@@ -38,6 +53,14 @@ pub enum Transition {
     Preserve,
     /// The old layout is `UNDEFINED`.
     Discard,
+    /// No change of layout: a render pass ends, and does not store the attachment.
+    NotStored,
+}
+
+impl Transition {
+    pub fn loses_contents(self) -> bool {
+        self != Self::Preserve
+    }
 }
 
 /// The first half of a Vulkan dependency: an event, a semaphore or a timestamp. The second half is
@@ -64,6 +87,7 @@ impl Dependency {
             transition: None,
             layouts: None,
             families: None,
+            in_pass: None,
         }
     }
 }

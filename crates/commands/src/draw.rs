@@ -12,11 +12,13 @@ pub struct DrawAccess {
     pub stages: Stages,
     /// The range is what was bound, and the draw may use only part of it.
     pub is_guess: bool,
+    /// It is one of an array of descriptors that the shader chooses from, so it may not be used.
+    pub is_candidate: bool,
 }
 
 impl DrawAccess {
     pub fn new(how: DrawUse, range: BufferRange) -> Self {
-        Self { how, range, stages: Stages::empty(), is_guess: false }
+        Self { how, range, stages: Stages::empty(), is_guess: false, is_candidate: false }
     }
 }
 

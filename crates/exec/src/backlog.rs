@@ -118,7 +118,7 @@ impl Backlog {
                 for part in parts {
                     (part.source_stages, part.source_access).hash(hasher);
                     (part.destination_stages, part.destination_access).hash(hasher);
-                    (part.transition, part.layouts, part.families).hash(hasher);
+                    (part.transition, part.layouts, part.families, part.in_pass).hash(hasher);
                     part.after.as_ref().map(|name| self.distance(name)).hash(hasher);
                     part.range.iter().for_each(|range| hash_range(range, hasher));
                 }
@@ -138,7 +138,7 @@ impl Backlog {
                 hash_range(&it.range, hasher);
             }),
             Command::Draw(uses) => uses.iter().for_each(|it| {
-                (it.how, it.stages, it.is_guess).hash(hasher);
+                (it.how, it.stages, it.is_guess, it.is_candidate).hash(hasher);
                 hash_range(&it.range, hasher);
             }),
             Command::Copy { regions, .. } => {

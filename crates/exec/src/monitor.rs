@@ -191,8 +191,9 @@ impl Monitor {
 
     /// Whether `--only` lets it through.
     fn is_named(&self, origin: &Origin, dispatch: &Dispatch) -> bool {
-        let names = [&dispatch.shader.name, &origin.label];
-        let is_named = |pattern: &String| names.iter().any(|name| contains_pattern(name, pattern));
+        // A label has the program's own names in backticks, among the words for the call.
+        let names = || origin.label.split('`').skip(1).step_by(2).chain([&*dispatch.shader.name]);
+        let is_named = |pattern: &String| names().any(|name| contains_pattern(name, pattern));
         self.options.only.is_empty() || self.options.only.iter().any(is_named)
     }
 

@@ -134,7 +134,8 @@ impl Queue {
             }
             Command::Draw(uses) => self.definedness.define_drawn(uses).map_err(refused),
             Command::Barrier(Barrier::Vulkan(parts)) => {
-                let discards = parts.iter().filter(|it| it.transition == Some(Transition::Discard));
+                let discards =
+                    parts.iter().filter(|it| it.transition.is_some_and(Transition::loses_contents));
                 let mut ranges = discards.filter_map(|part| part.range.as_ref());
                 ranges.try_for_each(|range| self.definedness.undefine(range)).map_err(refused)
             }

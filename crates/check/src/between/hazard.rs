@@ -47,7 +47,9 @@ impl Conflict<'_> {
 
     /// The conflict covers only part of what that draw binds, so the draw may well avoid it.
     fn is_partial_guess(&self) -> bool {
-        self.guessed_bytes().is_some_and(|bound| self.bytes.len() < bound as usize)
+        self.earlier.info.is_candidate
+            || self.later.info.is_candidate
+            || self.guessed_bytes().is_some_and(|bound| self.bytes.len() < bound as usize)
     }
 
     fn guessed_bytes(&self) -> Option<u32> {

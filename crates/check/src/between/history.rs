@@ -27,6 +27,8 @@ pub struct AccessInfo {
     pub stage: Stages,
     /// The length of what a draw binds, if it may use only part of that.
     pub guessed_bytes: Option<u32>,
+    /// The draw's shader may choose another descriptor of the same array.
+    pub is_candidate: bool,
     /// The shader, and the offset of the SPIR-V instruction.
     pub site: Option<(Arc<Shader>, u32)>,
     /// Set for an atomic update whose result nothing uses.
@@ -40,6 +42,7 @@ impl AccessInfo {
             wrote,
             stage: usage.stage(),
             guessed_bytes: None,
+            is_candidate: false,
             site: None,
             accumulates: None,
         }

@@ -31,6 +31,8 @@ struct Release {
 pub struct Discard {
     pub range: Range<u32>,
     pub by: Arc<Origin>,
+    /// It is the end of a render pass that does not store the image, in place of a transition.
+    pub is_by_pass: bool,
     /// The write that it threw away.
     pub result: Option<Arc<PastAccess>>,
 }
@@ -177,9 +179,10 @@ impl Tracker {
                 _ => {}
             });
         }
-        if part.transition == Some(Transition::Discard) && !is_acquire {
+        if part.transition.is_some_and(Transition::loses_contents) && !is_acquire {
             let (by, result) = (origin.clone(), self.last_write(range));
-            let discard = Some(Arc::new(Discard { range: range.bytes(), by, result }));
+            let is_by_pass = part.transition == Some(Transition::NotStored);
+            let discard = Some(Arc::new(Discard { range: range.bytes(), by, is_by_pass, result }));
             self.resources.update(range, |state| {
                 (state.discard, state.emptied) = (discard.clone(), time);
             });
@@ -189,11 +192,11 @@ impl Tracker {
                 let (range, expected) = (range.clone(), Some(old).filter(|_| !is_acquire));
                 self.resources.use_layout(origin, &LayoutUse { range, expected, new: Some(new) })
             }
+            (None, None | Some(Transition::NotStored)) => None,
             (None, Some(_)) => {
                 self.resources.update(range, |state| state.layout = None);
                 None
             }
-            (None, None) => None,
         }
     }
 
@@ -233,7 +236,12 @@ impl Tracker {
             let is_partial = one.info.guessed_bytes.is_some()
                 && !self.resources.of(&one.resource).all(|state| state.discard.is_some());
             self.is_ours(discard.result.as_ref()?.info.usage, one.info.usage).then(|| {
-                describe::images::discarded(discard, &step.origin, one, is_partial || is_load)
+                describe::images::discarded(
+                    discard,
+                    &step.origin,
+                    one,
+                    is_partial || is_load || one.info.is_candidate,
+                )
             })
         });
         let findings = lost.collect();

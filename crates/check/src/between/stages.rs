@@ -68,6 +68,14 @@ pub fn of_shaders(mask: Stages) -> impl Iterator<Item = Stages> {
     [vertex.or(fragment).unwrap_or(ANY_SHADER)].into_iter().chain(vertex.and(fragment))
 }
 
+/// The stages that no command in a render pass has.
+pub const NOT_IN_PASS: Stages = Stages::COMPUTE_SHADER
+    .union(Stages::COPY)
+    .union(Stages::RESOLVE)
+    .union(Stages::BLIT)
+    .union(Stages::CLEAR)
+    .union(OTHER);
+
 pub fn stage_position(stage: Stages) -> usize {
     STAGES.iter().position(|&known| known == stage).expect("usages have single stages")
 }

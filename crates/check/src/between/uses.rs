@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use warpscope_commands::{Barrier, Command, Dispatch, DrawAccess, Groups, Holder};
+use warpscope_commands::{Barrier, Command, Dispatch, DrawAccess, Groups, Holder, Transition};
 use warpscope_kernel::{AccessKind, Atomic, Class, Kernel, SiteId};
 use warpscope_memory::{AllocationId, BufferRange};
 
@@ -46,9 +46,10 @@ fn whole(range: &BufferRange, holder: Holder, usage: Usage, wrote: bool) -> Memo
 }
 
 /// One use for each stage that makes the access.
-fn drawn(DrawAccess { how, range, stages, is_guess }: &DrawAccess) -> Vec<MemoryUse> {
+fn drawn(DrawAccess { how, range, stages, is_guess, is_candidate }: &DrawAccess) -> Vec<MemoryUse> {
     let mut one = whole(range, how.holder(), Usage::Draw(*how), how.writes());
     one.info.guessed_bytes = is_guess.then_some(range.len);
+    one.info.is_candidate = *is_candidate;
     if one.info.stage != ANY_SHADER || stages.is_empty() {
         return vec![one];
     }
@@ -72,7 +73,9 @@ pub fn of_command(command: &Command) -> Vec<MemoryUse> {
             regions.iter().flat_map(|(a, b)| [side(a, from, false), side(b, to, true)]).collect()
         }
         Command::Barrier(Barrier::Vulkan(ref parts)) => {
-            let transitions = parts.iter().enumerate().filter(|(_, it)| it.transition.is_some());
+            let transitions = parts.iter().enumerate().filter(|(_, it)| {
+                matches!(it.transition, Some(Transition::Preserve | Transition::Discard))
+            });
             let uses = transitions.filter_map(|(part, dependency)| {
                 let usage = Usage::Transition { part, before: dependency.destination_stages };
                 Some(whole(dependency.range.as_ref()?, Holder::Image, usage, true))

@@ -8,12 +8,14 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use warpscope_commands::{Accesses, Dependency, Signal, Stages};
+use warpscope_commands::{Accesses, Dependency, PassPart, Signal, Stages};
 
 use super::clock::Clock;
 use super::history::{AccessHistory, AccessInfo, PastAccess};
 use super::ranges::RangeMap;
-use super::stages::{ANY_SHADER, STAGES, earlier_scope, later_scope, positions, stage_position};
+use super::stages::{
+    ANY_SHADER, NOT_IN_PASS, STAGES, earlier_scope, later_scope, positions, stage_position,
+};
 use super::usage::Usage;
 use super::visibility::{Effect, Visibility, WriteStatus};
 use super::{QueueNumber, StepNumber};
@@ -42,6 +44,10 @@ struct PastSignal {
 struct QueueOrder {
     /// `finished[b]`: what has ended before stage `b` of any later command starts.
     finished: [Clock; STAGES.len()],
+    /// The same for the commands of the open subpass, by the dependencies into it.
+    in_subpass: [Clock; STAGES.len()],
+    /// The same for any subpass so far. It holds no later command back, but links chains.
+    in_any_subpass: [Clock; STAGES.len()],
     /// What the semaphores and fences so far follow. A queue signals them in order.
     signalled: Clock,
     visibility: Visibility,
@@ -96,10 +102,18 @@ impl VulkanBarriers {
 
     /// What a dependency with these source stages waits for, directly or through a chain.
     fn first_scope(&self, time: StepNumber, source: Stages) -> Clock {
+        self.first_scope_without(time, source, Stages::empty())
+    }
+
+    /// It reaches the work of the `absent` stages only through a chain.
+    fn first_scope_without(&self, time: StepNumber, source: Stages, absent: Stages) -> Clock {
         let (source, mut scope) = (earlier_scope(source), Clock::default());
-        let finished = &self.queues[self.current].finished;
-        positions(source - ANY_SHADER).for_each(|link| scope.raise(&finished[link]));
-        positions(source).for_each(|stage| scope.of_mut(self.current)[stage] = time);
+        let queue = &self.queues[self.current];
+        for link in positions(source - ANY_SHADER) {
+            scope.raise(&queue.finished[link]);
+            scope.raise(&queue.in_any_subpass[link]);
+        }
+        positions(source - absent).for_each(|stage| scope.of_mut(self.current)[stage] = time);
         scope
     }
 
@@ -164,11 +178,18 @@ impl VulkanBarriers {
         let source_of = |part: &Dependency| match &part.after {
             Some(name) => self.signals.get(name).cloned().unwrap_or_default(),
             None => {
-                let follows = self.first_scope(time, part.source_stages);
+                let absent = match part.in_pass {
+                    Some(PassPart::Inner | PassPart::Exit) => NOT_IN_PASS,
+                    _ => Stages::empty(),
+                };
+                let follows = self.first_scope_without(time, part.source_stages, absent);
                 PastSignal { time, queue: self.current, follows, is_semaphore: false }
             }
         };
         let sources: Vec<_> = parts.iter().map(source_of).collect();
+        if parts.iter().any(|part| part.in_pass == Some(PassPart::Exit)) {
+            self.queues[self.current].in_subpass = Default::default();
+        }
         for (part, source) in parts.iter().zip(&sources) {
             self.add_part(time, part, source, history);
             if part.after.is_some() {
@@ -201,7 +222,15 @@ impl VulkanBarriers {
             return;
         }
         let (number, queue) = (self.current, &mut self.queues[self.current]);
-        queue.hold_back(part.destination_stages, &source.follows);
+        match part.in_pass {
+            None | Some(PassPart::Exit) => {
+                queue.hold_back(part.destination_stages, &source.follows)
+            }
+            Some(PassPart::Entry | PassPart::Inner) => {
+                queue.hold_back_subpass(part.destination_stages, &source.follows);
+            }
+            Some(PassPart::Attachment) => {}
+        }
         if source.is_semaphore {
             // Whatever stages wait, the batch does not end before the wait has.
             queue.hold_back(Stages::BOTTOM_OF_PIPE, &source.follows);
@@ -240,7 +269,9 @@ impl VulkanBarriers {
                 {
                     true
                 }
-                _ => queue.finished[stage_position(later.stage)].follows(earlier),
+                _ => [&queue.finished, &queue.in_subpass]
+                    .iter()
+                    .any(|clocks| clocks[stage_position(later.stage)].follows(earlier)),
             };
             if !is_ordered {
                 return Some(BarrierGap::Execution);
@@ -261,6 +292,13 @@ impl VulkanBarriers {
 }
 
 impl QueueOrder {
+    fn hold_back_subpass(&mut self, stages: Stages, until: &Clock) {
+        for stage in positions(later_scope(stages) - NOT_IN_PASS) {
+            self.in_subpass[stage].raise(until);
+            self.in_any_subpass[stage].raise(until);
+        }
+    }
+
     fn hold_back(&mut self, stages: Stages, until: &Clock) {
         positions(later_scope(stages)).for_each(|stage| self.finished[stage].raise(until));
     }

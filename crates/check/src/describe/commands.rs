@@ -258,6 +258,12 @@ fn semaphore_help(origin: &Origin, [from, to]: &[DeviceQueue; 2], all: &[Conflic
         Usage::Draw(DrawUse::Present) => String::new(),
         _ => format!(" at {}", scope.spell_stages()),
     };
+    if all[0].earlier.info.usage == Usage::Draw(DrawUse::Present) {
+        let label = &origin.label;
+        return format!(
+            "before {label}, wait for the semaphore of `vkAcquireNextImageKHR`{stages}"
+        );
+    }
     format!(
         "signal a semaphore on `{}` after {},\nand before {} make `{}` wait for it{stages}",
         from.name, all[0].earlier.origin.label, origin.label, to.name
@@ -361,6 +367,12 @@ fn vulkan_help(origin: &Origin, conflicts: &[Conflict<'_>]) -> String {
     }
     let worst = &conflicts[0];
     match (worst.earlier.info.usage.is_transition(), worst.later.info.usage.is_transition()) {
+        (true, true) if precedes_no_stage(worst.earlier.info.usage) => {
+            "give the second transition the source stage at which it waits for a semaphore that \
+             follows the first,\nsuch as that of `vkAcquireNextImageKHR`, or else \
+             `VK_PIPELINE_STAGE_ALL_COMMANDS_BIT`"
+                .into()
+        }
         (true, true) => "give the second transition a source stage that is a destination stage of \
                          the first"
             .into(),
@@ -371,6 +383,11 @@ fn vulkan_help(origin: &Origin, conflicts: &[Conflict<'_>]) -> String {
             format!("{place}, add a barrier\nfrom {}\nto {}", source.spell(), destination.spell())
         }
     }
+}
+
+/// As a transition for presentation does.
+fn precedes_no_stage(usage: Usage) -> bool {
+    matches!(usage, Usage::Transition { before, .. } if Stages::BOTTOM_OF_PIPE.contains(before))
 }
 
 struct BarrierScope(Stages, Accesses);

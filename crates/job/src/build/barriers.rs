@@ -112,6 +112,7 @@ impl<'a> Builder<'a> {
             transition,
             layouts,
             families,
+            in_pass: None,
         })
     }
 

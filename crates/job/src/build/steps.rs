@@ -203,7 +203,7 @@ impl<'a> Builder<'a> {
             if how.is_vulkan_only() {
                 self.require_vulkan("blits, resolves, presentation and such attachments")?;
             }
-            Ok(DrawAccess { how, range: self.all_memory(target)?, stages, is_guess })
+            Ok(DrawAccess { stages, is_guess, ..DrawAccess::new(how, self.all_memory(target)?) })
         });
         uses.collect::<Result<_>>().map(Command::Draw)
     }

@@ -104,7 +104,7 @@ commands! { find, objects, recorder:
         => recorder.end_pass();
     @located vkCmdBeginRendering(info: *const vk::RenderingInfo<'static> [1]): Action
         => recorder.begin_rendering(&attachments(&info[0]), info[0].render_area);
-    vkCmdEndRendering(): Action;
+    @located vkCmdEndRendering(): Action => recorder.end_rendering();
     vkCmdClearAttachments(
         count: u32, cleared: *const vk::ClearAttachment [count], area_count: u32,
         areas: *const vk::ClearRect [area_count]

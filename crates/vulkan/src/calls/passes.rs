@@ -24,12 +24,18 @@ macro_rules! dependency {
     };
 }
 
+fn unstored(store: vk::AttachmentStoreOp, aspects: Aspect) -> Aspect {
+    if store == vk::AttachmentStoreOp::DONT_CARE { aspects } else { Aspect::empty() }
+}
+
 /// From the creation of either generation, which have the same fields.
 macro_rules! render_pass {
     ($info:ident) => {{
         let attachments =
             slice($info.p_attachments, $info.attachment_count).iter().map(|it| AttachmentInfo {
                 is_loaded: it.load_op == vk::AttachmentLoadOp::LOAD,
+                unstored: unstored(it.store_op, Aspect::COLOR | Aspect::DEPTH)
+                    | unstored(it.stencil_store_op, Aspect::STENCIL),
                 initial_layout: it.initial_layout,
                 final_layout: it.final_layout,
             });
@@ -112,7 +118,7 @@ pub unsafe fn attachments(info: &vk::RenderingInfo) -> Vec<Attachment> {
             (slice(info.p_stencil_attachment, 1), Aspect::STENCIL, Role::DepthStencil),
         ]
     };
-    let mut all = Vec::new();
+    let (mut all, ends) = (Vec::new(), !info.flags.contains(vk::RenderingFlags::SUSPENDING));
     for (list, aspects, role) in lists {
         for it in list.iter().filter(|it| it.image_view != vk::ImageView::null()) {
             let is_loaded = it.load_op == vk::AttachmentLoadOp::LOAD;
@@ -122,6 +128,7 @@ pub unsafe fn attachments(info: &vk::RenderingInfo) -> Vec<Attachment> {
                 role,
                 layout: it.image_layout,
                 is_loaded,
+                unstored: if ends { unstored(it.store_op, aspects) } else { Aspect::empty() },
             });
             if !it.resolve_mode.is_empty() && it.resolve_image_view != vk::ImageView::null() {
                 let (view, layout) = (it.resolve_image_view, it.resolve_image_layout);
@@ -131,6 +138,7 @@ pub unsafe fn attachments(info: &vk::RenderingInfo) -> Vec<Attachment> {
                     role: Role::Colour,
                     layout,
                     is_loaded: false,
+                    unstored: Aspect::empty(),
                 });
             }
         }

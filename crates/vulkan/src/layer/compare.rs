@@ -1,15 +1,20 @@
 //! Compares what the driver made of a dispatch with what the engine did, from the same inputs.
 
+use spirv::Op;
 use warpscope_check::OutputField;
 use warpscope_commands::{Dispatch, Origin};
 use warpscope_findings::Difference;
 use warpscope_memory::{BufferRange, Descriptor, Filter};
+use warpscope_shader::spirv::{Instruction, decode};
 
 /// A difference of nearly equal inputs keeps their rounding errors, which are about this share of them.
 const CANCELLATION: f64 = 1e-5;
 
 /// A device filters textures with weights of a few bits, which takes this many times the tolerance.
 const FILTERING: f64 = 8.0;
+
+/// GLSL.std.450's packings to normalised integers and to halves, with the bytes of a channel.
+const PACKINGS: [(u32, usize); 5] = [(54, 1), (55, 1), (56, 2), (57, 2), (58, 2)];
 
 /// The start of each buffer stands for all of it.
 const SAMPLED_BYTES: u32 = 16 << 10;
@@ -40,8 +45,37 @@ fn filters(dispatch: &Dispatch) -> bool {
     })
 }
 
+/// The bytes of each channel, if the shader packs floats into integers.
+fn packed_channel(dispatch: &Dispatch) -> Option<usize> {
+    let all = decode(&dispatch.shader.words).ok()?;
+    let is_glsl =
+        |it: &&Instruction| it.op == Op::ExtInstImport && it.string(1).0 == "GLSL.std.450";
+    let glsl = *all.iter().find(is_glsl)?.operands.first()?;
+    let bytes = |one: &Instruction| match (one.op, one.operands) {
+        (Op::ExtInst, &[_, _, set, op, ..]) if set == glsl => {
+            PACKINGS.iter().find(|(known, _)| *known == op).map(|(_, bytes)| *bytes)
+        }
+        _ => None,
+    };
+    all.iter().filter_map(bytes).min()
+}
+
+/// Gives the driver's channels the engine's values, where rounding may have put them a step apart.
+fn forgive_steps(driver: &mut [u8], engine: &[u8], bytes: usize) {
+    let value = |channel: &[u8]| channel.iter().rfold(0, |all, it| all << 8 | u32::from(*it));
+    let last = (1 << (8 * bytes)) - 1;
+    for (driver, engine) in driver.chunks_exact_mut(bytes).zip(engine.chunks_exact(bytes)) {
+        if [1, last].contains(&value(driver).abs_diff(value(engine))) {
+            driver.copy_from_slice(engine);
+        }
+    }
+}
+
 /// What the engine left in each range that the dispatch may write.
-pub struct Results(Vec<(BufferRange, Vec<OutputField>, Vec<u8>)>);
+pub struct Results {
+    ranges: Vec<(BufferRange, Vec<OutputField>, Vec<u8>)>,
+    packed_channel: Option<usize>,
+}
 
 impl Results {
     /// `is_written` says which of the buffers behind addresses matter.
@@ -68,17 +102,20 @@ impl Results {
             let fields = fields.into_iter().map(|field| field.with_leeway(factor, floor));
             (range.clone(), fields.collect(), range.to_vec())
         });
-        Self(all.collect())
+        Self { ranges: all.collect(), packed_channel: packed_channel(dispatch) }
     }
 
     pub fn ranges(&self) -> impl Iterator<Item = &BufferRange> {
-        self.0.iter().map(|(range, ..)| range)
+        self.ranges.iter().map(|(range, ..)| range)
     }
 
     /// Against what the ranges hold now. It comes with whether the values only changed places.
     pub fn first_difference(&self) -> Option<(Difference, bool)> {
-        self.0.iter().find_map(|(range, fields, engine)| {
-            let driver = Some(range.to_vec()).filter(|driver| driver != engine)?;
+        self.ranges.iter().find_map(|(range, fields, engine)| {
+            let mut driver = Some(range.to_vec()).filter(|driver| driver != engine)?;
+            if let Some(bytes) = self.packed_channel {
+                forgive_steps(&mut driver, engine, bytes);
+            }
             let runs = [&engine[..], &driver];
             fields.iter().find_map(|it| {
                 Some((it.difference(range.offset, runs)?, it.is_permuted(range.offset, runs)))
@@ -115,4 +152,17 @@ pub fn describe(
          {verdict}",
         origin.label
     )
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn packed_channels_may_be_one_step_apart() {
+        let mut driver = [0x7f, 0x71, 0x05, 0xff];
+        super::forgive_steps(&mut driver, &[0x7f, 0x72, 0x07, 0x00], 1);
+        assert_eq!(driver, [0x7f, 0x72, 0x05, 0x00]);
+        let mut driver = [0xff, 0x01, 0x00, 0x01];
+        super::forgive_steps(&mut driver, &[0x00, 0x02, 0x00, 0x02], 2);
+        assert_eq!(driver, [0x00, 0x02, 0x00, 0x01]);
+    }
 }

@@ -79,8 +79,10 @@ impl Device {
             (images.get(own.images.len()..).unwrap_or_default(), own.description, own.usage);
         own.images.extend(new);
         drop(recording);
-        new.iter().try_for_each(|&image| {
+        (images.len() - new.len()..).zip(new).try_for_each(|(index, &image)| {
             self.add_image(image, &description, usage, false)?;
+            self.recording().tracker.objects.images.get_mut(image)?.memory.name =
+                format!("swapchain image {index}").into();
             self.bind_image(image, vk::DeviceMemory::null())
         })
     }

@@ -52,7 +52,9 @@ impl Objects {
 
     pub fn remove_buffer(&mut self, handle: vk::Buffer) {
         self.addressed.remove(&handle);
-        self.buffers.remove(handle).inspect(|old| self.residents.remove(handle, &old.memory));
+        if let Some(old) = self.buffers.remove(handle) {
+            self.retire(handle, &old.memory);
+        }
     }
 
     /// A buffer that holds the start of a range and can still be read, and its own range.

@@ -7,6 +7,7 @@ use warpscope_memory::{Allocation, BufferRange, Descriptor, Format, ImageView, L
 use warpscope_shader::{Resource, ResourceKind};
 
 use super::buffer::BufferPart;
+use super::memory::Placement;
 use super::progress::BatchNumber;
 use super::{Error, Objects, Result, invalid, report_misuse, unsupported};
 
@@ -31,6 +32,8 @@ struct Binding {
     /// The position of its first dynamic offset.
     dynamic: Option<usize>,
     immutable_samplers: Vec<Sampler>,
+    /// A shader that names it uses only the descriptors that it reaches.
+    is_partly_bound: bool,
 }
 
 /// One binding of a new layout.
@@ -86,6 +89,8 @@ pub struct Set {
     /// Counts its changes.
     pub version: u64,
     pub(super) last_use: BatchNumber,
+    /// By binding: the last batch that surely uses all of it.
+    binding_uses: Vec<BatchNumber>,
 }
 
 /// A [`Write`] with its samplers looked up.
@@ -145,7 +150,9 @@ impl Set {
             let samplers = binding.immutable_samplers.iter();
             samplers.map(|it| Contents { sampler: Some(*it), ..Contents::default() }).collect()
         };
-        Self { slots: layout.bindings.iter().map(first).collect(), layout, version: 0, last_use: 0 }
+        let slots = layout.bindings.iter().map(first).collect();
+        let binding_uses = vec![0; layout.bindings.len()];
+        Self { slots, layout, version: 0, last_use: 0, binding_uses }
     }
 
     pub fn store(&mut self, written: Written) -> Result {
@@ -159,6 +166,24 @@ impl Set {
             self.version += u64::from(std::mem::replace(&mut slots[element], new) != new);
         }
         Ok(())
+    }
+
+    /// A shader in this batch names the binding.
+    pub(super) fn note_use(&mut self, binding: u32, batch: BatchNumber) {
+        self.last_use = batch;
+        let at = self.layout.position(binding);
+        if let Some(at) = at.filter(|at| !self.layout.bindings[*at].is_partly_bound) {
+            self.binding_uses[at] = batch;
+        }
+    }
+
+    /// What a binding holds, if that is one descriptor which must be valid.
+    pub(super) fn only_source(&self, binding: u32) -> Option<Source> {
+        let at = self.layout.position(binding)?;
+        let Binding { count: 1, is_partly_bound: false, .. } = self.layout.bindings[at] else {
+            return None;
+        };
+        self.slots[at].first()?.resource
     }
 
     /// A binding's descriptors, and the dynamic offsets of those from the first on.
@@ -233,8 +258,16 @@ impl Objects {
             layout.dynamic_count += if is_dynamic { count } else { 0 };
             layout.is_volatile |=
                 flags.intersects(Flags::UPDATE_AFTER_BIND | Flags::UPDATE_UNUSED_WHILE_PENDING);
-            layout.is_partly_bound |= flags.contains(Flags::PARTIALLY_BOUND);
-            layout.bindings.push(Binding { number, kind, count, dynamic, immutable_samplers });
+            let is_partly_bound = flags.contains(Flags::PARTIALLY_BOUND);
+            layout.is_partly_bound |= is_partly_bound;
+            layout.bindings.push(Binding {
+                number,
+                kind,
+                count,
+                dynamic,
+                immutable_samplers,
+                is_partly_bound,
+            });
         }
         self.set_layouts.insert(handle, Arc::new(layout));
         Ok(())
@@ -290,12 +323,30 @@ impl Objects {
 
     fn update_set(&mut self, set: vk::DescriptorSet, written: Written) -> Result {
         let set = self.sets.get_mut(set)?;
+        let last_use = match set.layout.is_volatile {
+            true => set.layout.position(written.binding).map_or(0, |at| set.binding_uses[at]),
+            false => set.last_use,
+        };
         let before = set.version;
         set.store(written)?;
-        if set.version != before && !set.layout.is_volatile {
-            self.progress.require(set.last_use, "a descriptor set was changed");
+        if set.version != before {
+            self.progress.require(last_use, "a descriptor set was changed");
         }
         Ok(())
+    }
+
+    /// The buffer or the image behind a descriptor.
+    pub(super) fn placement_of(&mut self, source: Source) -> Option<&mut Placement> {
+        let buffer = match source {
+            Source::Buffer(part) => part.buffer,
+            Source::Texels(view) => self.texel_views.get(view).ok()?.part.buffer,
+            Source::Image { view, .. } => {
+                let image = self.image_views.get(view).ok()?.image;
+                return Some(&mut self.images.get_mut(image).ok()?.memory);
+            }
+            Source::Word(_) => return None,
+        };
+        Some(&mut self.buffers.get_mut(buffer).ok()?.memory)
     }
 
     pub fn copy_descriptors(&mut self, copy: &vk::CopyDescriptorSet) -> Result {

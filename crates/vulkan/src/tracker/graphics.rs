@@ -27,6 +27,8 @@ pub(super) struct Uses {
 pub(super) struct BindingUse {
     pub set: u32,
     pub binding: u32,
+    /// Of an array, if the code names it by a constant.
+    pub element: Option<u32>,
     pub stage: Stages,
     pub writes: bool,
 }
@@ -43,6 +45,8 @@ pub struct RenderPass {
 #[derive(Clone, Copy)]
 pub struct AttachmentInfo {
     pub is_loaded: bool,
+    /// Those whose store operation is `DONT_CARE`.
+    pub unstored: vk::ImageAspectFlags,
     pub initial_layout: vk::ImageLayout,
     pub final_layout: vk::ImageLayout,
 }
@@ -69,11 +73,12 @@ impl GraphicsPipeline {
                 let (found, stage) =
                     (StaticUses::of(&module.words(), entry), pipeline_stage(*stage));
                 all.has_others |= found.as_ref().is_none_or(|it| it.uses_addresses);
-                for ((set, binding), sides) in found.unwrap_or_default().bindings {
+                for ((set, binding, element), sides) in found.unwrap_or_default().bindings {
                     let made = [false, true].into_iter().filter(|it| sides[usize::from(*it)]);
                     all.bindings.extend(made.map(|writes| BindingUse {
                         set,
                         binding,
+                        element,
                         stage,
                         writes,
                     }));

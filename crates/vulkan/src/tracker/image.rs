@@ -114,9 +114,29 @@ impl Image {
                 false => (expected.map(layout), new.map(layout)),
             };
             let levels = self.levels(&wanted.aspect_mask(plane.aspect))?.into_iter();
-            uses.extend(levels.map(|level| LayoutUse { range: level.bytes, expected, new }));
+            uses.extend((wanted.base_mip_level..).zip(levels).map(|(number, level)| LayoutUse {
+                range: self.named_part(level, number, wanted),
+                expected,
+                new,
+            }));
         }
         Ok(uses)
+    }
+
+    /// Its name says which level and layers it is, of an image that has several.
+    fn named_part(&self, level: Level, number: u32, of: &vk::ImageSubresourceRange) -> BufferRange {
+        let (name, first) = (&self.memory.name, of.base_array_layer);
+        let axis = self.layer_axis().filter(|axis| self.shape.size[*axis] > 1);
+        let layers = match axis.map(|axis| level.size[axis]) {
+            None if self.shape.levels == 1 => return level.bytes,
+            None => String::new(),
+            Some(1) => format!(", layer {first}"),
+            Some(count) => format!(", layers {first}..{}", first + count),
+        };
+        BufferRange {
+            label: Some(format!("{name} (level {number}{layers})").into()),
+            ..level.bytes
+        }
     }
 
     /// Those that lie in a range of its allocation.
@@ -257,7 +277,9 @@ impl Objects {
     }
 
     pub fn remove_image(&mut self, handle: vk::Image) {
-        self.images.remove(handle).inspect(|old| self.residents.remove(handle, &old.memory));
+        if let Some(old) = self.images.remove(handle) {
+            self.retire(handle, &old.memory);
+        }
     }
 
     /// The image whose own allocation holds a range, if it can still be read.

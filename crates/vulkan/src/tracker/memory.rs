@@ -8,6 +8,7 @@ use rustc_hash::FxHashSet;
 use warpscope_commands::{Command, ImageLayout, NewResource};
 use warpscope_memory::{Allocation, AllocationId, BufferRange};
 
+use super::progress::BatchNumber;
 use super::{Objects, Result, invalid, step, unsupported};
 
 /// Where a buffer or an image lies, once it is bound.
@@ -17,6 +18,8 @@ pub struct Placement {
     /// Its usage lets a dispatch write it. A draw's reads of any other cannot race with one.
     pub is_storage: bool,
     pub is_exclusive: bool,
+    /// The last batch with a dispatch that surely uses it.
+    pub(super) last_use: BatchNumber,
     range: Option<BufferRange>,
     is_too_large: bool,
 }
@@ -37,6 +40,7 @@ impl Placement {
             bytes,
             is_storage,
             is_exclusive,
+            last_use: 0,
             range: None,
             is_too_large: false,
         }
@@ -69,7 +73,7 @@ impl Placement {
 }
 
 impl Residents {
-    pub(super) fn remove(&mut self, handle: impl Handle, placement: &Placement) {
+    fn remove(&mut self, handle: impl Handle, placement: &Placement) {
         if let Some(range) = &placement.range {
             self.all.remove(&(range.allocation.id(), range.offset, handle.as_raw()));
         }
@@ -93,6 +97,12 @@ impl Objects {
 
     pub fn remove_memory(&mut self, handle: vk::DeviceMemory) -> Option<Arc<Allocation>> {
         self.memories.remove(handle).inspect(|it| _ = self.residents.live_memories.remove(&it.id()))
+    }
+
+    /// A resource has been destroyed.
+    pub(super) fn retire(&mut self, handle: impl Handle, old: &Placement) {
+        self.residents.remove(handle, old);
+        self.progress.require(old.last_use, &format!("`{}` was destroyed", old.name));
     }
 
     /// A resource has come to lie in a range.

@@ -245,7 +245,7 @@ impl Tracker {
         self.submitted += 1;
         batch.number = self.submitted;
         let (objects, mut submitted) = (&mut self.objects, Submitted::default());
-        let mut has_addresses = false;
+        let mut blind = None;
         batch.news = std::mem::take(&mut objects.news);
         for buffer in buffers {
             let recording = match self.recordings.get_mut(*buffer) {
@@ -263,7 +263,7 @@ impl Tracker {
                         batch.operations.push_back(operation.clone());
                         continue;
                     }
-                    Recorded::Draws(draws) => draws.submit(objects, &mut has_addresses),
+                    Recorded::Draws(draws) => draws.submit(objects, &mut blind),
                     Recorded::Dispatch(dispatch) => {
                         let steps = dispatch.submit(objects, batch.number);
                         submitted.dispatches.push(matches!(steps, Ok(Some(_))));
@@ -278,8 +278,10 @@ impl Tracker {
                 }
             }
         }
-        let gap = || Error::Unsupported("device addresses in a graphics shader".to_owned());
-        submitted.errors.extend(has_addresses.then(gap));
+        submitted.errors.extend(blind.map(|Origin { label, place }| {
+            let place = place.map(|(file, line)| format!(" at {file}:{line}")).unwrap_or_default();
+            Error::Unsupported(format!("device addresses in a graphics shader ({label}{place})"))
+        }));
         submitted
     }
 }

@@ -242,9 +242,10 @@ impl Work {
         if let (Command::Barrier(Barrier::Vulkan(parts)), true) =
             (&mut step.command, self.has_blind_spots)
         {
-            parts
-                .iter_mut()
-                .for_each(|part| part.transition = part.transition.and(Some(Transition::Preserve)));
+            for part in parts {
+                let real = part.transition.filter(|it| *it != Transition::NotStored);
+                part.transition = real.and(Some(Transition::Preserve));
+            }
         }
         self.mirror.follow(&step);
         self.monitor.follow(step);

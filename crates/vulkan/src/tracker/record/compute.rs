@@ -172,12 +172,17 @@ impl PendingDispatch {
     }
 
     fn use_sets(&self, objects: &mut Objects, shader: &Shader, batch: BatchNumber, by: &str) {
-        for (number, _) in used_bindings(shader) {
+        for (number, binding) in used_bindings(shader) {
+            let set = self.bound.set(objects, number).ok().flatten();
+            let source = set.and_then(|(set, _)| set.only_source(binding));
+            if let Some(resource) = source.and_then(|source| objects.placement_of(source)) {
+                resource.last_use = batch;
+            }
             if let Some(Some(BoundSet::Allocated { set, .. })) =
                 self.bound.sets.get(number as usize)
                 && let Ok(set) = objects.sets.get_mut(*set)
             {
-                set.last_use = batch;
+                set.note_use(binding, batch);
                 if Some(set.version) != self.versions[number as usize] && !set.layout.is_volatile {
                     report_misuse(format!(
                         "a descriptor set of {by} was changed between recording and submission"

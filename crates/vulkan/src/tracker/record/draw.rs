@@ -221,11 +221,11 @@ impl Draws {
     }
 
     /// The steps for the layouts that they expect and for their accesses, where those matter.
-    /// Sets `has_others` if they may use more.
+    /// Sets `blind` to their origin if they may use more.
     pub(in crate::tracker) fn submit(
         &self,
         objects: &Objects,
-        has_others: &mut bool,
+        blind: &mut Option<Origin>,
     ) -> Result<[Option<Step>; 2]> {
         let inputs = self.inputs.iter().filter_map(|&Input { how, part, is_guess }| {
             Some(DrawAccess { is_guess, ..DrawAccess::new(how, objects.computed_range(part)?) })
@@ -234,7 +234,9 @@ impl Draws {
         let (mut layouts, mut images) = (Vec::new(), FxHashSet::default());
         for (pipeline, sets) in &self.shaders {
             let uses = objects.graphics_pipelines.get(*pipeline)?.uses();
-            *has_others |= uses.has_others;
+            if uses.has_others && blind.is_none() {
+                *blind = Some(self.origin.clone());
+            }
             for used in &uses.bindings {
                 let Some((set, offsets)) = set_in(&self.sets[sets.clone()], objects, used.set)?
                 else {
@@ -248,11 +250,14 @@ impl Draws {
                     layouts.extend(expected_layouts(objects, image).unwrap_or_default());
                 }
                 // Every draw of a bindless renderer names the same large array.
-                let key = (slots.as_ptr(), used.stage, used.writes);
+                let key = (slots.as_ptr(), used.element, used.stage, used.writes);
                 if slots.len() == 1 || !offsets.is_empty() || arrays.insert(key) {
-                    for (at, slot) in slots.iter().enumerate() {
+                    let (first, count) =
+                        used.element.map_or((0, usize::MAX), |it| (it as usize, 1));
+                    let is_candidate = used.element.is_none() && slots.len() > 1;
+                    for (at, slot) in slots.iter().enumerate().skip(first).take(count) {
                         let offset = offsets.get(at).copied().unwrap_or(0);
-                        add_accesses(&mut accesses, objects, (slot, offset), used);
+                        add_accesses(&mut accesses, objects, (slot, offset), used, is_candidate);
                     }
                 }
             }
@@ -281,6 +286,7 @@ fn add_accesses(
     objects: &Objects,
     (slot, dynamic_offset): (&Contents, u32),
     used: &BindingUse,
+    is_candidate: bool,
 ) -> Option<()> {
     let how = match (slot.kind, used.writes) {
         (Type::UNIFORM_BUFFER | Type::UNIFORM_BUFFER_DYNAMIC, _) => DrawUse::Uniforms,
@@ -291,7 +297,9 @@ fn add_accesses(
         (Type::INPUT_ATTACHMENT, _) => return None,
         _ => DrawUse::Texture,
     };
-    let mut add = |range| all.push(DrawAccess { how, range, stages: used.stage, is_guess: true });
+    let mut add = |range| {
+        all.push(DrawAccess { how, range, stages: used.stage, is_guess: true, is_candidate })
+    };
     match slot.resource? {
         Source::Buffer(part) => {
             let offset = part.offset.saturating_add(dynamic_offset.into());
@@ -314,7 +322,13 @@ fn add_accesses(
 /// Accesses of one kind that touch or overlap become one.
 fn joined(mut all: Vec<DrawAccess>) -> Vec<DrawAccess> {
     let kind = |it: &DrawAccess| {
-        (it.how as u8, Stages::bits(&it.stages), it.is_guess, it.range.allocation.id())
+        (
+            it.how as u8,
+            Stages::bits(&it.stages),
+            it.is_guess,
+            it.is_candidate,
+            it.range.allocation.id(),
+        )
     };
     all.sort_by_key(|it| (kind(it), it.range.offset));
     all.dedup_by(|next, last| {

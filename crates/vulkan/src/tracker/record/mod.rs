@@ -53,6 +53,8 @@ pub struct Recording {
     push_constants: Arc<Vec<Option<u8>>>,
     input: draw::VertexInput,
     pass: Option<pass::OpenPass>,
+    /// What the end of the open dynamic rendering discards.
+    unstored: Vec<Dependency>,
     /// The open debug regions.
     regions: Vec<Arc<str>>,
 }

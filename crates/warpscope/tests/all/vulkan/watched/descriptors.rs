@@ -3,6 +3,7 @@
 use ash::vk::{self, DescriptorBindingFlags as Flags, DescriptorType as Type};
 
 use super::{Client, Pipeline, SECRET, assert_probed, probe, program};
+use crate::support::Ended;
 
 /// With `data`, and a second binding of this type, count and flags.
 unsafe fn pipeline_and_set(
@@ -145,4 +146,33 @@ fn a_chain_of_the_drivers_addresses_is_followed_and_captured() {
     program.watch("--capture jobs", "").exits(0);
     program.0.run("check jobs/001/job.toml --save data=data.bin").exits(0);
     assert_eq!(program.0.words("data.bin"), [SECRET; 4]);
+}
+
+#[test]
+#[ignore = "needs lavapipe"]
+fn what_a_dispatch_in_flight_uses_must_stay() {
+    let program = program(|client, variant| unsafe {
+        let source = probe("", "layout(binding = 1) readonly buffer One { uint word; };", "word");
+        let flags = Flags::UPDATE_AFTER_BIND | Flags::UPDATE_UNUSED_WHILE_PENDING;
+        let (pipeline, set) = pipeline_and_set(client, &source, (Type::STORAGE_BUFFER, 1, flags));
+        let [data, old, new] = ["data", "old", "new"].map(|it| client.buffer(it, &[SECRET; 4]));
+        write(client, set, [0, 0], data.whole());
+        write(client, set, [1, 0], old.whole());
+        let fence = client.submit(|commands| {
+            client.bind_set(commands, pipeline, set, &[]);
+            client.device.cmd_dispatch(commands, 1, 1, 1);
+        });
+        if variant != "early" {
+            client.wait(fence);
+        }
+        write(client, set, [1, 0], new.whole());
+        client.device.destroy_buffer(old.handle, None);
+        client.wait(fence);
+    });
+    program.watch("", "").exits(0).says("clean");
+    program.watch("--only prob", "").exits(0);
+    program.watch("--only Dispatch", "").exits(3);
+    let mut invalid = program.command("--driver system", "early");
+    let early = Ended::of(invalid.env_remove("VK_INSTANCE_LAYERS"));
+    early.exits(3).says("a descriptor set was changed while").says("`old` was destroyed while");
 }

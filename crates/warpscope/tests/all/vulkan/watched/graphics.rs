@@ -6,9 +6,9 @@ use super::stage::{COLOUR, EXTENT, GENERAL, Painter, Picture, secondary};
 use super::{Client, Program, SECRET, assert_probed, probe, program, pushed_pipeline};
 use crate::support::shader;
 
-const DATA: &str = "layout(binding = 0) buffer Data { uint data[]; };";
+pub const DATA: &str = "layout(binding = 0) buffer Data { uint data[]; };";
 
-unsafe fn canvas(client: &Client) -> Picture {
+pub unsafe fn canvas(client: &Client) -> Picture {
     let usage =
         Usage::COLOR_ATTACHMENT | Usage::STORAGE | Usage::TRANSFER_SRC | Usage::TRANSFER_DST;
     let picture = Picture::new(client, COLOUR, usage);
@@ -33,7 +33,7 @@ unsafe fn dispatch(
     data
 }
 
-unsafe fn probe_picture(
+pub unsafe fn probe_picture(
     client: &Client,
     commands: vk::CommandBuffer,
     picture: Picture,
@@ -59,7 +59,7 @@ unsafe fn barrier(client: &Client, commands: vk::CommandBuffer, variant: &str, n
 
 impl Program {
     #[track_caller]
-    fn lacks_a_barrier(&self, variant: &str, message: &str) {
+    pub fn lacks_a_barrier(&self, variant: &str, message: &str) {
         self.watch("--deny warnings", variant).exits(1).says("[missing-barrier]").says(message);
     }
 }
@@ -182,4 +182,50 @@ fn a_dispatch_reads_what_was_resolved() {
     });
     program.sees_the_secret();
     program.lacks_a_barrier("after", "after a resolve wrote it");
+}
+
+#[test]
+#[ignore = "needs lavapipe"]
+fn a_draw_uses_the_elements_of_an_array_that_its_shader_can_choose() {
+    let program = program(|client, index| unsafe {
+        let array = "layout(binding = 0) readonly buffer Data { uint word; } all[2];";
+        let painter = Painter::new(client, array, &format!("colour = vec4(all[{index}].word);"));
+        let (picture, buffers) =
+            (canvas(client), ["computed", "other"].map(|it| client.buffer(it, &[0; 4])));
+        let fill = client.pipeline("fill", &shader("", "data[i] = i;"));
+        client.run(|commands| {
+            client.dispatch(commands, fill, buffers[0]);
+            picture.render(client, commands, Default::default(), || {
+                painter.draw_with(client, commands, buffers.map(|it| it.whole()))
+            });
+        });
+    });
+    program.watch("--deny warnings", "1").exits(0).says("clean");
+    program.watch("", "0").exits(1).says("error[missing-barrier]");
+    program.watch("", "int(gl_FragCoord.x < 9.0)").exits(0).says("warning[missing-barrier]");
+}
+
+#[test]
+#[ignore = "needs lavapipe"]
+fn only_the_use_of_an_address_in_a_draw_is_a_gap() {
+    let program = program(|client, variant| unsafe {
+        let types = "#extension GL_EXT_buffer_reference : require
+            layout(buffer_reference) buffer Leaf { uint word; };
+            layout(binding = 0) readonly buffer Data { Leaf leaf; uint count; };";
+        let painter =
+            Painter::new(client, types, &format!("if (count > 0) colour = vec4({variant});"));
+        let (picture, data) = (canvas(client), client.buffer("data", &[0; 4]));
+        let fill = client.pipeline("fill", &shader("", "data[i] = 0;"));
+        client.run(|commands| client.dispatch(commands, fill, data));
+        client.run(|commands| {
+            picture.render(client, commands, Default::default(), || {
+                painter.draw(client, commands, data.whole())
+            });
+        });
+    });
+    program.watch("", "count").exits(0).says("clean");
+    program
+        .watch("", "leaf.word")
+        .exits(3)
+        .says("device addresses in a graphics shader (vkCmdDraw");
 }

@@ -4,6 +4,7 @@
 mod commands;
 mod descriptors;
 mod graphics;
+mod passes;
 mod stage;
 mod textures;
 

@@ -136,15 +136,24 @@ unsafe fn module(client: &Client, name: &str, source: &str) -> vk::ShaderModule 
         .unwrap()
 }
 
-/// Covers a picture with a fragment shader, which may use a pushed storage buffer.
+/// Covers a picture with a fragment shader, which may use one or two pushed storage buffers.
 pub struct Painter(vk::Pipeline, vk::PipelineLayout);
 
 impl Painter {
     pub unsafe fn new(client: &Client, declarations: &str, body: &str) -> Self {
+        Self::in_subpass(client, declarations, body, Default::default())
+    }
+
+    pub unsafe fn in_subpass(
+        client: &Client,
+        declarations: &str,
+        body: &str,
+        subpass: (vk::RenderPass, u32),
+    ) -> Self {
         let (device, fragment) = (&client.device, vk::ShaderStageFlags::FRAGMENT);
         let binding = vk::DescriptorSetLayoutBinding::default()
             .descriptor_type(vk::DescriptorType::STORAGE_BUFFER);
-        let bindings = [binding.descriptor_count(1).stage_flags(fragment)];
+        let bindings = [binding.descriptor_count(2).stage_flags(fragment)];
         let pushed = vk::DescriptorSetLayoutCreateFlags::PUSH_DESCRIPTOR_KHR;
         let info = vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings).flags(pushed);
         let sets = [device.create_descriptor_set_layout(&info, None).unwrap()];
@@ -155,14 +164,14 @@ impl Painter {
             )
             .unwrap();
         let source = format!(
-            "#version 450\nlayout(location = 0) out vec4 colour; {declarations} void main() {{ {body} }}"
+            "#version 450\n{declarations} layout(location = 0) out vec4 colour; void main() {{ {body} }}"
         );
         let stage = vk::PipelineShaderStageCreateInfo::default().name(c"main");
         let stages = [
             stage.stage(vk::ShaderStageFlags::VERTEX).module(module(client, "a.vert", VERTEX)),
             stage.stage(fragment).module(module(client, "a.frag", &source)),
         ];
-        Self(pipeline(client, &stages, layout), layout)
+        Self(pipeline(client, &stages, layout, subpass), layout)
     }
 
     pub unsafe fn draw(
@@ -171,7 +180,16 @@ impl Painter {
         commands: vk::CommandBuffer,
         buffer: vk::DescriptorBufferInfo,
     ) {
-        let (point, buffers) = (vk::PipelineBindPoint::GRAPHICS, [buffer]);
+        self.draw_with(client, commands, [buffer; 2]);
+    }
+
+    pub unsafe fn draw_with(
+        &self,
+        client: &Client,
+        commands: vk::CommandBuffer,
+        buffers: [vk::DescriptorBufferInfo; 2],
+    ) {
+        let point = vk::PipelineBindPoint::GRAPHICS;
         let write =
             vk::WriteDescriptorSet::default().descriptor_type(vk::DescriptorType::STORAGE_BUFFER);
         let push = khr::push_descriptor::Device::new(&client.instance, &client.device);
@@ -185,6 +203,7 @@ unsafe fn pipeline(
     client: &Client,
     stages: &[vk::PipelineShaderStageCreateInfo],
     layout: vk::PipelineLayout,
+    (pass, subpass): (vk::RenderPass, u32),
 ) -> vk::Pipeline {
     let input = vk::PipelineVertexInputStateCreateInfo::default();
     let assembly = vk::PipelineInputAssemblyStateCreateInfo::default()
@@ -209,6 +228,8 @@ unsafe fn pipeline(
         .multisample_state(&samples)
         .color_blend_state(&blend)
         .layout(layout)
+        .render_pass(pass)
+        .subpass(subpass)
         .push_next(&mut formats);
     client.device.create_graphics_pipelines(vk::PipelineCache::null(), &[info], None).unwrap()[0]
 }
