@@ -158,7 +158,8 @@ impl Dispatch {
     }
 }
 
-fn ranges_of(descriptor: &Descriptor) -> impl Iterator<Item = &BufferRange> {
+/// The bytes that a shader can reach through it.
+pub fn ranges_of(descriptor: &Descriptor) -> impl Iterator<Item = &BufferRange> {
     let (buffer, levels) = match descriptor {
         Descriptor::Buffer(range) => (Some(range), &[][..]),
         Descriptor::Image(view) | Descriptor::Combined(view, _) => (None, &view.levels[..]),

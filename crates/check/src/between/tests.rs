@@ -182,6 +182,16 @@ fn a_transition_is_a_write_between_its_barrier_s_two_sides() {
 }
 
 #[test]
+fn a_depth_attachment_is_used_from_the_early_tests_on() {
+    let memory = buffer(64);
+    let depth = &Command::Draw(vec![DrawAccess::new(DrawUse::DepthStencil, memory.clone())]);
+    for (stage, expected) in [(Stages::EARLY_FRAGMENT_TESTS, 0), (Stages::LATE_FRAGMENT_TESTS, 1)] {
+        let wait = barrier(&[&Dependency::new(WRITE, (stage, Accesses::empty()))]);
+        assert_eq!(vulkan_faults(&[&fill(&memory), &wait, depth]), expected);
+    }
+}
+
+#[test]
 fn a_transition_follows_all_the_events_of_its_wait() {
     let memory = buffer(64);
     let set = |name: &str| {

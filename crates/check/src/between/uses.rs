@@ -1,5 +1,6 @@
 //! The bytes that a command uses.
 
+use std::cell::LazyCell;
 use std::sync::Arc;
 
 use warpscope_commands::{Barrier, Command, Dispatch, DrawAccess, Groups, Holder, Transition};
@@ -108,10 +109,18 @@ pub fn reach(command: &Command) -> Vec<(AllocationId, bool)> {
 
 impl Footprint {
     pub fn writes(&self, range: &BufferRange) -> bool {
-        let wanted = pages_of_range(range.offset..range.offset + range.len);
+        self.meets(range, |one| one.info.wrote)
+    }
+
+    pub fn touches(&self, range: &BufferRange) -> bool {
+        self.meets(range, |_| true)
+    }
+
+    fn meets(&self, range: &BufferRange, counts: impl Fn(&MemoryUse) -> bool) -> bool {
         let is_here = |one: &&MemoryUse| one.resource.allocation.id() == range.allocation.id();
-        let stores = self.0.iter().filter(|one| one.info.wrote).filter(is_here);
-        let mut pages = stores.flat_map(|one| &one.pages);
+        let wanted = LazyCell::new(|| pages_of_range(range.bytes()));
+        let uses = self.0.iter().filter(|one| counts(one)).filter(is_here);
+        let mut pages = uses.flat_map(|one| &one.pages);
         pages.any(|(page, bits)| find_page(&wanted, *page).is_some_and(|other| bits.meets(other)))
     }
 

@@ -259,19 +259,22 @@ impl VulkanBarriers {
         ranged: &RangeStatus,
         bytes: Range<u32>,
     ) -> Option<BarrierGap> {
+        // A depth or stencil attachment is loaded in the early tests.
+        let is_depth = later.stage == Stages::LATE_FRAGMENT_TESTS;
+        let start = if is_depth { Stages::EARLY_FRAGMENT_TESTS } else { later.stage };
         let gap_on = |number: QueueNumber| {
             let (queue, is_local) = (&self.queues[number], number == earlier.queue);
             let is_ordered = match (earlier.info.usage, later.usage) {
                 _ if !is_local && !later.usage.is_host() && self.host_has_seen(earlier) => true,
                 (_, Usage::Transition { part, .. }) => self.latest_parts[part].follows(earlier),
                 (Usage::Transition { before, .. }, _)
-                    if is_local && later_scope(before).contains(later.stage) =>
+                    if is_local && later_scope(before).contains(start) =>
                 {
                     true
                 }
                 _ => [&queue.finished, &queue.in_subpass]
                     .iter()
-                    .any(|clocks| clocks[stage_position(later.stage)].follows(earlier)),
+                    .any(|clocks| clocks[stage_position(start)].follows(earlier)),
             };
             if !is_ordered {
                 return Some(BarrierGap::Execution);

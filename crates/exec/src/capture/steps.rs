@@ -9,7 +9,7 @@ use bitflags::Flags;
 use toml::{Table, Value};
 use warpscope_commands::{
     Barrier, Command, Dependency, DeviceQueue, Dispatch, DrawAccess, Groups, HostPath, ImageLayout,
-    LayoutUse, Signal, Step, Transition,
+    LayoutUse, Signal, Step,
 };
 use warpscope_memory::{BufferRange, Descriptor, ImageView, Sampler};
 use warpscope_shader::{Api, Dialect, Language, Options, Resource, Shader};
@@ -90,12 +90,6 @@ impl<'a> Writer<'a> {
                 through(*path, table! { "read": target(range) })
             }
             Command::Draw(uses) => return Ok(self.draws(uses)),
-            // A job has no render passes, and its draws write nothing that could be lost.
-            Command::Barrier(Barrier::Vulkan(parts))
-                if parts.iter().any(|it| it.transition == Some(Transition::NotStored)) =>
-            {
-                return Ok(Vec::new());
-            }
             Command::Barrier(barrier) => table! { "barrier": self.barrier(barrier) },
             Command::Signal(Signal { name, stages, is_semaphore }) => {
                 self.fences.push(name.clone());

@@ -55,7 +55,7 @@ impl Submission {
     pub fn is_opaque(&self) -> bool {
         self.buffers.iter().any(|(_, log)| log.is_opaque)
             || !self.tracked.errors.is_empty()
-            || self.tracked.dispatches.contains(&false)
+            || self.tracked.dispatches.iter().any(Option::is_none)
     }
 
     /// Why no part can end at this dispatch.

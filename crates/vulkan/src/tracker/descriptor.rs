@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use ash::vk::{self, DescriptorType as Type, Handle};
+use rustc_hash::FxHashMap;
 use warpscope_memory::{Allocation, BufferRange, Descriptor, Format, ImageView, Level, Sampler};
 use warpscope_shader::{Resource, ResourceKind};
 
@@ -91,6 +92,8 @@ pub struct Set {
     pub(super) last_use: BatchNumber,
     /// By binding: the last batch that surely uses all of it.
     binding_uses: Vec<BatchNumber>,
+    /// By the position of a binding and an element: the last batch that was seen to reach it.
+    element_uses: FxHashMap<(usize, usize), BatchNumber>,
 }
 
 /// A [`Write`] with its samplers looked up.
@@ -152,10 +155,19 @@ impl Set {
         };
         let slots = layout.bindings.iter().map(first).collect();
         let binding_uses = vec![0; layout.bindings.len()];
-        Self { slots, layout, version: 0, last_use: 0, binding_uses }
+        Self {
+            slots,
+            layout,
+            version: 0,
+            last_use: 0,
+            binding_uses,
+            element_uses: Default::default(),
+        }
     }
 
-    pub fn store(&mut self, written: Written) -> Result {
+    /// Returns the last batch that surely uses a descriptor which this changes.
+    pub fn store(&mut self, written: Written) -> Result<BatchNumber> {
+        let mut last_use = 0;
         let places =
             self.layout.locate(written.binding, written.element, written.contents.len())?;
         for ((binding, element), mut new) in places.into_iter().zip(written.contents) {
@@ -163,9 +175,13 @@ impl Set {
             new.sampler = immutable.copied().or(new.sampler);
             let slots = &mut self.slots[binding];
             slots.resize(slots.len().max(element + 1), Contents::default());
-            self.version += u64::from(std::mem::replace(&mut slots[element], new) != new);
+            if std::mem::replace(&mut slots[element], new) != new {
+                self.version += 1;
+                let reached = self.element_uses.remove(&(binding, element)).unwrap_or(0);
+                last_use = last_use.max(reached).max(self.binding_uses[binding]);
+            }
         }
-        Ok(())
+        Ok(last_use)
     }
 
     /// A shader in this batch names the binding.
@@ -175,6 +191,15 @@ impl Set {
         if let Some(at) = at.filter(|at| !self.layout.bindings[*at].is_partly_bound) {
             self.binding_uses[at] = batch;
         }
+    }
+
+    pub(super) fn is_partly_bound(&self, binding: u32) -> bool {
+        self.layout.position(binding).is_some_and(|at| self.layout.bindings[at].is_partly_bound)
+    }
+
+    /// A dispatch in this batch has been seen to use the element.
+    pub(super) fn note_element(&mut self, binding: u32, element: usize, batch: BatchNumber) {
+        self.element_uses.extend(self.layout.position(binding).map(|at| ((at, element), batch)));
     }
 
     /// What a binding holds, if that is one descriptor which must be valid.
@@ -323,13 +348,10 @@ impl Objects {
 
     fn update_set(&mut self, set: vk::DescriptorSet, written: Written) -> Result {
         let set = self.sets.get_mut(set)?;
-        let last_use = match set.layout.is_volatile {
-            true => set.layout.position(written.binding).map_or(0, |at| set.binding_uses[at]),
-            false => set.last_use,
-        };
         let before = set.version;
-        set.store(written)?;
+        let sure_use = set.store(written)?;
         if set.version != before {
+            let last_use = if set.layout.is_volatile { sure_use } else { set.last_use };
             self.progress.require(last_use, "a descriptor set was changed");
         }
         Ok(())

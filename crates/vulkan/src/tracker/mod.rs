@@ -266,7 +266,9 @@ impl Tracker {
                     Recorded::Draws(draws) => draws.submit(objects, &mut blind),
                     Recorded::Dispatch(dispatch) => {
                         let steps = dispatch.submit(objects, batch.number);
-                        submitted.dispatches.push(matches!(steps, Ok(Some(_))));
+                        submitted
+                            .dispatches
+                            .push(matches!(steps, Ok(Some(_))).then(|| dispatch.clone()));
                         steps.map(|steps| steps.map_or([None, None], |(a, b)| [a, Some(b)]))
                     }
                 };
@@ -289,8 +291,8 @@ impl Tracker {
 /// What there is to know of a batch beside its operations.
 #[derive(Default)]
 pub struct Submitted {
-    /// For each dispatch that was recorded, whether it has a step.
-    pub dispatches: Vec<bool>,
+    /// Each dispatch that was recorded, if it has a step.
+    pub dispatches: Vec<Option<Arc<record::compute::PendingDispatch>>>,
     /// It reads memory that its steps do not name.
     pub has_graphics: bool,
     /// Why commands were left out.

@@ -24,7 +24,7 @@ impl Work {
     pub(super) fn run_steps(&mut self, device: &Device, player: &mut Player, steps: Vec<Step>) {
         let submission = player.submission;
         let mut positions =
-            (0..).zip(&submission.tracked.dispatches).filter(|(_, has_step)| **has_step);
+            (0..).zip(&submission.tracked.dispatches).filter(|(_, recorded)| recorded.is_some());
         let (is_captured, mut has_admitted) = (self.capture_batch(device, player, &steps), false);
         for step in steps {
             let Command::Dispatch(dispatch) = &step.command else {
@@ -159,6 +159,11 @@ impl Work {
         let written =
             dispatch.writable_ranges().enumerate().filter(|(at, it)| *at < bound || is_written(it));
         written.for_each(|(_, range)| self.mirror.forget(range));
+        if let Some(recorded) = &player.submission.tracked.dispatches[position] {
+            let (run, touches) =
+                ((dispatch, player.submission.number), |it: &_| footprint.touches(it));
+            recorded.note_reached(&mut device.recording().tracker.objects, run, touches);
+        }
         if !self.options.compares {
             return Ok(());
         }

@@ -128,7 +128,7 @@ impl Recorder<'_> {
             Some(BoundSet::Pushed(set)) if set.layout.is_like(layout) => Arc::unwrap_or_clone(set),
             _ => Set::new(layout.clone()),
         };
-        writes.iter().try_for_each(|write| set.store(objects.look_up(write)))?;
+        writes.iter().try_for_each(|write| set.store(objects.look_up(write)).map(drop))?;
         *slot = Some(BoundSet::Pushed(set.into()));
         Ok(())
     }

@@ -1,10 +1,12 @@
 //! Dispatches.
 
+use std::cell::LazyCell;
 use std::sync::Arc;
 
 use ash::vk;
-use warpscope_commands::{Command, Dispatch, Groups, LayoutUse, Origin, Step};
-use warpscope_memory::{Allocation, BufferRange, Descriptor};
+use rustc_hash::FxHashSet;
+use warpscope_commands::{Command, Dispatch, Groups, LayoutUse, Origin, Step, ranges_of};
+use warpscope_memory::{Allocation, AllocationId, BufferRange, Descriptor};
 use warpscope_shader::{Layout, Resource, ResourceKind, Shader};
 
 use super::bound::{Bound, BoundSet};
@@ -116,6 +118,31 @@ impl PendingDispatch {
         Ok(Some((layouts, Step { command: Command::Dispatch(dispatch), origin })))
     }
 
+    /// Notes the partly bound descriptors that a run of it used. `touches` tells that of a range.
+    pub fn note_reached(
+        &self,
+        objects: &mut Objects,
+        (dispatch, batch): (&Dispatch, BatchNumber),
+        touches: impl Fn(&BufferRange) -> bool,
+    ) {
+        let unshared = LazyCell::new(|| unshared_ranges(dispatch));
+        for (resource, bound) in dispatch.shader.reflection.resources.iter().zip(&dispatch.bindings)
+        {
+            if let Some(Some(BoundSet::Allocated { set, .. })) =
+                self.bound.sets.get(resource.set as usize)
+                && let Ok(set) = objects.sets.get_mut(*set)
+                && let Some(binding) = resource.binding.filter(|it| set.is_partly_bound(*it))
+            {
+                let is_used = |it: &BufferRange| touches(it) && unshared.contains(&start_of(it));
+                for (element, descriptor) in bound.iter().enumerate() {
+                    if ranges_of(descriptor).any(is_used) {
+                        set.note_element(binding, element, batch);
+                    }
+                }
+            }
+        }
+    }
+
     fn descriptors(&self, objects: &Objects, resource: &Resource) -> Result<Vec<Descriptor>> {
         if !resource.used {
             return Ok(Vec::new());
@@ -191,6 +218,23 @@ impl PendingDispatch {
             }
         }
     }
+}
+
+fn start_of(range: &BufferRange) -> (AllocationId, u32) {
+    (range.allocation.id(), range.offset)
+}
+
+/// The starts of the dispatch's ranges that overlap no other, so that an access tells which it used.
+fn unshared_ranges(dispatch: &Dispatch) -> FxHashSet<(AllocationId, u32)> {
+    let end_of = |range: &BufferRange| (range.allocation.id(), range.bytes().end);
+    let (mut all, mut reached) = (Vec::from_iter(dispatch.ranges()), None);
+    all.sort_by_key(|range| start_of(range));
+    let unshared = all.iter().enumerate().filter(|(at, range)| {
+        let is_after_all = reached <= Some(start_of(range));
+        reached = reached.max(Some(end_of(range)));
+        is_after_all && all.get(at + 1).is_none_or(|next| end_of(range) <= start_of(next))
+    });
+    unshared.map(|(_, range)| start_of(range)).collect()
 }
 
 fn used_bindings(shader: &Shader) -> impl Iterator<Item = (u32, u32)> {

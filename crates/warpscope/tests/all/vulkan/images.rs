@@ -154,7 +154,8 @@ fn a_transition_must_be_there_be_ordered_and_keep_what_is_used() {
     program.report("give the transition the source", &["early"]);
     program.report("give the transition the destination", &["late"]);
     program.report("a transition discarded its contents", &["discard", "discard and sample"]);
-    program.exec_invalid("missing").exits(1).says("[image-layout]").says("TRANSFER_DST_OPTIMAL");
+    let missing = program.exec_invalid("missing");
+    missing.exits(1).says("[image-layout]").says("TRANSFER_DST_OPTIMAL").says("(level 0, layer 1)");
     program.exec("--capture jobs", "early").exits(1);
     program.0.run("check jobs").exits(1).says("by a layout transition");
 }

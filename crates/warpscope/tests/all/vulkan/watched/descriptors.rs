@@ -176,3 +176,27 @@ fn what_a_dispatch_in_flight_uses_must_stay() {
     let early = Ended::of(invalid.env_remove("VK_INSTANCE_LAYERS"));
     early.exits(3).says("a descriptor set was changed while").says("`old` was destroyed while");
 }
+
+#[test]
+#[ignore = "needs lavapipe"]
+fn only_the_unused_elements_of_an_array_may_change_in_flight() {
+    let program = program(|client, element| unsafe {
+        let array = "layout(binding = 1) readonly buffer All { uint word; } all[4];";
+        let flags = Flags::UPDATE_UNUSED_WHILE_PENDING | Flags::PARTIALLY_BOUND;
+        let source = probe("", array, "all[all[0].word].word");
+        let (pipeline, set) = pipeline_and_set(client, &source, (Type::STORAGE_BUFFER, 4, flags));
+        let [data, index, used, unused] = [(); 4].map(|()| client.buffer("b", &[1; 4]).whole());
+        write(client, set, [0, 0], data);
+        for (at, buffer) in (0..).zip([index, used, unused]) {
+            write(client, set, [1, at], buffer);
+        }
+        let fence = client.submit(|commands| {
+            client.bind_set(commands, pipeline, set, &[]);
+            client.device.cmd_dispatch(commands, 1, 1, 1);
+        });
+        write(client, set, [1, element.parse().unwrap()], index);
+        client.wait(fence);
+    });
+    program.watch("", "2").exits(0).says("clean");
+    program.watch("", "1").exits(3).says("a descriptor set was changed while");
+}
