@@ -192,6 +192,25 @@ fn a_depth_attachment_is_used_from_the_early_tests_on() {
 }
 
 #[test]
+fn the_help_after_presentation_names_the_acquisition() {
+    let (memory, none) = (buffer(64), Accesses::empty());
+    let (range, transition) = (Some(memory.clone()), Some(Transition::Preserve));
+    let ends = Dependency::new((Stages::TOP_OF_PIPE, none), (Stages::BOTTOM_OF_PIPE, none));
+    let transition = barrier(&[&Dependency { range, transition, ..ends }]);
+    let present = Command::Draw(vec![DrawAccess::new(DrawUse::Present, memory.clone())]);
+    let [screen, main] =
+        ["screen", "main"].map(|name| Command::Queue(DeviceQueue { name: name.into(), family: 0 }));
+    for commands in
+        [vec![transition.clone(), transition], vec![screen, present, main, fill(&memory)]]
+    {
+        let mut tracker = job_tracker();
+        let steps = commands.into_iter().map(|command| Step { command, origin: Origin::default() });
+        let found = Vec::from_iter(steps.flat_map(|it| tracker.step(&it, &Footprint::default())));
+        assert!(found[0].help.as_ref().unwrap().contains("`vkAcquireNextImageKHR`"));
+    }
+}
+
+#[test]
 fn a_transition_follows_all_the_events_of_its_wait() {
     let memory = buffer(64);
     let set = |name: &str| {
