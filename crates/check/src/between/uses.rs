@@ -1,8 +1,9 @@
 //! The bytes that a command uses.
 
+use std::cell::LazyCell;
 use std::sync::Arc;
 
-use warpscope_commands::{Barrier, Command, Dispatch, DrawAccess, Groups, Holder};
+use warpscope_commands::{Barrier, Command, Dispatch, DrawAccess, Groups, Holder, Transition};
 use warpscope_kernel::{AccessKind, Atomic, Class, Kernel, SiteId};
 use warpscope_memory::{AllocationId, BufferRange};
 
@@ -46,9 +47,10 @@ fn whole(range: &BufferRange, holder: Holder, usage: Usage, wrote: bool) -> Memo
 }
 
 /// One use for each stage that makes the access.
-fn drawn(DrawAccess { how, range, stages, is_guess }: &DrawAccess) -> Vec<MemoryUse> {
+fn drawn(DrawAccess { how, range, stages, is_guess, is_candidate }: &DrawAccess) -> Vec<MemoryUse> {
     let mut one = whole(range, how.holder(), Usage::Draw(*how), how.writes());
     one.info.guessed_bytes = is_guess.then_some(range.len);
+    one.info.is_candidate = *is_candidate;
     if one.info.stage != ANY_SHADER || stages.is_empty() {
         return vec![one];
     }
@@ -72,7 +74,9 @@ pub fn of_command(command: &Command) -> Vec<MemoryUse> {
             regions.iter().flat_map(|(a, b)| [side(a, from, false), side(b, to, true)]).collect()
         }
         Command::Barrier(Barrier::Vulkan(ref parts)) => {
-            let transitions = parts.iter().enumerate().filter(|(_, it)| it.transition.is_some());
+            let transitions = parts.iter().enumerate().filter(|(_, it)| {
+                matches!(it.transition, Some(Transition::Preserve | Transition::Discard))
+            });
             let uses = transitions.filter_map(|(part, dependency)| {
                 let usage = Usage::Transition { part, before: dependency.destination_stages };
                 Some(whole(dependency.range.as_ref()?, Holder::Image, usage, true))
@@ -105,10 +109,18 @@ pub fn reach(command: &Command) -> Vec<(AllocationId, bool)> {
 
 impl Footprint {
     pub fn writes(&self, range: &BufferRange) -> bool {
-        let wanted = pages_of_range(range.offset..range.offset + range.len);
+        self.meets(range, |one| one.info.wrote)
+    }
+
+    pub fn touches(&self, range: &BufferRange) -> bool {
+        self.meets(range, |_| true)
+    }
+
+    fn meets(&self, range: &BufferRange, counts: impl Fn(&MemoryUse) -> bool) -> bool {
         let is_here = |one: &&MemoryUse| one.resource.allocation.id() == range.allocation.id();
-        let stores = self.0.iter().filter(|one| one.info.wrote).filter(is_here);
-        let mut pages = stores.flat_map(|one| &one.pages);
+        let wanted = LazyCell::new(|| pages_of_range(range.bytes()));
+        let uses = self.0.iter().filter(|one| counts(one)).filter(is_here);
+        let mut pages = uses.flat_map(|one| &one.pages);
         pages.any(|(page, bits)| find_page(&wanted, *page).is_some_and(|other| bits.meets(other)))
     }
 

@@ -213,7 +213,9 @@ impl<'a> Writer<'a> {
     fn image(&self, view: &ImageView) -> io::Result<Table> {
         let extent = extent_of(view);
         if view.levels.iter().map(|level| level.bytes.len).sum::<u32>() != extent.len {
-            return Err(io::Error::other("a view has several levels of only some layers"));
+            let name = extent.name();
+            let cause = format!("a view of `{name}` has several levels of only some layers");
+            return Err(io::Error::other(cause));
         }
         let mut keys = self.memory.target(&extent);
         keys.extend(table! {
