@@ -13,7 +13,7 @@ use crate::replay::Replay;
 use crate::stops::Stops;
 use crate::target::Target;
 use crate::witness::Witnesses;
-use crate::{Direction, Error, Motion, Reason, Result, Stop, invalid, triple};
+use crate::{Declared, Direction, Error, Motion, Reason, Result, Stop, invalid, triple};
 
 /// A motion pauses once it has passed through this many windows, in case the loop never ends.
 const MOST_WINDOWS: u32 = 6;
@@ -60,6 +60,8 @@ pub struct Debugger {
     pub(crate) recording: Recording,
     /// Of the chosen invocation.
     pub(crate) position: u32,
+    /// The global id that the user follows, while another stands in because this dispatch lacks it.
+    pub(crate) absent: Option<[u32; 3]>,
     pub(crate) stops: Stops,
     pub(crate) witnesses: Witnesses,
     /// Nothing has run yet, so the statement that it stands before counts as being reached.
@@ -75,11 +77,12 @@ impl Debugger {
     /// The workload must not have run.
     pub fn open(
         workload: Workload,
+        declared: Vec<Declared>,
         settings: Settings,
         start: &Start,
         findings: FindingSource,
     ) -> Result<(Self, Stop)> {
-        let mut replay = Replay::new(workload, settings);
+        let mut replay = Replay::new(workload, declared, settings);
         let dispatch = match start.dispatch {
             Some(number) => index_of(&replay, number)?,
             None => first_with_work(&mut replay)?,
@@ -91,6 +94,7 @@ impl Debugger {
             replay,
             target,
             position,
+            absent: None,
             stops: Stops::default(),
             witnesses: Witnesses::new(findings),
             is_fresh: true,
@@ -155,10 +159,14 @@ impl Debugger {
             this.visit(Moment { dispatch: index, group, step: 0, position })?;
             this.is_fresh = true;
             this.go_to_first_statement()
-        })
+        })?;
+        self.absent = None;
+        Ok(())
     }
 
     pub fn resume(&mut self, motion: Motion, direction: Direction) -> Result<Stop> {
+        let followed = self.followed();
+        self.replay.stuck.set(None);
         let moved = self.or_stay(|this| match (motion, direction) {
             (_, Direction::Forward) if this.is_at_end => {
                 Ok(Stop::new(Reason::End, "nothing is left to run"))
@@ -170,10 +178,20 @@ impl Debugger {
             (_, Direction::Back) => this.step_back(motion),
         });
         self.is_fresh &= moved.is_err();
+        self.absent = Some(followed).filter(|&id| self.recording.grid.locate(id).is_none());
         match moved {
+            Err(Error::Incomplete(cause))
+                if (motion, direction) == (Motion::Continue, Direction::Forward) =>
+            {
+                Err(Error::Incomplete(cause + &self.go_to_stuck_workgroup().unwrap_or_default()))
+            }
             Err(Error::Interrupted) => Ok(Stop::new(Reason::Paused, "paused")),
             other => other,
         }
+    }
+
+    pub(crate) fn followed(&self) -> [u32; 3] {
+        self.absent.unwrap_or(self.invocation().global_id)
     }
 
     /// Comes back to where it was if the work fails.
@@ -238,11 +256,8 @@ impl Debugger {
     pub(crate) fn go_to_end(&mut self, moment: Moment) -> Result<()> {
         let (end, steps) = (Moment { step: u64::MAX, ..moment }, self.replay.steps.len());
         let here = self.moment();
-        // Only a plain run finds out soon that a long unit never ends.
         if !self.recording.is_complete || (here.dispatch, here.group) != (end.dispatch, end.group) {
-            let grid = self.replay.known_grid(end.dispatch);
-            let next = if grid.is_entangled { grid.count() } else { grid.unit_of(end.group).end };
-            self.replay.seek(end.dispatch, next)?;
+            self.run_unit_plainly(end)?;
         }
         self.visit(end)?;
         self.replay.seek_step(steps)?;

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use warpscope_engine::{AccessEvent, MarkEvent, Mask, Place};
 use warpscope_kernel::{
-    self as kernel, Class, Function, Mark, MarkedAccess, Shape, SiteId, Storage,
+    self as kernel, AccessKind, Atomic, Class, Function, Mark, MarkedAccess, Shape, SiteId, Storage,
 };
 use warpscope_memory::AllocationId;
 use warpscope_shader::{Layout, ResourceKind};
@@ -205,6 +205,15 @@ impl Described<'_> {
                 format!("{name} at ({})", joined(indices.map(|it| f32::from_bits(it as u32))))
             }
         }
+    }
+
+    /// Whether this is the store of a compare-and-swap that found another value, and so made none.
+    pub fn is_declined(&self, lane: usize) -> bool {
+        let mut addresses = self.effect.writes.iter().flat_map(|write| &write.addresses);
+        self.marked.writes
+            && matches!(self.access.kind, AccessKind::Atomic(Atomic::CompareExchange))
+            && !self.effect.outside.contains(lane)
+            && addresses.all(|&(own, _)| usize::from(own) != lane)
     }
 
     /// Of memory that is not private.

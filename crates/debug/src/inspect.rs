@@ -176,7 +176,7 @@ impl Debugger {
         Value {
             name: name.to_owned(),
             expression: expression.to_owned(),
-            type_name: self.target.spelling.type_name(&place.layout),
+            type_name: self.target.type_name(&place.layout),
             text: datum.to_string(),
             number: datum.number(),
             datum,

@@ -11,6 +11,7 @@
 mod datum;
 mod debugger;
 mod effects;
+mod endless;
 mod expression;
 mod grid;
 mod inspect;
@@ -33,7 +34,7 @@ pub use datum::Datum;
 pub use debugger::{Debugger, DispatchInfo, FindingSource, Start};
 pub use effects::Access;
 pub use inspect::{Frame, Lane, LaneState, Value};
-pub use names::Scope;
+pub use names::{Declared, Scope};
 pub use stops::Breakpoint;
 pub use trace::{Cut, History, InvocationPath, PathStep, Store, Writer};
 pub use witness::selector;

@@ -3,7 +3,7 @@
 use spirv::BuiltIn;
 use warpscope_commands::Dispatch;
 use warpscope_kernel::{Function, Point, Storage, Symbol};
-use warpscope_memory::Descriptor;
+use warpscope_memory::{BufferRange, Descriptor, ImageView};
 use warpscope_shader::{Definition, Layout, Resource, ResourceKind, Scalar, suggestion};
 
 use crate::expression::{Binder, Term, parse};
@@ -40,6 +40,22 @@ impl Scope {
     }
 }
 
+/// A whole resource of a job. It goes by its memory's name in every dispatch, whatever is bound.
+pub enum Declared {
+    Buffer(BufferRange, Layout),
+    Image(ImageView),
+}
+
+impl Declared {
+    pub(crate) fn global(&self) -> Global {
+        let (memory, place) = match self {
+            Self::Buffer(range, layout) => (range, Place::of_buffer(range, 0, layout)),
+            Self::Image(view) => (&view.levels[0].bytes, Place::of_image(view)),
+        };
+        Global { name: memory.name().to_owned(), scope: None, place }
+    }
+}
+
 /// A name that holds throughout a dispatch.
 pub(crate) struct Global {
     pub name: String,
@@ -49,9 +65,14 @@ pub(crate) struct Global {
 }
 
 /// Where two have one name, the earlier is meant.
-pub(crate) fn globals(dispatch: &Dispatch, compiled: &Compiled, spelling: Spelling) -> Vec<Global> {
+pub(crate) fn globals(
+    dispatch: &Dispatch,
+    declared: &[Declared],
+    compiled: &Compiled,
+    spelling: Spelling,
+) -> Vec<Global> {
     let function = &compiled.marked.kernel().function;
-    let mut all = Vec::new();
+    let mut all: Vec<_> = declared.iter().map(Declared::global).collect();
     let mut add =
         |name: &str, scope, place| all.push(Global { name: name.to_owned(), scope, place });
     for symbol in &function.symbols.globals {
@@ -153,6 +174,13 @@ pub(crate) struct Local<'a> {
     pub is_temporary: bool,
 }
 
+/// A method names the members of `this` alone.
+fn members_of<'a>(this: &'a Local<'_>) -> Vec<(&'a str, Place)> {
+    let Layout::Struct(members) = &this.place.layout else { return Vec::new() };
+    let parts = (0..).map_while(|at| this.place.part(at));
+    members.iter().map(|it| it.name.as_str()).zip(parts).collect()
+}
+
 impl Target {
     /// Adds the constants of the source that are made of literals and of other constants.
     pub fn define_constants(&mut self) {
@@ -177,7 +205,8 @@ impl Target {
         let mut symbols: Vec<_> =
             function.symbols.calls[point.call as usize].locals.iter().collect();
         symbols.retain(|it| it.source.scope.as_ref().is_none_or(|scope| scope.contains(&byte)));
-        symbols.sort_by_key(|it| it.source.scope.as_ref().map(|scope| scope.start));
+        symbols
+            .sort_by_key(|it| (it.source.scope.as_ref().map(|scope| scope.start), it.source.rank));
         let inputs = self.compiled.info.inputs.iter().filter(|_| point.call == 0);
         let inputs = inputs.filter_map(|(name, builtin)| {
             Some(Local { name, place: builtin_place(*builtin)?, is_temporary: false })
@@ -199,7 +228,10 @@ impl Target {
     pub fn look_up(&self, name: &str, point: Option<Point>) -> Result<Place> {
         let locals = point.map_or(Vec::new(), |point| self.locals(point));
         let globals = self.globals.iter().map(|global| (&*global.name, &global.place));
-        let mut all = locals.iter().map(|local| (local.name, &local.place)).chain(globals);
+        let members = locals.iter().filter(|local| local.name == "this").flat_map(members_of);
+        let members: Vec<_> = members.collect();
+        let own = locals.iter().map(|local| (local.name, &local.place));
+        let mut all = own.chain(members.iter().map(|(name, place)| (*name, place))).chain(globals);
         if let Some((_, place)) = all.find(|(known, _)| *known == name) {
             return Ok(place.clone());
         }
@@ -208,7 +240,10 @@ impl Target {
             return invalid(format!("`{name}` is not in scope here"));
         }
         let listed = self.globals.iter().filter(|it| it.scope.is_some()).map(|it| it.name.as_str());
-        let known = locals.iter().map(|local| local.name).chain(listed);
+        let declared = self.declared.iter().map(String::as_str);
+        let mut seen = rustc_hash::FxHashSet::default();
+        let known = locals.iter().map(|local| local.name).chain(declared).chain(listed);
+        let known = known.filter(|name| seen.insert(*name));
         invalid(format!("nothing here is called `{name}`{}", suggestion(name, known)))
     }
 }

@@ -1,5 +1,6 @@
 //! Brings the workload's memory to the start of any workgroup of any dispatch, at full speed.
 
+use std::cell::Cell;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -12,6 +13,7 @@ use warpscope_memory::{Allocation, AllocationId, BufferRange};
 use warpscope_queue::{Programs, Queue, Settings, group_counts};
 
 use crate::grid::Grid;
+use crate::names::Declared;
 use crate::target::{Compiled, Target};
 use crate::{Error, Result, invalid, triple};
 
@@ -57,6 +59,9 @@ pub(crate) struct Replay {
     pub dispatches: Vec<usize>,
     pub settings: Settings,
     pub interrupt: Arc<AtomicBool>,
+    /// The dispatch and the workgroup in which a run last failed to end.
+    pub stuck: Cell<Option<(usize, u64)>>,
+    declared: Vec<Declared>,
     programs: Programs,
     /// By a shader's address and a subgroup size.
     compiled: FxHashMap<(usize, u32), Arc<Compiled>>,
@@ -84,7 +89,11 @@ impl Observer for Interruptible<'_> {
 }
 
 impl Replay {
-    pub fn new(Workload { steps, .. }: Workload, settings: Settings) -> Self {
+    pub fn new(
+        Workload { steps, .. }: Workload,
+        declared: Vec<Declared>,
+        settings: Settings,
+    ) -> Self {
         let is_dispatch = |at: &usize| matches!(steps[*at].command, Command::Dispatch(_));
         Self {
             dispatches: (0..steps.len()).filter(is_dispatch).collect(),
@@ -92,6 +101,8 @@ impl Replay {
             programs: Programs::new(settings.simd),
             settings,
             interrupt: Arc::default(),
+            stuck: Cell::default(),
+            declared,
             compiled: FxHashMap::default(),
             grids: FxHashMap::default(),
             at: Some(Boundary::default()),
@@ -131,7 +142,7 @@ impl Replay {
             self.plain(index)?;
             self.compiled.insert(key, Compiled::new(&shader, size, self.settings.simd)?.into());
         }
-        Ok(Target::new(index, self.dispatch(index), self.compiled[&key].clone()))
+        Ok(Target::new(index, self.dispatch(index), &self.declared, self.compiled[&key].clone()))
     }
 
     /// The first call may move memory, since an earlier step can decide the dispatch's size.
@@ -278,6 +289,11 @@ impl Replay {
             let id = std::array::from_fn(|at| dispatch.base_group[at].wrapping_add(id[at] as u32));
             format!("workgroup {} at {}", triple(id), dispatch.shader.locate(word))
         };
+        self.stuck.set(match *stop {
+            Stop::Budget { group, .. } => Some((index, group)),
+            Stop::Stall(ref stall) => Some((index, stall.group)),
+            Stop::Memory { .. } => None,
+        });
         Error::Incomplete(match *stop {
             Stop::Budget { group, word, .. } => format!(
                 "{label} used up its budget of {} steps in {}; look for a loop there that never \

@@ -51,11 +51,12 @@ impl Focus {
 
 impl Debugger {
     pub(crate) fn run_to_stop(&mut self, direction: Direction) -> Result<Stop> {
-        let (start, global_id) = (self.moment(), self.invocation().global_id);
+        let (start, global_id) = (self.moment(), self.followed());
         match (self.next_stop(direction)?, direction) {
             (Some(stop), _) => Ok(stop),
             (None, Forward) => {
-                self.go_to_end(start)?;
+                let last = self.in_last_dispatch(global_id, start)?;
+                self.go_to_end(last)?;
                 Ok(Stop::new(Reason::End, "all the work has ended"))
             }
             (None, Back) => {
@@ -69,9 +70,21 @@ impl Debugger {
         }
     }
 
+    /// An invocation, or else the first, in the last dispatch that has work.
+    fn in_last_dispatch(&mut self, global_id: [u32; 3], start: Moment) -> Result<Moment> {
+        for dispatch in (start.dispatch + 1..self.replay.dispatches.len()).rev() {
+            let grid = self.replay.grid(dispatch)?;
+            if grid.count() > 0 {
+                let (group, position) = grid.locate(global_id).unwrap_or((0, 0));
+                return Ok(Moment { dispatch, group, step: 0, position });
+            }
+        }
+        Ok(start)
+    }
+
     /// If there is none, it may be left anywhere.
     pub(crate) fn next_stop(&mut self, direction: Direction) -> Result<Option<Stop>> {
-        let (start, global_id) = (self.moment(), self.invocation().global_id);
+        let (start, global_id) = (self.moment(), self.followed());
         let count = self.replay.dispatches.len();
         let mut dispatches = match direction {
             Forward => start.dispatch + 1..count,

@@ -1,7 +1,7 @@
 //! The names that each language has for types and built-ins.
 
 use spirv::BuiltIn::{self, *};
-use warpscope_shader::{Dialect, Layout, Scalar};
+use warpscope_shader::{Dialect, Layout, Scalar, Structure};
 
 use crate::place::unwrapped;
 
@@ -45,9 +45,14 @@ impl Spelling {
         }
     }
 
-    pub fn type_name(self, layout: &Layout) -> String {
+    pub fn type_name(self, layout: &Layout, structures: &[Structure]) -> String {
         match (unwrapped(layout), self) {
-            (Layout::Struct(_), _) => "struct".to_owned(),
+            (Layout::Struct(members), _) => {
+                let names = || members.iter().map(|it| &it.name);
+                let mut alike = structures.iter().filter(|it| it.members.iter().eq(names()));
+                let first = alike.next().filter(|first| alike.all(|it| it.name == first.name));
+                first.map_or("struct", |it| &it.name).to_owned()
+            }
             (&Layout::Scalar(scalar), _) => self.scalar(scalar),
             (&Layout::Vector { scalar, count }, Self::Glsl) => {
                 format!("{}vec{count}", prefix(scalar))
@@ -65,7 +70,7 @@ impl Spelling {
                 Self::Hlsl => format!("{}{columns}x{rows}", self.scalar(scalar)),
             },
             (Layout::Array { element, count, .. }, _) => {
-                let (element, count) = (self.type_name(element), count.unwrap_or(0));
+                let (element, count) = (self.type_name(element, structures), count.unwrap_or(0));
                 let (base, inner) = element.split_at(element.find('[').unwrap_or(element.len()));
                 match self {
                     Self::Wgsl => format!("array<{element}, {count}>"),

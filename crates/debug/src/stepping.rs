@@ -2,6 +2,7 @@
 
 use warpscope_kernel::Point;
 
+use crate::endless::LONG_WAIT;
 use crate::recording::{Recording, Step};
 use crate::search::Focus;
 use crate::state::Status;
@@ -50,13 +51,21 @@ impl Debugger {
     /// Goes on to the chosen invocation's next step, which may be the one at the cursor. Returns why
     /// not, if it does not get there.
     pub(crate) fn find_ahead(&mut self) -> Result<Option<Stop>> {
+        let mut patience = Some(self.recording.cursor + LONG_WAIT);
         loop {
             let own = self.recording.ahead().find(|(_, step)| step.has(self.position));
             match own.map(|(number, _)| number) {
                 Some(number) => return self.go_to_step(number).map(|()| None),
                 None if self.recording.is_complete => return Ok(Some(self.finished())),
-                None => self.go_to_step(self.recording.end())?,
+                None => {}
             }
+            let end = self.recording.end();
+            if let Some(step) = patience.take_if(|step| *step < end)
+                && let Some(pause) = self.pause_if_endless(step)?
+            {
+                return Ok(Some(pause));
+            }
+            self.go_to_step(end)?;
             if let Some(pause) = self.pause() {
                 return Ok(Some(pause));
             }
@@ -133,7 +142,7 @@ impl Debugger {
         let ends = match (motion, frame) {
             (Motion::Into, _) => true,
             (_, Some(0)) => motion == Motion::Over && !step.resumes,
-            (_, callers) => callers.is_some(),
+            (_, callers) => callers.is_some() && !self.copies_out(step),
         };
         match ends {
             true => Some(Stop::new(Reason::Step, "")),

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use warpscope_commands::Dispatch;
 use warpscope_engine::{Compiling, Program, Simd};
 use warpscope_kernel::{self as kernel, Batching, Function, Mark, Options, Point};
-use warpscope_shader::{DebugInfo, Shader, Statement};
+use warpscope_shader::{DebugInfo, Layout, Shader, Statement};
 
-use crate::names::{Global, globals};
+use crate::names::{Declared, Global, globals};
 use crate::spelling::Spelling;
 use crate::{Error, Result};
 
@@ -52,16 +52,28 @@ pub(crate) struct Target {
     pub index: usize,
     pub compiled: Arc<Compiled>,
     pub globals: Vec<Global>,
-    pub spelling: Spelling,
+    /// The names that the job has for its resources.
+    pub declared: Vec<String>,
+    spelling: Spelling,
 }
 
 impl Target {
-    pub fn new(index: usize, dispatch: &Dispatch, compiled: Arc<Compiled>) -> Self {
+    pub fn new(
+        index: usize,
+        dispatch: &Dispatch,
+        declared: &[Declared],
+        compiled: Arc<Compiled>,
+    ) -> Self {
         let spelling = Spelling::of(dispatch.shader.dialect);
-        let mut this =
-            Self { index, globals: globals(dispatch, &compiled, spelling), compiled, spelling };
+        let globals = globals(dispatch, declared, &compiled, spelling);
+        let declared = declared.iter().map(|it| it.global().name).collect();
+        let mut this = Self { index, compiled, globals, declared, spelling };
         this.define_constants();
         this
+    }
+
+    pub fn type_name(&self, layout: &Layout) -> String {
+        self.spelling.type_name(layout, &self.compiled.info.structures)
     }
 
     pub fn function(&self) -> &Function {

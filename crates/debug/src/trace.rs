@@ -1,7 +1,7 @@
 //! Whole stories: one invocation's path, and the stores to one element.
 
 use warpscope_findings::Invocation;
-use warpscope_kernel::{Class, Point, Target as Accessed};
+use warpscope_kernel::{Class, Point, Symbol, Target as Accessed};
 use warpscope_shader::Layout;
 
 use crate::datum::MOST_SCALARS;
@@ -75,25 +75,66 @@ pub struct Store {
     pub loads: Vec<Access>,
 }
 
+/// A caller's variable, which the call at this point has assigned through a pointer.
+type Lent = (Point, String, Place);
+
 impl Debugger {
     /// Follows the chosen invocation from where it stands, for up to `limit` steps.
     pub fn path(&mut self, limit: usize) -> Result<InvocationPath> {
-        let mut steps = Vec::new();
+        let (mut steps, mut lent) = (Vec::new(), Vec::new());
         let cut = loop {
-            match self.find_ahead()? {
+            let stop = self.find_ahead()?;
+            self.end_calls(&mut lent, &mut steps, stop.is_none());
+            match stop {
                 Some(stop) if stop.reason == Reason::Finished => break None,
                 Some(stop) => break Some(Cut::Incomplete(stop.text)),
-                None if steps.len() == limit => break Some(Cut::Limit),
-                None => steps.extend(self.take_step()?),
+                None if steps.len() >= limit => break Some(Cut::Limit),
+                None => steps.extend(self.take_step(&mut lent)?),
             }
             self.allow_windows();
         };
+        let cut = if steps.len() > limit { Some(Cut::Limit) } else { cut };
+        steps.truncate(limit);
         Ok(InvocationPath { steps, cut })
+    }
+
+    /// A statement that ends with its call has no step after that. It gets one here, if the call
+    /// assigned its variables.
+    fn end_calls(&self, lent: &mut Vec<Lent>, steps: &mut Vec<PathStep>, goes_on: bool) {
+        let symbols = &self.target.function().symbols;
+        let next = self.recording.current().filter(|_| goes_on);
+        let open = next.iter().flat_map(|it| symbols.stack(it.point).skip((!it.resumes).into()));
+        let open: Vec<_> = open.collect();
+        let mut ended: Vec<_> = lent.extract_if(.., |it| !open.contains(&it.0)).collect();
+        ended.sort_by_key(|it| std::cmp::Reverse(it.0.call));
+        for variables in ended.chunk_by(|a, b| a.0 == b.0) {
+            let depth = symbols.stack(variables[0].0).count() - 1;
+            let Some(call) = steps.iter().rfind(|it| it.depth == depth) else { continue };
+            let values = variables.iter().map(|(_, name, place)| (name.clone(), self.read(place)));
+            let (values, loads, stores) = (values.collect(), Vec::new(), Vec::new());
+            steps.push(PathStep { values, loads, stores, ..call.clone() });
+        }
+    }
+
+    /// Whether a step follows a call, and gives the chosen invocation's `out` arguments their values.
+    pub(crate) fn copies_out(&self, step: &Step) -> bool {
+        let text = self.target.statement(step.point).span.text().unwrap_or_default();
+        let arguments = text.split_once('(').map_or("", |(_, rest)| rest);
+        let is_argument = |symbol: &Symbol| {
+            let mut words = arguments.split(|c: char| !c.is_alphanumeric() && c != '_');
+            words.any(|word| word == symbol.source.name)
+        };
+        let locals = &self.target.function().symbols.calls[step.point.call as usize].locals;
+        let lane = (self.position - step.first_lane) as usize;
+        step.resumes
+            && self.effects(step, lane).any(|effect| {
+                self.assigned(locals.iter().filter(|it| is_argument(it)), &effect, lane).is_some()
+            })
     }
 
     /// Runs the step at the cursor, which is the chosen invocation's. `None` if it only ends a
     /// statement and has nothing to show.
-    fn take_step(&mut self) -> Result<Option<PathStep>> {
+    fn take_step(&mut self, lent: &mut Vec<Lent>) -> Result<Option<PathStep>> {
         let step = self.recording.current().expect("the cursor is at a step");
         let (point, resumes, lane) =
             (step.point, step.resumes, (self.position - step.first_lane) as usize);
@@ -106,13 +147,8 @@ impl Debugger {
         };
         let active =
             step.positions(&step.lanes).filter(|&it| subgroup(it) == subgroup(self.position));
-        let mut assigned: Vec<(String, Place)> = Vec::new();
-        for (name, place) in
-            self.effects(step, lane).filter_map(|it| self.assigned(point, &it, lane))
-        {
-            assigned.retain(|(known, _)| *known != name);
-            assigned.push((name, place));
-        }
+        self.note_assignments(step, lane, lent);
+        let assigned: Vec<_> = lent.extract_if(.., |it| it.0 == point).collect();
         let mut taken = PathStep {
             frame: self.frame(point),
             depth: self.target.function().symbols.stack(point).count() - 1,
@@ -123,9 +159,23 @@ impl Debugger {
         };
         self.advance(Direction::Forward)?;
         taken.values =
-            assigned.into_iter().map(|(name, place)| (name, self.read(&place))).collect();
+            assigned.into_iter().map(|(_, name, place)| (name, self.read(&place))).collect();
         let is_empty = taken.values.is_empty() && taken.loads.is_empty() && taken.stores.is_empty();
         Ok(Some(taken).filter(|_| !(resumes && is_empty)))
+    }
+
+    /// Adds what a step assigns, by the names that its own function and each caller have for it.
+    fn note_assignments(&self, step: &Step, lane: usize, all: &mut Vec<Lent>) {
+        let symbols = &self.target.function().symbols;
+        for effect in self.effects(step, lane) {
+            for point in symbols.stack(step.point) {
+                let globals = symbols.globals.iter().filter(|_| point == step.point);
+                let known = symbols.calls[point.call as usize].locals.iter().chain(globals);
+                let Some((name, place)) = self.assigned(known, &effect, lane) else { continue };
+                all.retain(|it| (it.0, &it.1) != (point, &name));
+                all.push((point, name, place));
+            }
+        }
     }
 
     fn read(&self, place: &Place) -> Datum {
@@ -139,8 +189,9 @@ impl Debugger {
 
     /// A lane's loads or stores of memory that is not private, each once.
     fn accesses(&self, step: &Step, lane: usize, writes: bool) -> Vec<Access> {
-        let is_wanted =
-            |it: &Described<'_>| it.marked.writes == writes && it.access.class != Class::Private;
+        let is_wanted = |it: &Described<'_>| {
+            it.marked.writes == writes && it.access.class != Class::Private && !it.is_declined(lane)
+        };
         let mut all = Vec::new();
         for access in self.effects(step, lane).filter(is_wanted).map(|it| it.access(lane)) {
             all.extend(Some(access).filter(|access| !all.contains(access)));
@@ -148,10 +199,10 @@ impl Debugger {
         all
     }
 
-    /// The variable that a store assigns, if it has a name at that point. Of a large array it is the element.
-    fn assigned(
+    /// The variable that a store assigns, if it is one of these. Of a large array it is the element.
+    fn assigned<'a>(
         &self,
-        point: Point,
+        mut known: impl Iterator<Item = &'a Symbol>,
         effect: &Described<'_>,
         lane: usize,
     ) -> Option<(String, Place)> {
@@ -161,9 +212,7 @@ impl Debugger {
             return None;
         };
         let (function, shape) = (self.target.function(), effect.access.memory()?);
-        let locals = &function.symbols.calls[point.call as usize].locals;
-        let symbol =
-            locals.iter().chain(&function.symbols.globals).find(|it| it.variable == variable)?;
+        let symbol = known.find(|it| it.variable == variable)?;
         let (name, whole) = (symbol.source.name.clone(), place_of(function, symbol));
         if whole.layout.size() <= 2 * MOST_SCALARS as u64 || shape.indices.is_empty() {
             return Some((name, whole));

@@ -89,7 +89,9 @@ impl Debugger {
         let start = self.moment();
         let Some((moment, text)) = self.place_finding(finding)? else {
             self.visit(start)?;
-            return Ok(Stop::new(Reason::Start, format!("{}\n{ELSEWHERE}", heading(finding))));
+            let witness = site_of(finding).and_then(|site| site.invocation);
+            let aside = witness.map_or(String::new(), |_| format!("\n{ELSEWHERE}"));
+            return Ok(Stop::new(Reason::Start, heading(finding) + &aside));
         };
         self.visit(moment)?;
         self.is_fresh = false;

@@ -23,8 +23,8 @@ mod shape;
 mod syntax;
 
 pub use build::uniforms::uniform_key;
-pub use data::Number;
 pub use data::layout::{size as size_with, unwrapped};
+pub use data::{Meaning, Number};
 pub use error::{Error, Result};
 pub use files::{check_report_path, check_writable, read_text, write_whole};
 pub use fills::{Fill, Member, Series, path_covers};

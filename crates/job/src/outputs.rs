@@ -75,6 +75,11 @@ impl Job {
         self.memory.get(key).ok_or_else(|| unknown("resource", key, keys))
     }
 
+    /// Each buffer and image, whole, in order of name.
+    pub fn resources(&self) -> &[(BufferRange, Meaning)] {
+        &self.resources
+    }
+
     /// A buffer or an image as text, or a range of it such as `B[4..8]`.
     pub fn show(&self, wanted: &str) -> Result<String> {
         let is_named = self.memory.contains_key(wanted);

@@ -85,6 +85,16 @@ impl Problem {
         Self { code, severity, message: lines.join("\n"), places: vec![place] }
     }
 
+    /// It lies where the job says what it expects.
+    fn of_expectation(text: &str) -> Self {
+        let mut problem = Self::of_error("expectation", Severity::Error, text);
+        let origin = text.split_once(" does not match ").and_then(|(_, rest)| split_error(rest));
+        problem
+            .places
+            .extend(origin.map(|(file, line, ..)| Place::of_line(file, line, String::new())));
+        problem
+    }
+
     pub fn of_gap(gap: &Incomplete) -> Self {
         let mut problem = Self::of_error("incomplete", Severity::Warning, &gap.message);
         problem.message.insert_str(0, "not fully checked: ");
@@ -114,7 +124,7 @@ impl Report {
         let outcome = &self.outcome;
         let mut all: Vec<_> = outcome.findings.iter().map(Problem::of_finding).collect();
         let failures = outcome.failed_expectations.iter();
-        all.extend(failures.map(|text| Problem::of_error("expectation", Severity::Error, text)));
+        all.extend(failures.map(|text| Problem::of_expectation(text)));
         all.extend(outcome.incomplete.iter().map(Problem::of_gap));
         all.extend(outcome.unreached.iter().map(Problem::of_unreached));
         let is_shown = |site: &_| outcome.unreached.iter().any(|it| it.sites.contains(site));

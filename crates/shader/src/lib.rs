@@ -31,7 +31,7 @@ pub mod unsaved;
 mod wgsl;
 
 pub use compile::{compile, compile_file, entry_points, from_spirv, link_glsl};
-pub use debug_info::{DebugInfo, Definition, SourceVariable, Statement};
+pub use debug_info::{DebugInfo, Definition, SourceVariable, Statement, Structure};
 pub use dialect::{Api, Arithmetic, Dialect, Vocabulary};
 pub use error::{Error, ErrorKind, nearest_name, reworded, suggestion};
 pub use glsl::StaticUses;

@@ -225,3 +225,29 @@ test("wrong requests fail with their causes, and the adapter goes on", async (t)
   await assert.rejects(client.customRequest("choose", { invocation: [99, 0, 0] }), /99/);
   assert.equal(await client.go("next"), "step main:11");
 });
+
+test("a client may configure before it launches, and step until the end", async (t) => {
+  const client = await Client.started(t);
+  await Promise.all([client.waitForEvent("initialized"), client.initializeRequest()]);
+  const [pending] = await client.breakAt({ line: 16 });
+  await client.configurationDoneRequest();
+  const args = [...ARGS, "--format", "json", "--html", "unused.html"];
+  const [bound, stop] = await Promise.all([
+    client.waitForEvent("breakpoint"),
+    client.waitForEvent("stopped"),
+    client.send("launch", { input: client.input, args, invocation: null }),
+  ]);
+  assert.deepEqual(bound.body.breakpoint, { id: pending?.id, line: 16, verified: true });
+  assert.deepEqual(stop.body.hitBreakpointIds, [pending?.id]);
+  await assert.rejects(client.scopesRequest({ frameId: 99 }), /no frame 99/);
+  assert.equal(await client.go("next"), "step main:16");
+  await Promise.all([client.waitForEvent("terminated"), client.nextRequest(THREAD)]);
+});
+
+test("a run without debugging passes its breakpoints", async (t) => {
+  const client = await Client.started(t);
+  const launch = { input: client.input, args: ARGS, noDebug: true };
+  await Promise.all([client.waitForEvent("initialized"), client.launch(launch)]);
+  await client.breakAt({ line: 14 });
+  await Promise.all([client.waitForEvent("terminated"), client.configurationDoneRequest()]);
+});

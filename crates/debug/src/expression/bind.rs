@@ -96,7 +96,7 @@ impl Binder<'_> {
             Layout::Vector { .. } => (0..).map_while(|at| path.place.part(at)).map(read).collect(),
             _ => read(path.place.clone()).map(|node| vec![node]),
         };
-        let name = || self.target.spelling.type_name(&path.place.layout);
+        let name = || self.target.type_name(&path.place.layout);
         nodes
             .map_or_else(|| invalid(format!("expected a number or a vector, not `{}`", name())), Ok)
     }
@@ -147,7 +147,7 @@ impl Binder<'_> {
         match path.place.elements() {
             Some(_) => Ok(path),
             None => {
-                let name = self.target.spelling.type_name(&path.place.layout);
+                let name = self.target.type_name(&path.place.layout);
                 invalid(format!("`{name}` cannot be indexed"))
             }
         }
@@ -248,7 +248,7 @@ fn type_named(name: &str) -> Option<(Scalar, usize)> {
     types.into_iter().flatten().find_map(|(scalar, count)| {
         let layout = crate::place::vector(scalar, count);
         let spelt =
-            [Spelling::Glsl, Spelling::Wgsl, Spelling::Hlsl].map(|it| it.type_name(&layout));
+            [Spelling::Glsl, Spelling::Wgsl, Spelling::Hlsl].map(|it| it.type_name(&layout, &[]));
         let is_short_wgsl =
             scalar.bytes() == 4 && name == format!("vec{count}{}", &scalar.name()[..1]);
         (spelt.iter().any(|it| it == name) || is_short_wgsl).then_some((scalar, count as usize))

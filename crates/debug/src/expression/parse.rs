@@ -107,6 +107,10 @@ impl<'a> Parser<'a> {
     }
 
     fn prefixed(&mut self) -> Result<Expression> {
+        // A pointer's name already stands for what it leads to.
+        if self.eat("*") || self.eat("&") {
+            return self.nested(Self::prefixed);
+        }
         if let Some(&(_, operator)) = PREFIX.iter().find(|(text, _)| self.eat(text)) {
             return Ok(Expression::Apply(operator, vec![self.nested(Self::prefixed)?]));
         }

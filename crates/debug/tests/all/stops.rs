@@ -214,7 +214,28 @@ fn an_endless_loop_can_be_stepped_and_stops_a_long_motion() {
     );
     it.remove(id);
     let error = it.resume(Continue, Direction::Forward).unwrap_err().to_string();
-    assert!(error.contains("used up its budget") && it.text("n") == "19998", "{error}");
+    assert!(error.contains("used up its budget") && [7, 8].contains(&it.line()), "{error}");
     it.interrupter().store(true, Relaxed);
     assert_eq!([it.on(Continue), it.on(Into)], [Reason::Paused, Reason::Step]);
+}
+
+#[test]
+fn a_neighbour_s_endless_loop_is_named_and_shown() {
+    let source = glsl(4, "", "uint n = 0u;\nwhile (i == 6u) n++;\ndata[i] = n;");
+    let work = Work { groups: 2, ..WORK };
+    let cut = work.open(&source, 5).path(99).unwrap().cut;
+    assert!(format!("{cut:?}").contains("used up its budget"), "{cut:?}");
+    let mut it = work.open(&source, 0);
+    assert!(it.resume(Continue, Direction::Forward).is_err());
+    let active: Vec<_> = it.lanes().iter().map(|it| it.state == LaneState::Active).collect();
+    assert_eq!((it.id(), it.line(), active), (6, 7, vec![false, false, true, false]));
+}
+
+#[test]
+fn out_arguments_have_their_values_after_a_step_out() {
+    let function = "void bump(inout uint v, out uint w) { v += 3u; w = v * 2u; }";
+    let mut it = WORK.open(&glsl(4, function, "uint w;\nbump(i, w);\ndata[0] = w + i;"), 1);
+    it.run_to(4);
+    it.on(Out);
+    assert_eq!([it.text("i"), it.text("w")], ["4", "8"]);
 }

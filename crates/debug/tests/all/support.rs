@@ -43,7 +43,9 @@ impl Work<'_> {
         let (subgroup_size, budget) = (self.subgroup_size, 20_000_000);
         let settings = Settings { subgroup_size, budget, ..Settings::default() };
         let start = Start { invocation: Some([invocation, 0, 0]), ..Start::default() };
-        Debugger::open(workload, settings, &start, Box::new(|| Ok(Vec::new()))).unwrap().0
+        Debugger::open(workload, Vec::new(), settings, &start, Box::new(|| Ok(Vec::new())))
+            .unwrap()
+            .0
     }
 }
 

@@ -52,7 +52,7 @@ fn expressions_follow_the_shader_s_types() {
         ("data[4]", "index 4 is outside the 4 elements"),
         ("1 / (i - 1)", "it divides by zero"),
         ("dat[0]", "nothing here is called `dat`; did you mean `data`?"),
-        ("p + 1", "expected a number or a vector, not `struct`"),
+        ("p + 1", "expected a number or a vector, not `P`"),
         ("(i", "expected `)` at the end"),
         ("i = 1", "expected an operator before `= 1`"),
     ];
@@ -102,6 +102,7 @@ fn add(to: ptr<function, f32>, amount: f32) {
     assert_eq!([it.line(), (it.on(Motion::Over), it.line()).1], [8, 9]);
     it.run_to(5);
     assert_eq!(listed(&it, Scope::Locals), ["to: f32 = 1.0", "amount: f32 = 1.5"]);
+    assert_eq!(it.text("*to + 1"), "2.0");
     it.run_to(12);
     let locals = ["id: vec3<u32> = (3, 0, 0)", "half: vec2<f16> = (1.5, 2.0)", "sum: f32 = 2.5"];
     assert_eq!(listed(&it, Scope::Locals), locals);
@@ -160,4 +161,63 @@ float twice(float x, inout uint calls) {
             ["id: uint3 = (3, 0, 0)", "sum: float = 16.0", "n: uint = 2", "unused: int2 = (2, -1)"];
         assert_eq!(listed(&it, Scope::Locals), locals);
     }
+}
+
+/// Each step as its line, with what it assigned and stored.
+fn story(mut debugger: Debugger) -> String {
+    let told = |step: &warpscope_debug::PathStep| {
+        let values = step.values.iter().map(|(name, value)| format!(" {name}={value}"));
+        let stores = step.stores.iter().map(|it| format!(" {}={}", it.element, it.value));
+        format!("{}{}", step.frame.span.line, values.chain(stores).collect::<String>())
+    };
+    debugger.path(99).unwrap().steps.iter().map(told).collect::<Vec<_>>().join("; ")
+}
+
+#[test]
+fn a_call_assigns_the_variables_that_it_is_given_pointers_to() {
+    let source = "@group(0) @binding(0) var<storage, read_write> data: array<u32>;
+fn bump(v: ptr<function, u32>) -> u32 { *v += 3; return *v * 2; }
+fn clear(v: ptr<function, u32>) { *v = 0; }
+@compute @workgroup_size(1) fn main() {
+    var x = 1u;
+    let w = bump(&x);
+    clear(&x);
+    data[0] = w + x;
+}";
+    let it = Work { language: Language::Wgsl, ..WORK }.open(source, 0);
+    assert_eq!(story(it), "5 x=1; 6; 2 v=4; 2; 6 x=4 w=8; 7; 3 v=0; 7 x=0; 8 data[0]=8");
+}
+
+#[test]
+fn a_compare_and_swap_that_fails_stores_nothing() {
+    let source = glsl(2, "", "atomicCompSwap(data[0], 0u, i + 7u);");
+    let stories = [0, 1].map(|id| story(WORK.open(&source, id)));
+    assert_eq!(stories, ["5 i=0; 6 data[0]=7", "5 i=1; 6"]);
+}
+
+#[test]
+#[ignore = "needs slangc"]
+fn hlsl_loops_have_only_their_own_steps_and_methods_have_members() {
+    let source = "RWStructuredBuffer<int> data : register(u0);
+struct Sum { int k; [mutating] void add(int a, int b) {
+    k += a * b;
+} };
+[numthreads(4, 1, 1)] void main(uint3 id : SV_DispatchThreadID) {
+    int s = id.x;
+    do { s--; }
+    while (s > 1);
+    while (s < 2)
+        s++;
+    Sum sum = { 5 };
+    sum.add(s, 3);
+    if (id.x == 0) return;
+    data[id.x] = sum.k;
+}";
+    let open = || Work { language: Language::Slang, ..WORK }.open(source, 3);
+    let told = story(open());
+    assert!(told.starts_with("6 s=3; 7 s=2; 8; 7 s=1; 8; 9; 10 s=2; 9; 11 "), "{told}");
+    let mut it = open();
+    it.run_to(3);
+    assert_eq!(listed(&it, Scope::Locals), ["this: Sum = { k: 5 }", "a: int = 2", "b: int = 3"]);
+    assert_eq!(it.text("k"), "5");
 }

@@ -44,7 +44,7 @@ pub(crate) enum ArrayKind {
 
 /// What the bytes of a resource stand for.
 #[derive(Clone, Debug)]
-pub(crate) enum Meaning {
+pub enum Meaning {
     Elements(Layout),
     Texels { format: Format, size: [u32; 3] },
 }
@@ -97,12 +97,12 @@ impl Array {
 }
 
 impl Meaning {
-    pub fn flat(scalar: Scalar) -> Self {
+    pub(crate) fn flat(scalar: Scalar) -> Self {
         Self::Elements(layout::flat(scalar))
     }
 
     /// The array as a resource holds it, and what the user should know of the conversion.
-    pub fn bytes_of(&self, array: Array) -> Result<(Vec<u8>, Option<String>)> {
+    pub(crate) fn bytes_of(&self, array: Array) -> Result<(Vec<u8>, Option<String>)> {
         match self {
             Self::Elements(layout) => elements::from_array(layout, array),
             Self::Texels { format, size } => {
@@ -113,14 +113,14 @@ impl Meaning {
     }
 
     /// Numbers in the order of declaration, as a resource holds them.
-    pub fn bytes_of_values(&self, values: &[Number]) -> Result<Vec<u8>> {
+    pub(crate) fn bytes_of_values(&self, values: &[Number]) -> Result<Vec<u8>> {
         match self {
             Self::Elements(layout) => elements::from_numbers(layout, values.iter().copied()),
             Self::Texels { format, .. } => texels::from_values(*format, values),
         }
     }
 
-    pub fn generate(&self, pattern: Pattern<'_>, bytes: &mut [u8]) -> Result<()> {
+    pub(crate) fn generate(&self, pattern: Pattern<'_>, bytes: &mut [u8]) -> Result<()> {
         match self {
             Self::Elements(layout) => elements::generate(layout, pattern, bytes),
             Self::Texels { format, .. } => texels::generate(*format, pattern, bytes),
@@ -128,7 +128,7 @@ impl Meaning {
     }
 
     /// Fails where [`Self::save`] would, for the path alone.
-    pub fn check_savable(&self, path: &Path) -> Result<()> {
+    pub(crate) fn check_savable(&self, path: &Path) -> Result<()> {
         files::check_writable(path)?;
         match (files::extension(path).as_str(), self) {
             ("npy" | "bin" | "raw" | "dat", _) | ("png", Self::Texels { .. }) => Ok(()),
@@ -137,7 +137,7 @@ impl Meaning {
         }
     }
 
-    pub fn save(&self, bytes: &[u8], path: &Path) -> Result<()> {
+    pub(crate) fn save(&self, bytes: &[u8], path: &Path) -> Result<()> {
         let encoded = match (files::extension(path).as_str(), self) {
             ("npy", Self::Elements(layout)) => {
                 let records = records::to_records(layout, bytes);

@@ -16,7 +16,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::outline::Outlines;
 use crate::spirv::{ConstantKind, Id, Module, Result, Type};
-use crate::{Constant, Shader, Span};
+use crate::{Constant, Layout, Shader, Span};
 
 #[derive(Clone, Debug, Default)]
 pub struct DebugInfo {
@@ -33,6 +33,15 @@ pub struct DebugInfo {
     pub definitions: Vec<Definition>,
     /// The variables of blocks that have no name, so that their members stand alone in the source.
     pub anonymous_blocks: FxHashSet<Id>,
+    /// The structures and blocks that the source names.
+    pub structures: Vec<Structure>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Structure {
+    pub name: String,
+    /// The names, in order.
+    pub members: Vec<String>,
 }
 
 /// What a debugger steps over at once. The head of an `if` or a loop is one, and each of the three
@@ -61,6 +70,8 @@ pub struct SourceVariable {
     pub scope: Option<Range<usize>>,
     /// It is an instruction's result in a listing, and worth showing only once it is computed.
     pub is_temporary: bool,
+    /// Orders parameters that a compiler declares out of order.
+    pub rank: isize,
 }
 
 impl DebugInfo {
@@ -76,6 +87,7 @@ impl DebugInfo {
             info.find_locals(shader, &module, &outlines);
         }
         info.definitions = outlines.definitions();
+        info.find_structures(&module, &outlines);
         info.find_globals(&module);
         info.find_constants(shader, &module);
         Ok(info)
@@ -89,6 +101,19 @@ impl DebugInfo {
     /// `None` for what a compiler made up.
     pub fn variable(&self, id: Id) -> Option<&SourceVariable> {
         self.variables.get(&id)
+    }
+
+    fn find_structures(&mut self, module: &Module, outlines: &Outlines) {
+        let types = module.instructions.iter().filter(|it| it.op == ::spirv::Op::TypeStruct);
+        let named = |id: Id| {
+            // slangc appends the rules of a layout, as in `Light_std430`.
+            let whole = module.name(id)?;
+            let stem = whole.rsplit_once('_').map_or(whole, |(stem, _)| stem);
+            let name = [whole, stem].into_iter().find(|name| outlines.mentions(name))?.to_owned();
+            let Layout::Struct(members) = module.layout(id).ok()? else { return None };
+            Some(Structure { name, members: members.iter().map(|it| it.name.clone()).collect() })
+        };
+        self.structures = types.filter_map(|it| named(*it.operands.first()?)).collect();
     }
 
     fn find_globals(&mut self, module: &Module) {
@@ -136,7 +161,7 @@ impl crate::Resource {
 
 impl SourceVariable {
     fn everywhere(name: String) -> Self {
-        Self { name, scope: None, is_temporary: false }
+        Self { name, scope: None, is_temporary: false, rank: 0 }
     }
 }
 

@@ -6,6 +6,7 @@ use ::spirv::Op;
 use rustc_hash::FxHashMap;
 
 use super::outline::Outlines;
+use super::variables::carriers;
 use super::{DebugInfo, Statement};
 use crate::spirv::{Instruction, Module};
 use crate::text::{Files, SourceRange};
@@ -39,8 +40,12 @@ fn is_decided(module: &Module, instruction: &Instruction) -> bool {
 impl DebugInfo {
     pub(super) fn find_statements(&mut self, shader: &Shader, module: &Module, all: &Outlines) {
         let is_binary = matches!(shader.dialect, Dialect::Spirv | Dialect::NagaSpirv);
+        let carriers = carriers(module);
         let is_marker = |it: &Instruction| match (it.op, it.operands) {
-            (Op::Store, [target, ..]) => shader.declarations.contains_key(target),
+            (Op::Store, [target, ..]) => {
+                shader.declarations.contains_key(target) || carriers.contains(target)
+            }
+            (Op::Load, [_, _, source, ..]) => carriers.contains(source),
             _ => false,
         };
         let mut numbers = FxHashMap::default();

@@ -1,7 +1,7 @@
 //! Tells the author's local variables from a compiler's, and finds where each is in scope.
 
 use ::spirv::Op;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::outline::Outlines;
 use super::statements::code;
@@ -24,10 +24,9 @@ type Uses = (u32, Option<[usize; 2]>);
 impl DebugInfo {
     pub(super) fn find_locals(&mut self, shader: &Shader, module: &Module, outlines: &Outlines) {
         let locals = || code(module).filter_map(|it| Some((it.op, declared(it)?)));
-        let has_copies =
-            locals().any(|(_, id)| module.name(id).is_some_and(|it| it.starts_with(SLANG_COPY)));
+        let has_copies = locals().any(|(_, id)| is_copy(module, id));
         let uses = uses(shader, module, outlines);
-        for (op, id) in locals() {
+        for (at, (op, id)) in (0..).zip(locals()) {
             let prefix = if has_copies { SLANG_COPY } else { "" };
             let Some(name) = module.name(id).and_then(|it| it.strip_prefix(prefix)) else {
                 continue;
@@ -37,10 +36,15 @@ impl DebugInfo {
             });
             // With no declaration it is a parameter, or comes out of a macro, or is a temporary.
             let is_authors = || {
-                uses.contains_key(&id) && !TEMPORARIES.contains(&name) && outlines.mentions(name)
+                uses.contains_key(&id)
+                    && !TEMPORARIES.contains(&name)
+                    && (outlines.mentions(name) || has_copies && name == "this")
             };
             if scope.is_some() || op == Op::FunctionParameter || is_authors() {
-                let variable = SourceVariable { name: name.to_owned(), scope, is_temporary: false };
+                // slangc declares its copies of the parameters from the last to the first.
+                let rank = if has_copies && scope.is_none() { -at } else { 0 };
+                let variable =
+                    SourceVariable { name: name.to_owned(), scope, is_temporary: false, rank };
                 self.variables.insert(id, variable);
             }
         }
@@ -51,9 +55,21 @@ impl DebugInfo {
         for instruction in code(module) {
             let Some((_, id)) = result_of(module, instruction) else { continue };
             let (name, is_temporary) = (name_or_id(module, id), declared(instruction).is_none());
-            self.variables.insert(id, SourceVariable { name, scope: None, is_temporary });
+            self.variables.insert(id, SourceVariable { name, scope: None, is_temporary, rank: 0 });
         }
     }
+}
+
+fn is_copy(module: &Module, id: Id) -> bool {
+    module.name(id).is_some_and(|it| it.starts_with(SLANG_COPY))
+}
+
+/// The variables in which slangc carries values from block to block. It loads and stores them at
+/// the position of whatever code comes before, which may be far from the loop that they serve.
+pub(super) fn carriers(module: &Module) -> FxHashSet<Id> {
+    let variables = code(module).filter(|it| it.op == Op::Variable).filter_map(declared);
+    let (copies, others): (FxHashSet<_>, _) = variables.partition(|&id| is_copy(module, id));
+    if copies.is_empty() { copies } else { others }
 }
 
 fn declared(instruction: &Instruction) -> Option<Id> {

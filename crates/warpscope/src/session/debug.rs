@@ -4,10 +4,11 @@ use std::path::Path;
 
 pub use warpscope_debug::*;
 use warpscope_findings::{Finding, Outcome};
-use warpscope_job::Inputs;
+use warpscope_job::{Inputs, Meaning};
+use warpscope_memory::{BufferRange, ImageView, Level};
 use warpscope_script::is_script;
 
-use super::{Session, Setup};
+use super::{Loaded, Session, Setup};
 
 /// The inputs that were left open get the plain defaults of `run`. Nothing is saved or compared.
 pub fn open(
@@ -18,11 +19,26 @@ pub fn open(
 ) -> super::Result<(Debugger, Stop)> {
     let inputs = Inputs { saves: Vec::new(), expects: Vec::new(), ..inputs.clone() };
     let visible = Inputs { keeps_variables: !is_script(path), ..inputs.clone() };
-    let workload = Session::open(path, &visible, setup)?.load()?.workload().clone();
+    let loaded = Session::open(path, &visible, setup)?.load()?;
+    let declared = match &loaded {
+        Loaded::Job(job) => job.resources().iter().map(declared).collect(),
+        Loaded::Script(..) => Vec::new(),
+    };
+    let (workload, settings) = (loaded.workload().clone(), setup.settings().clone());
     let (path, own) = (path.to_owned(), setup.clone());
     let findings =
         move || findings(&path, &inputs, &own).map_err(|it| Error::Invalid(it.to_string()));
-    Ok(Debugger::open(workload, setup.settings().clone(), start, Box::new(findings))?)
+    Ok(Debugger::open(workload, declared, settings, start, Box::new(findings))?)
+}
+
+fn declared((range, meaning): &(BufferRange, Meaning)) -> Declared {
+    match *meaning {
+        Meaning::Elements(ref layout) => Declared::Buffer(range.clone(), layout.clone()),
+        Meaning::Texels { format, size } => Declared::Image(ImageView {
+            format,
+            levels: vec![Level { bytes: range.clone(), size }],
+        }),
+    }
 }
 
 /// Those of one run, the gravest first.

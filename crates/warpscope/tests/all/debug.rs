@@ -195,3 +195,23 @@ fn bad_requests_are_refused_in_words_and_the_session_goes_on() {
     assert!(!ended.stdout.contains('\u{1b}') && ended.stderr.lines().count() == 6, "{ended:?}");
     ended.says("did you mean `step`").says("no code that runs on line 99").says("i + 7: uint = 7");
 }
+
+#[test]
+fn a_job_s_names_mean_whole_buffers_and_the_followed_invocation_is_kept() {
+    let job = "shaders.add.path = 'a.comp'\nbuffers.a.count = 8\nbuffers.c.count = 8\n\
+        [[steps]]\ndispatch = 'add'\ngroups = 2\nbind.data = 'a'\nuniforms.k = 2\n\
+        [[steps]]\ndispatch = 'add'\ngroups = 1\nuniforms.k = 10\n\
+        bind.data = { buffer = 'c', offset = 16, bytes = 16 }\n";
+    let source = shader("uniform uint k;", "data[i] = i + k;");
+    let folder = Folder::with(&[("a.comp", &source), ("job.toml", job)]);
+    for flags in ["", "--dispatch 2"] {
+        let trace = |element| folder.run(&format!("trace job.toml {flags} --element {element}"));
+        trace("c[5]").exits(0).says("c[5] = 11, stored by invocation (1, 0, 0) of dispatch 2");
+        trace("c[1]").exits(0).says("nothing stores to it");
+        trace("nothing[1]").exits(2).says("`a`, `c`");
+    }
+    let ended = debug(&folder, "job.toml", &["c", "p k", "p c[7]", "p a[7]"]).exits(0);
+    ended.says("k: uint = 10").says("c[7]: uint = 13").says("a[7]: uint = 9");
+    let commands = ["break 6", "c", "c", "back continue", "p i * k"];
+    debug(&folder, "job.toml --invocation 5", &commands).exits(0).says("i * k: uint = 10");
+}

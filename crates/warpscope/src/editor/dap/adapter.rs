@@ -1,10 +1,13 @@
 //! The requests that need a launched debugger.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::breakpoints::Breakpoints;
 use super::client::{Client, Request, THREAD};
+use super::early::Early;
 use super::launch::{Launch, Settings};
 use super::sources::{Origin, Sources};
 use super::variables::Variables;
@@ -35,7 +38,10 @@ pub struct Adapter<'a> {
     first: Option<Stop>,
     /// What follows the response to the request in hand.
     sequel: Option<Sequel>,
-    is_at_end: bool,
+    /// Why it stopped last.
+    reason: Reason,
+    /// By the debugger's id: the one that the editor was given before the launch.
+    early_ids: BTreeMap<u64, u32>,
     sources: Sources,
     breakpoints: Breakpoints,
     variables: Variables,
@@ -63,7 +69,8 @@ impl<'a> Adapter<'a> {
             debugger,
             first: Some(first),
             sequel: None,
-            is_at_end: false,
+            reason: Reason::Start,
+            early_ids: BTreeMap::new(),
             sources: Sources::new(origin),
             breakpoints: Breakpoints::default(),
             variables: Variables::default(),
@@ -73,6 +80,27 @@ impl<'a> Adapter<'a> {
     pub fn serve(&mut self, request: &Request) {
         let answer = self.answer(request);
         self.client.respond(request, answer);
+        self.go_on();
+    }
+
+    /// Carries out what came before the launch, and says what became of its breakpoints.
+    pub fn catch_up(&mut self, early: Early) {
+        for (request, ids) in early.requests {
+            let answer = self.answer(&request).unwrap_or_else(|error| {
+                self.client.print(&error.to_string());
+                Value::Null
+            });
+            for (bound, id) in answer["breakpoints"].as_array().into_iter().flatten().zip(ids) {
+                self.early_ids.extend(bound["id"].as_u64().map(|own| (own, id)));
+                let mut body = json!({ "reason": "changed", "breakpoint": bound });
+                body["breakpoint"]["id"] = id.into();
+                self.client.event("breakpoint", body);
+            }
+        }
+        self.go_on();
+    }
+
+    fn go_on(&mut self) {
         match self.sequel.take() {
             Some(Sequel::Resume(motion, direction)) => self.resume(motion, direction),
             Some(Sequel::Announce(stop)) => self.announce(&stop),
@@ -90,6 +118,9 @@ impl<'a> Adapter<'a> {
         let given = &request.arguments;
         // A frame's id is its index plus 1.
         let frame = given["frameId"].as_u64().map_or(0, |id| id.saturating_sub(1) as usize);
+        if request.command == "scopes" && frame >= debugger.frames().len() {
+            return Err(format!("there is no frame {}", frame + 1).into());
+        }
         let frame = frame.min(debugger.frames().len() - 1);
         let expression = given["expression"].as_str().unwrap_or_default();
         match &request.command[..] {
@@ -161,10 +192,20 @@ impl<'a> Adapter<'a> {
     }
 
     fn resume(&mut self, motion: Motion, direction: Direction) {
+        // A step past the invocation's end runs the rest of the work, as one past `main` does.
+        let is_past_end = matches!(self.reason, Reason::Finished | Reason::End)
+            && matches!(motion, Motion::Into | Motion::Over | Motion::Out)
+            && direction == Direction::Forward;
+        let motion = if is_past_end { Motion::Continue } else { motion };
+        if self.settings.no_debug {
+            self.debugger.stops().into_iter().for_each(|(id, _)| _ = self.debugger.remove(id));
+            self.debugger.stop_at_nan(false);
+        }
         let stop = self.debugger.resume(motion, direction);
         let stop =
             stop.unwrap_or_else(|why| Stop { reason: Reason::Paused, text: why.to_string() });
-        let may_stay = self.settings.stop_at_end && !self.settings.no_debug && !self.is_at_end;
+        let may_stay =
+            self.settings.stop_at_end && !self.settings.no_debug && self.reason != Reason::End;
         if stop.reason == Reason::End && motion == Motion::Continue && !may_stay {
             self.client.print(&stop.text);
             self.client.event("exited", json!({ "exitCode": 0 }));
@@ -176,12 +217,13 @@ impl<'a> Adapter<'a> {
 
     fn announce(&mut self, Stop { reason, text }: &Stop) {
         self.variables = Variables::default();
-        self.is_at_end = *reason == Reason::End;
+        self.reason = *reason;
         let [x, y, z] = self.debugger.invocation().global_id;
         self.client.name_thread(format!("invocation ({x}, {y}, {z})"));
+        let known = |id: u32| vec![self.early_ids.get(&id.into()).copied().unwrap_or(id)];
         let (name, hit) = match *reason {
-            Reason::Breakpoint(id) => ("breakpoint", vec![id]),
-            Reason::Watchpoint(id) => ("data breakpoint", vec![id]),
+            Reason::Breakpoint(id) => ("breakpoint", known(id)),
+            Reason::Watchpoint(id) => ("data breakpoint", known(id)),
             Reason::Nan | Reason::Finding => ("exception", Vec::new()),
             Reason::Start => ("entry", Vec::new()),
             Reason::Paused => ("pause", Vec::new()),

@@ -6,12 +6,15 @@
 mod adapter;
 mod breakpoints;
 mod client;
+mod early;
 mod launch;
 mod sources;
 mod variables;
 mod workgroup;
 
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::RecvTimeoutError;
+use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -19,10 +22,15 @@ use warpscope_job::Inputs;
 
 use self::adapter::Adapter;
 use self::client::{Client, Request};
+use self::early::Early;
 use self::launch::Launch;
 use crate::Error;
 use crate::session::debug::{Debugger, Stop};
 use crate::session::{Result, Setup};
+
+/// Breakpoints bind at once only after `launch`, which most clients send straight after
+/// `initialize`. So `initialized`, which asks for them, waits this long for it.
+const LAUNCH_WAIT: Duration = Duration::from_millis(250);
 
 /// What the adapter takes from the command line's debugger, so that both accept the same words.
 pub trait Prompt {
@@ -47,22 +55,36 @@ pub fn serve(prompt: &dyn Prompt) -> Result<()> {
     let (client, requests) = Client::listen();
     let mut adapter: Option<Adapter> = None;
     let mut origin = sources::Origin::default();
-    for request in requests {
+    let (mut early, mut owes_initialized) = (Early::default(), false);
+    loop {
+        let request =
+            match requests.recv_timeout(if owes_initialized { LAUNCH_WAIT } else { Duration::MAX })
+            {
+                Ok(request) => request,
+                Err(RecvTimeoutError::Disconnected) => break,
+                Err(RecvTimeoutError::Timeout) => {
+                    client.event("initialized", Value::Null);
+                    owes_initialized = false;
+                    continue;
+                }
+            };
         let request = request.map_err(|why| Error::bad_input(format!("standard input: {why}")))?;
         match (&request.command[..], &mut adapter) {
             ("initialize", _) => {
                 client.misses_next_stop.store(request.arguments["clientID"] == "hx", Relaxed);
                 origin = sources::Origin::of_client(&request.arguments);
                 client.respond(&request, Ok(adapter::capabilities()));
+                owes_initialized = true;
             }
             ("launch", None) => {
                 let launched = Launch::start(&request, prompt, &client);
                 match launched.map(|launch| Adapter::new(launch, origin, &client, prompt)) {
                     Ok(new) => {
-                        adapter = Some(new);
                         client.respond(&request, Ok(Value::Null));
-                        // Breakpoints can bind only now.
-                        client.event("initialized", Value::Null);
+                        if std::mem::take(&mut owes_initialized) {
+                            client.event("initialized", Value::Null);
+                        }
+                        adapter.insert(new).catch_up(std::mem::take(&mut early));
                     }
                     Err(error) => client.respond(&request, Err(error)),
                 }
@@ -74,7 +96,8 @@ pub fn serve(prompt: &dyn Prompt) -> Result<()> {
             (_, Some(adapter)) => adapter.serve(&request),
             ("workgroup", None) => client.respond(&request, Ok(Value::Null)),
             (command, None) => {
-                client.respond(&request, Err(format!("`{command}` needs a `launch` first").into()));
+                let refusal = || format!("`{command}` needs a `launch` first").into();
+                client.respond(&request, early.keep(&request).ok_or_else(refusal));
             }
         }
     }
@@ -82,7 +105,8 @@ pub fn serve(prompt: &dyn Prompt) -> Result<()> {
 }
 
 fn arguments<T: DeserializeOwned>(request: &Request) -> Answer<T> {
-    let given = request.arguments.as_object().cloned().unwrap_or_default();
+    let mut given = request.arguments.as_object().cloned().unwrap_or_default();
+    given.retain(|_, value| !value.is_null());
     let refusal = |why| format!("the arguments of `{}`: {why}", request.command).into();
     serde_json::from_value(given.into()).map_err(refusal)
 }

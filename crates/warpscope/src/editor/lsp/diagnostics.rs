@@ -71,8 +71,8 @@ pub fn of_problem(problem: &Problem, home: &Path, sources: &Sources) -> Vec<Plac
     if all.iter().all(|(other, _)| *other != uri) {
         let mention = located.first().and_then(|(place, _)| mention(&place.path, home, sources));
         // A finding in another shader of the same job is not this file's.
-        let stops_the_check = matches!(problem.code, "input" | "incomplete");
-        let fallback = (located.is_empty() || stops_the_check).then_some(1);
+        let is_of_whole_run = matches!(problem.code, "input" | "incomplete" | "expectation");
+        let fallback = (located.is_empty() || is_of_whole_run).then_some(1);
         if let Some(line) = mention.filter(|_| severity < INFORMATION).or(fallback) {
             let path = home.display().to_string();
             let place = Place { path, line, columns: None, label: String::new() };

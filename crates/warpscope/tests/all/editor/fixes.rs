@@ -82,3 +82,11 @@ fn a_job_gets_the_barrier_of_its_api() {
         assert!(title.contains(expected), "{title}");
     }
 }
+
+#[test]
+fn a_misspelt_name_in_wgsl_gets_the_nearest_of_the_file() {
+    let text = "@group(0) @binding(0) var<storage, read_write> data: array<u32>;\n\
+        @compute @workgroup_size(1) fn main() { let total = 1u; data[0] = totla; }";
+    let (title, _) = fixed(&Folder::with(&[]), "a.wgsl", text, "input");
+    assert_eq!(title, "Change `totla` to `total`");
+}

@@ -16,6 +16,11 @@ use super::debug::{Console, Opening};
 struct Launched {
     #[command(flatten)]
     opening: Opening,
+    /// With these, every flag of `check` is accepted. No report is written.
+    #[arg(long)]
+    format: Option<String>,
+    #[arg(long)]
+    html: Option<String>,
 }
 
 struct CommandLine;

@@ -12,7 +12,9 @@ use std::path::{Path, PathBuf};
 
 use warpscope_findings::Kind;
 use warpscope_report::Problem;
+use warpscope_shader::nearest_name;
 
+use self::statements::is_word;
 use super::analysis::{Analysis, Verdict};
 use super::messages::{self, Fix, Location};
 use super::sources::{Sources, offset_of, position_of};
@@ -21,6 +23,9 @@ use crate::session::{Edited, identity};
 /// Each proposal costs a check, so only so many findings get them, and each only so many.
 const MOST_FINDINGS: usize = 12;
 const MOST_PROPOSALS: usize = 8;
+
+/// How naga and slangc say it.
+const UNKNOWN_NAME: [&str; 2] = ["no definition in scope for identifier", "undefined identifier"];
 
 #[derive(Clone, PartialEq)]
 struct Edit {
@@ -113,14 +118,25 @@ fn fault(problem: &Problem, edits: &[Edit], sources: &Sources) -> Fault {
     (problem.code, lines)
 }
 
-/// The name that a compiler's error suggests. It needs no check: the text has no verdict to lose.
+/// The name that a compiler's error suggests, or else the file's nearest to one that it does not
+/// know. It needs no check: the text has no verdict to lose.
 fn respelling(error: &Problem, sources: &Sources) -> Option<Proposal> {
-    let (complaint, rest) = error.message.split_once("; did you mean `")?;
-    let (name, place) = (rest.split('`').next()?, error.places.first()?);
+    let place = error.places.first()?;
     let path = identity(Path::new(&place.path));
     let text = sources.text(&path)?;
     let start = offset_of(&text, place);
-    let wrong = text[start..].split(|c: char| !c.is_alphanumeric() && c != '_').next()?;
+    let wrong = text[start..].split(|c| !is_word(c)).next()?;
+    let (complaint, name) = match error.message.split_once("; did you mean `") {
+        Some((complaint, rest)) => (complaint, rest.split('`').next()?),
+        None if UNKNOWN_NAME.iter().any(|words| error.message.contains(words)) => {
+            let code = text.lines().filter_map(|line| line.split("//").next());
+            let words = code.flat_map(|line| line.split(|c| !is_word(c)));
+            let names =
+                words.filter(|it| *it != wrong && it.starts_with(|c: char| !c.is_numeric()));
+            (&*error.message, nearest_name(wrong, names)?)
+        }
+        None => return None,
+    };
     let edit = Edit { path, bytes: start..start + wrong.len(), text: name.to_owned() };
     let proposal = Proposal { title: format!("Change `{wrong}` to `{name}`"), edits: vec![edit] };
     (!wrong.is_empty() && quoted(complaint).any(|it| it == wrong)).then_some(proposal)

@@ -4,7 +4,7 @@ mod interpreter;
 mod show;
 
 use std::fmt::Display;
-use std::io::{self, IsTerminal};
+use std::io::{self, BufRead, IsTerminal};
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -92,7 +92,10 @@ pub fn run(arguments: &Arguments) -> Result<u8> {
     output::print(&printable(&prompt.console.report(&prompt.debugger, &stop)))?;
     match &arguments.commands[..] {
         [] if io::stdin().is_terminal() => prompt.attend(),
-        [] => prompt.follow(io::stdin().lines()),
+        [] => {
+            let lines = io::stdin().lock().split(b'\n');
+            prompt.follow(lines.map(|line| Ok(String::from_utf8_lossy(&line?).into_owned())))
+        }
         given => prompt.follow(given.iter().cloned().map(Ok)),
     }
 }
