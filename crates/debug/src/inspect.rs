@@ -176,7 +176,7 @@ impl Debugger {
         Value {
             name: name.to_owned(),
             expression: expression.to_owned(),
-            type_name: self.target.type_name(&place.layout),
+            type_name: self.target.type_name(&place.layout) + &size_of_image(&place),
             text: datum.to_string(),
             number: datum.number(),
             datum,
@@ -186,6 +186,15 @@ impl Debugger {
             place,
             position,
         }
+    }
+}
+
+/// Such as ` (8 × 2)`, after the type of a whole image of several rows.
+fn size_of_image(place: &Place) -> String {
+    match place.extent().filter(|size| u64::from(size.iter().product::<u32>()) == place.count()) {
+        Some([width, height @ (2..), 1]) => format!(" ({width} × {height})"),
+        Some([width, height, depth @ (2..)]) => format!(" ({width} × {height} × {depth})"),
+        _ => String::new(),
     }
 }
 

@@ -35,10 +35,28 @@ impl Term {
         match self {
             Self::Stored(path) => Ok(Place { offset: path.offset(view)?, ..path.place.clone() }),
             Self::Computed(nodes) => {
-                let components = nodes.iter().map(|node| Ok(node.evaluate(view)?));
-                Ok(Place::literal(nodes[0].scalar, &components.collect::<Result<Vec<_>>>()?))
+                let scalar = settled_type(nodes, view);
+                let component = |node: &Node| Ok(node.clone().converted(scalar).evaluate(view)?);
+                Ok(Place::literal(
+                    scalar,
+                    &nodes.iter().map(component).collect::<Result<Vec<_>>>()?,
+                ))
             }
         }
+    }
+}
+
+/// What is made of plain literals alone has 32 bits, as in a shader, if it fits in them.
+fn settled_type(nodes: &[Node], view: &View<'_>) -> Scalar {
+    let own = nodes[0].scalar;
+    let fits = |bits| match own.is_float() {
+        true => own.to_f64(bits) == 0.0 || (own.to_f64(bits) as f32).is_normal(),
+        false => i32::try_from(own.to_i128(bits)).is_ok(),
+    };
+    match nodes.iter().all(|node| node.is_open && node.evaluate(view).is_ok_and(fits)) {
+        true if own.is_float() => Scalar::F32,
+        true => Scalar::I32,
+        false => own,
     }
 }
 

@@ -59,6 +59,9 @@ fn expressions_follow_the_shader_s_types() {
     cases
         .into_iter()
         .for_each(|(expression, text)| assert_eq!(it.text(expression), text, "{expression}"));
+    let types = ["-7 / 2", "1e2", "1 << 40", "double(0.1)", "p"];
+    let types = types.map(|expression| it.evaluate(expression, 0).unwrap().type_name);
+    assert_eq!(types, ["int", "float", "int64_t", "double", "P"]);
     for child in it.children(&it.evaluate("data[2..]", 0).unwrap(), 0..9) {
         assert_eq!(it.text(&child.expression), child.text);
     }

@@ -7,7 +7,7 @@ use super::outline::Outlines;
 use super::statements::code;
 use super::{DebugInfo, SourceVariable, name_or_id};
 use crate::Shader;
-use crate::listing::result_of;
+use crate::listing::{namesakes, result_of};
 use crate::spirv::{Id, Instruction, Module};
 
 /// slangc keeps a copy of each variable and parameter for debuggers, under this prefix. The
@@ -52,9 +52,11 @@ impl DebugInfo {
 
     /// Names every variable and result as the listing does.
     pub(super) fn name_results(&mut self, module: &Module) {
+        let mut namesakes = namesakes(module);
         for instruction in code(module) {
             let Some((_, id)) = result_of(module, instruction) else { continue };
-            let (name, is_temporary) = (name_or_id(module, id), declared(instruction).is_none());
+            let name = namesakes.remove(&id).unwrap_or_else(|| name_or_id(module, id));
+            let is_temporary = declared(instruction).is_none();
             self.variables.insert(id, SourceVariable { name, scope: None, is_temporary, rank: 0 });
         }
     }

@@ -18,7 +18,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use self::code::Code;
-pub(crate) use self::names::listed_name;
+pub(crate) use self::names::{listed_name, namesakes};
 use crate::Shader;
 use crate::spirv::{Id, Instruction, Module};
 
@@ -58,6 +58,7 @@ struct Writer<'a> {
     /// How often each word is still to come as an operand. Literals count too, which only makes more lines.
     uses: FxHashMap<Id, u32>,
     types: FxHashMap<Id, Id>,
+    namesakes: FxHashMap<Id, String>,
     values: FxHashMap<Id, Code>,
     /// Values that read memory and have uses to come. A store must not overtake them.
     unused_reads: Vec<Id>,
@@ -152,6 +153,7 @@ impl<'a> Writer<'a> {
             stores,
             open,
             jumped_to,
+            namesakes: namesakes(&module),
         };
         writer.name_globals();
         writer

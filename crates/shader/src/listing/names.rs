@@ -1,10 +1,11 @@
 //! The names of variables, members, types and constants.
 
-use ::spirv::{BuiltIn, Decoration, StorageClass};
+use ::spirv::{BuiltIn, Decoration, Op, StorageClass};
+use rustc_hash::FxHashMap;
 
 use super::Writer;
 use super::code::Code;
-use crate::spirv::{ConstantKind, Id, Type, Variable};
+use crate::spirv::{ConstantKind, Id, Module, Type, Variable};
 use crate::{Resource, ResourceKind, Scalar};
 
 const LONGEST_NAME: usize = 48;
@@ -14,6 +15,9 @@ const MOST_PARTS: usize = 4;
 
 impl Writer<'_> {
     pub(super) fn name(&self, id: Id) -> String {
+        if let Some(name) = self.namesakes.get(&id) {
+            return name.clone();
+        }
         // glslang adds the types of a function's parameters to its name.
         let given = self.module.name(id).and_then(|name| name.split('(').next());
         given.map_or_else(|| format!("%{id}"), shortened)
@@ -127,6 +131,23 @@ impl Writer<'_> {
 
 fn shortened(name: &str) -> String {
     name.chars().filter(|c| !c.is_control()).take(LONGEST_NAME).collect()
+}
+
+/// The names of the variables that share one within a function, with their ids added: `x_12`.
+pub(crate) fn namesakes(module: &Module) -> FxHashMap<Id, String> {
+    let (mut function, mut all) = (0, Vec::new());
+    for instruction in &module.instructions {
+        match (instruction.op, instruction.operands) {
+            (Op::Function, &[_, id, ..]) => function = id,
+            (Op::Variable | Op::FunctionParameter, &[_, id, ..]) if function != 0 => {
+                all.extend(module.name(id).map(|name| ((function, name), id)));
+            }
+            _ => {}
+        }
+    }
+    all.sort_unstable();
+    let alike = all.chunk_by(|a, b| a.0 == b.0).filter(|alike| alike.len() > 1).flatten();
+    alike.map(|&((_, name), id)| (id, format!("{}_{id}", shortened(name)))).collect()
 }
 
 /// What the listing calls a resource.

@@ -215,3 +215,16 @@ fn a_job_s_names_mean_whole_buffers_and_the_followed_invocation_is_kept() {
     let commands = ["break 6", "c", "c", "back continue", "p i * k"];
     debug(&folder, "job.toml --invocation 5", &commands).exits(0).says("i * k: uint = 10");
 }
+
+#[test]
+fn variables_of_one_name_are_told_apart_in_a_listing() {
+    let source = shader("", "uint x = 11u;\n{ uint x = 113u; data[0] = x; }\ndata[1] = x;");
+    let language = warpscope_shader::Language::Glsl;
+    let compiled = warpscope_shader::compile("a", &source, language, &Default::default());
+    let folder = Folder::with(&[]);
+    folder.write("a.spv", bytemuck::cast_slice::<u32, u8>(&compiled.unwrap().words));
+    let ended = debug(&folder, "a.spv", &["step 99", "locals"]).exits(0);
+    let own = ended.stdout.lines().filter(|line| line.starts_with("x_"));
+    let values: Vec<_> = own.filter_map(|line| line.split(" = ").nth(1)).collect();
+    assert_eq!(values, ["11", "113"], "{ended:?}");
+}

@@ -90,3 +90,34 @@ fn a_misspelt_name_in_wgsl_gets_the_nearest_of_the_file() {
     let (title, _) = fixed(&Folder::with(&[]), "a.wgsl", text, "input");
     assert_eq!(title, "Change `totla` to `total`");
 }
+
+#[test]
+fn a_job_whose_shaders_are_of_two_apis_gets_a_barrier_that_suits_both() {
+    let first = shader("uniform uint k;", "data[i] = k;");
+    let second = shader("layout(push_constant) uniform P { uint n; };", "data[i] += n;");
+    let folder = Folder::with(&[("a.comp", &first), ("b.comp", &second)]);
+    let job = "shaders.a.path = 'a.comp'\nshaders.b.path = 'b.comp'\nbuffers.data.count = 4\n\
+        [[steps]]\ndispatch = 'a'\ngroups = 1\nuniforms.k = 1\n\
+        [[steps]]\ndispatch = 'b'\ngroups = 1\nuniforms.n = 1\n";
+    let (title, _) = fixed(&folder, "job.toml", job, "missing-barrier");
+    assert!(title.contains("[\"all\"]"), "{title}");
+}
+
+#[test]
+fn a_failed_expectation_lies_at_its_step() {
+    let folder = Folder::with(&[("a.comp", &shader("", "data[i] = i;"))]);
+    let job = "shaders.a.path = 'a.comp'\nbuffers.data.count = 4\n\
+        [[steps]]\ndispatch = 'a'\ngroups = 1\n[[steps]]\nbarrier = ['all']\n\
+        [[steps]]\nread = 'data'\nexpect = [9, 9, 9, 9]\n";
+    let mut editor = Editor::start(&folder);
+    folder.write("job.toml", job);
+    editor.type_in("job.toml", job);
+    assert_eq!(editor.finds("job.toml", "expectation")["range"]["start"]["line"], 8);
+}
+
+#[test]
+fn a_barrier_between_statements_of_one_line_is_titled_so() {
+    let text = shader("shared uint s[4];", "s[i % 4] = i; data[i] = s[(i + 1) % 4];");
+    let (title, _) = fixed(&Folder::with(&[]), "a.comp", &text, "race");
+    assert_eq!(title, "Insert `barrier();` in line 6");
+}

@@ -101,8 +101,10 @@ fn insertions(code: &Code, [earlier, later]: [usize; 2], barrier: &str) -> Vec<P
         let edits = gaps.into_iter().map(|gap| Some(code.insert(gap?, barrier)));
         let edits: Vec<Edit> = edits.collect::<Option<_>>()?;
         let line = |edit: &Edit| position_of(&code.text, edit.bytes.start - 1).line + 1;
-        let lines: Vec<_> = edits.iter().map(|edit| format!("line {}", line(edit))).collect();
-        Some(Proposal { title: format!("Insert `{barrier}` after {}", lines.join(" and ")), edits })
+        let side = |edit: &Edit| if edit.text.ends_with('\n') { "after" } else { "in" };
+        let lines: Vec<_> =
+            edits.iter().map(|it| format!("{} line {}", side(it), line(it))).collect();
+        Some(Proposal { title: format!("Insert `{barrier}` {}", lines.join(" and ")), edits })
     };
     choices.into_iter().filter_map(propose).collect()
 }

@@ -12,13 +12,19 @@ use crate::session::identity;
 pub fn propose(finding: &Finding, sources: &Sources) -> Option<Vec<Proposal>> {
     let [_, later] = &finding.steps[..] else { return None };
     let (file, line) = later.place.as_ref()?;
-    let barrier = format!("barrier = [{}]", barrier(finding.help.as_ref()?)?);
     let path = identity(Path::new(file));
     let name = path.file_name()?.display();
-    let title = format!("Add `{barrier}` to {name}, before {}", later.step);
-    let all = insertions(&sources.text(&path)?, *line, &barrier)?.into_iter();
-    let edits = all.map(|(at, text)| vec![Edit::insert(&path, at, text)]);
-    Some(edits.map(|edits| Proposal { title: title.clone(), edits }).collect())
+    let (text, mut proposals) = (sources.text(&path)?, Vec::new());
+    // A barrier in one API's words decides the job's API, which not all of its shaders may suit.
+    for parts in [barrier(finding.help.as_ref()?)?, "\"all\"".to_owned()] {
+        let barrier = format!("barrier = [{parts}]");
+        let title = format!("Add `{barrier}` to {name}, before {}", later.step);
+        for (at, text) in insertions(&text, *line, &barrier)? {
+            let edits = vec![Edit::insert(&path, at, text)];
+            proposals.push(Proposal { title: title.clone(), edits });
+        }
+    }
+    Some(proposals)
 }
 
 /// The ways to put a step before the one that has its action on this line, in that step's style.
