@@ -153,7 +153,7 @@ impl<'a> Writer<'a> {
             stores,
             open,
             jumped_to,
-            namesakes: namesakes(&module),
+            namesakes: namesakes(module),
         };
         writer.name_globals();
         writer
