@@ -35,10 +35,28 @@ impl Term {
         match self {
             Self::Stored(path) => Ok(Place { offset: path.offset(view)?, ..path.place.clone() }),
             Self::Computed(nodes) => {
-                let components = nodes.iter().map(|node| Ok(node.evaluate(view)?));
-                Ok(Place::literal(nodes[0].scalar, &components.collect::<Result<Vec<_>>>()?))
+                let scalar = settled_type(nodes, view);
+                let component = |node: &Node| Ok(node.clone().converted(scalar).evaluate(view)?);
+                Ok(Place::literal(
+                    scalar,
+                    &nodes.iter().map(component).collect::<Result<Vec<_>>>()?,
+                ))
             }
         }
+    }
+}
+
+/// What is made of plain literals alone has 32 bits, as in a shader, if it fits in them.
+fn settled_type(nodes: &[Node], view: &View<'_>) -> Scalar {
+    let own = nodes[0].scalar;
+    let fits = |bits| match own.is_float() {
+        true => own.to_f64(bits) == 0.0 || (own.to_f64(bits) as f32).is_normal(),
+        false => i32::try_from(own.to_i128(bits)).is_ok(),
+    };
+    match nodes.iter().all(|node| node.is_open && node.evaluate(view).is_ok_and(fits)) {
+        true if own.is_float() => Scalar::F32,
+        true => Scalar::I32,
+        false => own,
     }
 }
 
@@ -96,7 +114,7 @@ impl Binder<'_> {
             Layout::Vector { .. } => (0..).map_while(|at| path.place.part(at)).map(read).collect(),
             _ => read(path.place.clone()).map(|node| vec![node]),
         };
-        let name = || self.target.spelling.type_name(&path.place.layout);
+        let name = || self.target.type_name(&path.place.layout);
         nodes
             .map_or_else(|| invalid(format!("expected a number or a vector, not `{}`", name())), Ok)
     }
@@ -147,7 +165,7 @@ impl Binder<'_> {
         match path.place.elements() {
             Some(_) => Ok(path),
             None => {
-                let name = self.target.spelling.type_name(&path.place.layout);
+                let name = self.target.type_name(&path.place.layout);
                 invalid(format!("`{name}` cannot be indexed"))
             }
         }
@@ -248,7 +266,7 @@ fn type_named(name: &str) -> Option<(Scalar, usize)> {
     types.into_iter().flatten().find_map(|(scalar, count)| {
         let layout = crate::place::vector(scalar, count);
         let spelt =
-            [Spelling::Glsl, Spelling::Wgsl, Spelling::Hlsl].map(|it| it.type_name(&layout));
+            [Spelling::Glsl, Spelling::Wgsl, Spelling::Hlsl].map(|it| it.type_name(&layout, &[]));
         let is_short_wgsl =
             scalar.bytes() == 4 && name == format!("vec{count}{}", &scalar.name()[..1]);
         (spelt.iter().any(|it| it == name) || is_short_wgsl).then_some((scalar, count as usize))
