@@ -6,7 +6,7 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import * as path from "node:path";
 import { createInterface } from "node:readline";
 import { test, type TestContext } from "node:test";
-import { chromium, type FrameLocator, type Page } from "playwright-core";
+import { chromium, type FrameLocator, type Locator, type Page } from "playwright-core";
 import { folderWith, read, repository, WARPSCOPE } from "./support";
 
 const SETTINGS = {
@@ -93,15 +93,22 @@ async function goToLine(page: Page, line: number, column: number): Promise<void>
   await page.locator(".statusbar", { hasText: `Ln ${line}, Col ${column}` }).waitFor();
 }
 
-async function pickAction(page: Page, title: string): Promise<void> {
-  await goToLine(page, 16, 10);
-  await page.locator(".lightBulbWidget, .codicon-gutter-lightbulb-auto-fix").first().waitFor();
-  const menu = page.locator(".action-widget", { hasText: title }).first();
-  // VS Code cancels the request if its own, which follows a move of the cursor, comes later.
-  for (let tries = 0; tries < 10 && !(await menu.isVisible()); tries++) {
-    await page.keyboard.press("Control+.");
-    await menu.waitFor({ timeout: 5000 }).catch(() => undefined);
+/**
+ * Presses keys at the race until a widget shows. VS Code drops a request if its own, which follows a
+ * move of the cursor or a new finding, comes later.
+ */
+async function open(page: Page, keys: string[], widget: Locator): Promise<void> {
+  for (let tries = 0; tries < 12 && !(await widget.isVisible()); tries++) {
+    await goToLine(page, 16, 10);
+    for (const key of keys) await page.keyboard.press(key);
+    await widget.waitFor({ timeout: 5000 }).catch(() => page.keyboard.press("Escape"));
   }
+  await widget.waitFor();
+}
+
+async function pickAction(page: Page, title: string): Promise<void> {
+  const menu = page.locator(".action-widget", { hasText: title }).first();
+  await open(page, ["Control+."], menu);
   await menu.getByText(title).waitFor();
   await screenshot(page, "actions");
   for (const row of await menu.locator(".monaco-list-row.action").allInnerTexts()) {
@@ -122,13 +129,8 @@ async function debugTheRace(page: Page): Promise<void> {
 
 async function seeTheRace(page: Page): Promise<void> {
   await page.locator(".squiggly-error").waitFor();
-  await goToLine(page, 16, 10);
-  await page.locator(".lightBulbWidget, .codicon-gutter-lightbulb-auto-fix").first().waitFor();
-  await page.keyboard.press("Control+k");
-  await page.keyboard.press("Control+i");
-  await page
-    .locator(".monaco-hover", { hasText: /is written while another.*conflict-free/s })
-    .waitFor();
+  const hasText = /is written while another.*conflict-free/s;
+  await open(page, ["Control+k", "Control+i"], page.locator(".monaco-hover", { hasText }));
   await screenshot(page, "race");
   await page.keyboard.press("Escape");
 }
