@@ -1,6 +1,22 @@
 use ash::vk::{self, DescriptorType as Type};
 
+use super::client::{Buffer, Client, Pipeline};
 use super::{Program, increment};
+
+/// A pipeline that increments a buffer, and an allocated set that holds this one.
+unsafe fn increment_with_set(client: &Client, buffer: Buffer) -> (Pipeline, vk::DescriptorSet) {
+    let add =
+        client.pipeline_with("add", &increment(), &[Type::STORAGE_BUFFER], Default::default());
+    let set = client.new_set(add, Type::STORAGE_BUFFER);
+    point_at(client, set, buffer);
+    (add, set)
+}
+
+unsafe fn point_at(client: &Client, set: vk::DescriptorSet, buffer: Buffer) {
+    let write =
+        vk::WriteDescriptorSet::default().dst_set(set).descriptor_type(Type::STORAGE_BUFFER);
+    client.device.update_descriptor_sets(&[write.buffer_info(&[buffer.whole()])], &[]);
+}
 
 #[test]
 #[ignore = "needs the Vulkan loader"]
@@ -69,12 +85,9 @@ fn a_shader_reaches_a_buffer_through_its_address() {
 #[ignore = "needs the Vulkan loader"]
 fn a_changed_set_or_a_destroyed_buffer_is_not_clean() {
     let program = Program::new(|client, variant| unsafe {
-        let (device, kind) = (&client.device, Type::STORAGE_BUFFER);
+        let device = &client.device;
         let [first, second] = ["first", "second"].map(|name| client.buffer(name, &[0; 4]));
-        let add = client.pipeline_with("add", &increment(), &[kind], Default::default());
-        let set = client.new_set(add, kind);
-        let write = vk::WriteDescriptorSet::default().dst_set(set).descriptor_type(kind);
-        device.update_descriptor_sets(&[write.buffer_info(&[first.whole()])], &[]);
+        let (add, set) = increment_with_set(client, first);
         if variant == "destroyed" {
             device.destroy_buffer(first.handle, None);
         }
@@ -82,7 +95,7 @@ fn a_changed_set_or_a_destroyed_buffer_is_not_clean() {
             client.bind_set(commands, add, set, &[]);
             device.cmd_dispatch(commands, 1, 1, 1);
             if variant == "changed" {
-                device.update_descriptor_sets(&[write.buffer_info(&[second.whole()])], &[]);
+                point_at(client, set, second);
             }
         });
     });
@@ -97,12 +110,9 @@ fn a_changed_set_or_a_destroyed_buffer_is_not_clean() {
 #[ignore = "needs the Vulkan loader"]
 fn objects_must_be_left_alone_until_the_host_has_waited() {
     let program = Program::new(|client, variant| unsafe {
-        let (device, kind) = (&client.device, Type::STORAGE_BUFFER);
+        let device = &client.device;
         let [first, second] = ["first", "second"].map(|name| client.buffer(name, &[0; 4]));
-        let add = client.pipeline_with("add", &increment(), &[kind], Default::default());
-        let set = client.new_set(add, kind);
-        let write = vk::WriteDescriptorSet::default().dst_set(set).descriptor_type(kind);
-        device.update_descriptor_sets(&[write.buffer_info(&[first.whole()])], &[]);
+        let (add, set) = increment_with_set(client, first);
         let fence = client.submit(|commands| {
             client.bind_set(commands, add, set, &[]);
             device.cmd_dispatch(commands, 1, 1, 1);
@@ -110,7 +120,7 @@ fn objects_must_be_left_alone_until_the_host_has_waited() {
         if variant.is_empty() {
             client.wait(fence);
         }
-        device.update_descriptor_sets(&[write.buffer_info(&[second.whole()])], &[]);
+        point_at(client, set, second);
         device.reset_command_pool(client.pool, Default::default()).unwrap();
         device.destroy_pipeline(add.handle, None);
         device.free_memory(first.memory, None);
