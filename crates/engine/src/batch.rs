@@ -2,9 +2,9 @@
 
 use warpscope_kernel::{Geometry, SiteId};
 use warpscope_lanes::{IndexSummary, Registers};
-use warpscope_native::{Path, Paths};
 
 use crate::code::Code;
+use crate::paths::{Path, Paths};
 use crate::undefined::Taints;
 use crate::{Batch, Mask};
 
@@ -58,6 +58,8 @@ pub(crate) struct BatchState {
     pub next: Option<usize>,
     /// `next` counts among the compiled instructions.
     pub in_compiled: bool,
+    /// It runs only the lanes that a region's machine code has left.
+    pub stops_at_region_end: bool,
     /// The other lanes.
     pub parked: Paths,
     /// By waiting loop.
@@ -78,6 +80,7 @@ impl BatchState {
             current: Path { block: 0, lanes: Mask::NONE },
             next: None,
             in_compiled: false,
+            stops_at_region_end: false,
             parked: Paths::default(),
             laps: vec![None; waiting_loops],
             spun: None,

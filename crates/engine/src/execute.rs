@@ -4,10 +4,10 @@ use std::sync::atomic::{Ordering, fence};
 
 use warpscope_kernel::{BlockId, SiteId, Value};
 use warpscope_lanes::{Active, Slot};
-use warpscope_native::{Path, ProgramCounter};
 
 use crate::batch::{BatchState, Pause};
 use crate::code::{Block, Exit, Instruction, Jump, Move, Operands};
+use crate::paths::Path;
 use crate::shared::SharedMemory;
 use crate::thread::Thread;
 use crate::{Arrival, MarkEvent, Mask, ValueUse};
@@ -21,14 +21,15 @@ pub(crate) struct Executor<'e, 'a> {
 
 /// The instruction that runs, and its lanes.
 pub(crate) struct Position {
-    pub place: ProgramCounter,
+    pub block: u32,
+    pub position: usize,
     pub active: Active,
 }
 
 impl From<Path> for Position {
     #[inline(always)]
     fn from(path: Path) -> Self {
-        Self { place: ProgramCounter { block: path.block, position: 0 }, active: path.lanes.into() }
+        Self { block: path.block, position: 0, active: path.lanes.into() }
     }
 }
 
@@ -37,21 +38,12 @@ impl Executor<'_, '_> {
     /// an undefined value.
     pub fn run_prologue(&mut self) -> bool {
         let lanes = self.thread.kernel.geometry.lanes_per_batch as usize;
-        self.run_straight(&self.thread.code.blocks[0].instructions, &Mask::range(0..lanes).into());
-        self.batch.taints.is_active()
-    }
-
-    /// For instructions that cannot pause.
-    #[inline(never)]
-    pub fn run_straight(&mut self, instructions: &[Instruction], active: &Active) {
-        self.thread.code.simd.within(
+        let (code, all) = (self.thread.code, Mask::range(0..lanes).into());
+        code.simd.within(
             #[inline(always)]
-            || {
-                for instruction in instructions {
-                    self.instruction(instruction, active);
-                }
-            },
+            || code.blocks[0].instructions.iter().for_each(|it| _ = self.instruction(it, &all)),
         );
+        self.batch.taints.is_active()
     }
 
     pub fn run(&mut self) -> Pause {
@@ -65,36 +57,37 @@ impl Executor<'_, '_> {
     fn run_blocks(&mut self) -> Pause {
         let blocks = &self.thread.code.blocks;
         let mut at = Position::from(self.batch.current);
-        at.place.position = self.batch.next.take().unwrap_or_else(|| self.enter(&at));
+        at.position = self.batch.next.take().unwrap_or_else(|| self.enter(&at));
         let pause = loop {
-            if self.batch.in_compiled {
-                self.advance(&mut at);
-            }
-            let ProgramCounter { block, position } = at.place;
+            let Position { block, position, .. } = at;
             let instructions = match &self.thread.native {
-                Some(native) if self.batch.in_compiled => &native.blocks[block as usize],
+                Some(native) if self.batch.in_compiled => &native.compiled.blocks[block as usize],
                 _ => &blocks[block as usize].instructions,
             };
             if let Some(instruction) = instructions.get(position) {
-                at.place.position += 1;
-                if let Some(pause) = self.instruction(instruction, &at.active) {
-                    self.batch.next = Some(at.place.position);
+                at.position += 1;
+                let pause = match *instruction {
+                    Instruction::Region(number) => self.region(number, &mut at),
+                    _ => self.instruction(instruction, &at.active),
+                };
+                if let Some(pause) = pause {
+                    self.batch.next = Some(at.position);
                     break pause;
                 }
             } else if let Some(pause) = self.leave(&blocks[block as usize], &mut at) {
                 break pause;
             } else {
-                at.place.position = self.enter(&at);
+                at.position = self.enter(&at);
             }
         };
-        self.batch.current = Path { block: at.place.block, lanes: at.active.lanes };
+        self.batch.current = Path { block: at.block, lanes: at.active.lanes };
         pause
     }
 
     /// Returns the first instruction to run.
     #[inline(always)]
-    fn enter(&mut self, at: &Position) -> usize {
-        let (index, lanes) = (at.place.block, &at.active.lanes);
+    pub fn enter(&mut self, at: &Position) -> usize {
+        let (index, lanes) = (at.block, &at.active.lanes);
         self.thread.reached[index as usize] = true;
         if self.thread.interests.control_flow {
             self.thread.tell(|o| o.block(&self.batch.identity, BlockId(index), lanes));
@@ -129,7 +122,10 @@ impl Executor<'_, '_> {
             &Instruction::RequireUniform(check, index) => {
                 self.require_uniform(check, index, &active.lanes);
             }
-            Instruction::Segment(segment) => self.segment(segment, active),
+            Instruction::Region(_) => {}
+            Instruction::RegionEnd => {
+                return self.batch.stops_at_region_end.then_some(Pause::Ready);
+            }
             &Instruction::ShiftSummary { from, addend, to } => {
                 let addend = self.batch.registers.word(addend, 0);
                 self.batch.summaries[to] = self.batch.summaries[from].shifted(addend);
@@ -241,16 +237,10 @@ impl Executor<'_, '_> {
         let jump = match &block.exit {
             Exit::Jump(jump) => jump,
             Exit::Branch(condition, jumps) => self.branch(*condition, jumps, block.word, at),
-            Exit::Return => {
-                let Some(path) = self.batch.parked.take_up_to(u32::MAX) else {
-                    return Some(Pause::Ended);
-                };
-                *at = path.into();
-                return None;
-            }
+            Exit::Return => return self.take_parked(at),
         };
         self.run_moves(jump, &at.active);
-        at.place.block = jump.target;
+        at.block = jump.target;
         if jump.goes_back {
             // Parked lanes wait past the loop, so there are none to meet.
             if !self.thread.has_steps() {
@@ -258,10 +248,18 @@ impl Executor<'_, '_> {
             }
             return self.end_lap(jump.closes_wait?, &at.active.lanes);
         }
-        if let Some(earliest) = self.batch.parked.take_up_to(at.place.block) {
-            let own = Path { block: at.place.block, lanes: at.active.lanes };
+        if let Some(earliest) = self.batch.parked.take_up_to(at.block) {
+            let own = Path { block: at.block, lanes: at.active.lanes };
             *at = self.batch.earlier_of(earliest, own).into();
         }
+        None
+    }
+
+    /// The active lanes have ended.
+    #[inline(always)]
+    pub fn take_parked(&mut self, at: &mut Position) -> Option<Pause> {
+        let Some(path) = self.batch.parked.take_up_to(u32::MAX) else { return Some(Pause::Ended) };
+        *at = path.into();
         None
     }
 
@@ -281,8 +279,7 @@ impl Executor<'_, '_> {
         let holds = self.batch.registers.mask(condition);
         if self.thread.interests.control_flow {
             let identity = &self.batch.identity;
-            self.thread
-                .tell(|o| o.branch(identity, BlockId(at.place.block), lanes, &(*lanes & holds)));
+            self.thread.tell(|o| o.branch(identity, BlockId(at.block), lanes, &(*lanes & holds)));
         }
         if condition.is_uniform() {
             return &jumps[usize::from(holds.0[0] == 0)];

@@ -2,9 +2,10 @@
 
 use warpscope_kernel::{Builtin, Storage, VariableId};
 use warpscope_lanes::Slot;
-use warpscope_memory::{Descriptor, ImageView};
+use warpscope_memory::Descriptor;
 
 use crate::Mask;
+use crate::batch::BatchState;
 use crate::code::Operands;
 use crate::execute::Executor;
 use crate::thread::Thread;
@@ -19,13 +20,6 @@ impl<'a> Thread<'a> {
     }
 }
 
-pub(crate) fn image_of(descriptor: &Descriptor) -> Option<&ImageView> {
-    match descriptor {
-        Descriptor::Image(view) | Descriptor::Combined(view, _) => Some(view),
-        _ => None,
-    }
-}
-
 /// The quotient and the remainder, without a division where one is not needed.
 #[inline(always)]
 fn divide(a: u64, b: u64) -> (u64, u64) {
@@ -33,6 +27,31 @@ fn divide(a: u64, b: u64) -> (u64, u64) {
         _ if a < b => (0, a),
         _ if b.is_power_of_two() => (a >> b.trailing_zeros(), a & (b - 1)),
         _ => (a / b, a % b),
+    }
+}
+
+impl BatchState {
+    #[inline(always)]
+    pub fn set_workgroup_ids(&mut self, thread: &Thread<'_>) {
+        let (launch, stride) = (thread.launch, thread.kernel.geometry.stride as usize);
+        for (axis, slot) in thread.code.slots.workgroup_ids.into_iter().enumerate() {
+            let Some(slot) = slot else { continue };
+            let (count, base) = (launch.groups[axis], launch.base_group[axis]);
+            let period: u64 = launch.groups[..axis].iter().map(|&n| u64::from(n)).product();
+            let (passed, mut phase) = divide(self.identity.first_group, period);
+            let mut id = divide(passed, count.into()).1 as u32;
+            if slot.is_uniform() {
+                self.registers.fill(slot, id.wrapping_add(base).into());
+                continue;
+            }
+            for lanes in self.registers.words_mut(slot).chunks_mut(stride) {
+                lanes.fill(id.wrapping_add(base));
+                phase += 1;
+                if phase == period {
+                    (phase, id) = (0, if id + 1 == count { 0 } else { id + 1 });
+                }
+            }
+        }
     }
 }
 
@@ -51,23 +70,7 @@ impl Executor<'_, '_> {
                 let indices = (identity.first_lane..geometry.stride).cycle();
                 registers.words_mut(slot).iter_mut().zip(indices).for_each(|(to, i)| *to = i);
             }
-            Builtin::WorkgroupId(axis) => {
-                let axis = usize::from(axis);
-                let (count, base) = (launch.groups[axis], launch.base_group[axis]);
-                let period: u64 = launch.groups[..axis].iter().map(|&n| u64::from(n)).product();
-                let (passed, mut phase) = divide(identity.first_group, period);
-                let mut id = divide(passed, count.into()).1 as u32;
-                if slot.is_uniform() {
-                    return registers.fill(slot, id.wrapping_add(base).into());
-                }
-                for lanes in registers.words_mut(slot).chunks_mut(geometry.stride as usize) {
-                    lanes.fill(id.wrapping_add(base));
-                    phase += 1;
-                    if phase == period {
-                        (phase, id) = (0, if id + 1 == count { 0 } else { id + 1 });
-                    }
-                }
-            }
+            Builtin::WorkgroupId(_) => unreachable!("it is copied from a register of its own"),
         }
     }
 
@@ -82,7 +85,8 @@ impl Executor<'_, '_> {
     pub fn image_size(&mut self, variable: VariableId, operands: &Operands, lanes: &Mask) {
         let descriptors = self.thread.descriptors(variable);
         self.query(operands, lanes, |element, level| {
-            let levels = descriptors.get(element).and_then(image_of).map_or(&[][..], |v| &v.levels);
+            let levels =
+                descriptors.get(element).and_then(Descriptor::image).map_or(&[][..], |v| &v.levels);
             let [x, y, z] = levels.get(level).map_or([0; 3], |level| level.size);
             [x, y, z, levels.len() as u32]
         });

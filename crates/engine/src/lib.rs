@@ -10,6 +10,7 @@ mod native;
 mod numeric;
 mod observer;
 mod parallel;
+mod paths;
 mod placement;
 mod schedule;
 mod shared;
@@ -17,6 +18,7 @@ mod subgroup;
 mod taint;
 mod thread;
 mod undefined;
+mod versions;
 mod waiting;
 mod workgroup;
 
@@ -24,10 +26,10 @@ use std::sync::Arc;
 
 use code::Code;
 pub use launch::*;
-pub use native::Compiling;
-use native::Versions;
 pub use observer::*;
-use warpscope_kernel::Kernel;
+pub use versions::Compiling;
+use versions::Versions;
+use warpscope_kernel::{Kernel, MAX_LANES};
 pub use warpscope_lanes::{CHUNK, CHUNKS, Mask, Simd, set_bits, widest};
 
 /// A kernel, ready to run.

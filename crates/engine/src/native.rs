@@ -1,230 +1,128 @@
-//! When a thread uses machine code, and how it runs a segment.
+//! Runs a region as machine code, and interprets the lanes that the code leaves.
 
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use warpscope_native::{Batch, Outcome, Region};
 
-use warpscope_kernel::Kernel;
-use warpscope_lanes::Active;
-use warpscope_memory::{BufferRange, Descriptor};
-use warpscope_native::{BoundModule, Home, Progress};
-
-use crate::code::{Candidate, Compiled, FIRST_TABLE, Instruction, Segment, Watching};
+use crate::batch::Pause;
 use crate::execute::{Executor, Position};
-use crate::thread::Thread;
-use crate::{Mask, Place, Simd};
-
-/// Compiling an instruction takes about as long as interpreting it this often.
-const STEPS_PER_INSTRUCTION: u64 = 100;
-const MOST_VERSIONS: usize = 8;
-/// About what a core's own cache holds.
-const CACHE_BYTES: u32 = 1 << 20;
-
-/// When a kernel becomes machine code.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Compiling {
-    Never,
-    /// Once it has run for as long as compiling takes.
-    WhenHot,
-    Always,
-}
-
-impl Compiling {
-    /// As `WARPSCOPE_COMPILE` says.
-    pub fn from_environment() -> Self {
-        match std::env::var("WARPSCOPE_COMPILE").as_deref() {
-            Ok("never") => Self::Never,
-            Ok("always") => Self::Always,
-            _ => Self::WhenHot,
-        }
-    }
-}
-
-struct Version {
-    /// For each access that could be compiled: whether this version does.
-    holds: Vec<bool>,
-    watching: Watching,
-    compiled: Option<Compiled>,
-}
-
-/// A kernel's machine code, for each set of accesses that nobody watches.
-pub(crate) struct Versions {
-    simd: Simd,
-    /// The steps of the threads that have finished, and how many make compiling worthwhile.
-    heat: AtomicU64,
-    threshold: u64,
-    candidates: OnceLock<Vec<Candidate>>,
-    versions: [OnceLock<Version>; MOST_VERSIONS],
-}
-
-impl Versions {
-    pub fn new(kernel: &Kernel, simd: Simd, when: Compiling) -> Self {
-        let threshold = match when {
-            Compiling::Never => u64::MAX,
-            Compiling::WhenHot => {
-                STEPS_PER_INSTRUCTION * kernel.function.instructions().count() as u64
-            }
-            Compiling::Always => 0,
-        };
-        let (heat, candidates, versions) = Default::default();
-        Self { simd, heat, threshold, candidates, versions }
-    }
-
-    pub fn add_heat(&self, steps: u64) {
-        self.heat.fetch_add(steps, Relaxed);
-    }
-}
-
-/// The version that a thread runs.
-pub(crate) struct Native<'a> {
-    pub blocks: &'a [Vec<Instruction>],
-    holds: &'a [bool],
-    bound: BoundModule<'a>,
-}
-
-impl<'a> Thread<'a> {
-    /// Turns to machine code if the kernel is hot, and otherwise looks again from time to time.
-    pub fn warm_up(&mut self) {
-        let Versions { heat, threshold, .. } = &self.program.versions;
-        self.awaits_heat = heat.load(Relaxed).saturating_add(self.steps) < *threshold;
-        if !self.awaits_heat {
-            self.choose_version();
-        }
-    }
-
-    /// Between workgroups: the observer may have come to ignore more.
-    pub fn follow_observer(&mut self) {
-        if self.native.is_some() && self.observer.is_some() {
-            self.choose_version();
-        }
-    }
-
-    fn choose_version(&mut self) {
-        let (kernel, code, all) = (self.kernel, self.code, &self.program.versions);
-        let candidates = all.candidates.get_or_init(|| Candidate::all(kernel, code));
-        let holds: Vec<_> = candidates.iter().map(|candidate| self.allows(candidate)).collect();
-        if self.native.as_ref().is_some_and(|native| native.holds == holds) {
-            return;
-        }
-        let follows_undefined = self.interests.undefined_values;
-        let watching = Watching { is_observed: self.observer.is_some(), follows_undefined };
-        let compile = || {
-            let held = candidates.iter().zip(&holds).filter(|(_, held)| **held);
-            let accesses = held.map(|(access, _)| access);
-            let is_large = |home| match home {
-                Home::Buffer(number) => self.buffer(number).is_some_and(|it| it.len > CACHE_BYTES),
-                Home::Shared { .. } | Home::Private { .. } => false,
-            };
-            let compiled = Compiled::new(kernel, code, all.simd, accesses, is_large, watching);
-            Version { holds: holds.clone(), watching, compiled }
-        };
-        let mut versions = all.versions.iter().map(|version| version.get_or_init(compile));
-        if let Some(Version { holds, compiled: Some(compiled), .. }) =
-            versions.find(|version| version.holds == holds && version.watching == watching)
-            && let Some(bound) = compiled.module.bind(|number| self.buffer(number))
-        {
-            self.native = Some(Native { blocks: &compiled.blocks, holds, bound });
-        }
-    }
-
-    fn buffer(&self, number: u32) -> Option<&'a BufferRange> {
-        if let Some(variable) = number.checked_sub(FIRST_TABLE) {
-            return self.code.tables.get(variable as usize)?.as_ref();
-        }
-        match self.launch.bindings.get(number as usize)?.first()? {
-            Descriptor::Buffer(range) => Some(range),
-            _ => None,
-        }
-    }
-
-    fn allows(&self, candidate: &Candidate) -> bool {
-        let (place, len) = match candidate.access.home {
-            Home::Private { len, .. } => return candidate.access.is_possible(true, len),
-            Home::Shared { len, .. } => (Place::Shared, len),
-            Home::Buffer(resource) => {
-                let Some(range) = self.buffer(resource) else { return false };
-                if range.offset % 4 != 0
-                    || self.launch.written_record(&range.allocation, range.bytes()).is_some()
-                {
-                    return false;
-                }
-                (Place::Allocation(&range.allocation), range.len)
-            }
-        };
-        self.observer.as_ref().is_none_or(|observer| observer.ignores(candidate.site, place))
-            && candidate.access.is_possible(candidate.stores, len)
-    }
-}
+use crate::paths::Path;
+use crate::{MAX_LANES, Mask};
 
 impl Executor<'_, '_> {
-    /// Goes on in machine code, if nothing has to be followed from instruction to instruction.
+    /// Moves `at` past the region, unless the interpreter is to run it for all lanes.
     #[inline(always)]
-    pub fn advance(&mut self, at: &mut Position) {
-        while !self.may_hold_undefined() && !self.thread.interests.control_flow {
-            let (Thread { native, reached, steps, allowed, .. }, batch) =
-                (&mut *self.thread, &mut *self.batch);
-            let Some(native) = native.as_mut().filter(|native| native.bound.has_code(at.place))
-            else {
-                return;
-            };
-            let (place, lanes, parked) = (&mut at.place, &mut at.active.lanes, &mut batch.parked);
-            let progress = Progress { place, lanes, parked, reached, steps, allowed: *allowed };
-            let left = native.bound.advance(progress, &mut batch.registers, self.shared.bytes);
-            at.active = at.active.lanes.into();
-            let Some(left) = left else { return };
-            let Instruction::Segment(segment) =
-                &native.blocks[at.place.block as usize][at.place.position]
-            else {
-                unreachable!("only a segment leaves lanes undone");
-            };
-            self.finish_segment(segment, &left, &(at.active.lanes & !left));
-            at.place.position += 1;
-        }
-    }
-
-    #[inline(always)]
-    fn may_hold_undefined(&self) -> bool {
+    pub fn region(&mut self, number: usize, at: &mut Position) -> Option<Pause> {
+        let native = self.thread.native.as_ref().expect("only its blocks have regions");
+        let (region, resume) = (native.bound.region(number), native.compiled.resumes[number]);
         let taints = &self.batch.taints;
-        taints.is_active() || !taints.private.is_empty() || self.shared.record.may_hold_undefined()
+        if (taints.is_active() || !taints.private.is_empty())
+            && !self.settle_definedness(region, &at.active.lanes)
+        {
+            return None;
+        }
+        let (mut lanes, before) = (at.active.lanes, self.thread.steps);
+        let (outcome, steps) = self.run_code(number, region, &mut lanes);
+        match outcome {
+            Outcome::Finished => {}
+            Outcome::Stopped(block) => {
+                return Some(Pause::OutOfSteps(self.thread.code.blocks[block].word));
+            }
+            Outcome::GaveUp(first) => {
+                self.thread.steps = before;
+                let left = lanes & Mask::range(first..MAX_LANES as usize);
+                if left == at.active.lanes {
+                    return None;
+                }
+                lanes &= !left;
+                match self.finish_region(number, at, left, lanes) {
+                    Ok(arrived) => lanes |= arrived,
+                    Err(pause) => return Some(pause),
+                }
+            }
+        }
+        self.thread.steps = self.thread.steps.max(before + steps);
+        if lanes.is_empty() {
+            return self.take_parked(at).or_else(|| {
+                at.position = self.enter(at);
+                None
+            });
+        }
+        *at = Position { block: region.end.block as u32, position: resume, active: lanes.into() };
+        None
     }
 
     #[inline(always)]
-    pub fn segment(&mut self, segment: &Segment, active: &Active) {
-        if self.may_hold_undefined() && !self.settle_definedness(segment) {
-            return self.run_straight(&segment.fallback, active);
-        }
-        let native = self.thread.native.as_mut().expect("only its blocks have segments");
-        let registers = &mut self.batch.registers;
-        if let Some(left) =
-            native.bound.run(segment.id, registers, self.shared.bytes, &active.lanes)
-        {
-            self.finish_segment(segment, &left, &(active.lanes & !left));
-        }
+    fn run_code(&mut self, number: usize, region: &Region, lanes: &mut Mask) -> (Outcome, u64) {
+        let (thread, record) = (&mut *self.thread, &mut *self.shared.record);
+        let is_tracked = record.may_hold_undefined()
+            && region.shared.iter().any(|&it| record.may_be_undefined(it));
+        let shared_shadow = is_tracked.then(|| record.shadow());
+        let batch = Batch {
+            registers: &mut self.batch.registers,
+            lanes,
+            shared: self.shared.bytes,
+            shared_shadow,
+        };
+        let (mut native, before) =
+            (thread.native.take().expect("only its blocks have regions"), thread.steps);
+        // The version cannot change while its code runs.
+        let wanted = thread.wanted.take();
+        let allowance = |allowed: u64| allowed.saturating_sub(before).saturating_add(1);
+        let result = native.bound.run(number, batch, allowance(thread.allowed), |steps| {
+            thread.steps = before + steps;
+            thread.has_steps().then(|| allowance(thread.allowed))
+        });
+        (thread.native, thread.wanted) = (Some(native), wanted);
+        result
     }
 
-    /// If all that a segment reads is defined, marks its outputs so and returns true.
+    /// If all that a region reads is defined, marks its outputs so and returns true.
     #[inline(never)]
-    fn settle_definedness(&mut self, segment: &Segment) -> bool {
-        let (taints, record) = (&mut self.batch.taints, &mut *self.shared.record);
-        let is_defined = segment.inputs.iter().all(|&slot| taints.of(slot).is_empty())
-            && (!segment.has_local_arrays || taints.private.is_empty())
-            && !segment.shared_variables.iter().any(|&variable| record.may_be_undefined(variable));
+    fn settle_definedness(&mut self, region: &Region, lanes: &Mask) -> bool {
+        let taints = &mut self.batch.taints;
+        let is_defined =
+            region.inputs.iter().all(|&slot| (taints.of(slot).lanes() & *lanes).is_empty())
+                && (!region.has_local_arrays || taints.private.is_empty());
         if is_defined {
-            segment.outputs.iter().for_each(|&slot| taints.clear(slot));
+            region.outputs.iter().for_each(|&slot| taints.define(slot, *lanes));
         }
         is_defined
     }
 
-    /// Interprets the lanes that are left. That overwrites lanes that are done, so they are saved.
+    /// Interprets the region for the lanes that are left, and returns those that come to its end.
+    /// That overwrites lanes that are done, so their outputs are saved.
     #[cold]
-    fn finish_segment(&mut self, segment: &Segment, left: &Mask, done: &Mask) {
-        let varying = segment.outputs.iter().filter(|slot| !slot.is_uniform());
-        let places =
-            || varying.clone().flat_map(|&slot| done.lanes().map(move |lane| (slot, lane)));
+    fn finish_region(
+        &mut self,
+        number: usize,
+        at: &Position,
+        left: Mask,
+        done: Mask,
+    ) -> Result<Mask, Pause> {
+        let region =
+            self.thread.native.as_ref().expect("only its blocks have regions").bound.region(number);
+        let varying = || region.outputs.iter().copied().filter(|slot| !slot.is_uniform());
+        let places = || varying().flat_map(|slot| done.lanes().map(move |lane| (slot, lane)));
         let saved: Vec<_> =
             places().map(|(slot, lane)| self.batch.registers.get(slot, lane)).collect();
-        self.run_straight(&segment.fallback, &(*left).into());
+        let parked = std::mem::take(&mut self.batch.parked);
+        (self.batch.current, self.batch.next) =
+            (Path { block: at.block, lanes: left }, Some(at.position));
+        self.batch.stops_at_region_end = true;
+        let pause = self.run();
+        (self.batch.parked, self.batch.next, self.batch.stops_at_region_end) =
+            (parked, None, false);
         for ((slot, lane), bits) in places().zip(saved) {
             self.batch.registers.set(slot, lane, bits);
+        }
+        varying().for_each(|slot| self.batch.taints.define(slot, done));
+        match (pause, &mut self.thread.native) {
+            (Pause::Ready, _) => Ok(self.batch.current.lanes),
+            (Pause::Ended, Some(native)) => {
+                native.bound.write_uniform_outputs(number, &mut self.batch.registers);
+                region.outputs.iter().for_each(|&slot| self.batch.taints.define(slot, done));
+                Ok(Mask::NONE)
+            }
+            _ => Err(pause),
         }
     }
 }

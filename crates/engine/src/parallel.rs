@@ -89,7 +89,7 @@ impl SharedWork<'_> {
     fn run_shares(&self, thread: &mut Thread<'_>) -> Result<(), Stop> {
         let bytes = Workgroup::bytes(thread.kernel, thread.code);
         let mut workgroup = Workgroup::new(thread, 0).ok_or(Stop::Memory { bytes })?;
-        thread.warm_up();
+        thread.choose_version();
         let mut started = 0u64;
         while let Some(share) = self.take_share() {
             let mut position = share.start;
@@ -109,7 +109,7 @@ impl SharedWork<'_> {
                 thread.count_ended(count);
                 started += 1;
                 if started.is_power_of_two() {
-                    thread.follow_observer();
+                    thread.choose_version();
                 }
             }
         }

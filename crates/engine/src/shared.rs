@@ -13,10 +13,7 @@ pub(crate) struct SharedMemory<'a> {
     pub record: &'a mut SharedRecord,
 }
 
-/// The cells that one load of a `u64` tests.
-const AT_ONCE: usize = 8;
-
-/// Where the active lanes' elements start. Each is at the start of a cell.
+/// Where the active lanes' elements start.
 #[derive(Clone, Copy)]
 pub(crate) struct Elements<'a> {
     pub lanes: &'a Mask,
@@ -27,82 +24,83 @@ pub(crate) struct Elements<'a> {
 
 impl Elements<'_> {
     #[inline(always)]
-    fn for_each(self, mut each: impl FnMut(u32)) {
+    fn for_each(self, mut each: impl FnMut(usize)) {
         for (indices, bits) in self.index.as_chunks::<CHUNK>().0.iter().zip(self.lanes.0) {
-            let lane = |lane: usize| each(self.base + indices[lane % CHUNK] * self.scale);
+            let lane =
+                |lane: usize| each((self.base + indices[lane % CHUNK] * self.scale) as usize);
             if bits == !0 { (0..CHUNK).for_each(lane) } else { set_bits(bits).for_each(lane) }
         }
     }
 }
 
-/// Which shared memory is undefined. It is tracked in *cells*, each as wide as the narrowest access.
+/// Which shared memory is undefined.
 pub(crate) struct SharedRecord {
-    bytes: usize,
-    /// By cell: 1 if it is undefined. Empty while none is, or nobody asks. Otherwise it runs on by
-    /// `AT_ONCE`.
-    cells: Vec<u8>,
-    /// By cell: why it is undefined. Empty until an undefined value is stored.
+    /// The same bytes again, with the bits set that are defined. Empty if nobody asks.
+    shadow: Allocation,
+    /// Some of those bits may be clear.
+    is_dirty: bool,
+    /// Why memory is undefined, for each `1 << shift` bytes. Empty until an undefined value is stored.
     origins: Vec<Undefined>,
-    /// By byte of an undefined cell: its undefined bits. Empty while those are all of them.
-    bits: Vec<u8>,
-    /// A cell has `1 << shift` bytes.
-    pub shift: u32,
-    /// By variable: its cells from the first that may be undefined.
+    shift: u32,
+    /// By variable: its bytes from the first that may be undefined. Empty while none may be.
     maybe_undefined: Vec<Range<usize>>,
     whole: Vec<Range<usize>>,
-    /// Some load in this workgroup found an undefined cell.
+    /// Some load in this workgroup found an undefined byte.
     found_undefined: bool,
     /// An earlier workgroup loaded only what it had written, and all make the same accesses.
     proven: bool,
 }
 
 impl SharedRecord {
-    pub fn new(thread: &Thread<'_>) -> Self {
-        let function = &thread.kernel.function;
-        let shift = thread.code.shared_shift;
-        let cells = |variable: &warpscope_kernel::Variable| match &variable.storage {
-            Storage::Shared { bytes, .. } if thread.interests.undefined_values => {
-                (bytes.start >> shift) as usize..bytes.end.div_ceil(1 << shift) as usize
-            }
+    /// `None` if there is not the memory for it.
+    pub fn new(thread: &Thread<'_>) -> Option<Self> {
+        let (function, follows) = (&thread.kernel.function, thread.interests.undefined_values);
+        let bytes = |variable: &warpscope_kernel::Variable| match &variable.storage {
+            Storage::Shared { bytes, .. } if follows => bytes.start as usize..bytes.end as usize,
             _ => 0..0,
         };
-        let mut whole: Vec<_> = function.variables.iter().map(cells).collect();
-        while whole.pop_if(|cells| Range::is_empty(cells)).is_some() {}
-        Self {
-            bytes: function.shared_bytes as usize,
-            cells: Vec::new(),
+        let mut whole: Vec<_> = function.variables.iter().map(bytes).collect();
+        while whole.pop_if(|bytes| Range::is_empty(bytes)).is_some() {}
+        let len = if follows { function.shared_bytes } else { 0 };
+        Some(Self {
+            shadow: Allocation::zeroed("", len.into()).ok()?,
+            is_dirty: true,
             origins: Vec::new(),
-            bits: Vec::new(),
-            shift,
+            shift: thread.code.shared_shift,
             maybe_undefined: Vec::new(),
             whole,
             found_undefined: true,
             proven: false,
-        }
+        })
     }
 
     pub fn reset(&mut self, thread: &Thread<'_>) {
         self.proven |= thread.kernel.facts.shared_pattern_repeats && !self.found_undefined;
         self.found_undefined = false;
-        self.cells.clear();
         self.origins.clear();
-        self.bits.clear();
         self.maybe_undefined.clear();
         if self.proven || self.whole.is_empty() {
+            if std::mem::take(&mut self.is_dirty) {
+                self.shadow.bytes_mut().fill(!0);
+            }
             return;
         }
-        self.track_all(true);
-        for (variable, cells) in thread.kernel.function.variables.iter().zip(&self.whole) {
+        self.shadow.bytes_mut().fill(0);
+        self.track_all();
+        for (variable, bytes) in thread.kernel.function.variables.iter().zip(&self.whole) {
             if matches!(variable.storage, Storage::Shared { zeroed: true, .. }) {
-                self.cells[cells.clone()].fill(0);
+                self.shadow.bytes_mut()[bytes.clone()].fill(!0);
             }
         }
     }
 
-    fn track_all(&mut self, are_new_cells_undefined: bool) {
-        let count = self.bytes.div_ceil(1 << self.shift) + AT_ONCE;
-        self.cells.resize(count, are_new_cells_undefined.into());
+    fn track_all(&mut self) {
+        self.is_dirty = true;
         self.maybe_undefined.clone_from(&self.whole);
+    }
+
+    pub fn shadow(&self) -> &Allocation {
+        &self.shadow
     }
 
     /// False only if all of it is defined.
@@ -117,8 +115,9 @@ impl SharedRecord {
         let Some(maybe_undefined) = self.maybe_undefined.get_mut(variable.index()) else {
             return false;
         };
-        let defined =
-            self.cells[maybe_undefined.clone()].iter().take_while(|&&cell| cell == 0).count();
+        let marks = &self.shadow.bytes_mut()[maybe_undefined.clone()];
+        let lines = 32 * marks.as_chunks().0.iter().take_while(|&&line| line == [!0; 32]).count();
+        let defined = lines + marks[lines..].iter().take_while(|&&mark| mark == !0).count();
         maybe_undefined.start += defined;
         let may_be_undefined = !Range::is_empty(maybe_undefined);
         if defined > 0 && self.maybe_undefined.iter().all(Range::is_empty) {
@@ -127,63 +126,48 @@ impl SharedRecord {
         may_be_undefined
     }
 
-    #[inline]
-    fn cells_of(&self, address: u32, bytes: u32) -> Range<usize> {
-        (address >> self.shift) as usize..((address + bytes - 1) >> self.shift) as usize + 1
-    }
-
     /// A scalar's undefined bits and their origin, if it has any.
-    /// Only for a variable that may be undefined.
     #[inline]
     pub fn load(&mut self, address: u32, bytes: u32) -> Option<(u64, Undefined)> {
-        let cell = self.cells_of(address, bytes).find(|&cell| self.cells[cell] != 0)?;
+        let marks = &self.shadow.bytes_mut()[address as usize..][..bytes as usize];
+        let first = address as usize + marks.iter().position(|&mark| mark != !0)?;
         self.found_undefined = true;
-        let of_byte = |at: usize| match self.cells[at >> self.shift] {
-            0 => 0,
-            _ => self.bits.get(at).copied().unwrap_or(!0),
-        };
-        let all = (address as usize..).take(bytes as usize).map(of_byte);
-        let bits = all.enumerate().fold(0, |bits, (at, byte)| bits | u64::from(byte) << (8 * at));
-        (bits != 0).then(|| (bits, self.origins.get(cell).copied().unwrap_or(Undefined::Unnamed)))
+        let bits = marks.iter().rfold(0, |bits, mark| bits << 8 | u64::from(!mark));
+        Some((bits, self.origins.get(first >> self.shift).copied().unwrap_or(Undefined::Unnamed)))
     }
 
-    /// The fast path to load elements of so many bytes. False unless all are surely defined. Only for
-    /// a variable that may be undefined.
+    /// The fast path to load elements of so many bytes.
     #[inline(always)]
-    pub fn are_defined(&self, elements: Elements<'_>, bytes: u32) -> bool {
-        let (count, mut found) = ((bytes >> self.shift) as usize, 0);
-        elements.for_each(|address| {
-            let cells = self.cells[(address >> self.shift) as usize..].first_chunk();
-            found |= cells.map_or(!0, |&cells| u64::from_le_bytes(cells));
-        });
-        (1..=AT_ONCE).contains(&count) && found << (8 * (AT_ONCE - count)) == 0
+    pub fn are_defined(&mut self, elements: Elements<'_>, bytes: u32) -> bool {
+        let (marks, mut all) = (self.shadow.bytes_mut(), true);
+        match bytes {
+            4 => elements.for_each(|at| all &= marks[at..][..4] == [!0; 4]),
+            _ => elements
+                .for_each(|at| all &= marks[at..][..bytes as usize].iter().all(|&it| it == !0)),
+        }
+        all
     }
 
-    /// The fast path to store defined elements. Only for a variable that may be undefined.
+    /// The fast path to store defined elements.
     #[inline(always)]
     pub fn define(&mut self, elements: Elements<'_>, bytes: u32) {
-        for offset in (0..bytes).step_by(1 << self.shift) {
-            elements
-                .for_each(|address| self.cells[((address + offset) >> self.shift) as usize] = 0);
+        let marks = self.shadow.bytes_mut();
+        match bytes {
+            4 => elements.for_each(|at| marks[at..][..4].fill(!0)),
+            _ => elements.for_each(|at| marks[at..][..bytes as usize].fill(!0)),
         }
     }
 
     /// `undefined` is what [`Self::load`] will give.
     #[inline]
     pub fn store(&mut self, address: u32, bytes: u32, undefined: Option<(u64, Undefined)>) {
-        let cells = self.cells_of(address, bytes);
-        if let Some((bits, origin)) = undefined {
-            self.track_all(false);
-            self.origins.resize(self.cells.len(), Undefined::Unnamed);
-            self.origins[cells.clone()].fill(origin);
-            if bits != !0 || !self.bits.is_empty() {
-                self.bits.resize(self.cells.len() << self.shift, !0);
-                let bits = &bits.to_le_bytes()[..bytes as usize];
-                self.bits[address as usize..][..bits.len()].copy_from_slice(bits);
-            }
+        let (start, len) = (address as usize, bytes as usize);
+        if let Some((_, origin)) = undefined {
+            self.track_all();
+            self.origins.resize(self.shadow.len().div_ceil(1 << self.shift), Undefined::Unnamed);
+            self.origins[start >> self.shift..=(start + len - 1) >> self.shift].fill(origin);
         }
-        if self.may_hold_undefined() {
-            self.cells[cells].fill(undefined.is_some().into());
-        }
+        let marks = !undefined.map_or(0, |(bits, _)| bits);
+        self.shadow.bytes_mut()[start..][..len].copy_from_slice(&marks.to_le_bytes()[..len]);
     }
 }

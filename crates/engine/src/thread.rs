@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use warpscope_kernel::{Class, Kernel};
 
 use crate::code::{Address, Code};
-use crate::native::Native;
+use crate::versions::{Native, Wanted};
 use crate::{Interests, Launch, Observer, Order, Program, Ran, Stop};
 
 /// Steps that a thread takes from the budget at a time: about as long as starting a thread takes.
@@ -73,16 +73,15 @@ pub(crate) struct Thread<'a> {
     pub observer: Option<&'a mut dyn Observer>,
     pub interests: Interests,
     pub watch: Option<SchedulerHooks>,
-    pub native: Option<Native<'a>>,
-    /// It is to use machine code once the program is hot.
-    pub awaits_heat: bool,
+    pub native: Option<Box<Native<'a>>>,
+    pub wanted: Option<Wanted<'a>>,
     /// By block.
     pub reached: Vec<bool>,
     /// Kept between accesses to images, which build theirs from what is bound.
     pub texel_address: Address,
     pub steps: u64,
     pub allowed: u64,
-    ended: u64,
+    pub ended: u64,
     /// How many of those the launch's progress counts.
     shown: u64,
     budget: &'a Budget,
@@ -106,7 +105,7 @@ impl<'a> Thread<'a> {
             observer,
             watch: None,
             native: None,
-            awaits_heat: false,
+            wanted: None,
             reached: vec![false; program.code.blocks.len()],
             texel_address: Address::default(),
             steps: 0,
@@ -129,8 +128,9 @@ impl<'a> Thread<'a> {
         if self.observer.as_ref().is_some_and(|observer| observer.cancels()) {
             return false;
         }
-        if self.awaits_heat {
-            self.warm_up();
+        // Batches may be in the middle of the version at hand.
+        if self.native.is_none() {
+            self.warm_up(0);
         }
         self.allowed += self.budget.take(self.steps - self.allowed + ALLOWANCE);
         if let Some(when_long) = self.when_long.take().filter(|_| self.steps <= self.allowed) {
@@ -160,7 +160,8 @@ impl<'a> Thread<'a> {
     /// A stop ends the other threads too, and only the first is kept.
     pub fn finish(mut self, stop: Option<Stop>) -> ThreadTotals {
         self.show_progress();
-        self.program.versions.add_heat(self.steps);
+        self.add_heat();
+        self.retire_native();
         let Self { reached, steps, ended, budget, .. } = self;
         let stop = stop.filter(|_| budget.stop());
         ThreadTotals { reached, steps, ended, stop, waited: false, held: false }

@@ -18,7 +18,7 @@ static DEFINED: Taint = Taint::NONE;
 pub(crate) struct Taints {
     /// By slot. Empty while every value is defined.
     registers: Vec<Taint>,
-    /// By word of private memory. Empty while [`UNSET`](crate::access::UNSET) tells all there is.
+    /// By word of private memory. Empty while [`UNSET`](warpscope_native::UNSET) tells all there is.
     pub private: Vec<Taint>,
 }
 
@@ -55,6 +55,13 @@ impl Taints {
     pub fn clear(&mut self, slot: Slot) {
         if let Some(taint) = self.registers.get_mut(slot.id()) {
             taint.clear();
+        }
+    }
+
+    /// Marks some lanes of a register as defined, which for a uniform one are all.
+    pub fn define(&mut self, slot: Slot, lanes: Mask) {
+        if let Some(taint) = self.registers.get_mut(slot.id()) {
+            taint.overwrite(&DEFINED, if slot.is_uniform() { Mask::ALL } else { lanes });
         }
     }
 

@@ -3,12 +3,12 @@
 use smallvec::SmallVec;
 use warpscope_kernel::{Geometry, Kernel};
 use warpscope_memory::Allocation;
-use warpscope_native::Path;
+use warpscope_native::UNSET;
 
-use crate::access::UNSET;
 use crate::batch::{BatchState, Pause};
 use crate::code::Code;
 use crate::execute::Executor;
+use crate::paths::Path;
 use crate::shared::{SharedMemory, SharedRecord};
 use crate::taint::Taint;
 use crate::thread::Thread;
@@ -55,7 +55,7 @@ impl Workgroup {
                 u64::from(kernel.function.shared_bytes) + SLACK,
             )
             .ok()?,
-            record: SharedRecord::new(thread),
+            record: SharedRecord::new(thread)?,
             repeats_prologue: false,
         };
         workgroup.run_prologue(thread);
@@ -91,6 +91,7 @@ impl Workgroup {
             batch.registers.split_rows(thread.code.private).1.fill(unset);
             batch.taints.reset();
             batch.identity.first_group = first_group;
+            batch.set_workgroup_ids(thread);
             batch.all = batch.invocations(&thread.kernel.geometry, count);
             batch.current = Path { block: 0, lanes: batch.all };
             (batch.pause, batch.next, batch.spun) = (Pause::Ready, None, None);

@@ -32,9 +32,9 @@ macro_rules! instruction_set {
     };
 }
 
-instruction_set!(Avx2, has_avx2, with_avx2, within_avx2: "avx2" "fma" "bmi1" "bmi2" "lzcnt" "popcnt");
+instruction_set!(Avx2, has_avx2, with_avx2, within_avx2: "avx2" "fma" "f16c" "bmi1" "bmi2" "lzcnt" "popcnt");
 instruction_set!(Avx512, has_avx512, with_avx512, within_avx512:
-    "avx2" "fma" "bmi1" "bmi2" "lzcnt" "popcnt" "avx512f" "avx512vl" "avx512dq" "avx512bw" "avx512cd");
+    "avx2" "fma" "f16c" "bmi1" "bmi2" "lzcnt" "popcnt" "avx512f" "avx512vl" "avx512dq" "avx512bw" "avx512cd");
 
 #[inline(always)]
 pub(crate) fn nonzero_words(words: [u32; 8]) -> u32 {

@@ -20,8 +20,8 @@ pub const MAX_ALLOCATION_BYTES: u64 = u32::MAX as u64;
 /// Vulkan promises mappings this alignment, and vector moves are fastest on it.
 const ALIGNMENT: usize = 64;
 
-/// Bytes past the end of an allocation that may be read and written back, so that a vector can start at any word.
-pub const SLACK: usize = 64;
+/// Bytes past the end of an allocation that may be read, so that two vectors can start at any word.
+pub const SLACK: usize = 128;
 
 /// Unique in the process, and never 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -6,6 +6,14 @@ use half::f16;
 
 use crate::{Format, Numeric, Packing, Texel};
 
+/// Where a channel's bits are in a texel, and what they stand for.
+#[derive(Clone, Copy, Debug)]
+pub struct Field {
+    pub first: u32,
+    pub bits: u32,
+    pub numeric: Numeric,
+}
+
 /// The shift and width of each channel in a packed word, red first.
 type Fields = &'static [(u32, u32)];
 
@@ -47,7 +55,7 @@ impl Format {
             Packing::Rgb9E5 => texel[..3].copy_from_slice(&decode_shared_exponent(word(bytes))),
             _ => {
                 let word = word(bytes);
-                for (channel, &(shift, bits)) in self.fields().iter().enumerate() {
+                for (channel, &(shift, bits)) in self.packed_fields().iter().enumerate() {
                     texel[channel] = self.channel(channel).decode(word >> shift & mask(bits), bits);
                 }
             }
@@ -80,9 +88,12 @@ impl Format {
                 return;
             }
             Packing::Rgb9E5 => encode_shared_exponent([texel[0], texel[1], texel[2]]),
-            _ => self.fields().iter().enumerate().fold(0, |word, (channel, &(shift, bits))| {
-                word | self.channel(channel).encode(texel[channel], bits) << shift
-            }),
+            _ => self.packed_fields().iter().enumerate().fold(
+                0,
+                |word, (channel, &(shift, bits))| {
+                    word | self.channel(channel).encode(texel[channel], bits) << shift
+                },
+            ),
         };
         bytes.copy_from_slice(&word.to_le_bytes()[..bytes.len()]);
     }
@@ -93,7 +104,20 @@ impl Format {
         if self.numeric == Numeric::Srgb && channel == 3 { Numeric::Unorm } else { self.numeric }
     }
 
-    fn fields(self) -> Fields {
+    /// Red first. `None` unless each channel has up to 32 bits of its own.
+    pub fn fields(self) -> Option<impl Iterator<Item = Field>> {
+        let field = move |channel: u32| {
+            let (first, bits) = match self.packing {
+                Packing::Plain { bits, .. } => (channel * u32::from(bits), bits.into()),
+                _ => self.packed_fields()[channel as usize],
+            };
+            Field { first, bits, numeric: self.channel(channel as usize) }
+        };
+        let has_fields = !matches!(self.packing, Packing::Rgb9E5 | Packing::Plain { bits: 64, .. });
+        has_fields.then(|| (0..self.channels()).map(field))
+    }
+
+    fn packed_fields(self) -> Fields {
         match self.packing {
             Packing::Bgra8 => BGRA8,
             Packing::Rgb10A2 => RGB10_A2,
@@ -164,6 +188,11 @@ static SRGB_TO_LINEAR: LazyLock<[f32; 256]> = LazyLock::new(|| {
         (if value <= 0.04045 { value / 12.92 } else { ((value + 0.055) / 1.055).powf(2.4) }) as f32
     })
 });
+
+/// By 8-bit code.
+pub fn srgb_to_linear() -> &'static [f32; 256] {
+    &SRGB_TO_LINEAR
+}
 
 fn linear_to_srgb(value: f32) -> f32 {
     if value <= 0.003_130_8 { value * 12.92 } else { 1.055 * value.powf(1.0 / 2.4) - 0.055 }

@@ -47,6 +47,12 @@ impl Swizzle {
     pub const NONE: Self = Self([0, 1, 2, 3]);
     const SOURCES: &[u8; 6] = b"rgba01";
 
+    /// `constants` stand for 0 and 1.
+    #[inline]
+    pub fn apply<T: Copy>(self, [r, g, b, a]: [T; 4], [zero, one]: [T; 2]) -> [T; 4] {
+        self.0.map(|it| [r, g, b, a, zero, one][usize::from(it)])
+    }
+
     /// From four letters, such as `bgr1`.
     pub fn from_name(name: &[u8]) -> Option<Self> {
         let source = |letter| Some(Self::SOURCES.iter().position(|it| it == letter)? as u8);
@@ -157,10 +163,10 @@ impl Format {
 
     /// What a shader sees of a texel's channels.
     #[inline]
-    pub fn swizzled(self, [r, g, b, a]: Texel) -> Texel {
+    pub fn swizzled(self, texel: Texel) -> Texel {
         match self.swizzle {
-            Swizzle::NONE => [r, g, b, a],
-            Swizzle(sources) => sources.map(|it| [r, g, b, a, 0, self.blank()[3]][usize::from(it)]),
+            Swizzle::NONE => texel,
+            swizzle => swizzle.apply(texel, [0, self.blank()[3]]),
         }
     }
 

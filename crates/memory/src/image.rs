@@ -129,3 +129,26 @@ pub enum Descriptor {
     Sampler(crate::Sampler),
     Combined(ImageView, crate::Sampler),
 }
+
+impl Descriptor {
+    pub fn buffer(&self) -> Option<&BufferRange> {
+        match self {
+            Self::Buffer(range) => Some(range),
+            _ => None,
+        }
+    }
+
+    pub fn image(&self) -> Option<&ImageView> {
+        match self {
+            Self::Image(view) | Self::Combined(view, _) => Some(view),
+            _ => None,
+        }
+    }
+
+    pub fn sampler(&self) -> Option<&crate::Sampler> {
+        match self {
+            Self::Sampler(sampler) | Self::Combined(_, sampler) => Some(sampler),
+            _ => None,
+        }
+    }
+}

@@ -11,6 +11,7 @@ mod sampling;
 pub use allocation::{
     Addressable, Allocation, AllocationId, BufferRange, MAX_ALLOCATION_BYTES, OutOfMemory, SLACK,
 };
+pub use convert::{Field, srgb_to_linear};
 pub use format::*;
 pub use image::*;
 pub use sampler::*;

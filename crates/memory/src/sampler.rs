@@ -1,5 +1,7 @@
 //! Sampler state.
 
+use crate::{Format, Numeric, Texel};
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Filter {
     #[default]
@@ -42,6 +44,22 @@ pub struct Sampler {
     pub max_lod: f32,
     pub compare: Option<Compare>,
     pub unnormalized: bool,
+}
+
+impl Sampler {
+    /// What a shader sees past the edge of an image.
+    pub fn border_texel(&self, format: Format) -> Texel {
+        let mut texel = format.blank();
+        let channels = &mut texel[..format.channels() as usize];
+        for (channel, value) in channels.iter_mut().zip(self.border) {
+            *channel = match format.numeric {
+                Numeric::Uint => value as u32,
+                Numeric::Sint => value as i32 as u32,
+                _ => value.to_bits(),
+            };
+        }
+        format.swizzled(texel)
+    }
 }
 
 impl Default for Sampler {

@@ -216,7 +216,7 @@ impl<'a> Lookup<'a> {
                 (self.touched)(offset);
                 level.read(self.format, offset)
             }
-            None => self.border(),
+            None => self.sampler.border_texel(self.format),
         };
         if let Some(reference) = self.request.reference {
             let fixed_point = self.format.numeric == Numeric::Unorm;
@@ -225,19 +225,6 @@ impl<'a> Lookup<'a> {
             texel[0] = f32::from(holds(compare, reference, f32::from_bits(texel[0]))).to_bits();
         }
         texel
-    }
-
-    fn border(&self) -> Texel {
-        let mut texel = self.format.blank();
-        let channels = &mut texel[..self.format.channels() as usize];
-        for (channel, value) in channels.iter_mut().zip(self.sampler.border) {
-            *channel = match self.format.numeric {
-                Numeric::Uint => value as u32,
-                Numeric::Sint => value as i32 as u32,
-                _ => value.to_bits(),
-            };
-        }
-        self.format.swizzled(texel)
     }
 }
 

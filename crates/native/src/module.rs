@@ -1,262 +1,265 @@
-//! Compiled segments, and the only way to run them.
+//! Compiled regions, and the only way to run them.
 //!
-//! Safety argument: code is made only for an instruction set that the processor has. It touches
-//! the register file at its graph's slots and rows, whose reach is checked at each call, and its frame and
-//! constants at offsets that `Tables` handed out. It holds every index to a limit that
-//! [`Module::bind`] worked out from the memory's real size, and goes at most a vector further,
-//! into the allocation's [`SLACK`]. Its moves behave as relaxed atomics do. It adds to the parked
-//! paths only blocks that are not among them, for which there is room, and jumps only to those.
+//! Safety argument: code is made only for an instruction set that the processor has. It touches the
+//! register file at the kernel's slots and rows, for lanes that the file is checked to have, and its
+//! frame at offsets that it reserved. Before it touches other memory it holds the index to a count
+//! that [`Module::bind`] worked out from that memory's real size, and it reads at most two vectors
+//! further, into the allocation's [`SLACK`]. Constant offsets are held to a length that `bind`
+//! checks too. Its moves behave as relaxed atomics do.
 #![allow(unsafe_code)]
 
 use std::marker::PhantomData;
 
 use memmap2::{Mmap, MmapMut};
-use warpscope_lanes::{Mask, Registers, Simd, set_bits};
+use warpscope_kernel::VariableId;
+use warpscope_lanes::{CHUNK, Mask, Registers, Simd, Slot};
 use warpscope_memory::{Allocation, BufferRange, SLACK};
 
-use crate::graph::{Graph, Limit, Node};
-use crate::x86::{Emitter, Entry, Label, Line, Routes, State, Tables, Width};
-use crate::{Block, Exit, Paths, ProgramCounter};
+use crate::analysis::Analysis;
+use crate::frame::{self, Reservations};
+use crate::graph::WIDEST;
+use crate::lower::lower;
+use crate::parameters::{Parameter, Parameters};
+use crate::x86::Backend;
+use crate::{Conditions, Inputs, Place, Subject};
 
-const _: () = assert!(size_of::<Line>() <= SLACK);
+const _: () = assert!(2 * 4 * WIDEST <= SLACK);
 
-#[derive(Clone, Copy, Debug)]
-pub struct SegmentId(pub(crate) usize);
-
-/// What the segments ask of the memory that they are given.
-#[derive(Default)]
-struct Demands {
-    register_words: usize,
-    shared_bytes: u32,
-    buffers: Vec<Limit>,
-}
-
-pub struct Compiler {
-    width: Width,
-    emitter: Emitter,
-    starts: Vec<Label>,
-    demands: Demands,
-}
-
-impl Compiler {
-    /// `None` if there is no compiler for this instruction set, or the processor lacks it.
-    pub fn new(simd: Simd) -> Option<Self> {
-        let width = match simd {
-            _ if !Simd::available().contains(&simd) => return None,
-            Simd::Avx2 => Width::Avx2,
-            Simd::Avx512 => Width::Avx512,
-            Simd::Portable | Simd::Neon => return None,
-        };
-        let emitter = Emitter::new(width);
-        Some(Self { width, emitter, starts: Vec::new(), demands: Demands::default() })
-    }
-
-    pub fn graph(&self) -> Graph {
-        Graph::new(self.width)
-    }
-
-    /// `quick` is the same segment with guesses. Panics if `general` has any.
-    pub fn compile(&mut self, mut quick: Option<Graph>, mut general: Graph) -> SegmentId {
-        assert!(!general.has_guessed());
-        self.starts.push(self.emitter.segment(quick.as_mut(), &mut general));
-        let demands = &mut self.demands;
-        for mut graph in quick.into_iter().chain([general]) {
-            for node in &graph.nodes {
-                if let Node::Input(slot) | Node::Output(slot, _) = node {
-                    demands.register_words = demands.register_words.max(slot.reach());
-                }
-            }
-            demands.register_words = demands.register_words.max(graph.register_words);
-            demands.shared_bytes = demands.shared_bytes.max(graph.shared_bytes);
-            demands.buffers.append(&mut graph.needs);
-        }
-        SegmentId(self.starts.len() - 1)
-    }
-
-    /// `None` if the system forbids making code.
-    pub fn finish(self, blocks: &[Block]) -> Option<Module> {
-        let Self { width, mut emitter, starts, mut demands } = self;
-        for block in blocks {
-            if let Exit::Branch(condition, _) = block.exit {
-                demands.register_words = demands.register_words.max(condition.reach());
-            }
-        }
-        let routes = emitter.blocks(blocks, &starts);
-        let starts = starts.iter().map(|&start| emitter.offset(start)).collect();
-        let (bytes, tables) = emitter.finish();
-        let mut code = MmapMut::map_anon(bytes.len()).ok()?;
-        code.copy_from_slice(&bytes);
-        Some(Module { code: code.make_exec().ok()?, width, starts, routes, tables, demands })
-    }
+pub struct Region {
+    pub start: Place,
+    pub end: Place,
+    pub inputs: Vec<Slot>,
+    pub outputs: Vec<Slot>,
+    /// The shared variables that it touches.
+    pub shared: Vec<VariableId>,
+    pub has_local_arrays: bool,
+    has_returns: bool,
+    staged: Vec<(Slot, i32)>,
+    entry: usize,
 }
 
 pub struct Module {
     code: Mmap,
-    width: Width,
-    /// By segment.
-    starts: Vec<usize>,
-    routes: Routes,
-    tables: Tables,
-    demands: Demands,
+    regions: Vec<Region>,
+    parameters: Vec<Parameter>,
+    tables: Vec<Option<BufferRange>>,
+    /// What the code asks of the frame, the register file and shared memory.
+    frame_bytes: usize,
+    file_bytes: usize,
+    lanes: usize,
+    shared_bytes: usize,
+    blocks: usize,
 }
 
 impl Module {
-    /// `None` unless every access is possible in the buffer that is given for it.
-    pub fn bind<'a>(
-        &'a self,
-        buffers: impl Fn(u32) -> Option<&'a BufferRange>,
-    ) -> Option<BoundModule<'a>> {
-        let buffer = |number| {
-            buffers(number).filter(|range| {
-                let end = u64::from(range.offset) + u64::from(range.len);
-                range.offset % 4 == 0 && end <= range.allocation.len() as u64
-            })
+    /// `None` if there is no back end for this instruction set, or the system forbids making code.
+    /// `inputs` only inform guesses.
+    pub fn compile(
+        subject: Subject<'_>,
+        conditions: &Conditions,
+        inputs: Inputs<'_, '_>,
+        simd: Simd,
+    ) -> Option<Self> {
+        let mut backend = match simd {
+            _ if !Simd::available().contains(&simd) => return None,
+            Simd::Avx2 | Simd::Avx512 => Backend::new(simd == Simd::Avx512),
+            Simd::Portable | Simd::Neon => return None,
         };
-        let limit_of = |limit: Limit| limit.within(buffer(limit.buffer)?.len);
-        self.demands.buffers.iter().try_for_each(|&limit| limit_of(limit).map(drop))?;
-        let line = |entry: &Entry| match *entry {
-            Entry::Limit(limit) => Some(Line([limit_of(limit)?; _])),
-            Entry::Pointer(None) => Some(Line::default()),
-            Entry::Pointer(Some(number)) => buffer(number).map(|range| {
-                let mut line = Line::default();
-                point(&mut line, range.allocation.as_ptr().wrapping_add(range.offset as usize));
-                line
-            }),
-        };
-        let mut frame: Vec<_> =
-            self.tables.entries.items.iter().rev().map(line).collect::<Option<_>>()?;
-        frame.resize(frame.len() + self.tables.temporaries, Line::default());
-        Some(BoundModule { module: self, frame, buffers: PhantomData })
+        let analysis = Analysis::new(subject, conditions, inputs, backend.lanes());
+        let (mut parameters, blocks) = (Parameters::default(), analysis.function.blocks.len());
+        let (mut regions, mut frame_bytes) = (Vec::new(), Reservations::new(blocks).end);
+        for extent in analysis.regions() {
+            let mut frame = Reservations::new(blocks);
+            let (graph, interface) = lower(&analysis, &extent, &mut parameters, &mut frame);
+            let entry = backend.function(&graph, &mut frame);
+            if std::env::var("WS_DUMP").is_ok() {
+                eprintln!(
+                    "region {:?}..{:?} lanes {} nodes {} at {entry:x}",
+                    extent.start,
+                    extent.end,
+                    extent.lanes,
+                    graph.nodes.len()
+                );
+            }
+            frame_bytes = frame_bytes.max(frame.end);
+            let crate::lower::Interface {
+                inputs,
+                outputs,
+                staged,
+                shared,
+                has_local_arrays,
+                has_returns,
+            } = interface;
+            let (start, end) = (extent.start, extent.end);
+            regions.push(Region {
+                start,
+                end,
+                inputs,
+                outputs,
+                shared,
+                has_local_arrays,
+                has_returns,
+                staged,
+                entry,
+            });
+        }
+        let bytes = backend.finish();
+        if let Ok(path) = std::env::var("WS_DUMP") {
+            eprintln!("{}", analysis.function);
+            std::fs::write(path, &bytes).unwrap();
+        }
+        let mut code = MmapMut::map_anon(bytes.len()).ok()?;
+        code.copy_from_slice(&bytes);
+        Some(Self {
+            code: code.make_exec().ok()?,
+            regions,
+            parameters: parameters.all,
+            tables: subject.tables.to_vec(),
+            frame_bytes: frame_bytes as usize,
+            file_bytes: subject.layout.bytes(),
+            lanes: subject.layout.lanes(),
+            shared_bytes: analysis.function.shared_bytes as usize,
+            blocks,
+        })
+    }
+
+    /// In order.
+    pub fn regions(&self) -> &[Region] {
+        &self.regions
+    }
+
+    /// `inputs` must meet the conditions that it was compiled for.
+    pub fn bind<'a>(&'a self, inputs: Inputs<'a, '_>) -> Option<BoundModule<'a>> {
+        let origin = self.parameters.len().div_ceil(8);
+        let lines = vec![Line::default(); origin + self.frame_bytes.div_ceil(size_of::<Line>())];
+        let mut bound = BoundModule { module: self, lines, origin, bindings: PhantomData };
+        for (number, parameter) in self.parameters.iter().enumerate() {
+            *bound.field(frame::parameter(number)) = parameter.value(inputs, &self.tables)?;
+        }
+        Some(bound)
     }
 }
 
-#[inline(always)]
-fn point(line: &mut Line, at: *mut u8) {
-    let address = at.expose_provenance() as u64;
-    (line.0[0], line.0[1]) = (address as u32, (address >> 32) as u32);
-}
+#[derive(Clone, Copy, Default)]
+#[repr(C, align(64))]
+struct Line([u64; 8]);
 
-/// A module with its buffers, for one thread.
+/// A module with its bindings and its frame, for one thread.
 pub struct BoundModule<'a> {
     module: &'a Module,
-    frame: Vec<Line>,
-    buffers: PhantomData<&'a Allocation>,
+    lines: Vec<Line>,
+    /// The line from which the frame's offsets count.
+    origin: usize,
+    bindings: PhantomData<&'a Allocation>,
 }
 
-/// What going from block to block reads and changes.
-pub struct Progress<'a> {
-    pub place: &'a mut ProgramCounter,
-    pub lanes: &'a mut Mask,
-    pub parked: &'a mut Paths,
-    /// By block.
-    pub reached: &'a mut [bool],
-    pub steps: &'a mut u64,
-    /// Past this many steps it stops at an exit that may go back.
-    pub allowed: u64,
+/// What a region runs on.
+pub struct Batch<'b> {
+    pub registers: &'b mut Registers,
+    /// Those that end are taken out.
+    pub lanes: &'b mut Mask,
+    pub shared: &'b Allocation,
+    /// Its bytes are all ones where shared memory is defined. `None` while all of that is.
+    pub shared_shadow: Option<&'b Allocation>,
 }
 
-#[repr(C)]
-struct Returned {
-    stop: u64,
-    vectors: u64,
+pub enum Outcome {
+    Finished,
+    /// The lanes from this one on have not run. Their inputs, and all uniform inputs, are as they were.
+    GaveUp(usize),
+    /// It was not allowed to go on at the back edge from this block.
+    Stopped(usize),
 }
 
 #[cfg(target_arch = "x86_64")]
-type Function =
-    unsafe extern "sysv64" fn(*mut u32, *mut Line, *const u8, *mut Mask, *const Line) -> Returned;
+type Function = unsafe extern "sysv64" fn(*mut Line, *mut u32) -> u32;
 #[cfg(not(target_arch = "x86_64"))]
-type Function =
-    unsafe extern "C" fn(*mut u32, *mut Line, *const u8, *mut Mask, *const Line) -> Returned;
+type Function = unsafe extern "C" fn(*mut Line, *mut u32) -> u32;
 
-impl BoundModule<'_> {
-    /// Returns the lanes that it left undone, if any. Their inputs, and all uniform inputs, are
-    /// then as they were. Panics if there are no lanes, or the registers or `shared` are too small.
+impl<'a> BoundModule<'a> {
+    pub fn region(&self, number: usize) -> &'a Region {
+        &self.module.regions[number]
+    }
+
+    #[inline(always)]
+    fn field(&mut self, offset: i32) -> &mut u64 {
+        let word = (8 * self.origin).wrapping_add_signed(offset as isize / 8);
+        &mut self.lines[word / 8].0[word % 8]
+    }
+
+    /// Returns how it ended, and the most steps that a strip took. When one has taken those that are
+    /// `allowed`, `renew` is told that number, and gives the new allowance if there is one.
+    /// Panics if the batch is not one of the kernel's.
     #[inline(always)]
     pub fn run(
         &mut self,
-        segment: SegmentId,
-        registers: &mut Registers,
-        shared: &Allocation,
-        lanes: &Mask,
-    ) -> Option<Mask> {
-        assert!(!lanes.is_empty());
-        let (start, mask) = (self.module.starts[segment.0], std::ptr::from_ref(lanes).cast_mut());
-        // SAFETY: a segment only reads its mask.
-        let left = unsafe { self.call(start, registers, shared, mask) }.vectors as u32;
-        (left != 0).then(|| *lanes & self.lanes_of(left))
-    }
-
-    #[inline(always)]
-    pub fn has_code(&self, place: ProgramCounter) -> bool {
-        self.module.routes.entry(place).is_some()
-    }
-
-    /// Goes on from a place for as far as the code does. If that is into a segment, it returns the
-    /// lanes that are left undone there. It panics as `run` does.
-    #[inline(always)]
-    pub fn advance(
-        &mut self,
-        progress: Progress<'_>,
-        registers: &mut Registers,
-        shared: &Allocation,
-    ) -> Option<Mask> {
-        let (routes, Progress { place, lanes, parked, reached, steps, allowed }) =
-            (&self.module.routes, progress);
-        let start = routes.entry(*place)?;
-        assert!(!lanes.is_empty() && reached.len() == routes.entries.len());
-        let stack = parked.stack_with_room(reached.len());
-        let bottom = stack.as_mut_ptr();
-        let mut state = State {
-            lanes: *lanes,
-            leaving: Mask::NONE,
-            top: bottom.wrapping_add(stack.len() - 1),
-            reached: reached.as_mut_ptr(),
-            steps: *steps,
-            allowed,
+        number: usize,
+        Batch { registers, lanes, shared, shared_shadow }: Batch<'_>,
+        mut allowed: u64,
+        mut renew: impl FnMut(u64) -> Option<u64>,
+    ) -> (Outcome, u64) {
+        let (module, region, chunks) = (self.module, self.region(number), lanes.chunks());
+        let [first, end] = [chunks.trailing_zeros(), u32::BITS - chunks.leading_zeros()]
+            .map(|it| it as usize * CHUNK);
+        let file = registers.all_mut();
+        assert!(first < end && end <= module.lanes && module.file_bytes <= size_of_val(file));
+        let pointer = |it: &Allocation| {
+            assert!(module.shared_bytes <= it.len());
+            it.as_ptr().expose_provenance() as u64
         };
-        // SAFETY: the state starts with its mask, and the code sets every path up to the top.
-        let returned = unsafe {
-            let returned = self.call(start, registers, shared, (&raw mut state).cast());
-            stack.set_len(state.top.offset_from_unsigned(bottom) + 1);
-            returned
+        let pairs: [u64; 4] = bytemuck::cast(lanes.0);
+        let header = &mut self.lines[self.origin..][..2];
+        header[0].0[..4].copy_from_slice(&pairs);
+        let mut set = |offset: i32, value: u64| {
+            header[offset as usize / 64].0[offset as usize / 8 % 8] = value
         };
-        (*place, *lanes, *steps) = (routes.stops[returned.stop as usize], state.lanes, state.steps);
-        (returned.vectors != 0).then(|| *lanes & self.lanes_of(returned.vectors as u32))
+        set(frame::FIRST, first as u64);
+        set(frame::END, end as u64);
+        set(frame::STEPS, 0);
+        set(frame::ALLOWED, allowed);
+        set(frame::SHARED, pointer(shared));
+        set(frame::SHARED_SHADOW, shared_shadow.map_or(0, pointer));
+        let mut entry = region.entry;
+        let outcome = loop {
+            // SAFETY: this is the module's safety argument. The code at offset 0 resumes a yield.
+            let code = unsafe {
+                let function =
+                    std::mem::transmute::<*const u8, Function>(module.code.as_ptr().add(entry));
+                function(self.lines.as_mut_ptr().add(self.origin), file.as_mut_ptr())
+            };
+            match (code, code.checked_sub(frame::YIELDED)) {
+                (frame::FINISHED, _) => break Outcome::Finished,
+                (lane, None) => break Outcome::GaveUp(lane as usize),
+                (_, Some(block)) => match renew(*self.field(frame::STEPS)) {
+                    Some(more) => (allowed, entry) = (more, 0),
+                    None => break Outcome::Stopped(block as usize),
+                },
+            }
+            *self.field(frame::ALLOWED) = allowed;
+        };
+        if region.has_returns {
+            lanes.0 = bytemuck::cast(
+                *self.lines[self.origin].0.first_chunk::<4>().expect("a line has 8"),
+            );
+        }
+        if let Outcome::Finished = outcome {
+            self.write_uniform_outputs(number, registers);
+        }
+        (outcome, *self.field(frame::STEPS))
     }
 
-    /// # Safety
-    /// A subroutine starts at this offset, and `mask` is what it expects, with some lane active.
+    /// As the last strip that came to the region's end left them.
     #[inline(always)]
-    unsafe fn call(
-        &mut self,
-        start: usize,
-        registers: &mut Registers,
-        shared: &Allocation,
-        mask: *mut Mask,
-    ) -> Returned {
-        let Module { code, tables, demands, .. } = self.module;
-        let (file, entries) = (registers.all_mut(), tables.entries.items.len());
-        assert!(
-            demands.register_words <= file.len() && demands.shared_bytes as usize <= shared.len()
-        );
-        point(&mut self.frame[entries - 1], shared.as_ptr());
-        // SAFETY: this is the module's safety argument.
-        unsafe {
-            std::mem::transmute::<*const u8, Function>(code.as_ptr())(
-                file.as_mut_ptr(),
-                self.frame.as_mut_ptr().add(entries),
-                code.as_ptr().add(start),
-                mask,
-                tables.constants.items.as_ptr(),
-            )
+    pub fn write_uniform_outputs(&mut self, number: usize, registers: &mut Registers) {
+        for &(slot, offset) in &self.region(number).staged {
+            registers.fill(slot, *self.field(offset));
         }
     }
 
-    #[cold]
-    fn lanes_of(&self, vectors: u32) -> Mask {
-        let width = self.module.width.lanes();
-        let lanes =
-            set_bits(vectors).map(|vector| Mask::range(vector * width..(vector + 1) * width));
-        lanes.fold(Mask::NONE, |all, lanes| all | lanes)
+    /// The blocks with sites that machine code has entered.
+    pub fn reached(&self) -> impl Iterator<Item = usize> {
+        let lines = &self.lines[self.origin + frame::REACHED as usize / size_of::<Line>()..];
+        let flags = lines.iter().flat_map(|line| line.0).flat_map(u64::to_le_bytes);
+        flags.take(self.module.blocks).enumerate().filter(|it| it.1 != 0).map(|it| it.0)
     }
 }

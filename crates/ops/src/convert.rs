@@ -44,13 +44,15 @@ pub(super) fn to_signed(a: f32) -> u32 {
 const REBIAS: u32 = 112 << 23;
 const SMALLEST_NORMAL_F16: u32 = 113 << 23;
 
-/// Keeps a NaN's payload, so that converting back gives the same bits.
+/// Here and on the way back a NaN keeps its payload and becomes quiet, as in processors.
 #[inline(always)]
 pub fn f16_to_f32(half: u32) -> f32 {
     let magnitude = half & 0x7fff;
     let normal = (magnitude << 13) + if magnitude >= 0x7c00 { 2 * REBIAS } else { REBIAS };
     let subnormal = (magnitude as i32 as f32 / (1 << 24) as f32).to_bits();
-    f32::from_bits((half & 0x8000) << 16 | if magnitude < 0x400 { subnormal } else { normal })
+    let quiet = u32::from(magnitude > 0x7c00) << 22;
+    let unsigned = if magnitude < 0x400 { subnormal } else { normal | quiet };
+    f32::from_bits((half & 0x8000) << 16 | unsigned)
 }
 
 /// Rounds to nearest, ties to even.
@@ -61,8 +63,7 @@ pub fn f32_to_f16(value: f32) -> u32 {
     let normal = (rounded >> 13).min(0x7c00);
     // The last place of 0.5 is that of an `f16` subnormal, so the addition does the rounding.
     let subnormal = (f32::from_bits(magnitude) + 0.5).to_bits().wrapping_sub(0.5f32.to_bits());
-    let payload = magnitude >> 13 & 0x3ff;
-    let nan = 0x7c00 | if payload == 0 { 0x200 } else { payload };
+    let nan = 0x7e00 | magnitude >> 13 & 0x3ff;
     let finite = if magnitude < SMALLEST_NORMAL_F16 { subnormal } else { normal };
     value.to_bits() >> 16 & 0x8000 | if magnitude > 0x7f80_0000 { nan } else { finite }
 }
@@ -78,7 +79,7 @@ mod tests {
             let wide = f16_to_f32(bits.into());
             let expected = half::f16::from_bits(bits).to_f32();
             assert!(wide.to_bits() == expected.to_bits() || wide.is_nan() && expected.is_nan());
-            assert_eq!(f32_to_f16(wide), u32::from(bits));
+            assert_eq!(f32_to_f16(wide), u32::from(bits) | u32::from(wide.is_nan()) << 9);
         }
     }
 

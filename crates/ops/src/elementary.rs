@@ -1,205 +1,212 @@
 //! Elementary functions without branches or calls, so that they vectorise and give the same bits
-//! on every machine. Each reduces its argument and sums a Taylor series.
+//! on every machine. Each reduces its argument, and evaluates the polynomial that has the least
+//! relative error over what is left.
 //!
 //! Powers of two are exact in `exp2`, `log2` and `pow`, since shaders cast them to integers.
 
 use std::f64::consts::{FRAC_1_PI, FRAC_PI_4, LN_2, LOG2_E, PI, SQRT_2};
 
-use super::convert::INTEGER_IN_LOW_BITS;
+use crate::Op;
+use crate::convert::INTEGER_IN_LOW_BITS;
+use crate::number::{Number, SIGN};
+use crate::primitive::{Direct, Machine};
 
-const SIGN: u32 = 1 << 31;
-
-/// `1 / n!`.
-const INVERSE_FACTORIAL: [f64; 16] = {
-    let mut table = [1.0; 16];
-    let mut n = 1;
-    while n < table.len() {
-        table[n] = table[n - 1] / n as f64;
-        n += 1;
-    }
-    table
-};
-
-/// A polynomial, from the coefficients of the terms given, highest first.
-macro_rules! series {
-    ($x:expr, $float:ty, $coefficient:expr, $first:literal $(, $term:literal)*) => {{
-        let sum = $coefficient($first) as $float;
-        $(let sum = sum.mul_add($x, $coefficient($term) as $float);)*
-        sum
-    }};
-}
-
-#[inline(always)]
-fn over_factorial(n: usize) -> f64 {
-    INVERSE_FACTORIAL[n]
-}
-
-#[inline(always)]
-fn over(n: u32) -> f64 {
-    1.0 / f64::from(n)
-}
-
-/// The nearest `f32`, and the nearest to what that leaves out.
-#[inline(always)]
-fn split(constant: f64) -> (f32, f32) {
-    (constant as f32, (constant - f64::from(constant as f32)) as f32)
-}
+/// `(e^x - 1 - x) / x^2`, for `x` within half of `ln 2`.
+const EXP: [f64; 5] = [1.38825181e-3, 8.36653815e-3, 4.16672004e-2, 0.166665435, 0.499999982];
+/// `2^x`, for `x` within a half.
+const EXP2: [f64; 7] = [
+    1.53533618964e-4,
+    1.33988744226e-3,
+    9.6184373578e-3,
+    5.5503324711e-2,
+    0.240226479136,
+    0.693147202855,
+    1.0,
+];
+/// `2 (atanh s - s) / s^3` and `2 atanh s / (s ln 2)`, of `s^2`, for `s` within 0.172.
+const ATANH: [f64; 3] = [0.298721534, 0.39977527, 0.666667765];
+const ATANH_IN_BITS: [f64; 4] = [0.431754743208, 0.576713597757, 0.961798855805, 2.88539007978];
+/// `(sin x - x) / x^3`, of `x^2`, for `x` within [`SINE_REACH`].
+const SINE: [f64; 4] = [2.56973139e-6, -1.97922648e-4, 8.33281593e-3, -0.166666493];
+/// A little past a quarter turn, since the turns in a large angle are counted roughly.
+const SINE_REACH: f64 = 1.75;
+/// `(atan x - x) / x^3`, of `x^2`, for `x` within `tan(PI / 8)`.
+const ATAN: [f64; 4] = [8.05270303e-2, -0.138773849, 0.19977685, -0.333329486];
 
 /// Adding this rounds an `f32` to a whole number, left in the low bits.
-const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
+const ROUNDER: f64 = 1.5 * (1 << 23) as f64;
+/// The same, and those bits also get the bias of two exponents.
+const BIASED_ROUNDER: f64 = ROUNDER + 254.0;
 
-#[inline(always)]
-fn whole(rounded: f32) -> i32 {
-    rounded.to_bits().wrapping_sub(ROUNDER.to_bits()) as i32
+impl Op {
+    /// Carries out an elementary function step by step. `None` for any other operation.
+    #[inline(always)]
+    pub fn expand<M: Machine>(self, machine: M, a: M::Value, b: M::Value) -> Option<M::Value> {
+        let (a, b) = (Number(machine, a), Number(machine, b));
+        let result = match self {
+            Self::FExp => exp(a),
+            Self::FExp2 => exp2(a),
+            Self::FLog => log(a),
+            Self::FLog2 => log2(a),
+            Self::FPow => pow(a, b),
+            Self::FSin => sine(a, false),
+            Self::FCos => sine(a, true),
+            Self::FTan => sine(a, false) / sine(a, true),
+            Self::FTanh => tanh(a),
+            Self::FAsin => atan2(a, other_side(a)),
+            Self::FAcos => atan2(other_side(a), a),
+            Self::FAtan => atan2(a, a.constant(1.0)),
+            Self::FAtan2 => atan2(a, b),
+            _ => return None,
+        };
+        Some(result.1)
+    }
 }
 
 #[inline(always)]
-fn two_to(n: i32) -> f32 {
-    f32::from_bits((n.wrapping_add(127) as u32) << 23)
+pub(crate) fn function(op: Op, a: u32, b: u32) -> u32 {
+    op.expand(Direct, a.into(), b.into()).unwrap_or(0) as u32
 }
 
-/// `e^rest * 2^n`.
+/// What the nearest `f32` leaves out.
 #[inline(always)]
-fn scaled_exp(rest: f32, n: i32) -> f32 {
-    let grown = series!(rest, f32, over_factorial, 7, 6, 5, 4, 3, 2, 1, 0);
-    // Two factors, so that overflow and subnormals come out right.
-    grown * two_to(n >> 1) * two_to(n - (n >> 1))
+fn tail(constant: f64) -> f64 {
+    constant - f64::from(constant as f32)
 }
 
-/// `rest` and `n` such that `x` is `rest + n * ln 2`.
+/// Multiplies by the power of two that `BIASED_ROUNDER` left in `rounded`. It takes two factors, so
+/// that overflow and subnormals come out right.
 #[inline(always)]
-fn reduce_by_ln_2(x: f32) -> (f32, i32) {
-    let (rounded, (head, tail)) = (x.mul_add(LOG2_E as f32, ROUNDER), split(LN_2));
-    let n = rounded - ROUNDER;
-    (n.mul_add(-tail, n.mul_add(-head, x)), whole(rounded))
+fn scale<M: Machine>(x: Number<M>, rounded: Number<M>) -> Number<M> {
+    let half = rounded.signed_shr(1);
+    x * half.shl(23) * rounded.integer_sub(half).shl(23)
 }
 
+/// `e^rest - 1`, where `x` is `rest + n ln 2`, and `n` as `rounder` leaves it.
 #[inline(always)]
-pub(super) fn exp2(x: f32) -> f32 {
-    let x = x.clamp(-160.0, 160.0);
-    let rounded = x + ROUNDER;
-    scaled_exp((x - (rounded - ROUNDER)) * LN_2 as f32, whole(rounded))
-}
-
-#[inline(always)]
-pub(super) fn exp(x: f32) -> f32 {
-    let (rest, n) = reduce_by_ln_2(x.clamp(-110.0, 110.0));
-    scaled_exp(rest, n)
+fn growth<M: Machine>(x: Number<M>, rounder: f64) -> (Number<M>, Number<M>) {
+    let rounded = x.fma(LOG2_E, rounder);
+    let n = rounded - rounder;
+    let rest = n.fma(-tail(LN_2), n.fma(-LN_2, x));
+    ((rest * rest).fma(rest.polynomial(EXP), rest), rounded)
 }
 
 #[inline(always)]
-pub(super) fn tanh(x: f32) -> f32 {
-    let (rest, n) = reduce_by_ln_2(2.0 * x.abs().clamp(0.0, 10.0));
-    let tail = series!(rest, f32, over_factorial, 8, 7, 6, 5, 4, 3, 2);
+fn exp<M: Machine>(x: Number<M>) -> Number<M> {
+    let (growth, rounded) = growth(x.within(110.0), BIASED_ROUNDER);
+    scale(growth + 1.0, rounded)
+}
+
+#[inline(always)]
+fn exp2<M: Machine>(x: Number<M>) -> Number<M> {
+    let x = x.within(160.0);
+    let rounded = x + BIASED_ROUNDER;
+    scale((x - (rounded - BIASED_ROUNDER)).polynomial(EXP2), rounded)
+}
+
+#[inline(always)]
+fn tanh<M: Machine>(x: Number<M>) -> Number<M> {
+    let (growth, rounded) = growth(x.constant(10.0).min(x.abs()) * 2.0, ROUNDER + 127.0);
+    let power = rounded.shl(23);
     // `e^2x - 1`, which keeps its precision near zero.
-    let growth = (rest * rest).mul_add(tail, rest).mul_add(two_to(n), two_to(n) - 1.0);
-    (growth / (growth + 2.0)).copysign(x)
+    let growth = growth.fma(power, power - 1.0);
+    (growth / (growth + 2.0)).or(x.and(SIGN))
 }
 
 /// A positive number as an exponent, and a significand between the square roots of 1/2 and 2.
 #[inline(always)]
-fn exponent_and_significand(x: f32) -> (f32, f32) {
-    let is_subnormal = x < f32::MIN_POSITIVE;
-    let bits = if is_subnormal { x * two_to(24) } else { x }.to_bits();
-    let exponent = bits.wrapping_sub(((SQRT_2 / 2.0) as f32).to_bits()) as i32 >> 23;
-    let significand = f32::from_bits(bits.wrapping_sub((exponent << 23) as u32));
-    ((exponent - if is_subnormal { 24 } else { 0 }) as f32, significand)
+fn exponent_and_significand<M: Machine>(x: Number<M>) -> (Number<M>, Number<M>) {
+    let is_subnormal = x.below(f64::from(f32::MIN_POSITIVE));
+    let normal = is_subnormal.select(x * f64::from(1 << 24), x);
+    let exponent = normal.integer_sub(SQRT_2 / 2.0).signed_shr(23);
+    let significand = normal.integer_sub(exponent.shl(23));
+    (exponent.integer_sub(is_subnormal.and(24)).integer_to_float(), significand)
 }
 
 /// The logarithm of such a significand is twice the inverse hyperbolic tangent of `s`.
 #[inline(always)]
-fn log_near_one(significand: f32) -> f32 {
+fn log_near_one<M: Machine>(significand: Number<M>) -> Number<M> {
     let excess = significand - 1.0;
     let s = excess / (significand + 1.0);
-    let tail = 2.0 * s * s * series!(s * s, f32, over, 9, 7, 5, 3);
     // `2s` is `excess - s * excess`, in which the larger term is exact.
-    s.mul_add(tail - excess, excess)
+    s.fma((s * s) * (s * s).polynomial(ATANH) - excess, excess)
 }
 
 /// `finite`, or what a logarithm is at zero, at infinity and below zero.
 #[inline(always)]
-fn logarithm(x: f32, finite: f32) -> f32 {
-    let other = if x == 0.0 { f32::NEG_INFINITY } else { f32::NAN };
-    let positive = if x == f32::INFINITY { x } else { finite };
-    if x > 0.0 { positive } else { other }
+fn logarithm<M: Machine>(x: Number<M>, finite: Number<M>) -> Number<M> {
+    let (zero, is_finite) = (x.constant(0.0), x.below(f64::INFINITY));
+    // All ones are a NaN.
+    x.equals(zero).select(f64::NEG_INFINITY, is_finite.select(finite, x)).or(x.below(zero))
 }
 
 #[inline(always)]
-pub(super) fn log(x: f32) -> f32 {
-    let ((exponent, significand), (head, tail)) = (exponent_and_significand(x), split(LN_2));
-    logarithm(x, exponent.mul_add(head, exponent.mul_add(tail, log_near_one(significand))))
-}
-
-#[inline(always)]
-pub(super) fn log2(x: f32) -> f32 {
+fn log<M: Machine>(x: Number<M>) -> Number<M> {
     let (exponent, significand) = exponent_and_significand(x);
-    logarithm(x, log_near_one(significand).mul_add(LOG2_E as f32, exponent))
+    logarithm(x, exponent.fma(LN_2, exponent.fma(tail(LN_2), log_near_one(significand))))
+}
+
+#[inline(always)]
+fn log2<M: Machine>(x: Number<M>) -> Number<M> {
+    let (exponent, significand) = exponent_and_significand(x);
+    logarithm(x, log_near_one(significand).fma(LOG2_E, exponent))
 }
 
 /// The exponent multiplies the logarithm's error, so both steps need more than 32 bits.
 #[inline(always)]
-fn positive_power(x: f32, y: f32) -> f32 {
+fn positive_power<M: Machine>(x: Number<M>, y: Number<M>) -> Number<M> {
     let (exponent, significand) = exponent_and_significand(x);
-    let (exponent, significand) = (f64::from(logarithm(x, exponent)), f64::from(significand));
+    let exponent = x.below(f64::INFINITY).select(exponent, x);
+    let (exponent, significand) =
+        (x.equals(0.0).select(f64::NEG_INFINITY, exponent).widen(), significand.widen());
     let s = (significand - 1.0) / (significand + 1.0);
-    let atanh = s * series!(s * s, f64, over, 13, 11, 9, 7, 5, 3, 1);
-    let log2 = (atanh.mul_add(2.0 * LOG2_E, exponent) * f64::from(y)).clamp(-200.0, 200.0);
-    let rounded = log2 + INTEGER_IN_LOW_BITS;
-    let rest = (log2 - (rounded - INTEGER_IN_LOW_BITS)) * LN_2;
-    let power = f64::from_bits(rounded.to_bits().wrapping_add(1023) << 52);
-    (series!(rest, f64, over_factorial, 8, 7, 6, 5, 4, 3, 2, 1, 0) * power) as f32
+    let log2 = (s.fma((s * s).polynomial(ATANH_IN_BITS), exponent) * y.widen()).within(200.0);
+    let rounded = log2 + (INTEGER_IN_LOW_BITS + 1023.0);
+    let rest = log2 - (rounded - (INTEGER_IN_LOW_BITS + 1023.0));
+    (rest.polynomial(EXP2) * rounded.shl(52)).narrow()
 }
 
 /// The APIs leave a negative base undefined. Compilers turn whole exponents into products and
 /// shaders rely on that, so those get their mathematical value.
 #[inline(always)]
-pub(super) fn pow(x: f32, y: f32) -> f32 {
-    let magnitude = positive_power(x.abs(), y);
-    let signed = if (y * 0.5).floor() == y * 0.5 { magnitude } else { -magnitude };
-    let of_negative = if y.floor() == y { signed } else { f32::NAN };
-    let power =
-        if (x < 0.0) | x.is_sign_negative() & (y.floor() == y) { of_negative } else { magnitude };
-    if y == 0.0 { 1.0 } else { power }
+fn pow<M: Machine>(x: Number<M>, y: Number<M>) -> Number<M> {
+    let (is_whole, is_even) = (y.floor().equals(y), (y * 0.5).floor().equals(y * 0.5));
+    let sign = x.and(is_even.and_not(is_whole).and(SIGN));
+    let power = positive_power(x.abs(), y).or(sign).or(is_whole.and_not(x.below(0.0)));
+    y.equals(0.0).select(1.0, power)
 }
 
-/// `sin(x + shift * PI)`.
+/// `sin x`, or `cos x` if it is `shifted`. Past about 10^7 it is only some number from -1 to 1.
 #[inline(always)]
-pub(super) fn sine(x: f32, shift: f32) -> f32 {
-    let turns = x.mul_add(FRAC_1_PI as f32, shift).round_ties_even();
-    let (n, (head, middle)) = (shift - turns, split(PI));
-    let tail = (PI - f64::from(head) - f64::from(middle)) as f32;
-    let rest = n.mul_add(tail, n.mul_add(middle, n.mul_add(head, x)));
-    // Past about 2^23 the reduction fails; the result should still be a sine of something.
-    let rest = if rest.abs() > 2.5 { x * 0.0 } else { rest };
-    let minus_square = -rest * rest;
-    let tail = series!(minus_square, f32, over_factorial, 13, 11, 9, 7, 5, 3);
-    let sine = (rest * minus_square).mul_add(tail, rest).clamp(-1.0, 1.0);
-    let is_even = (turns * 0.5).floor() == turns * 0.5;
-    f32::from_bits(sine.to_bits() ^ if is_even { 0 } else { SIGN })
+fn sine<M: Machine>(x: Number<M>, shifted: bool) -> Number<M> {
+    let rounded = if shifted { x.fma(FRAC_1_PI, 0.5) + ROUNDER } else { x.fma(FRAC_1_PI, ROUNDER) };
+    let n = if shifted { rounded - ROUNDER - 0.5 } else { rounded - ROUNDER };
+    let rest = n.fma(-tail(tail(PI)), n.fma(-tail(PI), n.fma(-PI, x))).within(SINE_REACH);
+    let square = rest * rest;
+    (rest * square).fma(square.polynomial(SINE), rest).within(1.0).xor(rounded.shl(31))
 }
 
 #[inline(always)]
-pub(super) fn atan2(y: f32, x: f32) -> f32 {
-    let is_steep = y.abs() > x.abs();
-    let (small, large) = if is_steep { (x.abs(), y.abs()) } else { (y.abs(), x.abs()) };
-    let ratio = if small == large { if large == 0.0 { 0.0 } else { 1.0 } } else { small / large };
+fn atan2<M: Machine>(y: Number<M>, x: Number<M>) -> Number<M> {
+    let is_steep = x.abs().below(y.abs());
+    let (small, large) = (is_steep.select(x.abs(), y.abs()), is_steep.select(y.abs(), x.abs()));
+    let ratio = small.equals(large).select(large.equals(0.0).and_not(1.0), small / large);
     // Past an eighth of a half turn, the angle is measured from the diagonal.
-    let is_far = ratio > (SQRT_2 - 1.0) as f32;
-    let t = if is_far { (ratio - 1.0) / (ratio + 1.0) } else { ratio };
-    let tail = series!(-t * t, f32, over, 17, 15, 13, 11, 9, 7, 5, 3);
-    // The angle is a number of eighths of a turn, and what the series gives.
-    let (eighths, rest) = (if is_far { 1.0 } else { 0.0 }, (-t * t * t).mul_add(tail, t));
-    let (eighths, rest) = if is_steep { (2.0 - eighths, -rest) } else { (eighths, rest) };
-    let (eighths, rest) =
-        if x.is_sign_negative() { (4.0 - eighths, -rest) } else { (eighths, rest) };
-    let (head, tail) = split(FRAC_PI_4);
-    head.mul_add(eighths, tail.mul_add(eighths, rest)).copysign(y)
+    let is_far = x.constant(SQRT_2 - 1.0).below(ratio);
+    let t = is_far.select((ratio - 1.0) / (ratio + 1.0), ratio);
+    let rest = (t * (t * t)).fma((t * t).polynomial(ATAN), t);
+    // The angle is a number of eighths of a turn, and what the polynomial gives.
+    let (eighths, is_left) = (is_far.and(1.0), x.signed_shr(31));
+    let eighths = is_steep.select(x.constant(2.0) - eighths, eighths);
+    let eighths = is_left.select(x.constant(4.0) - eighths, eighths);
+    let rest = rest.xor(is_steep.xor(is_left).and(SIGN));
+    eighths.fma(FRAC_PI_4, eighths.fma(tail(FRAC_PI_4), rest)).or(y.and(SIGN))
 }
 
 /// The other side of a right triangle whose longest is 1.
 #[inline(always)]
-pub(super) fn other_side(side: f32) -> f32 {
-    side.mul_add(-side, 1.0).sqrt()
+fn other_side<M: Machine>(side: Number<M>) -> Number<M> {
+    side.fma(side.xor(SIGN), 1.0).sqrt()
 }
 
 #[cfg(test)]

@@ -92,7 +92,8 @@ impl Op {
         use Op::*;
         matches!(self, FAdd | FSub | FMul | Fma | FMulAdd | FMulSub | FSubMul | FMulMul | FAddAdd)
             || matches!(self, FSqrt | FToH | HToF | FFloor | FCeil | FTrunc | FRoundEven)
-            || (self, position) == (FDiv, 0)
+            || matches!(self, DAdd | DSub | DMul | DFma | DSqrt | FToD | DToF)
+            || matches!((self, position), (FDiv | DDiv, 0))
     }
 
     /// Whether these operands are finite, and the result is not.

@@ -4,12 +4,15 @@ mod convert;
 mod definedness;
 mod elementary;
 mod finite;
+mod number;
+mod primitive;
 mod rounding;
 mod table;
 
 pub use convert::{f16_to_f32, f32_to_f16};
 pub use definedness::PartlyDefined;
 pub use finite::Float;
+pub use primitive::{FloatOp, Machine, Primitive};
 pub use table::Op;
 
 /// The most lanes in a batch. At 1 KiB a register, a loop's values stay in the L1 cache.

@@ -88,9 +88,6 @@ impl Executor<'_, '_> {
     ) -> bool {
         let (record, [extent]) = (&mut *self.shared.record, element.extents) else { return false };
         let (base, bytes) = (addresses.base + extent.start, extent.end - extent.start);
-        if (base | addresses.scale | bytes).trailing_zeros() < record.shift {
-            return false;
-        }
         // If all lanes have one address, the first stands for them.
         let (lanes, index) = match addresses.index {
             Some(&index) => (&addresses.active.lanes, self.batch.registers.words(index)),

@@ -12,14 +12,12 @@ mod texel;
 use std::ops::Range;
 
 use locate::{LaneAddresses, Region};
-pub(crate) use private::UNSET;
 use warpscope_kernel::{AccessKind, Class, Storage, Target, VariableId};
 use warpscope_lanes::Active;
 use warpscope_memory::{Addressable, Allocation, Descriptor};
 
 use crate::code::{AccessPlan, Address, Piece, Term};
 use crate::execute::Executor;
-use crate::inputs::image_of;
 use crate::taint::Taint;
 use crate::{Bound, Mask, Overrun, Undefined, ValueUse};
 
@@ -189,7 +187,7 @@ impl Executor<'_, '_> {
                 let descriptors = self.thread.descriptors(variable);
                 let descriptor = descriptors.get(element as usize);
                 let is_image = plan.is_texel || plan.sampling.is_some();
-                match (descriptor, descriptor.and_then(image_of)) {
+                match (descriptor, descriptor.and_then(Descriptor::image)) {
                     (Some(Descriptor::Buffer(range)), _) if !is_image => Region::of(range),
                     (_, Some(view)) if is_image => {
                         return self.access_image(plan, view, element, active, alone);

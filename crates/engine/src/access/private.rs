@@ -3,10 +3,11 @@
 //!
 //! To find reads of unset elements at little cost, those hold [`UNSET`]. A batch starts to keep a
 //! taint for each word only when that no longer tells all: when it loads that value, or stores that
-//! value or an undefined one. Machine code leaves such vectors to the interpreter.
+//! value or an undefined one. Machine code leaves such lanes to the interpreter.
 
 use warpscope_kernel::{AccessKind, Storage, Type, VariableId};
 use warpscope_lanes::{Active, CHUNK, Slot, set_bits, widest};
+use warpscope_native::UNSET;
 
 use super::Pointer;
 use super::locate::LaneAddresses;
@@ -15,9 +16,6 @@ use crate::batch::BatchState;
 use crate::code::AccessPlan;
 use crate::execute::Executor;
 use crate::taint::Taint;
-
-/// Any word would be right. This one is a signalling NaN, and rare as an integer.
-pub(crate) const UNSET: u32 = 0xffa5_c3d1;
 
 impl Executor<'_, '_> {
     #[inline(never)]

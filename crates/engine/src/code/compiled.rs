@@ -1,105 +1,71 @@
-//! A kernel with as much of it in machine code as can be.
+//! A kernel's instructions, with the regions that have machine code marked among them.
 
-use rustc_hash::FxHashMap;
-use warpscope_kernel::{Kernel, Type};
-use warpscope_native::{self as native, Compiler, Home, Module};
+use warpscope_kernel::Kernel;
+use warpscope_native::{Conditions, Inputs, Module, Place, Subject, Watching};
 
-use super::segments::Divider;
 use super::translate::Translator;
-use super::{Candidate, Code, Exit, Instruction, Jump};
+use super::{Code, Instruction};
 use crate::Simd;
-
-/// What a thread's observer needs of the code, apart from accesses.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Watching {
-    pub is_observed: bool,
-    pub follows_undefined: bool,
-}
 
 pub(crate) struct Compiled {
     pub module: Module,
-    /// By block: its instructions, with segments among them.
+    /// By block. A region's own instructions are there too, for the lanes that its code leaves.
     pub blocks: Vec<Vec<Instruction>>,
+    /// By region: the position in its last block from which the interpreter goes on.
+    pub resumes: Vec<usize>,
 }
 
 impl Compiled {
-    /// `accesses` are those that segments may hold.
-    pub fn new<'k>(
-        kernel: &'k Kernel,
-        code: &'k Code,
+    pub fn new(
+        kernel: &Kernel,
+        code: &Code,
         simd: Simd,
-        accesses: impl Iterator<Item = &'k Candidate>,
-        is_large: impl Fn(Home) -> bool,
-        watching: Watching,
+        (conditions, watching): (&Conditions, Watching),
+        inputs: Inputs<'_, '_>,
     ) -> Option<Self> {
-        let mut compiler = Compiler::new(simd)?;
-        let divider = Divider::new(kernel, code, accesses, is_large, watching.follows_undefined);
+        let subject = Subject {
+            kernel,
+            layout: &code.slots.layout,
+            slots: &code.slots.by_value,
+            workgroup_ids: code.slots.workgroup_ids,
+            rows: code.private,
+            first_rows: &code.private_starts,
+            tables: &code.tables,
+        };
+        let module = Module::compile(subject, conditions, inputs, simd)?;
         let (summaries, finite) = (code.summaries.without_sums(), code.finite.as_ref());
         let mut translator = Translator::new(kernel, simd, &code.slots, summaries, finite);
-        // Within a batch that nobody watches, a barrier only ends a segment.
         let matters = |instruction: &Instruction| match instruction {
             Instruction::Barrier { stops_workgroup, .. } => {
-                watching.is_observed || *stops_workgroup && kernel.geometry.batches_per_group > 1
+                watching.barriers || *stops_workgroup && kernel.geometry.batches_per_group > 1
             }
-            Instruction::Forget(_) => watching.follows_undefined,
             _ => true,
         };
-        let mut blocks = vec![Vec::new()];
-        for (index, block) in kernel.function.blocks.iter().enumerate().skip(1) {
-            let mut start = 0;
-            while start < block.instructions.len() {
-                let end = divider.segment_end(index, start);
-                if end == start {
-                    translator.instructions(&block.instructions[start..=start]);
-                } else {
-                    let ahead = divider.fetch_ahead(&mut compiler, (index, start));
-                    translator.in_block.extend(ahead.map(|it| Instruction::Segment(it.into())));
-                    let fallback = translator.aside(&block.instructions[start..end]);
-                    let segment = divider.compile(&mut compiler, index, start..end, fallback);
-                    translator.in_block.push(Instruction::Segment(segment.into()));
-                }
-                start = end.max(start + 1);
-            }
-            blocks.push(translator.end_block(block).into_iter().filter(matters).collect());
-        }
-
-        let segment = |instruction: &Instruction| match instruction {
-            Instruction::Segment(segment) => Some(segment.id),
-            _ => None,
-        };
-        let flow: Vec<_> = (code.blocks.iter().zip(&blocks))
-            .map(|(block, instructions)| native::Block {
-                steps: block.steps as u32,
-                instructions: instructions.iter().map(segment).collect(),
-                exit: exit(&mut compiler, &block.exit).unwrap_or(native::Exit::Interpreted),
+        let regions = module.regions().iter().enumerate();
+        let mut marks = regions
+            .flat_map(|(number, it)| {
+                [(it.start, Instruction::Region(number)), (it.end, Instruction::RegionEnd)]
             })
-            .collect();
-        Some(Self { module: compiler.finish(&flow)?, blocks })
-    }
-}
-
-fn exit(compiler: &mut Compiler, exit: &Exit) -> Option<native::Exit> {
-    Some(match exit {
-        Exit::Return => native::Exit::Return,
-        Exit::Jump(jump) => native::Exit::Jump(edge(compiler, jump)?),
-        Exit::Branch(condition, jumps) => {
-            let edges = [edge(compiler, &jumps[0])?, edge(compiler, &jumps[1])?];
-            native::Exit::Branch(*condition, edges)
+            .peekable();
+        let (mut blocks, mut resumes) = (vec![Vec::new()], Vec::new());
+        for (index, block) in kernel.function.blocks.iter().enumerate().skip(1) {
+            let mut done = 0;
+            while let Some((Place { position, .. }, mark)) = marks.next_if(|it| it.0.block == index)
+            {
+                translator.instructions(
+                    &block.instructions[std::mem::replace(&mut done, position)..position],
+                );
+                translator.mark(mark);
+            }
+            translator.instructions(&block.instructions[done..]);
+            let instructions: Vec<_> =
+                translator.end_block(block).into_iter().filter(matters).collect();
+            let ends =
+                instructions.iter().enumerate().filter(|it| matches!(it.1, Instruction::RegionEnd));
+            resumes.extend(ends.map(|(position, _)| position + 1));
+            blocks.push(instructions);
         }
-    })
-}
-
-fn edge(compiler: &mut Compiler, jump: &Jump) -> Option<native::Edge> {
-    if jump.reads_undefined || jump.moves.iter().any(|m| m.copy.result().ty() == Type::Double) {
-        return None;
+        drop(marks);
+        Some(Self { module, blocks, resumes })
     }
-    let (mut graph, mut written) = (compiler.graph(), FxHashMap::default());
-    for step in &jump.moves {
-        let (to, from) = (step.copy.result(), step.copy.operand(0));
-        let value = written.get(&from).copied().unwrap_or_else(|| graph.input(from));
-        written.insert(to, if step.masked { graph.keep(to, value) } else { value });
-    }
-    written.iter().for_each(|(&slot, &value)| graph.output(slot, value));
-    let moves = (!written.is_empty()).then(|| compiler.compile(None, graph));
-    Some(native::Edge { target: jump.target, moves })
 }

@@ -1,27 +1,20 @@
 //! A kernel in the form that runs: registers as slots, and operations as their loops.
 
 mod access;
-mod candidates;
 mod compiled;
 mod edges;
 mod fast;
-mod guesses;
-mod indirect;
 mod numeric;
-mod proofs;
-mod segments;
 mod slots;
 mod summaries;
 mod translate;
 
 pub(crate) use access::{AccessPlan, Address, Piece, Term};
-pub(crate) use candidates::{Candidate, FIRST_TABLE};
-pub(crate) use compiled::{Compiled, Watching};
+pub(crate) use compiled::Compiled;
 pub(crate) use edges::{Exit, Jump, Move};
 pub(crate) use fast::{FastAccess, Home};
 use numeric::FiniteTests;
 pub(crate) use numeric::{DomainTest, FiniteTest};
-pub(crate) use segments::Segment;
 use slots::Slots;
 use smallvec::SmallVec;
 use summaries::SummaryPlan;
@@ -83,7 +76,9 @@ pub(crate) enum Instruction {
     Poison(Move, Box<DomainTest>),
     Trap(Box<DomainTest>),
     RequireUniform(CheckId, Slot),
-    Segment(Box<Segment>),
+    /// The instructions from here to `RegionEnd` have machine code, with this number.
+    Region(usize),
+    RegionEnd,
     /// With the load that it stands for, if it is a `Recall`.
     Copy(Move, Option<SiteId>),
     /// With the offset of the SPIR-V branch that it stands for.

@@ -1,9 +1,8 @@
 //! The tests that a checked kernel makes of its arithmetic.
 
-use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 use warpscope_kernel::ops::Float;
-use warpscope_kernel::{self as ir, CheckId, Function, Kind, Op, Type, Value};
+use warpscope_kernel::{CheckId, Function, Kind, Op, Type, Value};
 use warpscope_lanes::{Layout, Loop, Slot};
 
 use crate::{Simd, Undefined};
@@ -93,21 +92,4 @@ fn storable(function: &Function) -> Vec<bool> {
         }
     }
     is_storable
-}
-
-/// The results that a segment must test, so that it notices each infinity or NaN that its operations
-/// make. It need not test one that a later operation passes on to another.
-pub(super) fn tested_in(instructions: &[ir::Instruction]) -> FxHashSet<Value> {
-    let (mut tested, mut covered) = (FxHashSet::default(), FxHashSet::default());
-    for i in instructions.iter().rev() {
-        let (Kind::Op(op), &[result]) = (i.kind, &i.results[..]) else { continue };
-        if op.can_leave_finite() && covered.insert(result) {
-            tested.insert(result);
-        }
-        if covered.contains(&result) {
-            let passed = i.args.iter().enumerate().filter(|(at, _)| op.passes_on_non_finite(*at));
-            covered.extend(passed.map(|(_, &arg)| arg));
-        }
-    }
-    tested
 }

@@ -1,13 +1,15 @@
 //! The slots of a kernel's values.
 
-use warpscope_kernel::{Kernel, Register, Source, Value};
+use warpscope_kernel::{Builtin, Kernel, Kind, Register, Source, Type, Value};
 use warpscope_lanes::{Layout, Registers, Slot};
 
 pub(crate) struct Slots {
     pub layout: Layout,
-    by_value: Vec<Option<Slot>>,
+    pub by_value: Vec<Option<Slot>>,
     constants: Vec<(Slot, u64)>,
     pub undefined: Vec<Slot>,
+    /// By axis, if the kernel reads it. They are set as a workgroup starts.
+    pub workgroup_ids: [Option<Slot>; 3],
 }
 
 impl Slots {
@@ -29,7 +31,16 @@ impl Slots {
             }
             by_value.push(slot);
         }
-        Self { layout, by_value, constants, undefined }
+        let mut workgroup_ids = [None; 3];
+        for instruction in kernel.function.instructions() {
+            if let Kind::Builtin(Builtin::WorkgroupId(axis)) = instruction.kind
+                && let Some(result) = by_value[instruction.results[0].index()]
+            {
+                let add = || layout.add(Type::Word, result.is_uniform());
+                workgroup_ids[usize::from(axis)].get_or_insert_with(add);
+            }
+        }
+        Self { layout, by_value, constants, undefined, workgroup_ids }
     }
 
     /// `None` for a value that nothing reads.

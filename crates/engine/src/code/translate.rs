@@ -108,7 +108,7 @@ pub(super) struct Translator<'k> {
     kernel: &'k Kernel,
     simd: Simd,
     slots: &'k Slots,
-    pub in_block: Vec<Instruction>,
+    in_block: Vec<Instruction>,
     summaries: SummaryPlan,
     finite: Option<&'k FiniteTests>,
     /// Observers are told of each comparison.
@@ -148,12 +148,11 @@ impl<'k> Translator<'k> {
         }
     }
 
-    /// Instructions that may not run, so that nothing after them counts on their summaries.
-    pub fn aside(&mut self, instructions: &[ir::Instruction]) -> Vec<Instruction> {
-        let (before, known) = (std::mem::take(&mut self.in_block), self.summaries.known.clone());
-        self.instructions(instructions);
-        self.summaries.known = known;
-        std::mem::replace(&mut self.in_block, before)
+    /// Adds the start or the end of a region. The instructions between may not run, so nothing after
+    /// them counts on their summaries.
+    pub fn mark(&mut self, mark: Instruction) {
+        self.summaries.start_block();
+        self.in_block.push(mark);
     }
 
     pub fn end_block(&mut self, block: &ir::Block) -> Vec<Instruction> {
@@ -204,6 +203,10 @@ impl<'k> Translator<'k> {
             Kind::Trap(check) => Instruction::Trap(DomainTest::new(check, &operands.args).into()),
             Kind::RequireUniform(_) if operands.args[0].is_uniform() => return None,
             Kind::RequireUniform(check) => Instruction::RequireUniform(check, operands.args[0]),
+            Kind::Builtin(ir::Builtin::WorkgroupId(axis)) => {
+                let id = self.slots.workgroup_ids[usize::from(axis)];
+                Instruction::Copy(Move::new(self.simd, result?, id?, false), None)
+            }
             Kind::Builtin(builtin) => Instruction::Builtin(builtin, result?),
             Kind::BufferBytes(variable) => Instruction::BufferBytes(variable, operands.into()),
             Kind::ImageSize(variable) => Instruction::ImageSize(variable, operands.into()),

@@ -14,16 +14,23 @@ pub(super) struct Combining {
     pub size: usize,
 }
 
-/// Combines in a tree, as GPUs do, which vectorises. The count is a power of two.
+/// Combines the upper half into the lower until one word is left, as GPUs and machine code do. The
+/// count is a power of two.
 #[inline(always)]
-fn total(values: &[u32], op: impl Fn(u32, u32) -> u32) -> u32 {
-    let Some((first, rest)) = values.as_chunks::<8>().0.split_first() else {
-        return values[1..].iter().fold(values[0], |total, &value| op(total, value));
-    };
-    let eight =
-        rest.iter().fold(*first, |totals, more| std::array::from_fn(|at| op(totals[at], more[at])));
-    let four: [u32; 4] = std::array::from_fn(|at| op(eight[at], eight[at + 4]));
-    op(op(four[0], four[2]), op(four[1], four[3]))
+fn total(values: &mut [u32], op: impl Fn(u32, u32) -> u32) -> u32 {
+    let mut count = values.len();
+    while count > 8 {
+        count /= 2;
+        let (low, high) = values.split_at_mut(count);
+        for (low, high) in low.as_chunks_mut::<8>().0.iter_mut().zip(high.as_chunks::<8>().0) {
+            *low = std::array::from_fn(|at| op(low[at], high[at]));
+        }
+    }
+    while count > 1 {
+        count /= 2;
+        (0..count).for_each(|at| values[at] = op(values[at], values[at + count]));
+    }
+    values[0]
 }
 
 impl Combining {
@@ -34,7 +41,11 @@ impl Combining {
         let (results, values) = registers.split(self.result, self.value);
         let (results, values) = (&mut results[first..][..self.size], &values[first..][..self.size]);
         match self.scan {
-            Scan::Total => results.fill(total(values, op)),
+            Scan::Total => {
+                results.copy_from_slice(values);
+                let total = total(results, op);
+                results.fill(total);
+            }
             Scan::Inclusive | Scan::Exclusive => {
                 let (late, mut total) = (usize::from(self.scan == Scan::Exclusive), values[0]);
                 results[0] = identity;
@@ -74,6 +85,16 @@ impl Combining {
             return self.fold_whole(registers, members.first, |a, b| op(a.into(), b.into()) as u32);
         }
         let leader = members.leader();
+        if self.value.ty() == Type::Word && self.scan == Scan::Total {
+            let identity = registers.word(self.identity, leader);
+            registers.words_mut(self.result)[members.first..][..self.size].fill(identity);
+            members
+                .lanes()
+                .for_each(|lane| registers.set(self.result, lane, registers.get(self.value, lane)));
+            let words = &mut registers.words_mut(self.result)[members.first..][..self.size];
+            let total = total(words, |a, b| op(a.into(), b.into()) as u32);
+            return words.fill(total);
+        }
         let mut total = registers.get(self.value, leader);
         let exclusive = self.scan == Scan::Exclusive;
         let first = if exclusive { registers.get(self.identity, leader) } else { total };

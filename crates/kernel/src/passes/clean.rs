@@ -77,7 +77,9 @@ pub(super) fn remove_dead_code(function: &mut Function) {
 }
 
 /// Skips empty blocks, and joins a block to the one before it where nothing else leads there.
-pub(super) fn shorten_jumps(function: &mut Function) {
+/// A loop keeps the block before it, and if it `keeps_exits` the one after it, so that it can be
+/// compiled apart from the code around it.
+pub(super) fn shorten_jumps(function: &mut Function, keeps_exits: bool) {
     let flow = Flow::of(function);
     for index in (0..function.blocks.len()).rev() {
         let (earlier, later) = function.blocks.split_at_mut(index + 1);
@@ -90,6 +92,7 @@ pub(super) fn shorten_jumps(function: &mut Function) {
                 && instructions.is_empty()
                 && flow.loop_at(edge.target.index()).is_none()
                 && flow.loop_at(onward.target.index()).is_none()
+                && !(keeps_exits && flow.loops_left(index, edge.target.index()).next().is_some())
             {
                 *edge = onward.clone();
             }

@@ -24,7 +24,7 @@ pub(super) fn simplify(function: &mut Function, invocations: Option<u32>, keeps_
         }
     }
     clean::remove_dead_code(function);
-    clean::shorten_jumps(function);
+    clean::shorten_jumps(function, invocations.is_some());
 }
 
 /// One pass in block order, which follows only the edges that folding leaves.

@@ -1,0 +1,162 @@
+//! When a kernel becomes machine code, and which version of that a thread runs.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use warpscope_kernel::Kernel;
+use warpscope_memory::BufferRange;
+use warpscope_native::{BoundModule, Conditions, Inputs, Survey, Watching};
+
+use crate::code::Compiled;
+use crate::thread::Thread;
+use crate::{Place, Simd};
+
+/// Compiling an instruction takes about as long as interpreting it this often.
+const STEPS_PER_INSTRUCTION: u64 = 200;
+const MOST_VERSIONS: usize = 16;
+
+/// When a kernel becomes machine code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Compiling {
+    Never,
+    /// Once it has run, or is about to, for as long as compiling takes.
+    WhenHot,
+    Always,
+}
+
+impl Compiling {
+    /// As `WARPSCOPE_COMPILE` says.
+    pub fn from_environment() -> Self {
+        match std::env::var("WARPSCOPE_COMPILE").as_deref() {
+            Ok("never") => Self::Never,
+            Ok("always") => Self::Always,
+            _ => Self::WhenHot,
+        }
+    }
+}
+
+struct Version {
+    conditions: Conditions,
+    /// The steps that threads have taken while they wanted it.
+    heat: AtomicU64,
+    compiled: OnceLock<Option<Compiled>>,
+}
+
+pub(crate) struct Versions {
+    simd: Simd,
+    /// How many steps make compiling worthwhile.
+    threshold: u64,
+    survey: OnceLock<Survey>,
+    versions: [OnceLock<Version>; MOST_VERSIONS],
+}
+
+impl Versions {
+    pub fn new(kernel: &Kernel, simd: Simd, when: Compiling) -> Self {
+        let threshold = match when {
+            Compiling::Never => u64::MAX,
+            Compiling::WhenHot => {
+                STEPS_PER_INSTRUCTION * kernel.function.instructions().count() as u64
+            }
+            Compiling::Always => 0,
+        };
+        Self { simd, threshold, survey: OnceLock::new(), versions: Default::default() }
+    }
+}
+
+/// The version that a thread runs.
+pub(crate) struct Native<'a> {
+    pub compiled: &'a Compiled,
+    pub bound: BoundModule<'a>,
+}
+
+/// The version that a thread would run if it were compiled.
+pub(crate) struct Wanted<'a> {
+    version: &'a Version,
+    /// The thread's steps that count in its heat already.
+    counted: u64,
+}
+
+impl<'a> Thread<'a> {
+    fn watching(&self) -> Watching {
+        Watching {
+            barriers: self.observer.is_some(),
+            blocks: self.interests.control_flow,
+            undefined_values: self.interests.undefined_values,
+        }
+    }
+
+    fn with_inputs<T>(&self, work: impl FnOnce(Inputs<'a, '_>) -> T) -> T {
+        let (launch, follows) = (self.launch, self.interests.undefined_values);
+        let shadow = |range: &BufferRange| {
+            launch.written_record(&range.allocation, range.bytes()).filter(|_| follows)
+        };
+        work(Inputs { groups: launch.groups, bindings: launch.bindings, shadow: &shadow })
+    }
+
+    /// Between workgroups: turns to the version that suits what the observer now ignores.
+    pub fn choose_version(&mut self) {
+        let all = &self.program.versions;
+        let is_settled = self.observer.is_none() && self.native.is_some();
+        if all.threshold == u64::MAX || is_settled {
+            return;
+        }
+        let ignores = |site, allocation: Option<&_>| {
+            let memory = allocation.map_or(Place::Shared, Place::Allocation);
+            self.observer.as_ref().is_none_or(|observer| observer.ignores(site, memory))
+        };
+        let survey = all.survey.get_or_init(|| Survey::of(self.kernel));
+        let conditions =
+            self.with_inputs(|inputs| survey.conditions(inputs, self.watching(), ignores));
+        let new = || Version {
+            conditions: conditions.clone(),
+            heat: 0.into(),
+            compiled: OnceLock::new(),
+        };
+        let version = all
+            .versions
+            .iter()
+            .map(|it| it.get_or_init(new))
+            .find(|it| it.conditions == conditions);
+        self.add_heat();
+        self.wanted = version.map(|version| Wanted { version, counted: self.steps });
+        // The workgroups that have ended tell what the others will take.
+        let left = self.launch.groups_to_run().saturating_sub(self.ended);
+        self.warm_up(self.steps.checked_div(self.ended).unwrap_or(0).saturating_mul(left));
+    }
+
+    /// Returns the heat of the version that is wanted.
+    pub fn add_heat(&mut self) -> u64 {
+        let Some(Wanted { version, counted }) = &mut self.wanted else { return 0 };
+        let steps = self.steps - std::mem::replace(counted, self.steps);
+        version.heat.fetch_add(steps, Relaxed).saturating_add(steps)
+    }
+
+    /// Turns to the version that is wanted, if that is hot with so many more steps.
+    pub fn warm_up(&mut self, expected: u64) {
+        let (all, heat) = (&self.program.versions, self.add_heat());
+        let is_hot = |it: &mut Wanted<'_>| {
+            it.version.compiled.get().is_some() || heat.saturating_add(expected) >= all.threshold
+        };
+        let Some(Wanted { version, .. }) = self.wanted.take_if(is_hot) else { return };
+        let (kernel, code, conditions) =
+            (self.kernel, self.code, (&version.conditions, self.watching()));
+        let native = self.with_inputs(|inputs| {
+            let compile = || Compiled::new(kernel, code, all.simd, conditions, inputs);
+            let compiled = version.compiled.get_or_init(compile).as_ref()?;
+            if self.native.as_ref().is_some_and(|it| std::ptr::eq(it.compiled, compiled)) {
+                return None;
+            }
+            Some(Box::new(Native { compiled, bound: compiled.module.bind(inputs)? }))
+        });
+        if native.is_some() {
+            self.retire_native();
+            self.native = native;
+        }
+    }
+
+    pub fn retire_native(&mut self) {
+        for block in self.native.take().iter().flat_map(|native| native.bound.reached()) {
+            self.reached[block] = true;
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! Whether two accesses may share a region.
+//!
+//! The interpreter makes an access for all lanes before it makes the next, and machine code makes
+//! all accesses for one strip before the next strip. Shaders that lack barriers within a subgroup
+//! count on the first order, so a region must not let the difference show.
+
+use std::ops::Range;
+
+use warpscope_kernel::AccessKind;
+
+use super::{Access, Analysis, Memory, Shape};
+
+/// What it takes for a later access to follow an earlier one in a region.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Hazard {
+    None,
+    /// Each strip must hold whole subgroups. Two stores may then land in either order only if they
+    /// come from different subgroups, as on a GPU.
+    Order,
+    /// The later one overwrites what the earlier has read, so the strip cannot be run again.
+    Commits,
+    Forbidden,
+}
+
+impl Analysis<'_> {
+    pub fn may_alias(&self, a: Memory, b: Memory) -> bool {
+        match (a, b) {
+            (Memory::Shared { start, len, .. }, Memory::Shared { start: from, len: count, .. }) => {
+                start < from + count && from < start + len
+            }
+            (Memory::Bound { resource: a, .. }, Memory::Bound { resource: b, .. }) => {
+                self.conditions.may_alias(a, b)
+            }
+            _ => a == b,
+        }
+    }
+
+    /// For memory that invocations share. `repeats` says that either is in a loop of the region.
+    pub(super) fn hazard(&self, earlier: &Access<'_>, later: &Access<'_>, repeats: bool) -> Hazard {
+        use AccessKind::{Load, Store};
+        if (earlier.kind, later.kind) == (Load, Load)
+            || !self.may_alias(earlier.memory, later.memory)
+        {
+            return Hazard::None;
+        }
+        let own = self.own_bytes(earlier, later).filter(|_| !repeats);
+        let overlaps = own.as_ref().map(|[a, b]| a.start < b.end && b.start < a.end);
+        match (earlier.kind, later.kind, overlaps) {
+            (Store, Store, Some(_)) | (Load, Store, Some(false)) | (Store, Load, Some(false)) => {
+                Hazard::None
+            }
+            (Store, Store, None) => Hazard::Order,
+            (Load, Store, Some(true)) => Hazard::Commits,
+            (Load, Store, None) if !repeats && self.reads_ahead(earlier, later) => Hazard::Commits,
+            _ => Hazard::Forbidden,
+        }
+    }
+
+    /// The bytes that a lane touches in each, if lanes with different indices touch different ones.
+    pub fn own_bytes(&self, a: &Access<'_>, b: &Access<'_>) -> Option<[Range<i64>; 2]> {
+        let (distances, mut period, mut shift) = (self.distances(a, b)?, i64::MAX, 0);
+        for (term, distance) in a.terms.iter().zip(distances) {
+            let varying = self.sum(term.index).split(|atom| self.subject.varies(atom)).0;
+            if let Some(step) =
+                varying.atoms.iter().map(|it| (it.1 as i32).unsigned_abs()).reduce(gcd)
+            {
+                period = period.min(i64::from(step) * i64::from(term.stride));
+            }
+            shift += i64::from(distance) * i64::from(term.stride);
+        }
+        let bytes = |access: &Access<'_>, shift: i64| {
+            let start = access.offset + access.parts.iter().map(|it| it.offset).min().unwrap_or(0);
+            i64::from(start) + shift..i64::from(access.end()) + shift
+        };
+        let [a, b] = [bytes(a, 0), bytes(b, shift)];
+        (period != i64::MAX && a.end.max(b.end) - a.start.min(b.start) <= period).then_some([a, b])
+    }
+
+    /// Each lane loads only what it or later lanes store, as in a tree reduction.
+    fn reads_ahead(&self, load: &Access<'_>, store: &Access<'_>) -> bool {
+        let (Some(&[distance]), [term]) =
+            (self.distances(store, load).as_deref(), &store.terms[..])
+        else {
+            return false;
+        };
+        let varying = self.sum(term.index).split(|atom| self.subject.varies(atom)).0;
+        let rises = |words: Vec<u32>| {
+            matches!(self.shape_of(&words), Shape::Banded { .. })
+                && words
+                    .chunks(self.subject.layout.lanes())
+                    .all(|batch| batch.is_sorted_by(|a, b| a < b))
+        };
+        distance >= 0
+            && load.end().max(store.end()) <= term.stride
+            && self.fixed(&varying).is_some_and(rises)
+    }
+}
+
+pub(crate) fn gcd(a: u32, b: u32) -> u32 {
+    if b == 0 { a } else { gcd(b, a % b) }
+}
