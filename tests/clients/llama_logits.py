@@ -9,10 +9,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-import gguf
 import numpy as np
+from llama_model import write_model
 
-WIDTH, HIDDEN, HEADS, LAYERS = 256, 512, 4, 2
 PROMPT = "a software GPU"
 # Both back ends round activations, each in its own way.
 TOLERANCE = {"F16": 0.01}
@@ -31,44 +30,6 @@ def llama(program, *arguments):
     return done.stdout
 
 
-def write_model(path):
-    writer, random = gguf.GGUFWriter(path, "llama"), np.random.default_rng(0)
-    tokens = ["<unk>", "<s>", "</s>"] + [f"<0x{byte:02X}>" for byte in range(256)]
-    kinds = [gguf.TokenType.UNKNOWN] + [gguf.TokenType.CONTROL] * 2 + [gguf.TokenType.BYTE] * 256
-    writer.add_tokenizer_model("llama")
-    writer.add_token_list(tokens)
-    writer.add_token_types(kinds)
-    writer.add_token_scores([0.0] * len(tokens))
-    writer.add_context_length(256)
-    writer.add_embedding_length(WIDTH)
-    writer.add_feed_forward_length(HIDDEN)
-    writer.add_block_count(LAYERS)
-    writer.add_head_count(HEADS)
-    writer.add_layer_norm_rms_eps(1e-5)
-
-    matrices = {"token_embd": (len(tokens), WIDTH), "output": (len(tokens), WIDTH)}
-    norms = ["output_norm"]
-    for layer in range(LAYERS):
-        shapes = {f"attn_{part}": (WIDTH, WIDTH) for part in ["q", "k", "v", "output"]}
-        shapes |= {
-            "ffn_gate": (HIDDEN, WIDTH),
-            "ffn_up": (HIDDEN, WIDTH),
-            "ffn_down": (WIDTH, HIDDEN),
-        }
-        matrices |= {f"blk.{layer}.{name}": shape for name, shape in shapes.items()}
-        norms += [f"blk.{layer}.attn_norm", f"blk.{layer}.ffn_norm"]
-    for name, shape in matrices.items():
-        writer.add_tensor(
-            f"{name}.weight", random.normal(0, shape[1] ** -0.5, shape).astype(np.float16)
-        )
-    for name in norms:
-        writer.add_tensor(f"{name}.weight", np.ones(WIDTH, np.float32))
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
-
-
 def logits(model, prompt, device):
     with tempfile.TemporaryDirectory() as out:
         common = ["-m", model, "-p", prompt, "--device", device, "--no-warmup", "-t", 1]
@@ -78,7 +39,7 @@ def logits(model, prompt, device):
 
 with tempfile.TemporaryDirectory() as name:
     original = Path(name) / "original.gguf"
-    write_model(original)
+    write_model(original, width=256, hidden=512, heads=4, layers=2)
     for kind in sys.argv[2:] or ["F16", "Q4_K_M"]:
         model = Path(name) / f"{kind}.gguf"
         llama("quantize", original, model, kind)

@@ -6,18 +6,19 @@ use std::path::Path;
 use warpscope_check::{Options, Shortcut, Shortcuts};
 use warpscope_job::{Inputs, Recipe};
 
-use crate::kernel::{Kernel, Row};
-use crate::{Arguments, Result, options, time_once};
+use crate::kernel::Kernel;
+use crate::suite::Entry;
+use crate::{Arguments, Result, options, run_once};
 
 /// By shortcut. `None` for one that is not taken.
 type Gains = [Option<f64>; Shortcut::ALL.len()];
 
-pub fn of_kernels(arguments: &Arguments, rows: &[Row]) -> Result<()> {
-    print_table(rows.iter().map(|row| {
-        let kernel = Kernel::load(&arguments.folder, row)?;
+pub fn of_kernels(arguments: &Arguments, entries: &[Entry]) -> Result<()> {
+    print_table(entries.iter().map(|entry| {
+        let kernel = Kernel::load(&arguments.folder, entry)?;
         let check = |options: &Options| warpscope_check::check(&kernel.workload, options);
-        let time = |options: &Options| time_once(&kernel, || check(options));
-        Ok((row.name.clone(), measure(arguments, time)?))
+        let time = |options: &Options| Ok(run_once(&kernel, || check(options))?.execute_seconds);
+        Ok((entry.name.clone(), measure(arguments, time)?))
     }))
 }
 
@@ -81,5 +82,5 @@ fn print_table(rows: impl ExactSizeIterator<Item = Result<(String, (f64, Gains))
 fn print_row(name: &str, time: &str, cells: [String; Shortcut::ALL.len()]) {
     let padded = |(cell, of): (&String, Shortcut)| format!("{cell:>0$}", of.name().len() + 2);
     let cells: String = cells.iter().zip(Shortcut::ALL).map(padded).collect();
-    println!("{name:<14}{time:>10}{cells}");
+    println!("{name:<22}{time:>10}{cells}");
 }

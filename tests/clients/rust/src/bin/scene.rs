@@ -1,11 +1,13 @@
-//! Renders a scene with vello, and writes its RGBA bytes to the file that it is given.
+//! Renders a scene with vello, and writes its RGBA bytes to a file. Usage: scene FILE [COPIES].
+//! With COPIES, the picture is larger and has a grid of that many by that many scenes.
 
 use vello::kurbo::{Affine, BezPath, Circle, RoundedRect, Stroke};
 use vello::peniko::color::palette::css;
 use vello::peniko::{Fill, Gradient, Mix};
 use vello::{AaConfig, AaSupport, RenderParams, Renderer, RendererOptions, Scene};
 
-const SIDE: u32 = 256;
+const SCENE_SIDE: u32 = 256;
+const GRID_SIDE: u32 = 1024;
 
 fn scene() -> Scene {
     let (mut scene, still) = (Scene::new(), Affine::IDENTITY);
@@ -28,12 +30,27 @@ fn scene() -> Scene {
     scene
 }
 
+fn grid(copies: u32) -> Scene {
+    let (mut grid, one) = (Scene::new(), scene());
+    let step = f64::from(GRID_SIDE) / f64::from(copies);
+    for index in 0..copies * copies {
+        let corner = (f64::from(index % copies) * step, f64::from(index / copies) * step);
+        let place = Affine::translate(corner) * Affine::scale(step / f64::from(SCENE_SIDE));
+        grid.append(&one, Some(place));
+    }
+    grid
+}
+
 fn main() {
     let path = std::env::args().nth(1).expect("give a file to write");
+    let (scene, side) = match std::env::args().nth(2) {
+        Some(copies) => (grid(copies.parse().expect("COPIES is a number")), GRID_SIDE),
+        None => (scene(), SCENE_SIDE),
+    };
     let (device, queue) = clients::open();
     let options =
         RendererOptions { antialiasing_support: AaSupport::area_only(), ..Default::default() };
-    let size = wgpu::Extent3d { width: SIDE, height: SIDE, depth_or_array_layers: 1 };
+    let size = wgpu::Extent3d { width: side, height: side, depth_or_array_layers: 1 };
     let target = device.create_texture(&wgpu::TextureDescriptor {
         label: Some("picture"),
         size,
@@ -46,17 +63,17 @@ fn main() {
     });
     let how = RenderParams {
         base_color: css::BLACK,
-        width: SIDE,
-        height: SIDE,
+        width: side,
+        height: side,
         antialiasing_method: AaConfig::Area,
     };
     let (mut renderer, view) =
         (Renderer::new(&device, options).unwrap(), target.create_view(&Default::default()));
-    renderer.render_to_texture(&device, &queue, &scene(), &view, &how).unwrap();
+    renderer.render_to_texture(&device, &queue, &scene, &view, &how).unwrap();
     let picture =
-        clients::read_back((&device, &queue), (SIDE * SIDE * 4).into(), |encoder, buffer| {
+        clients::read_back((&device, &queue), (side * side * 4).into(), |encoder, buffer| {
             let layout =
-                wgpu::TexelCopyBufferLayout { bytes_per_row: Some(SIDE * 4), ..Default::default() };
+                wgpu::TexelCopyBufferLayout { bytes_per_row: Some(side * 4), ..Default::default() };
             encoder.copy_texture_to_buffer(
                 target.as_image_copy(),
                 wgpu::TexelCopyBufferInfo { buffer, layout },

@@ -141,9 +141,8 @@ kernel void gather(FLOATS) {
     result[row] = sum;
 }
 
-// Oclgrind has no subgroups, so the first of each 32 invocations adds up for them.
 kernel void softmax(FLOATS) {
-    local float sums[256], per_subgroup[8];
+    local float per_subgroup[64];
     uint lane = get_local_id(0), first = get_group_id(0) * 1024 + lane;
     float weights[4];
     float sum = 0.0f;
@@ -151,14 +150,23 @@ kernel void softmax(FLOATS) {
         weights[k] = exp(a[first + k * 256]);
         sum += weights[k];
     }
+#ifdef cl_intel_subgroups
+    uint subgroups = get_num_sub_groups();
+    sum = sub_group_reduce_add(sum);
+    if (get_sub_group_local_id() == 0) per_subgroup[get_sub_group_id()] = sum;
+#else
+    // Oclgrind has no subgroups, so the first of each 32 invocations adds up for them.
+    local float sums[256];
+    uint subgroups = 8;
     sums[lane] = sum;
     BARRIER;
     if (lane % 32 == 0) {
         for (uint k = 1; k < 32; ++k) sum += sums[lane + k];
         per_subgroup[lane / 32] = sum;
     }
+#endif
     BARRIER;
     float total = 0.0f;
-    for (uint s = 0; s < 8; ++s) total += per_subgroup[s];
+    for (uint s = 0; s < subgroups; ++s) total += per_subgroup[s];
     for (uint k = 0; k < 4; ++k) result[first + k * 256] = weights[k] / total;
 }
