@@ -58,13 +58,16 @@ kernel void transpose(FLOATS) {
     for (uint row = y; row < 32; row += 8) result[(left + row) * N + top + x] = tile[x][row];
 }
 
+// In scalars, since Intel's compiler vectorises the loop only then.
 kernel void mandelbrot(FLOATS) {
     uint x = get_global_id(0), y = get_global_id(1);
-    float2 c = (float2)(x, y) * (3.0f / N) - (float2)(2.0f, 1.5f);
-    float2 z = 0.0f;
+    float cx = x * (3.0f / N) - 2.0f, cy = y * (3.0f / N) - 1.5f;
+    float zx = 0.0f, zy = 0.0f;
     uint steps = 0;
-    while (steps < 256 && dot(z, z) < 4.0f) {
-        z = (float2)(z.x * z.x - z.y * z.y, 2.0f * z.x * z.y) + c;
+    while (steps < 256 && zx * zx + zy * zy < 4.0f) {
+        float next = zx * zx - zy * zy + cx;
+        zy = 2.0f * zx * zy + cy;
+        zx = next;
         ++steps;
     }
     result[y * N + x] = steps;
@@ -104,7 +107,8 @@ kernel void nbody(global const float4 *bodies, global const float *b, global flo
         for (uint k = 0; k < 256; ++k) {
             float4 toward = others[k] - self;
             toward.w = 0.0f;
-            float inverse = rsqrt(dot(toward, toward) + 0.01f);
+            float4 squares = toward * toward;
+            float inverse = rsqrt(squares.x + squares.y + squares.z + 0.01f);
             sum += toward * (others[k].w * inverse * inverse * inverse);
         }
         BARRIER;

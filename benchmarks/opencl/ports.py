@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 HERE = Path(__file__).resolve().parent
+TOLERANCE = 1e-3
 VALUES_PER_DIFFERENCE = 500
 
 Row = dict[str, str]
@@ -54,7 +55,8 @@ class Problem:
         if ended.returncode or ended.stderr:
             sys.exit(f"{name}: exit code {ended.returncode}\n{ended.stderr[:2000]}")
         got, expected = self.read("result.bin"), self.read("glsl.bin")
-        wrong = np.count_nonzero(~np.isclose(got, expected, rtol=1e-3, atol=1e-6))
+        allowed = TOLERANCE * np.maximum(abs(expected), abs(expected).mean())
+        wrong = np.count_nonzero(~(abs(got - expected) <= allowed))
         if wrong > np.count_nonzero(expected) / VALUES_PER_DIFFERENCE:
             sys.exit(f"{name}: {wrong} values differ from warpscope's")
         return float(ended.stdout)

@@ -12,6 +12,9 @@ use crate::Result;
 use crate::results::Results;
 use crate::suite::{Entry, Row};
 
+/// The buffer that a row is judged by. It may use the other two as it likes.
+const RESULT: &str = "result";
+
 pub struct Kernel {
     pub workload: Workload,
     pub results: Results,
@@ -28,7 +31,10 @@ impl Kernel {
                 Recipe::open(&job, &Inputs::default())?.build()?.workload
             }
         };
-        let results = Results::of(&workload)?;
+        let mut results = Results::of(&workload)?;
+        if entry.row.is_some() {
+            results.compare_only(RESULT);
+        }
         Ok(Self { workload, results, may_have_findings: entry.row.is_none() })
     }
 }
@@ -44,7 +50,7 @@ fn of_row(folder: &Path, name: &str, row: &Row) -> Result<Workload> {
         }
         Ok(BufferRange::whole(Arc::new(allocation)))
     };
-    let buffers = [buffer("a", true)?, buffer("b", true)?, buffer("result", false)?];
+    let buffers = [buffer("a", true)?, buffer("b", true)?, buffer(RESULT, false)?];
     let bind = |resource: &Resource| match resource.binding.and_then(|n| buffers.get(n as usize)) {
         Some(buffer) => Ok(vec![Descriptor::Buffer(buffer.clone())]),
         None => Err(format!("`{}` is not at binding 0, 1 or 2", resource.name)),

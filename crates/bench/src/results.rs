@@ -18,6 +18,8 @@ const VALUES_PER_DIFFERENCE: usize = 500;
 
 pub struct Results {
     outputs: Vec<Output>,
+    /// Restored, but not compared.
+    scratch: Vec<Output>,
     tolerance: f64,
     /// Some atomic's result is used, so the order of invocations may show in memory.
     pub depends_on_order: bool,
@@ -49,8 +51,8 @@ impl Differences {
 
 impl Results {
     pub fn of(workload: &Workload) -> Result<Self> {
-        let mut results =
-            Self { outputs: Vec::new(), tolerance: TOLERANCE, depends_on_order: false };
+        let (outputs, scratch) = Default::default();
+        let mut results = Self { outputs, scratch, tolerance: TOLERANCE, depends_on_order: false };
         for step in &workload.steps {
             match &step.command {
                 Command::Dispatch(dispatch) => results.add(dispatch)?,
@@ -91,8 +93,12 @@ impl Results {
         self.outputs.push(Output { range: range.clone(), initial: range.to_vec(), contents });
     }
 
+    pub fn compare_only(&mut self, name: &str) {
+        self.scratch.extend(self.outputs.extract_if(.., |output| output.range.name() != name));
+    }
+
     pub fn restore(&self) {
-        for Output { range, initial, .. } in &self.outputs {
+        for Output { range, initial, .. } in self.outputs.iter().chain(&self.scratch) {
             range.allocation.write(range.offset as usize, initial);
         }
     }
