@@ -58,13 +58,16 @@ kernel void transpose(FLOATS) {
     for (uint row = y; row < 32; row += 8) result[(left + row) * N + top + x] = tile[x][row];
 }
 
+// In scalars, since Intel's compiler vectorises the loop only then.
 kernel void mandelbrot(FLOATS) {
     uint x = get_global_id(0), y = get_global_id(1);
-    float2 c = (float2)(x, y) * (3.0f / N) - (float2)(2.0f, 1.5f);
-    float2 z = 0.0f;
+    float cx = x * (3.0f / N) - 2.0f, cy = y * (3.0f / N) - 1.5f;
+    float zx = 0.0f, zy = 0.0f;
     uint steps = 0;
-    while (steps < 256 && dot(z, z) < 4.0f) {
-        z = (float2)(z.x * z.x - z.y * z.y, 2.0f * z.x * z.y) + c;
+    while (steps < 256 && zx * zx + zy * zy < 4.0f) {
+        float next = zx * zx - zy * zy + cx;
+        zy = 2.0f * zx * zy + cy;
+        zx = next;
         ++steps;
     }
     result[y * N + x] = steps;
@@ -104,7 +107,8 @@ kernel void nbody(global const float4 *bodies, global const float *b, global flo
         for (uint k = 0; k < 256; ++k) {
             float4 toward = others[k] - self;
             toward.w = 0.0f;
-            float inverse = rsqrt(dot(toward, toward) + 0.01f);
+            float4 squares = toward * toward;
+            float inverse = rsqrt(squares.x + squares.y + squares.z + 0.01f);
             sum += toward * (others[k].w * inverse * inverse * inverse);
         }
         BARRIER;
@@ -141,9 +145,8 @@ kernel void gather(FLOATS) {
     result[row] = sum;
 }
 
-// Oclgrind has no subgroups, so the first of each 32 invocations adds up for them.
 kernel void softmax(FLOATS) {
-    local float sums[256], per_subgroup[8];
+    local float per_subgroup[64];
     uint lane = get_local_id(0), first = get_group_id(0) * 1024 + lane;
     float weights[4];
     float sum = 0.0f;
@@ -151,14 +154,23 @@ kernel void softmax(FLOATS) {
         weights[k] = exp(a[first + k * 256]);
         sum += weights[k];
     }
+#ifdef cl_intel_subgroups
+    uint subgroups = get_num_sub_groups();
+    sum = sub_group_reduce_add(sum);
+    if (get_sub_group_local_id() == 0) per_subgroup[get_sub_group_id()] = sum;
+#else
+    // Oclgrind has no subgroups, so the first of each 32 invocations adds up for them.
+    local float sums[256];
+    uint subgroups = 8;
     sums[lane] = sum;
     BARRIER;
     if (lane % 32 == 0) {
         for (uint k = 1; k < 32; ++k) sum += sums[lane + k];
         per_subgroup[lane / 32] = sum;
     }
+#endif
     BARRIER;
     float total = 0.0f;
-    for (uint s = 0; s < 8; ++s) total += per_subgroup[s];
+    for (uint s = 0; s < subgroups; ++s) total += per_subgroup[s];
     for (uint k = 0; k < 4; ++k) result[first + k * 256] = weights[k] / total;
 }
