@@ -29,7 +29,7 @@ pub use launch::*;
 pub use observer::*;
 pub use versions::Compiling;
 use versions::Versions;
-use warpscope_kernel::{Kernel, MAX_LANES};
+use warpscope_kernel::Kernel;
 pub use warpscope_lanes::{CHUNK, CHUNKS, Mask, Simd, set_bits, widest};
 
 /// A kernel, ready to run.

@@ -2,10 +2,10 @@
 
 use warpscope_native::{Batch, Outcome, Region};
 
+use crate::Mask;
 use crate::batch::Pause;
 use crate::execute::{Executor, Position};
 use crate::paths::Path;
-use crate::{MAX_LANES, Mask};
 
 impl Executor<'_, '_> {
     /// Moves `at` past the region, unless the interpreter is to run it for all lanes.
@@ -26,9 +26,11 @@ impl Executor<'_, '_> {
             Outcome::Stopped(block) => {
                 return Some(Pause::OutOfSteps(self.thread.code.blocks[block].word));
             }
-            Outcome::GaveUp(first) => {
+            Outcome::GaveUp(left) => {
+                if std::env::var("WS_DUMP").is_ok() {
+                    eprintln!("gave up {number} {}", left.count());
+                }
                 self.thread.steps = before;
-                let left = lanes & Mask::range(first..MAX_LANES as usize);
                 if left == at.active.lanes {
                     return None;
                 }
@@ -101,9 +103,8 @@ impl Executor<'_, '_> {
         let region =
             self.thread.native.as_ref().expect("only its blocks have regions").bound.region(number);
         let varying = || region.outputs.iter().copied().filter(|slot| !slot.is_uniform());
-        let places = || varying().flat_map(|slot| done.lanes().map(move |lane| (slot, lane)));
-        let saved: Vec<_> =
-            places().map(|(slot, lane)| self.batch.registers.get(slot, lane)).collect();
+        let mut saved = Vec::new();
+        varying().for_each(|slot| self.batch.registers.save(slot, &mut saved));
         let parked = std::mem::take(&mut self.batch.parked);
         (self.batch.current, self.batch.next) =
             (Path { block: at.block, lanes: left }, Some(at.position));
@@ -111,10 +112,11 @@ impl Executor<'_, '_> {
         let pause = self.run();
         (self.batch.parked, self.batch.next, self.batch.stops_at_region_end) =
             (parked, None, false);
-        for ((slot, lane), bits) in places().zip(saved) {
-            self.batch.registers.set(slot, lane, bits);
+        let mut saved = &saved[..];
+        for slot in varying() {
+            self.batch.registers.restore(slot, &done, &mut saved);
+            self.batch.taints.define(slot, done);
         }
-        varying().for_each(|slot| self.batch.taints.define(slot, done));
         match (pause, &mut self.thread.native) {
             (Pause::Ready, _) => Ok(self.batch.current.lanes),
             (Pause::Ended, Some(native)) => {

@@ -191,6 +191,12 @@ pub trait Observer: Send {
         false
     }
 
+    /// Whether it can do without `barrier` events, and without `release` events that are complete.
+    /// It is asked as `ignores` is.
+    fn ignores_barriers(&self) -> bool {
+        false
+    }
+
     /// Whether it has no use for the rest of the dispatch. It is asked every few thousand steps,
     /// and the run then stops as if its budget were spent.
     fn cancels(&self) -> bool {

@@ -1,11 +1,11 @@
 //! When a kernel becomes machine code, and which version of that a thread runs.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-use warpscope_kernel::Kernel;
+use warpscope_kernel::{Kernel, Shape, Site};
 use warpscope_memory::BufferRange;
-use warpscope_native::{BoundModule, Conditions, Inputs, Survey, Watching};
+use warpscope_native::{Barriers, BoundModule, Conditions, Inputs, Survey, Watching};
 
 use crate::code::Compiled;
 use crate::thread::Thread;
@@ -13,6 +13,8 @@ use crate::{Place, Simd};
 
 /// Compiling an instruction takes about as long as interpreting it this often.
 const STEPS_PER_INSTRUCTION: u64 = 200;
+/// How many other instructions one that samples an image is worth, to compile and to interpret.
+const SAMPLE_COSTS: [u64; 2] = [60, 1000];
 const MOST_VERSIONS: usize = 16;
 
 /// When a kernel becomes machine code.
@@ -39,6 +41,8 @@ struct Version {
     conditions: Conditions,
     /// The steps that threads have taken while they wanted it.
     heat: AtomicU64,
+    /// Some thread is compiling it, or has. The others go on interpreting meanwhile.
+    is_claimed: AtomicBool,
     compiled: OnceLock<Option<Compiled>>,
 }
 
@@ -55,7 +59,15 @@ impl Versions {
         let threshold = match when {
             Compiling::Never => u64::MAX,
             Compiling::WhenHot => {
-                STEPS_PER_INSTRUCTION * kernel.function.instructions().count() as u64
+                let function = &kernel.function;
+                let is_sample = |site: &Site| {
+                    site.access().is_some_and(|it| matches!(it.shape, Shape::Sample(_)))
+                };
+                let samples =
+                    function.live_sites().filter(|(_, site)| is_sample(site)).count() as u64;
+                let count = function.instructions().count() as u64;
+                let [compiling, interpreting] = SAMPLE_COSTS.map(|cost| count + cost * samples);
+                STEPS_PER_INSTRUCTION * count * compiling / interpreting.max(1)
             }
             Compiling::Always => 0,
         };
@@ -79,7 +91,11 @@ pub(crate) struct Wanted<'a> {
 impl<'a> Thread<'a> {
     fn watching(&self) -> Watching {
         Watching {
-            barriers: self.observer.is_some(),
+            barriers: match &self.observer {
+                None => Barriers::None,
+                Some(observer) if observer.ignores_barriers() => Barriers::Divergent,
+                Some(_) => Barriers::All,
+            },
             blocks: self.interests.control_flow,
             undefined_values: self.interests.undefined_values,
         }
@@ -110,6 +126,7 @@ impl<'a> Thread<'a> {
         let new = || Version {
             conditions: conditions.clone(),
             heat: 0.into(),
+            is_claimed: false.into(),
             compiled: OnceLock::new(),
         };
         let version = all
@@ -135,11 +152,13 @@ impl<'a> Thread<'a> {
     pub fn warm_up(&mut self, expected: u64) {
         let (all, heat) = (&self.program.versions, self.add_heat());
         let is_hot = |it: &mut Wanted<'_>| {
-            it.version.compiled.get().is_some() || heat.saturating_add(expected) >= all.threshold
+            it.version.compiled.get().is_some()
+                || heat.saturating_add(expected) >= all.threshold
+                    && !it.version.is_claimed.swap(true, Relaxed)
+                || all.threshold == 0
         };
         let Some(Wanted { version, .. }) = self.wanted.take_if(is_hot) else { return };
-        let (kernel, code, conditions) =
-            (self.kernel, self.code, (&version.conditions, self.watching()));
+        let (kernel, code, conditions) = (self.kernel, self.code, &version.conditions);
         let native = self.with_inputs(|inputs| {
             let compile = || Compiled::new(kernel, code, all.simd, conditions, inputs);
             let compiled = version.compiled.get_or_init(compile).as_ref()?;

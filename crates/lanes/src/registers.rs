@@ -5,7 +5,7 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 use warpscope_ops::Type;
 
-use crate::{Active, CHUNK, CHUNKS, Mask};
+use crate::{Active, CHUNK, CHUNKS, Mask, set_bits};
 
 /// A register's place in the file, in words.
 ///
@@ -272,6 +272,28 @@ impl Registers {
         }
     }
 
+    /// Appends the words of a varying register.
+    pub fn save(&self, slot: Slot, into: &mut Vec<u32>) {
+        into.extend_from_slice(&self.all()[slot.start(0)..slot.start(self.lanes / CHUNK)]);
+    }
+
+    /// Puts back some lanes from what `save` gave, and moves past that.
+    pub fn restore(&mut self, slot: Slot, lanes: &Mask, from: &mut &[u32]) {
+        let step = usize::from(slot.step);
+        let saved = from.split_off(..step * (self.lanes / CHUNK)).expect("it was saved");
+        for chunk in set_bits(lanes.chunks()) {
+            let (to, from) =
+                (&mut self.all_mut()[slot.start(chunk)..][..step], &saved[chunk * step..][..step]);
+            match (lanes.0[chunk], step / CHUNK) {
+                (u32::MAX, _) => to.copy_from_slice(from),
+                (bits, 0) => to[0] = to[0] & !bits | from[0] & bits,
+                (bits, words) => set_bits(bits).for_each(|lane| {
+                    to[lane * words..][..words].copy_from_slice(&from[lane * words..][..words]);
+                }),
+            }
+        }
+    }
+
     /// Sets some lanes, which are all the active ones if the register is uniform.
     pub fn fill_lanes(&mut self, slot: Slot, lanes: &Mask, bits: u64) {
         if slot.uniform {
@@ -288,6 +310,15 @@ impl Registers {
             return (*lanes, self.get(slot, 0));
         }
         let value = self.get(slot, lanes.first().unwrap_or(0));
-        (lanes.lanes().filter(|&lane| self.get(slot, lane) == value).collect(), value)
+        if slot.ty != Type::Word {
+            return (lanes.lanes().filter(|&lane| self.get(slot, lane) == value).collect(), value);
+        }
+        let (mut alike, chunks) = (Mask::NONE, self.words(slot).as_chunks::<CHUNK>().0);
+        for chunk in set_bits(lanes.chunks()) {
+            let words = chunks[chunk].iter().enumerate();
+            alike.0[chunk] =
+                words.fold(0, |bits, (lane, &word)| bits | u32::from(word == value as u32) << lane);
+        }
+        (alike & *lanes, value)
     }
 }

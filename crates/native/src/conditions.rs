@@ -1,7 +1,7 @@
 //! What machine code takes for granted about a dispatch and its observer. A kernel has one version
 //! for each set of conditions that it meets.
 
-use warpscope_kernel::{Kernel, SiteId, Storage, Target};
+use warpscope_kernel::{Kernel, Kind, SiteId, Storage, Target};
 use warpscope_memory::{Allocation, BufferRange, Descriptor, Format, Sampler};
 
 /// Larger descriptor arrays are left to the interpreter, which looks only at the elements in use.
@@ -28,10 +28,19 @@ impl<'a> Inputs<'a, '_> {
     }
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Barriers {
+    #[default]
+    None,
+    /// The workgroup barriers that only some of the invocations reach.
+    Divergent,
+    All,
+}
+
 /// What an observer is told of, apart from accesses.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Watching {
-    pub barriers: bool,
+    pub barriers: Barriers,
     pub blocks: bool,
     pub undefined_values: bool,
 }
@@ -49,7 +58,7 @@ pub(crate) struct Binding {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Conditions {
-    pub(crate) watching: Watching,
+    pub watching: Watching,
     /// By site: an access that no observer needs.
     pub(crate) is_unwatched: Vec<bool>,
     /// In the order of resources and then of elements.
@@ -92,6 +101,11 @@ impl Survey {
         let mut this =
             Self { sites: Vec::new(), site_count: function.sites.len(), usage: Vec::new() };
         for instruction in function.instructions() {
+            if let Kind::BufferBytes(variable) | Kind::ImageSize(variable) = instruction.kind
+                && let Storage::Resource(resource) = function.variable(variable).storage
+            {
+                this.usage_of(resource.0);
+            }
             let Some((id, site)) = function.site_of(instruction) else { continue };
             let Some(access) = site.access() else { continue };
             let Target::Variable(variable) = access.target else { continue };

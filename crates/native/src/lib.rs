@@ -6,8 +6,8 @@
 //! that none waits for the one before.
 //!
 //! The code reports nothing. Where the interpreter would have something to report, such as an index
-//! out of bounds, the strip *gives up*, and the interpreter runs the region again for it and for the
-//! later strips. Regions are chosen so that this is harmless.
+//! out of bounds, the strip *gives up*, and the interpreter runs the region again for its lanes.
+//! Regions are chosen so that this is harmless.
 //!
 //! | module | its job |
 //! |---|---|
@@ -25,7 +25,7 @@ mod module;
 mod parameters;
 mod x86;
 
-pub use conditions::{Conditions, Inputs, Survey, Watching};
+pub use conditions::{Barriers, Conditions, Inputs, Survey, Watching};
 pub use module::{Batch, BoundModule, Module, Outcome, Region};
 use warpscope_kernel::{Kernel, Value};
 use warpscope_lanes::{Layout, Rows, Slot};
@@ -56,6 +56,7 @@ impl Subject<'_> {
         self.slots[value.index()]
     }
 
+    /// Whether it can differ between the lanes of a batch.
     fn varies(&self, value: Value) -> bool {
         self.slot(value).is_some_and(|slot| !slot.is_uniform())
     }

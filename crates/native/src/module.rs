@@ -34,6 +34,9 @@ pub struct Region {
     pub shared: Vec<VariableId>,
     pub has_local_arrays: bool,
     has_returns: bool,
+    /// The lanes of a strip, unless the strips must run in order.
+    strip: Option<usize>,
+    saves_shared: bool,
     staged: Vec<(Slot, i32)>,
     entry: usize,
 }
@@ -99,6 +102,8 @@ impl Module {
                 shared,
                 has_local_arrays,
                 has_returns,
+                strip: (!extent.is_ordered).then_some(extent.lanes),
+                saves_shared: extent.saves_shared,
                 staged,
                 entry,
             });
@@ -110,6 +115,9 @@ impl Module {
         }
         let mut code = MmapMut::map_anon(bytes.len()).ok()?;
         code.copy_from_slice(&bytes);
+        if std::env::var("WS_DUMP").is_ok() {
+            eprintln!("base {:p} {}", code.as_ptr(), bytes.len());
+        }
         Some(Self {
             code: code.make_exec().ok()?,
             regions,
@@ -132,7 +140,13 @@ impl Module {
     pub fn bind<'a>(&'a self, inputs: Inputs<'a, '_>) -> Option<BoundModule<'a>> {
         let origin = self.parameters.len().div_ceil(8);
         let lines = vec![Line::default(); origin + self.frame_bytes.div_ceil(size_of::<Line>())];
-        let mut bound = BoundModule { module: self, lines, origin, bindings: PhantomData };
+        let mut bound = BoundModule {
+            module: self,
+            lines,
+            origin,
+            saved: Default::default(),
+            bindings: PhantomData,
+        };
         for (number, parameter) in self.parameters.iter().enumerate() {
             *bound.field(frame::parameter(number)) = parameter.value(inputs, &self.tables)?;
         }
@@ -150,6 +164,8 @@ pub struct BoundModule<'a> {
     lines: Vec<Line>,
     /// The line from which the frame's offsets count.
     origin: usize,
+    /// Shared memory and its shadow, as they were before the region that runs.
+    saved: [Vec<u8>; 2],
     bindings: PhantomData<&'a Allocation>,
 }
 
@@ -165,8 +181,8 @@ pub struct Batch<'b> {
 
 pub enum Outcome {
     Finished,
-    /// The lanes from this one on have not run. Their inputs, and all uniform inputs, are as they were.
-    GaveUp(usize),
+    /// These lanes have not run. Their inputs, and all uniform inputs, are as they were.
+    GaveUp(Mask),
     /// It was not allowed to go on at the back edge from this block.
     Stopped(usize),
 }
@@ -177,6 +193,7 @@ type Function = unsafe extern "sysv64" fn(*mut Line, *mut u32) -> u32;
 type Function = unsafe extern "C" fn(*mut Line, *mut u32) -> u32;
 
 impl<'a> BoundModule<'a> {
+    #[inline]
     pub fn region(&self, number: usize) -> &'a Region {
         &self.module.regions[number]
     }
@@ -219,7 +236,14 @@ impl<'a> BoundModule<'a> {
         set(frame::ALLOWED, allowed);
         set(frame::SHARED, pointer(shared));
         set(frame::SHARED_SHADOW, shared_shadow.map_or(0, pointer));
-        let mut entry = region.entry;
+        let saved =
+            || [Some(shared), shared_shadow].into_iter().flatten().filter(|_| region.saves_shared);
+        for (memory, copy) in saved().zip(&mut self.saved) {
+            copy.clear();
+            // SAFETY: only this thread runs the workgroup, and its code has not started.
+            copy.extend_from_slice(&unsafe { memory.as_slice() }[..module.shared_bytes]);
+        }
+        let (mut entry, mut left) = (region.entry, Mask::NONE);
         let outcome = loop {
             // SAFETY: this is the module's safety argument. The code at offset 0 resumes a yield.
             let code = unsafe {
@@ -228,8 +252,16 @@ impl<'a> BoundModule<'a> {
                 function(self.lines.as_mut_ptr().add(self.origin), file.as_mut_ptr())
             };
             match (code, code.checked_sub(frame::YIELDED)) {
-                (frame::FINISHED, _) => break Outcome::Finished,
-                (lane, None) => break Outcome::GaveUp(lane as usize),
+                (frame::FINISHED, _) if left.is_empty() => break Outcome::Finished,
+                (frame::FINISHED, _) => break Outcome::GaveUp(left & *lanes),
+                (lane, None) => {
+                    let next = region.strip.map_or(end, |strip| lane as usize + strip);
+                    left |= Mask::range(lane as usize..next);
+                    if next >= end {
+                        break Outcome::GaveUp(left & *lanes);
+                    }
+                    (*self.field(frame::FIRST), entry) = (next as u64, region.entry);
+                }
                 (_, Some(block)) => match renew(*self.field(frame::STEPS)) {
                     Some(more) => (allowed, entry) = (more, 0),
                     None => break Outcome::Stopped(block as usize),
@@ -242,8 +274,9 @@ impl<'a> BoundModule<'a> {
                 *self.lines[self.origin].0.first_chunk::<4>().expect("a line has 8"),
             );
         }
-        if let Outcome::Finished = outcome {
-            self.write_uniform_outputs(number, registers);
+        match outcome {
+            Outcome::Finished => self.write_uniform_outputs(number, registers),
+            _ => saved().zip(&self.saved).for_each(|(memory, copy)| memory.write(0, copy)),
         }
         (outcome, *self.field(frame::STEPS))
     }

@@ -31,6 +31,7 @@ impl Count {
 pub(crate) enum Property {
     Pointer,
     Shadow,
+    Bytes,
     Count(Count),
     /// It has no value unless the range has so many bytes.
     Covers(u32),
@@ -95,6 +96,7 @@ impl Parameter {
         Some(match property {
             Property::Pointer => address(&range.allocation, range.offset),
             Property::Shadow => address(shadow()?, range.offset),
+            Property::Bytes => range.len.into(),
             Property::Count(count) => count.within(range.len).into(),
             Property::Covers(bytes) => (bytes <= range.len).then_some(0)?,
             Property::Size { axis } => levels?.first()?.size[usize::from(axis)].into(),

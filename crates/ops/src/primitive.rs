@@ -38,6 +38,8 @@ pub enum Primitive {
     /// The upper half of the word is zero.
     HalfToFloat,
     FloatToHalf,
+    /// Those two in turn.
+    RoundToHalf,
 
     Add64,
     Sub64,
@@ -136,6 +138,7 @@ impl Primitive {
             },
             Self::HalfToFloat => f16_to_f32(a).to_bits(),
             Self::FloatToHalf => f32_to_f16(f32::from_bits(a)),
+            Self::RoundToHalf => f16_to_f32(f32_to_f16(f32::from_bits(a))).to_bits(),
             Self::Add64 => return x.wrapping_add(y),
             Self::Sub64 => return x.wrapping_sub(y),
             Self::Shl64 => return x.wrapping_shl(b),
@@ -162,6 +165,7 @@ impl Primitive {
             | Self::Truncate
             | Self::HalfToFloat
             | Self::FloatToHalf
+            | Self::RoundToHalf
             | Self::Widen
             | Self::Narrow => 1,
             _ => 2,

@@ -69,6 +69,10 @@ impl Observer for ThreadObserver<'_> {
         !needs_footprint && !needs_undo && self.races.ignores(site, memory)
     }
 
+    fn ignores_barriers(&self) -> bool {
+        self.races.ignores_barriers()
+    }
+
     fn cancels(&self) -> bool {
         self.speculation.has_failed()
             || self.is_parallel && self.races.detector.tally.has_crossed_workgroups

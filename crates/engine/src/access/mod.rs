@@ -93,7 +93,7 @@ impl Executor<'_, '_> {
                         selector as u32,
                         None,
                         &lanes.into(),
-                        false,
+                        lanes == active.lanes,
                     );
                     lanes
                 }

@@ -1,7 +1,7 @@
 //! Converts the texels of whole batches between their bytes and their channels.
 
 use warpscope_kernel::ops::{f16_to_f32, f32_to_f16};
-use warpscope_lanes::{Registers, Slot};
+use warpscope_lanes::{CHUNK, Registers, Slot};
 use warpscope_memory::{Format, Numeric, Packing, Swizzle};
 
 use crate::Mask;
@@ -52,7 +52,8 @@ impl TexelBytes<'_> {
             }
             let (slot, shift) = self.place(channel, bits);
             let (values, words) = registers.split(result, slot);
-            let pairs = values.iter_mut().zip(words.iter().map(|word| word >> shift & largest));
+            let raws = words[span(lanes)].iter().map(|word| word >> shift & largest);
+            let pairs = values[span(lanes)].iter_mut().zip(raws);
             match self.format.numeric {
                 Numeric::Unorm => {
                     for (value, raw) in pairs {
@@ -88,7 +89,7 @@ impl TexelBytes<'_> {
                 continue;
             }
             let (words, values) = registers.split(slot, value);
-            for (word, &value) in words.iter_mut().zip(values) {
+            for (word, &value) in words[span(lanes)].iter_mut().zip(&values[span(lanes)]) {
                 *word |= encoded(numeric, largest, value) << shift;
             }
         }
@@ -118,6 +119,13 @@ impl TexelBytes<'_> {
             }
         }
     }
+}
+
+/// The lanes from the first chunk that has any of these to the last.
+#[inline(always)]
+fn span(lanes: &Mask) -> std::ops::Range<usize> {
+    let end = (u32::BITS - lanes.chunks().leading_zeros()) as usize;
+    end.min(lanes.chunks().trailing_zeros() as usize) * CHUNK..end * CHUNK
 }
 
 #[inline(always)]

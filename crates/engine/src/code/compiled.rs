@@ -1,7 +1,7 @@
 //! A kernel's instructions, with the regions that have machine code marked among them.
 
 use warpscope_kernel::Kernel;
-use warpscope_native::{Conditions, Inputs, Module, Place, Subject, Watching};
+use warpscope_native::{Barriers, Conditions, Inputs, Module, Place, Subject};
 
 use super::translate::Translator;
 use super::{Code, Instruction};
@@ -20,7 +20,7 @@ impl Compiled {
         kernel: &Kernel,
         code: &Code,
         simd: Simd,
-        (conditions, watching): (&Conditions, Watching),
+        conditions: &Conditions,
         inputs: Inputs<'_, '_>,
     ) -> Option<Self> {
         let subject = Subject {
@@ -36,9 +36,11 @@ impl Compiled {
         let (summaries, finite) = (code.summaries.without_sums(), code.finite.as_ref());
         let mut translator = Translator::new(kernel, simd, &code.slots, summaries, finite);
         let matters = |instruction: &Instruction| match instruction {
-            Instruction::Barrier { stops_workgroup, .. } => {
-                watching.barriers || *stops_workgroup && kernel.geometry.batches_per_group > 1
-            }
+            Instruction::Barrier { stops_workgroup, .. } => match conditions.watching.barriers {
+                Barriers::None => *stops_workgroup && kernel.geometry.batches_per_group > 1,
+                Barriers::Divergent => *stops_workgroup,
+                Barriers::All => true,
+            },
             _ => true,
         };
         let regions = module.regions().iter().enumerate();

@@ -37,6 +37,16 @@ impl Divergence {
         flow: &Flow,
         is_seed: impl Fn(&Instruction, bool) -> bool,
     ) -> Self {
+        Self::analyse_except(function, flow, is_seed, |_| false)
+    }
+
+    /// The same, where some results are known not to vary.
+    pub fn analyse_except(
+        function: &Function,
+        flow: &Flow,
+        is_seed: impl Fn(&Instruction, bool) -> bool,
+        is_exempt: impl Fn(Value) -> bool,
+    ) -> Self {
         let blocks = function.blocks.len();
         let mut this = Self {
             varies: vec![false; function.values.count()],
@@ -50,7 +60,9 @@ impl Divergence {
         while std::mem::take(&mut changed) {
             for (index, block) in function.blocks.iter().enumerate() {
                 for i in &block.instructions {
-                    if i.results.first().is_some_and(|result| !this.varies[result.index()])
+                    if i.results
+                        .first()
+                        .is_some_and(|&result| !this.varies[result.index()] && !is_exempt(result))
                         && (is_seed(i, this.conditional[index])
                             || i.args.iter().any(|&arg| this.varies_in(flow, arg, index)))
                     {

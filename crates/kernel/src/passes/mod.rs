@@ -108,9 +108,9 @@ pub(crate) fn optimise(
     let flow = Flow::of(&passes.function);
     let facts = facts::gather(&passes.function, &flow);
     let mut geometry = Geometry::choose(&passes.function, &facts, workgroup_size, options);
+    let is_packed = geometry.groups_per_batch > 1;
     let analyse = |function: &Function| {
-        let packed = geometry.groups_per_batch > 1;
-        Divergence::analyse(function, &flow, |i, _| differs_between_lanes(function, packed, i))
+        Divergence::analyse(function, &flow, |i, _| differs_between_lanes(function, is_packed, i))
     };
     let mut divergence = analyse(&passes.function);
     if passes.run("exits", |function| exits::pass_along_exits(function, &flow, &divergence.uneven))
@@ -125,6 +125,22 @@ pub(crate) fn optimise(
         geometry.fit_cache(words_per_lane(&function, &registers));
     }
     Ok(Kernel { function, geometry, facts, registers })
+}
+
+impl Kernel {
+    /// By value: whether it can differ between some lanes of a batch, for which `is_alike` is known
+    /// to hold, and which are of one workgroup unless they are `packed`.
+    pub fn varying_values(
+        &self,
+        flow: &Flow,
+        packed: bool,
+        is_alike: impl Fn(Value) -> bool,
+    ) -> Vec<bool> {
+        let function = &self.function;
+        let differs =
+            |i: &Instruction, _| i.kind == Kind::Keep || differs_between_lanes(function, packed, i);
+        Divergence::analyse_except(function, flow, differs, is_alike).varies
+    }
 }
 
 /// In varying registers and local arrays.

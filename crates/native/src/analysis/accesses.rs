@@ -124,13 +124,20 @@ impl<'a> Analysis<'a> {
         self.is_possible(&access).then_some(access)
     }
 
+    pub fn bound(&self, variable: VariableId, element: Value) -> Option<Memory> {
+        match self.function.variable(variable).storage {
+            Storage::Resource(resource) => Some(Memory::Bound { resource: resource.0, element }),
+            _ => None,
+        }
+    }
+
     /// What all the descriptors that an access may reach have in common.
     pub fn binding(&self, memory: Memory) -> Option<Binding> {
         let Memory::Bound { resource, element } = memory else { return None };
         let elements = self.conditions.elements(resource);
         match self.constant(element) {
             Some(element) => Some(elements.get(element as usize)?.1),
-            None if self.subject.varies(element) => None,
+            None if self.varies(element) => None,
             None => elements.iter().all(|it| *it == elements[0]).then_some(elements.first()?.1),
         }
     }

@@ -19,6 +19,8 @@ pub(super) enum Hazard {
     Order,
     /// The later one overwrites what the earlier has read, so the strip cannot be run again.
     Commits,
+    /// The same, and it was an earlier strip that read it.
+    CommitsInOrder,
     Forbidden,
 }
 
@@ -43,6 +45,12 @@ impl Analysis<'_> {
         {
             return Hazard::None;
         }
+        if let (true, Some(a), Some(b)) =
+            (earlier.memory == later.memory, reach(earlier), reach(later))
+            && (a.end <= b.start || b.end <= a.start)
+        {
+            return Hazard::None;
+        }
         let own = self.own_bytes(earlier, later).filter(|_| !repeats);
         let overlaps = own.as_ref().map(|[a, b]| a.start < b.end && b.start < a.end);
         match (earlier.kind, later.kind, overlaps) {
@@ -51,7 +59,9 @@ impl Analysis<'_> {
             }
             (Store, Store, None) => Hazard::Order,
             (Load, Store, Some(true)) => Hazard::Commits,
-            (Load, Store, None) if !repeats && self.reads_ahead(earlier, later) => Hazard::Commits,
+            (Load, Store, None) if !repeats && self.reads_ahead(earlier, later) => {
+                Hazard::CommitsInOrder
+            }
             _ => Hazard::Forbidden,
         }
     }
@@ -94,6 +104,19 @@ impl Analysis<'_> {
             && load.end().max(store.end()) <= term.stride
             && self.fixed(&varying).is_some_and(rises)
     }
+}
+
+/// All the bytes that an access to an array can touch, if its type bounds them.
+fn reach(access: &Access<'_>) -> Option<Range<u64>> {
+    let start = access.offset + access.parts.iter().map(|part| part.offset).min()?;
+    let last = |term: &super::Term| {
+        Some(u64::from(term.bound?.saturating_sub(1)) * u64::from(term.stride))
+    };
+    let end = access
+        .terms
+        .iter()
+        .try_fold(u64::from(access.end()), |end, term| end.checked_add(last(term)?))?;
+    Some(start.into()..end)
 }
 
 pub(crate) fn gcd(a: u32, b: u32) -> u32 {

@@ -142,6 +142,7 @@ pub(super) fn fixed_values(subject: Subject<'_>) -> FxHashMap<Value, Vec<u32>> {
 /// By value, in workgroups from the middle of the dispatch.
 pub(super) fn samples(
     subject: Subject<'_>,
+    varies: &[bool],
     flow: &Flow,
     inputs: Inputs<'_, '_>,
 ) -> Vec<Option<Box<Samples>>> {
@@ -149,7 +150,7 @@ pub(super) fn samples(
     let constant =
         |value| function.values.bits(Value(value)).map(|bits| Box::new([bits as u32; _]));
     let all = (0..function.values.count() as u32).map(constant).collect();
-    let mut sampler = Sampler { subject, inputs, all };
+    let mut sampler = Sampler { subject, varies, inputs, all };
     for pass in 0..if flow.loops().next().is_some() { 2 } else { 1 } {
         for (index, block) in function.blocks.iter().enumerate() {
             for (position, &param) in block.params.iter().enumerate() {
@@ -169,17 +170,22 @@ pub(super) fn samples(
 
 struct Sampler<'a, 'i, 'f> {
     subject: Subject<'a>,
+    varies: &'a [bool],
     inputs: Inputs<'i, 'f>,
     all: Vec<Option<Box<Samples>>>,
 }
 
 impl Sampler<'_, '_, '_> {
+    fn varies(&self, value: Value) -> bool {
+        self.varies[value.index()]
+    }
+
     fn get(&self, value: Value) -> Option<&Samples> {
         self.all[value.index()].as_deref()
     }
 
     fn set(&mut self, value: Value, found: Option<Samples>) {
-        let unknown = (!self.subject.varies(value)).then_some([UNKNOWN; _]);
+        let unknown = (!self.varies(value)).then_some([UNKNOWN; _]);
         self.all[value.index()] = found.or(unknown).map(Box::new);
     }
 
@@ -194,8 +200,8 @@ impl Sampler<'_, '_, '_> {
         let arg = |from: &Incoming| blocks[from.block].terminator.edges()[from.edge].args[position];
         let last = incoming.last()?;
         if last.block < block {
-            let chosen = incoming.iter().map(arg).find(|&arg| self.subject.varies(arg));
-            let is_uniform = !self.subject.varies(blocks[block].params[position]);
+            let chosen = incoming.iter().map(arg).find(|&arg| self.varies(arg));
+            let is_uniform = !self.varies(blocks[block].params[position]);
             return self.get(chosen.or(is_uniform.then(|| arg(last)))?).copied();
         }
         let mut samples = *self.get(arg(&incoming[0]))?;
@@ -234,7 +240,7 @@ impl Sampler<'_, '_, '_> {
             Kind::ImageSize(variable) => {
                 *self.descriptor(variable)?.image()?.levels[0].size.get(position)?
             }
-            _ if self.subject.varies(instruction.results[position]) => return None,
+            _ if self.varies(instruction.results[position]) => return None,
             _ => self.loaded(instruction, position)?,
         };
         Some([word; _])

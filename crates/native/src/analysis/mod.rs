@@ -21,6 +21,7 @@ use crate::{Conditions, Inputs, Subject};
 
 /// The most lanes in a strip.
 pub(crate) const WIDEST_STRIP: usize = 32;
+const MOST_SAVED: u32 = 8192;
 
 pub(crate) struct Analysis<'a> {
     pub subject: Subject<'a>,
@@ -28,8 +29,11 @@ pub(crate) struct Analysis<'a> {
     pub conditions: &'a Conditions,
     /// The lanes of a vector.
     pub lanes: usize,
+    /// The most that a strip may have.
+    pub widest: usize,
     pub flow: Flow,
     /// By value.
+    varies: Vec<bool>,
     pub uses: Vec<u32>,
     definitions: Vec<Option<&'a Instruction>>,
     samples: Vec<Option<Box<Samples>>>,
@@ -53,18 +57,55 @@ impl<'a> Analysis<'a> {
             instruction.results.iter().for_each(|it| definitions[it.index()] = Some(instruction));
             Sum::follow(&mut sums, &function.values, instruction);
         }
+        // Where small workgroups share a batch, a strip stays within one if that fills its vectors.
+        let (kernel, aligned) =
+            (subject.kernel, 1 << subject.kernel.geometry.stride.trailing_zeros());
+        let is_within = kernel.geometry.groups_per_batch > 1
+            && aligned >= lanes.max(std::env::var("WS_IN").map_or(0, |it| it.parse().unwrap()));
+        let widest = if is_within { aligned.min(WIDEST_STRIP) } else { WIDEST_STRIP };
+        let fixed = fixed_values(subject);
+        let is_alike = |value| {
+            let is_level = |strip: &[u32]| strip.iter().all(|&word| word == strip[0]);
+            fixed.get(&value).is_some_and(|words| words.chunks(widest).all(is_level))
+        };
+        let mut varies = kernel.varying_values(
+            &flow,
+            kernel.geometry.groups_per_batch > 1 && !is_within,
+            is_alike,
+        );
+        (0..)
+            .map(Value)
+            .zip(&mut varies)
+            .for_each(|(value, varies)| *varies &= subject.varies(value));
         Self {
             subject,
             function,
             conditions,
             lanes,
+            widest,
             uses: function.use_counts(),
             definitions,
-            samples: samples(subject, &flow, inputs),
+            samples: samples(subject, &varies, &flow, inputs),
             sums,
-            fixed: fixed_values(subject),
+            fixed,
+            varies,
             flow,
         }
+    }
+
+    /// Whether it can differ between the lanes of a strip. If not it is *uniform*.
+    pub fn varies(&self, value: Value) -> bool {
+        self.varies[value.index()]
+    }
+
+    /// The lanes of the only strip, if one holds the whole workgroup and all its shared memory is
+    /// small enough to be saved.
+    pub fn only_strip(&self) -> Option<usize> {
+        let geometry = self.subject.kernel.geometry;
+        let lanes = geometry.invocations.next_power_of_two() as usize;
+        let is_alone = geometry.groups_per_batch == 1 && geometry.batches_per_group == 1;
+        (is_alone && lanes <= WIDEST_STRIP && self.function.shared_bytes <= MOST_SAVED)
+            .then_some(lanes)
     }
 
     pub fn follows_undefined(&self) -> bool {

@@ -34,6 +34,10 @@ pub(crate) struct Extent {
     pub copied: Vec<VariableId>,
     /// The stores after which a strip may not give up.
     pub commits: Vec<Place>,
+    /// Its strips must run in order.
+    pub is_ordered: bool,
+    /// It is one strip, which uses shared memory freely. That is put back if the strip gives up.
+    pub saves_shared: bool,
 }
 
 impl Extent {
@@ -64,6 +68,8 @@ struct Draft<'a> {
     commits: Vec<Place>,
     /// It ends with an atomic.
     is_sealed: bool,
+    reads_ahead: bool,
+    saves_shared: bool,
     has_undefined: bool,
     has_loop: bool,
     /// The fewest and the most lanes that suit a strip.
@@ -81,6 +87,8 @@ impl Draft<'_> {
             arrays: Vec::new(),
             commits: Vec::new(),
             is_sealed: false,
+            reads_ahead: false,
+            saves_shared: false,
             has_undefined: false,
             has_loop: false,
             fewest_lanes: 0,
@@ -181,7 +189,7 @@ impl<'a> Analysis<'a> {
             draft.has_loop |= repeats;
             draft.has_undefined |= contents.terminator.uses().any(|it| self.is_undefined(it));
             draft.work +=
-                1 + contents.terminator.uses().filter(|&it| self.subject.varies(it)).count() as u32;
+                1 + contents.terminator.uses().filter(|&it| self.varies(it)).count() as u32;
             if draft.work > MOST_WORK_IN_CONSTRUCT {
                 return None;
             }
@@ -216,6 +224,9 @@ impl<'a> Analysis<'a> {
                 draft.fewest_lanes = draft.fewest_lanes.max(self.subgroup_lanes(op));
                 draft.has_undefined |= op == SubgroupOp::Shuffle && self.follows_undefined();
             }
+            Kind::Site(site) if self.function.site(site).barrier().is_some() => {
+                draft.fewest_lanes = draft.fewest_lanes.max(self.only_strip().unwrap_or(0));
+            }
             _ => {}
         }
         Some(())
@@ -232,6 +243,11 @@ impl<'a> Analysis<'a> {
             draft.note_array(variable, access.kind.may_write());
             return Some(());
         }
+        if let (Memory::Shared { .. }, Some(lanes)) = (access.memory, self.only_strip()) {
+            draft.saves_shared |= access.kind.may_write();
+            draft.fewest_lanes = draft.fewest_lanes.max(lanes);
+            return Some(());
+        }
         if access.kind.is_atomic() {
             draft.is_sealed = true;
             (!repeats && draft.commits.is_empty()).then_some(())?;
@@ -241,11 +257,15 @@ impl<'a> Analysis<'a> {
             match self.hazard(earlier, &access, repeats) {
                 Hazard::None => {}
                 Hazard::Order => {
-                    let subgroup = self.subject.kernel.geometry.subgroup_size as usize;
+                    let geometry = self.subject.kernel.geometry;
+                    let subgroup =
+                        geometry.subgroup_size.min(geometry.stride.next_power_of_two()) as usize;
                     draft.fewest_lanes = draft.fewest_lanes.max(subgroup);
                 }
-                Hazard::Commits if draft.commits.last() == Some(&place) => {}
-                Hazard::Commits => draft.commits.push(place),
+                hazard @ (Hazard::Commits | Hazard::CommitsInOrder) => {
+                    draft.reads_ahead |= hazard == Hazard::CommitsInOrder;
+                    draft.commits.extend((draft.commits.last() != Some(&place)).then_some(place));
+                }
                 Hazard::Forbidden => return None,
             }
         }
@@ -263,7 +283,7 @@ impl<'a> Analysis<'a> {
     }
 
     fn crowds_cache(&self, term: &super::Term) -> bool {
-        let varying = self.sum(term.index).split(|atom| self.subject.varies(atom)).0;
+        let varying = self.sum(term.index).split(|atom| self.varies(atom)).0;
         matches!(self.guess(&varying), Shape::Banded { step: step @ 1.., .. }
             if step.wrapping_mul(term.stride).is_multiple_of(CONFLICTING_STRIDE))
     }
@@ -277,7 +297,7 @@ impl<'a> Analysis<'a> {
         let tests_late = draft.has_undefined && (draft.is_sealed || !draft.commits.is_empty());
         let most_copied = MOST_COPIED[usize::from(draft.has_loop)].max(draft.work);
         !tests_late
-            && draft.fewest_lanes <= WIDEST_STRIP
+            && draft.fewest_lanes <= self.widest
             && draft.copied().map(words).sum::<u64>() <= most_copied.into()
     }
 
@@ -295,12 +315,14 @@ impl<'a> Analysis<'a> {
             _ => 1,
         };
         let vectors = std::env::var("WS_K").map_or(vectors, |it| it.parse().unwrap());
-        let lanes = (vectors * self.lanes).min(draft.most_lanes).min(in_use);
+        let lanes = (vectors * self.lanes).min(draft.most_lanes).min(in_use).min(self.widest);
         Some(Extent {
             start: draft.start,
             end,
             lanes: lanes.max(draft.fewest_lanes).max(self.lanes),
             copied: draft.copied().collect(),
+            is_ordered: draft.is_sealed || draft.reads_ahead,
+            saves_shared: draft.saves_shared,
             commits: draft.commits,
         })
     }

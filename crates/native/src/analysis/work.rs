@@ -6,6 +6,7 @@ use warpscope_kernel::{
 };
 
 use super::{Access, Analysis, WIDEST_STRIP};
+use crate::Barriers;
 
 fn work_of(op: Op) -> Option<u32> {
     use Op::*;
@@ -40,7 +41,18 @@ impl Analysis<'_> {
             Kind::Op(op) => work_of(op)?,
             Kind::Keep | Kind::Poison(_) | Kind::Trap(_) => 1,
             Kind::Recall(_) | Kind::Decide | Kind::Builtin(Builtin::WorkgroupId(_)) => 0,
-            Kind::RequireUniform(_) if !self.subject.varies(instruction.args[0]) => 0,
+            Kind::RequireUniform(_) if !self.varies(instruction.args[0]) => 0,
+            Kind::BufferBytes(variable) | Kind::ImageSize(variable) => {
+                let memory = self.bound(variable, instruction.args[0])?;
+                let (binding, is_image) = (self.binding(memory)?, instruction.args.len() > 1);
+                let is_known = match binding.format {
+                    Some((_, levels)) => {
+                        is_image && (levels == 1 || self.constant(instruction.args[0]).is_some())
+                    }
+                    None => !is_image && binding.covered.is_some(),
+                };
+                is_known.then_some(4)?
+            }
             Kind::Forget(variable) => match self.function.variable(variable).storage {
                 Storage::Private { bytes } if self.forgets(variable) => return Some(bytes / 4),
                 _ => 0,
@@ -48,9 +60,14 @@ impl Analysis<'_> {
             Kind::Site(site) => match self.function.site(site).action {
                 Action::Barrier(barrier) => {
                     let is_alone = self.subject.kernel.geometry.batches_per_group == 1;
-                    let matters =
-                        self.conditions.watching.barriers || barrier.stops_workgroup() && !is_alone;
-                    return (!matters).then_some(0);
+                    let is_free = match self.conditions.watching.barriers {
+                        Barriers::None => is_alone || !barrier.stops_workgroup(),
+                        Barriers::Divergent => {
+                            self.only_strip().is_some() || !barrier.stops_workgroup()
+                        }
+                        Barriers::All => false,
+                    };
+                    return is_free.then_some(0);
                 }
                 Action::Subgroup(op) => self.subgroup_work(op, instruction)?,
                 _ => return None,
@@ -61,7 +78,7 @@ impl Analysis<'_> {
     }
 
     pub(super) fn is_varying(&self, instruction: &Instruction) -> bool {
-        instruction.args.iter().chain(&instruction.results).any(|&it| self.subject.varies(it))
+        instruction.args.iter().chain(&instruction.results).any(|&it| self.varies(it))
     }
 
     /// Whether starting a local array's life again takes any code.
@@ -102,7 +119,7 @@ impl Analysis<'_> {
 
     pub(super) fn access_work(&self, access: &Access<'_>) -> u32 {
         let guess = |term: &super::Term| {
-            let varying = self.sum(term.index).split(|atom| self.subject.varies(atom)).0;
+            let varying = self.sum(term.index).split(|atom| self.varies(atom)).0;
             varying.atoms.is_empty()
                 || matches!(self.guess(&varying), super::Shape::Banded { step: 0 | 1, .. })
         };

@@ -26,6 +26,8 @@ pub(crate) struct Builder {
     levels: Vec<Level>,
     /// By value: the loops around it, and what computes it if that has no effect.
     facts: Vec<(usize, Option<Key>)>,
+    /// Vectors in which only some bits may be set.
+    pub narrow: FxHashMap<Value, u32>,
     constants: FxHashMap<(Class, Source), Value>,
     tables: FxHashMap<Pattern, u32>,
     computed: FxHashMap<Key, (Value, Scope)>,
@@ -48,6 +50,7 @@ impl Builder {
             lanes,
             levels: vec![Level { nodes: Vec::new(), scope: Scope(0) }],
             facts: vec![(0, None)],
+            narrow: FxHashMap::default(),
             constants: FxHashMap::default(),
             tables: FxHashMap::default(),
             computed: FxHashMap::default(),

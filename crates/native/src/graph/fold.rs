@@ -48,6 +48,11 @@ impl Builder {
         const ONES: u32 = !0;
         Some(match (op, self.graph.word(a), self.graph.word(b)) {
             (P::And | P::Or | P::UMin | P::UMax, ..) if a == b => a,
+            (P::And, _, Some(mask)) if self.possible_bits(a) & !mask == 0 => a,
+            (P::HalfToFloat, ..) => match self.definition(a)? {
+                (Kind::Lanewise(P::FloatToHalf), args) => self.lanewise(P::RoundToHalf, &args),
+                _ => return None,
+            },
             (P::Select, ..) if b == c => b,
             (P::Select, Some(0), _) => c,
             (P::Select, Some(ONES), _) => b,
@@ -75,6 +80,20 @@ impl Builder {
             }
             _ => return None,
         })
+    }
+
+    /// The bits that may be set in any lane.
+    fn possible_bits(&self, value: Value) -> u32 {
+        match self.definition(value) {
+            Some((Kind::Lanewise(P::FloatToHalf), _)) => 0xffff,
+            Some((Kind::Lanewise(P::And), [_, b, ..])) => self.graph.word(b).unwrap_or(!0),
+            Some((Kind::Lanewise(op @ (P::UShr | P::Shl)), [a, b, ..]))
+                if let Some(count) = self.graph.word(b) =>
+            {
+                op.evaluate([self.possible_bits(a).into(), count.into(), 0]) as u32
+            }
+            _ => self.narrow.get(&value).copied().unwrap_or(!0),
+        }
     }
 
     /// The vector whose bits this one inverts.

@@ -175,9 +175,7 @@ impl Lowering<'_> {
         match exit {
             ir::Terminator::Return => self.go(walk, &waiting),
             ir::Terminator::Jump(edge) => self.follow(walk, block, edge, waiting),
-            ir::Terminator::Branch { condition, edges }
-                if !self.analysis.subject.varies(*condition) =>
-            {
+            ir::Terminator::Branch { condition, edges } if !self.analysis.varies(*condition) => {
                 // The earlier block comes last, so that the strip may fall into it.
                 let (first, other) =
                     (usize::from(edges[0].target < edges[1].target), self.g.flow_label());

@@ -1,4 +1,4 @@
-//! Loads and stores of texels.
+//! Loads and stores of texels, and the sizes of what is bound.
 
 use warpscope_memory::Format;
 
@@ -117,7 +117,7 @@ impl Lowering<'_> {
                 self.forbid(is_past);
             }
         }
-        let shapes = args.iter().map(|&arg| match analysis.subject.varies(arg) {
+        let shapes = args.iter().map(|&arg| match analysis.varies(arg) {
             true => analysis.guess(&Sum { atoms: [(arg, 1)][..].into(), constant: 0 }),
             false => Shape::Banded { band: usize::MAX, step: 0 },
         });
@@ -129,6 +129,33 @@ impl Lowering<'_> {
             _ => Shape::Scattered,
         });
         (self.locate_texels(&level, [x, y, z], shape.unwrap_or(Shape::Scattered)), level.format)
+    }
+
+    /// `BufferBytes` or `ImageSize`.
+    pub fn measure(&mut self, variable: VariableId, instruction: &ir::Instruction) {
+        let memory =
+            self.analysis.bound(variable, instruction.args[0]).expect("only bindings are admitted");
+        instruction.args.iter().for_each(|&arg| self.require_defined(arg));
+        self.start_of(memory, [Property::Pointer, Property::Shadow]);
+        let Some(&level) = instruction.args.get(1) else {
+            let bytes = self.property(memory, Property::Bytes);
+            return self.define(instruction.results[0], Lowered::Scalar(bytes));
+        };
+        let (number, levels) = (self.words(level), self.format_of(memory).1);
+        let levels = self.g.immediate(levels);
+        if self.word_of(number) != Some(0) {
+            self.require_below(number, levels);
+        }
+        for (axis, &result) in (0..).zip(&instruction.results) {
+            let size = match axis {
+                3 => Lowered::Scalar(levels),
+                _ if self.format_of(memory).1 == 1 => {
+                    Lowered::Scalar(self.property(memory, Property::Size { axis }))
+                }
+                _ => Lowered::Words(self.of_level(memory, axis, number)),
+            };
+            self.define(result, size);
+        }
     }
 
     pub fn read_texels(&mut self, located: Located, format: Format) -> [Wide; 4] {

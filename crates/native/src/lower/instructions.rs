@@ -8,8 +8,8 @@ use super::checks::tested_in;
 use super::loads::Loads;
 use super::stores::Stores;
 use super::*;
-use crate::Place;
 use crate::analysis::{Access, Memory};
+use crate::{Barriers, Place};
 
 impl<'a> Lowering<'a> {
     pub fn straight(&mut self, block: usize, range: Range<usize>) {
@@ -38,6 +38,14 @@ impl<'a> Lowering<'a> {
                 (_, Shape::Sample(sampling), _) => self.sample(access, sampling),
                 (_, Shape::Texel, AccessKind::Load) => self.load_texel(access),
                 (.., AccessKind::Load) => self.load(&mut loads, position, access),
+                (Memory::Shared { .. }, _, AccessKind::Store) if self.extent.saves_shared => {
+                    self.store_now(access);
+                }
+                (Memory::Shared { .. }, _, AccessKind::Atomic(atomic))
+                    if self.extent.saves_shared =>
+                {
+                    self.update(access, atomic);
+                }
                 (.., AccessKind::Store) => {
                     let commits =
                         self.extent.commits.contains(&Place { block, position: first + position });
@@ -83,7 +91,10 @@ impl<'a> Lowering<'a> {
                 let Some(slot) = self.analysis.subject.workgroup_ids[usize::from(axis)] else {
                     return;
                 };
-                self.read_slot(slot)
+                self.read_as(results[0], slot)
+            }
+            ir::Kind::BufferBytes(variable) | ir::Kind::ImageSize(variable) => {
+                return self.measure(variable, instruction);
             }
             ir::Kind::Trap(_) => {
                 let is_broken = self.words(args[0]);
@@ -97,6 +108,18 @@ impl<'a> Lowering<'a> {
                 if let Action::Subgroup(op) = self.analysis.function.site(site).action =>
             {
                 return self.across_lanes(op, instruction);
+            }
+            ir::Kind::Site(site)
+                if let Action::Barrier(barrier) = self.analysis.function.site(site).action =>
+            {
+                if barrier.stops_workgroup()
+                    && self.analysis.conditions.watching.barriers == Barriers::Divergent
+                {
+                    let all = u32::MAX >> (32 - self.analysis.subject.kernel.geometry.invocations);
+                    let args = [self.active_bits(), self.g.immediate(all)];
+                    self.g.branch(Condition::Unequal, args, self.give_up);
+                }
+                return;
             }
             // The rest were admitted because they have nothing to do.
             _ => return,

@@ -29,13 +29,19 @@ pub(super) struct Loads<'a> {
 impl<'a> Loads<'a> {
     pub fn new(analysis: &Analysis<'a>, accesses: &[Option<Access<'a>>]) -> Self {
         let mut groups = Vec::<(Group<'a>, _)>::new();
+        // A load from shared memory joins no group from before the last store there.
+        let mut fresh = 0;
         let mut place = |access: &Option<Access<'a>>| {
-            let access =
-                access.as_ref().filter(|it| it.kind == AccessKind::Load && !it.parts.is_empty())?;
-            if matches!(access.memory, Memory::Private { .. }) {
+            let access = access.as_ref().filter(|it| !it.parts.is_empty())?;
+            let is_shared = matches!(access.memory, Memory::Shared { .. });
+            if is_shared && access.kind.may_write() {
+                fresh = groups.len();
+            }
+            if access.kind != AccessKind::Load || matches!(access.memory, Memory::Private { .. }) {
                 return None;
             }
-            let known = groups.iter_mut().position(|(group, _)| group.admit(analysis, access));
+            let known = (if is_shared { fresh } else { 0 }..groups.len())
+                .find(|&it| groups[it].0.admit(analysis, access));
             let number = known.unwrap_or_else(|| {
                 groups.push((Group::of(access), None));
                 groups.len() - 1
@@ -161,6 +167,9 @@ impl<'a> Lowering<'a> {
         let at = offset - window.offset;
         let word = words.get_or_insert_with(|| self.load_window(located, located.pointer, *window))
             [at as usize / 4];
+        if window.bytes < 4 {
+            self.g.narrow.extend(word[..self.count].iter().map(|&it| (it, (1 << (8 * bytes)) - 1)));
+        }
         Lowered::Words(if window.bytes < 4 {
             word
         } else {

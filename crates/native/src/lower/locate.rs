@@ -167,7 +167,14 @@ impl Lowering<'_> {
             Memory::Private { .. } => unreachable!("local arrays have a layout of their own"),
         };
         let is_own = matches!(memory, Memory::Shared { .. });
-        Located { pointer, shadow, shadow_matters, index: None, is_constant: true, is_own }
+        Located {
+            pointer,
+            shadow,
+            shadow_matters,
+            index: None,
+            is_constant: !(is_own && self.extent.saves_shared),
+            is_own,
+        }
     }
 
     /// The bytes that come before the memory's own.
@@ -243,11 +250,11 @@ impl Lowering<'_> {
     }
 
     pub fn sum_varies(&self, sum: &Sum) -> bool {
-        sum.atoms.iter().any(|&(atom, _)| self.analysis.subject.varies(atom))
+        sum.atoms.iter().any(|&(atom, _)| self.analysis.varies(atom))
     }
 
     pub fn vector_sum(&mut self, sum: &Sum) -> Wide {
-        let (varying, uniform) = sum.split(|atom| self.analysis.subject.varies(atom));
+        let (varying, uniform) = sum.split(|atom| self.analysis.varies(atom));
         let mut total = self.splat(0);
         for (atom, factor) in varying.atoms {
             let words = self.words(atom);
@@ -317,7 +324,7 @@ impl Lowering<'_> {
     }
 
     fn index(&mut self, sum: &Sum, unit: u32, limit: Limit) -> Index {
-        let (varying, uniform) = sum.split(|atom| self.analysis.subject.varies(atom));
+        let (varying, uniform) = sum.split(|atom| self.analysis.varies(atom));
         let fixed = self.analysis.fixed(&varying);
         let shape = fixed
             .as_ref()

@@ -63,6 +63,8 @@ struct Lowering<'a> {
     count: usize,
     /// The strip's first lane in the batch.
     first_lane: Value,
+    /// One bit for each lane that entered the region, and the lanes at the block at hand.
+    entry_bits: Value,
     active: Lanes,
     give_up: Label,
     scratch: i32,
@@ -98,6 +100,7 @@ pub(crate) fn lower<'a>(
         interface: Interface::default(),
         count: extent.lanes / analysis.lanes,
         first_lane: g.variable(Class::Scalar, 1),
+        entry_bits: Value::NONE,
         active: Lanes::default(),
         give_up: g.label(),
         g,
@@ -168,6 +171,7 @@ impl<'a> Lowering<'a> {
         let bits = self.g.load(form, mask);
         self.g.branch_on(bits, false, next);
         self.active = Lanes { vectors: self.spread(bits), bits: Some(bits) };
+        self.entry_bits = bits;
         self.start_strip();
         self.blocks();
         self.g.place(next);
@@ -211,7 +215,12 @@ impl<'a> Lowering<'a> {
         self.test_checks();
         // One output's place may be where another's value is.
         let detach = |this: &mut Self, value| {
-            let lowered = this.values[&value];
+            let lowered = match (this.values[&value], this.analysis.subject.slot(value)) {
+                (scalar @ Lowered::Scalar(_), Some(slot)) if !slot.is_uniform() => {
+                    Lowered::Words(this.as_words(scalar))
+                }
+                (lowered, _) => lowered,
+            };
             (value, this.detached(lowered))
         };
         for (value, lowered) in Vec::from_iter(outputs.into_iter().map(|it| detach(self, it))) {

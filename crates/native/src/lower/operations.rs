@@ -79,7 +79,7 @@ impl Machine for Recorder<'_, '_, '_> {
 impl Lowering<'_> {
     pub fn compute(&mut self, op: Op, args: &[ir::Value], result: ir::Value) -> Lowered {
         let operands = [0, 1, 2].map(|at| self.lowered(args[at.min(args.len() - 1)]));
-        if !self.analysis.subject.varies(result)
+        if !self.analysis.varies(result)
             && let Some(scalar) = self.uniform_operation(op, &operands[..args.len()])
         {
             return Lowered::Scalar(scalar);

@@ -108,7 +108,7 @@ impl Routes {
         }
         let waiting = &self[block].waiting | &self[block].carried;
         let exit = &analysis.function.blocks[block].terminator;
-        let parts = exit.condition().is_some_and(|condition| analysis.subject.varies(condition));
+        let parts = exit.condition().is_some_and(|condition| analysis.varies(condition));
         let targets = || exit.edges().iter().map(|edge| edge.target.index());
         let first = self.first;
         for around in analysis.flow.loops_around(block).take_while(|it| it.header > first) {

@@ -39,6 +39,11 @@ impl<'a> Lowering<'a> {
         stores.0.push((Group::of(access), commits));
     }
 
+    pub fn store_now(&mut self, access: &Access<'a>) {
+        let (located, pieces) = self.prepare(&Group::of(access));
+        self.write(&located, pieces);
+    }
+
     pub fn make_stores(&mut self, stores: &mut Stores<'a>) {
         let first = stores.0.iter().position(|it| it.1).unwrap_or(stores.0.len());
         for (group, _) in stores.0.drain(..first) {

@@ -154,10 +154,45 @@ impl Lowering<'_> {
     }
 
     pub fn input(&mut self, value: ir::Value) -> Lowered {
-        self.read_slot(self.slot(value))
+        self.read_as(value, self.slot(value))
     }
 
-    pub fn read_slot(&mut self, slot: Slot) -> Lowered {
+    /// From a slot that holds this value.
+    pub fn read_as(&mut self, value: ir::Value, slot: Slot) -> Lowered {
+        if slot.is_uniform() || self.analysis.varies(value) {
+            return self.read_slot(slot);
+        }
+        // It differs only between strips. An inactive lane may not have it.
+        let (lane, offset) =
+            (self.g.scalar(ScalarOp::LowestBit, &[self.entry_bits]), offset_of(slot));
+        let (lane, file) =
+            (self.g.scalar(ScalarOp::Add, &[self.first_lane, lane]), self.g.base(Base::File));
+        let mut word = |scale, more| {
+            self.g.load_constant(
+                Form::Scalar(4),
+                Address { base: file, index: lane, scale, offset: offset + more },
+            )
+        };
+        match slot.ty() {
+            Type::Word => Lowered::Scalar(word(4, 0)),
+            Type::Double => {
+                let [low, high] = [word(8, 0), word(8, 4)].map(|half| self.broadcast(half));
+                Lowered::Doubles(self.zip(low, high))
+            }
+            Type::Bool => {
+                let (form, address) = self.bits_in(Base::File, offset);
+                let bits = self.g.load_constant(form, address);
+                let active = self.g.scalar(ScalarOp::And, &[bits, self.entry_bits]);
+                Lowered::Scalar(self.g.scalar_with(
+                    ScalarOp::Compare(Condition::Unequal),
+                    active,
+                    0,
+                ))
+            }
+        }
+    }
+
+    fn read_slot(&mut self, slot: Slot) -> Lowered {
         let (offset, size) = (offset_of(slot), 4 * self.g.lanes);
         let in_file =
             |this: &mut Self, class| this.g.given(class, Source::Resident(Base::File, offset));
@@ -253,7 +288,7 @@ impl Lowering<'_> {
     pub fn new_variable(&mut self, value: ir::Value, depth: usize) -> Lowered {
         match self.type_of(value) {
             Type::Double => Lowered::Doubles([(); 2].map(|()| self.wide_variable(depth))),
-            _ if self.analysis.subject.varies(value) => Lowered::Words(self.wide_variable(depth)),
+            _ if self.analysis.varies(value) => Lowered::Words(self.wide_variable(depth)),
             _ => Lowered::Scalar(self.g.variable(Class::Scalar, depth)),
         }
     }

@@ -16,7 +16,8 @@ enum Encoding {
     Fma(bool),
     Select,
     HalfToFloat,
-    FloatToHalf,
+    /// With what then widens the halves.
+    FloatToHalf(Opcode),
 }
 
 fn encoding(op: P) -> Encoding {
@@ -44,7 +45,8 @@ fn encoding(op: P) -> Encoding {
         P::ToFloat => Unary(VCVTDQ2PS),
         P::Truncate => Unary(VCVTTPS2DQ),
         P::HalfToFloat => HalfToFloat,
-        P::FloatToHalf => FloatToHalf,
+        P::FloatToHalf => FloatToHalf(VPMOVZXWD),
+        P::RoundToHalf => FloatToHalf(VCVTPH2PS),
         P::Add64 => Commuting(VPADDQ),
         P::Sub64 => Binary(VPSUBQ),
         P::Shl64 => Shift(VPSLLVQ, VPSLLQ),
@@ -154,10 +156,10 @@ impl Emitter<'_> {
                 let halves = this.pack_halves(a);
                 this.backend.vector(VCVTPH2PS, [to, ABSENT, halves]);
             }
-            Encoding::FloatToHalf => {
+            Encoding::FloatToHalf(widen) => {
                 let from = this.in_vector(a, SCRATCH[0]);
                 this.backend.vector(VCVTPS2PH, [from, ABSENT, to]);
-                this.backend.vector(VPMOVZXWD, [to, ABSENT, to]);
+                this.backend.vector(widen, [to, ABSENT, to]);
             }
         });
     }

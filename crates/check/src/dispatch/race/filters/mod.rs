@@ -12,7 +12,7 @@ use first_workgroup::FirstWorkgroup;
 use precedents::Precedents;
 pub use speculation::Speculation;
 use warpscope_engine::{AccessEvent, Arrival, Batch, Mask, Place};
-use warpscope_kernel::SiteId;
+use warpscope_kernel::{Class, SiteId};
 
 use super::plan::SiteRole;
 use super::{Detector, RacePlan, Shadows};
@@ -98,6 +98,20 @@ impl<'a> FilteredDetector<'a> {
             }
             role => role == SiteRole::None,
         }
+    }
+
+    /// Whether no access is left for a barrier to order.
+    pub fn ignores_barriers(&self) -> bool {
+        let plan = self.detector.plan;
+        let is_shared_taken =
+            self.first_workgroup.as_ref().is_some_and(|it| it.takes_all(Place::Shared));
+        plan.roles.iter().zip(&plan.kernel.function.sites).all(|(role, site)| match role {
+            SiteRole::None | SiteRole::Fence => true,
+            SiteRole::Access => {
+                is_shared_taken && site.access().is_some_and(|it| it.class == Class::Shared)
+            }
+            SiteRole::Synchronisation => false,
+        })
     }
 
     pub fn start(&mut self, batch: &Batch) {
