@@ -96,6 +96,7 @@ impl<'a> Thread<'a> {
                 Some(observer) if observer.ignores_barriers() => Barriers::Divergent,
                 Some(_) => Barriers::All,
             },
+            overruns: self.observer.is_some(),
             blocks: self.interests.control_flow,
             undefined_values: self.interests.undefined_values,
         }

@@ -42,6 +42,7 @@ pub enum Barriers {
 pub struct Watching {
     pub barriers: Barriers,
     pub blocks: bool,
+    pub overruns: bool,
     pub undefined_values: bool,
 }
 

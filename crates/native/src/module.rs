@@ -111,6 +111,23 @@ impl Module {
         let bytes = backend.finish();
         if let Ok(path) = std::env::var("WS_DUMP") {
             eprintln!("{}", analysis.function);
+            for (block, b) in analysis.function.blocks.iter().enumerate().skip(1) {
+                for (position, i) in b.instructions.iter().enumerate() {
+                    let p = Place { block, position };
+                    if !regions.iter().any(|r: &Region| r.start <= p && p < r.end) {
+                        eprintln!(
+                            "left {block} {}",
+                            match analysis.function.site_of(i) {
+                                Some((_, s)) => match s.access() {
+                                    Some(a) => format!("{:?}{:?}", a.kind, a.class),
+                                    None => format!("{:?}", s.action)[..7].to_owned(),
+                                },
+                                None => format!("{:?}", i.kind),
+                            }
+                        );
+                    }
+                }
+            }
             std::fs::write(path, &bytes).unwrap();
         }
         let mut code = MmapMut::map_anon(bytes.len()).ok()?;

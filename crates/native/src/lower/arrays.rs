@@ -66,17 +66,11 @@ impl Lowering<'_> {
         rows: [Rows; N],
         work: impl FnOnce(&mut Self, [Address; N]),
     ) {
-        let (row, top) = (self.g.variable(Class::Scalar, self.g.depth() + 1), self.g.label());
-        let [zero, one, count] = [0, 1, rows[0].count].map(|word| self.g.immediate(word));
-        self.g.assign(row, zero);
-        self.g.open_loop();
-        self.g.place(top);
-        let addresses =
-            rows.map(|it| Address { index: self.scalar_times(row, it.pitch), ..it.start });
-        work(self, addresses);
-        self.g.push(Kind::Scalar(ScalarOp::Add), row, &[row, one]);
-        self.g.branch(Condition::Below, [row, count], top);
-        self.g.close_loop();
+        self.repeat_with(1, rows[0].count, |this, row| {
+            let addresses =
+                rows.map(|it| Address { index: this.scalar_times(row, it.pitch), ..it.start });
+            work(this, addresses);
+        });
     }
 
     /// Of all lanes, or only of some.

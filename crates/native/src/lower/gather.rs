@@ -69,18 +69,22 @@ impl Lowering<'_> {
         self.either(usual, |this| {
             let (offsets, scale) = this.checked_offsets(index);
             this.spill(0, offsets);
-            this.for_each_lane(|this, lane| {
-                let from = this.lane_address(Address { scale, ..start }, lane);
-                for word in 0..window.words() {
-                    let value =
-                        this.g.load(Form::Scalar(window.bytes.min(4) as u8), from.plus(4 * word));
-                    let to = this.scratch(1 + word, lane);
-                    this.g.store(Form::Scalar(4), to, value);
+            // A loop, since this code is seldom run and there is much of it.
+            this.for_each_vector(|this, first| {
+                let start = this.in_register(Address { scale, ..start });
+                let found = this.load_lanes(window.words(), &mut |this, lane| {
+                    let offset = this.scratch(0, first).plus(4 * lane);
+                    Address { index: this.g.load(Form::Scalar(4), offset), ..start }
+                });
+                for (word, found) in found.into_iter().enumerate() {
+                    let to = this.scratch(1 + word, first);
+                    this.g.store(Form::Vector, to, found);
                 }
             });
             for (word, &result) in results.iter().enumerate() {
                 let row = this.scratch(1 + word, Value::NONE);
                 let words = this.load_row(row);
+                let words = this.field_of(words, 0, 8 * window.bytes.min(4));
                 this.assign_words(result, words, None);
             }
         });
@@ -96,10 +100,22 @@ impl Lowering<'_> {
     /// So many words for each lane, whose offsets are all in bounds.
     pub fn gather(&mut self, start: Address, offsets: Wide, words: usize) -> Words {
         self.spill(0, offsets);
-        self.load_lanes(words, |this, lane| {
+        let start = self.in_register(start);
+        self.load_strip(words, |this, lane| {
             let lane = this.g.immediate(lane as u32);
             this.lane_address(start, lane)
         })
+    }
+
+    /// With a copy of the base that is likely to get a register, for an address that many lanes use.
+    pub fn in_register(&mut self, address: Address) -> Address {
+        match self.g.graph.source(address.base) {
+            Source::Base(_) => address,
+            _ => Address {
+                base: self.g.pinned(Kind::Copy, Class::Scalar, &[address.base]),
+                ..address
+            },
+        }
     }
 
     fn load_bands(&mut self, bands: &Bands, start: Address, window: Window) -> Words {
@@ -108,7 +124,10 @@ impl Lowering<'_> {
             (0, 4) => Form::Splat,
             (4, 4) => Form::Vector,
             (step, ..4) => Form::Packed(step as u8),
-            _ => return self.load_lanes(window.words(), |_, lane| bands.address(start, lane)),
+            _ => {
+                let start = self.in_register(start);
+                return self.load_strip(window.words(), |_, lane| bands.address(start, lane));
+            }
         };
         let mut known = Vec::<(SmallVec<[Address; 4]>, Value)>::new();
         let words = self.each(|this, vector| {
@@ -143,41 +162,49 @@ impl Lowering<'_> {
         value
     }
 
-    fn load_lanes(
+    /// So many words from each lane's address.
+    fn load_strip(
         &mut self,
         words: usize,
         mut address: impl FnMut(&mut Self, usize) -> Address,
     ) -> Words {
         let (lanes, mut results) = (self.g.lanes, Words::from_elem([Value::NONE; 4], words));
         for vector in 0..self.count {
-            let mut load = |this: &mut Self, part: Part, lane: usize, rest: Value| {
-                let address = address(this, vector * lanes + lane);
-                this.g.load_into(Form::Part(part), address, rest)
-            };
-            if words == 1 {
-                let mut quad = |this: &mut Self, quad: usize| {
-                    (0..4).fold(Value::NONE, |rest, at| {
-                        load(this, Part::new(1, at), 4 * quad + at, rest)
-                    })
-                };
-                let first = quad(self, 0);
-                results[0][vector] = (1..lanes / 4).fold(first, |rest, number| {
-                    let own = quad(self, number);
-                    self.g.shuffle(Shuffle::Insert(Part::new(4, number)), &[rest, own])
-                });
-                continue;
-            }
+            let found =
+                self.load_lanes(words, &mut |this, lane| address(this, vector * lanes + lane));
+            results.iter_mut().zip(found).for_each(|(result, word)| result[vector] = word);
+        }
+        results
+    }
+
+    /// The same for one vector.
+    fn load_lanes(
+        &mut self,
+        words: usize,
+        address: &mut dyn FnMut(&mut Self, usize) -> Address,
+    ) -> SmallVec<[Value; 4]> {
+        let quads = self.g.lanes / 4;
+        let mut load = |this: &mut Self, part: Part, lane: usize, rest: Value| {
+            let address = address(this, lane);
+            this.g.load_into(Form::Part(part), address, rest)
+        };
+        if words > 1 {
             let rows = [0, 1, 2, 3].map(|row| {
-                (0..lanes / 4).fold(Value::NONE, |rest, quad| {
+                (0..quads).fold(Value::NONE, |rest, quad| {
                     load(self, Part::new(4, quad), 4 * quad + row, rest)
                 })
             });
-            results
-                .iter_mut()
-                .zip(self.transpose(rows))
-                .for_each(|(result, word)| result[vector] = word);
+            return self.transpose(rows)[..words].into();
         }
-        results
+        let mut quad = |this: &mut Self, quad: usize| {
+            (0..4).fold(Value::NONE, |rest, at| load(this, Part::new(1, at), 4 * quad + at, rest))
+        };
+        let first = quad(self, 0);
+        let word = (1..quads).fold(first, |rest, number| {
+            let own = quad(self, number);
+            self.g.shuffle(Shuffle::Insert(Part::new(4, number)), &[rest, own])
+        });
+        [word][..].into()
     }
 
     /// Within each quad.

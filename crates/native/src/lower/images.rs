@@ -104,18 +104,24 @@ impl Lowering<'_> {
         Located { index: Some(index), ..level.start.clone() }
     }
 
-    /// With the format. It gives up later unless the active lanes are within the image.
+    /// With the format. Lanes outside the image are left out, or make the strip give up later if an
+    /// observer is to hear of them.
     fn locate_access(&mut self, access: &Access<'_>) -> (Located, Format) {
         let (args, analysis) = (&access.instruction.args[1..5], self.analysis);
         let [x, y, z, number] = [0, 1, 2, 3].map(|at| self.words(args[at]));
         let (level, levels) = (self.level(access.memory, number), self.format_of(access.memory).1);
         let sizes = level.size.into_iter().chain([self.splat(levels)]);
+        let mut is_outside = self.splat(0);
         for (coordinate, size) in [x, y, z, number].into_iter().zip(sizes) {
             // An empty image has room for no texel, which locating it finds.
             if self.word_of(coordinate) != Some(0) {
                 let is_past = self.operation(Op::ULessEq, [size, coordinate]);
-                self.forbid(is_past);
+                is_outside = self.apply(P::Or, [is_outside, is_past]);
             }
+        }
+        let inside = (!analysis.conditions.watching.overruns).then(|| self.not(is_outside));
+        if inside.is_none() {
+            self.forbid(is_outside);
         }
         let shapes = args.iter().map(|&arg| match analysis.varies(arg) {
             true => analysis.guess(&Sum { atoms: [(arg, 1)][..].into(), constant: 0 }),
@@ -128,7 +134,8 @@ impl Lowering<'_> {
             (Shape::Near, Shape::Banded { band, step: 0 }) if band >= analysis.lanes => Shape::Near,
             _ => Shape::Scattered,
         });
-        (self.locate_texels(&level, [x, y, z], shape.unwrap_or(Shape::Scattered)), level.format)
+        let located = self.locate_texels(&level, [x, y, z], shape.unwrap_or(Shape::Scattered));
+        (Located { inside, ..located }, level.format)
     }
 
     /// `BufferBytes` or `ImageSize`.
@@ -171,8 +178,11 @@ impl Lowering<'_> {
 
     pub fn load_texel(&mut self, access: &Access<'_>) {
         let (located, format) = self.locate_access(access);
-        let channels = self.read_texels(located, format);
-        self.define_results(access, |_, channel| Lowered::Words(channels[channel]));
+        let inside = located.inside.unwrap_or_else(|| self.splat(!0));
+        let channels = self.for_inside(located.inside, |this| this.read_texels(located, format));
+        self.define_results(access, |this, channel| {
+            Lowered::Words(this.apply(P::And, [channels[channel], inside]))
+        });
     }
 
     pub fn prepare_texel(&mut self, access: &Access<'_>) -> (Located, Vec<Stored>) {

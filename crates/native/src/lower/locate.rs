@@ -92,6 +92,8 @@ pub(super) struct Located {
     pub is_constant: bool,
     /// No other thread touches it.
     pub is_own: bool,
+    /// Only these of the active lanes take part.
+    pub inside: Option<Wide>,
 }
 
 /// Where each band of lanes starts.
@@ -174,7 +176,19 @@ impl Lowering<'_> {
             index: None,
             is_constant: !(is_own && self.extent.saves_shared),
             is_own,
+            inside: None,
         }
+    }
+
+    /// Runs `work` for the lanes that take part in an access, of which there may be none.
+    pub fn for_inside<T>(&mut self, inside: Option<Wide>, work: impl FnOnce(&mut Self) -> T) -> T {
+        let all = self.active;
+        if let Some(inside) = inside {
+            self.active = Lanes { vectors: self.apply(P::And, [all.vectors, inside]), bits: None };
+        }
+        let result = work(self);
+        self.active = all;
+        result
     }
 
     /// The bytes that come before the memory's own.

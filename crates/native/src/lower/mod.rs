@@ -254,11 +254,35 @@ impl<'a> Lowering<'a> {
         self.g.close_cold(before);
     }
 
+    /// Runs `work` with a count from 0 up to `end`, by `step`.
+    fn repeat_with(&mut self, step: u32, end: u32, work: impl FnOnce(&mut Self, Value)) {
+        let [zero, step, end] = [0, step, end].map(|word| self.g.immediate(word));
+        if step == end {
+            return work(self, zero);
+        }
+        let (count, top) = (self.g.variable(Class::Scalar, self.g.depth() + 1), self.g.label());
+        self.g.assign(count, zero);
+        self.g.open_loop();
+        self.g.place(top);
+        work(self, count);
+        self.g.push(Kind::Scalar(ScalarOp::Add), count, &[count, step]);
+        self.g.branch(Condition::Below, [count, end], top);
+        self.g.close_loop();
+    }
+
+    /// Runs `work` with the first lane of each vector.
+    fn for_each_vector(&mut self, work: impl FnOnce(&mut Self, Value)) {
+        self.repeat_with(self.g.lanes as u32, self.extent.lanes as u32, work);
+    }
+
     /// Runs `work` with the number of each active lane in the strip, lowest first.
     fn for_each_lane(&mut self, work: impl FnOnce(&mut Self, Value)) {
         let (bits, top) = (self.active_bits(), self.g.label());
         let left = self.g.variable(Class::Scalar, self.g.depth() + 1);
+        let (done, scope) = (self.g.label(), self.g.scope());
         self.g.assign(left, bits);
+        self.g.branch_on(bits, false, done);
+        self.g.open_scope(scope);
         self.g.open_loop();
         self.g.place(top);
         let lane = self.g.scalar(ScalarOp::LowestBit, &[left]);
@@ -267,6 +291,8 @@ impl<'a> Lowering<'a> {
         self.g.push(Kind::Scalar(ScalarOp::And), left, &[left, below]);
         self.g.branch_on(left, true, top);
         self.g.close_loop();
+        self.g.place(done);
+        self.g.return_to(scope);
     }
 
     /// The same for little work, which is unrolled for a strip whose lanes are all active.

@@ -112,7 +112,7 @@ impl Lowering<'_> {
 
     /// Words of all lanes, which go out as quads and pairs where they are adjacent.
     fn store_spaced(&mut self, bands: &Bands, start: Address, mut pieces: &[Stored]) {
-        let lanes = self.g.lanes;
+        let (lanes, start) = (self.g.lanes, self.in_register(start));
         while let Some(first) = pieces.first() {
             let adjacent =
                 (0..).zip(pieces).take_while(|(at, it)| it.offset == first.offset + 4 * at).count();
@@ -164,7 +164,7 @@ impl Lowering<'_> {
         let Some(index) = &located.index else { return Address::at(pointer, 0) };
         let (offsets, scale) = self.checked_offsets(index);
         self.spill(0, offsets);
-        Address { scale, ..Address::at(pointer, 0) }
+        self.in_register(Address { scale, ..Address::at(pointer, 0) })
     }
 
     fn store_each_lane(

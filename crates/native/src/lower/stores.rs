@@ -82,7 +82,9 @@ impl<'a> Lowering<'a> {
 
     fn write(&mut self, located: &Located, pieces: Vec<Stored>) {
         let pieces = self.merge_narrow(pieces);
-        self.store_pieces(located, located.pointer, &pieces);
+        self.for_inside(located.inside, |this| {
+            this.store_pieces(located, located.pointer, &pieces)
+        });
         self.with_shadow(located, |this, shadow| {
             let mut defined =
                 |it: &Stored| Stored { words: this.splat(u32::MAX >> (32 - 8 * it.bytes)), ..*it };
