@@ -38,8 +38,12 @@ impl Executor<'_, '_> {
         self.batch.taints.forget_finite(test.op, result, registers);
         let mut lanes = *active & !self.batch.taints.of(result).lanes();
         lanes = non_finite(registers, result, test.float, &lanes);
+        let found = lanes;
         for (float, &slot) in test.op.float_operands().zip(&test.operands) {
             lanes &= !non_finite(registers, slot, float, &lanes);
+        }
+        if lanes != found {
+            self.thread.note_harmless();
         }
         self.tell_made(test.origin, &test.operands, &lanes);
         self.taint(result, Taint::whole(lanes, test.origin));

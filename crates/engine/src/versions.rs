@@ -15,6 +15,9 @@ use crate::{Place, Simd};
 const STEPS_PER_INSTRUCTION: u64 = 200;
 /// How many other instructions one that samples an image is worth, to compile and to interpret.
 const SAMPLE_COSTS: [u64; 2] = [60, 1000];
+/// Machine code's quick test gives up on any infinity or NaN. After this many that were no fault, the
+/// kernel turns to exact tests.
+const MOST_HARMLESS: u64 = 32;
 const MOST_VERSIONS: usize = 16;
 
 /// When a kernel becomes machine code.
@@ -50,6 +53,8 @@ pub(crate) struct Versions {
     simd: Simd,
     /// How many steps make compiling worthwhile.
     threshold: u64,
+    /// A checked kernel has often been given infinities or NaNs.
+    is_given_non_finite: AtomicBool,
     survey: OnceLock<Survey>,
     versions: [OnceLock<Version>; MOST_VERSIONS],
 }
@@ -71,7 +76,13 @@ impl Versions {
             }
             Compiling::Always => 0,
         };
-        Self { simd, threshold, survey: OnceLock::new(), versions: Default::default() }
+        Self {
+            simd,
+            threshold,
+            is_given_non_finite: false.into(),
+            survey: OnceLock::new(),
+            versions: Default::default(),
+        }
     }
 }
 
@@ -79,6 +90,8 @@ impl Versions {
 pub(crate) struct Native<'a> {
     pub compiled: &'a Compiled,
     pub bound: BoundModule<'a>,
+    /// How often the interpreter has met an infinity or a NaN that was no fault.
+    pub harmless: u64,
 }
 
 /// The version that a thread would run if it were compiled.
@@ -96,6 +109,7 @@ impl<'a> Thread<'a> {
                 Some(observer) if observer.ignores_barriers() => Barriers::Divergent,
                 Some(_) => Barriers::All,
             },
+            is_given_non_finite: self.program.versions.is_given_non_finite.load(Relaxed),
             overruns: self.observer.is_some(),
             blocks: self.interests.control_flow,
             undefined_values: self.interests.undefined_values,
@@ -166,11 +180,20 @@ impl<'a> Thread<'a> {
             if self.native.as_ref().is_some_and(|it| std::ptr::eq(it.compiled, compiled)) {
                 return None;
             }
-            Some(Box::new(Native { compiled, bound: compiled.module.bind(inputs)? }))
+            Some(Box::new(Native { compiled, bound: compiled.module.bind(inputs)?, harmless: 0 }))
         });
         if native.is_some() {
             self.retire_native();
             self.native = native;
+        }
+    }
+
+    /// An operation has passed on an infinity or a NaN that it was given.
+    pub fn note_harmless(&mut self) {
+        let Some(native) = &mut self.native else { return };
+        native.harmless += 1;
+        if native.harmless == MOST_HARMLESS {
+            self.program.versions.is_given_non_finite.store(true, Relaxed);
         }
     }
 

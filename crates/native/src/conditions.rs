@@ -44,6 +44,8 @@ pub struct Watching {
     pub blocks: bool,
     pub overruns: bool,
     pub undefined_values: bool,
+    /// The kernel is given infinities or NaNs, so it pays to tell them from those that it makes.
+    pub is_given_non_finite: bool,
 }
 
 /// One descriptor.

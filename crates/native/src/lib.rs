@@ -25,6 +25,7 @@ mod module;
 mod parameters;
 mod x86;
 
+pub use analysis::compiles;
 pub use conditions::{Barriers, Conditions, Inputs, Survey, Watching};
 pub use module::{Batch, BoundModule, Module, Outcome, Region};
 use warpscope_kernel::{Kernel, Value};

@@ -16,6 +16,7 @@ use rustc_hash::FxHashMap;
 pub(crate) use sums::Sum;
 use warpscope_kernel::flow::Flow;
 use warpscope_kernel::{Function, Instruction, Value};
+pub use work::compiles;
 
 use crate::{Conditions, Inputs, Subject};
 

@@ -8,6 +8,11 @@ use warpscope_kernel::{
 use super::{Access, Analysis, WIDEST_STRIP};
 use crate::Barriers;
 
+/// Whether an operation has machine code.
+pub fn compiles(op: Op) -> bool {
+    work_of(op).is_some()
+}
+
 fn work_of(op: Op) -> Option<u32> {
     use Op::*;
     Some(match op {

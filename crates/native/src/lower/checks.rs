@@ -65,14 +65,42 @@ impl Lowering<'_> {
                 self.checks.doubles.map(|sum| self.doubled(P::Double(FloatOp::Add), [sum, halves]));
             return self.checks.doubles = Some(sum.unwrap_or(halves));
         }
-        let words = self.as_words(value);
         if float == Float::Half {
-            let exponent = self.with(P::And, words, float.exponent() as u32);
-            let is_special = self.with(P::Equal, exponent, float.exponent() as u32);
+            let is_special = self.is_non_finite(value, float);
             return self.forbid(is_special);
         }
+        let words = self.as_words(value);
         let sum = self.checks.singles.map(|sum| self.float(FloatOp::Add, [sum, words]));
         self.checks.singles = Some(sum.unwrap_or(words));
+    }
+
+    /// The exact test, which lets a result be infinite or NaN if an operand is.
+    pub fn require_no_overflow(
+        &mut self,
+        op: Op,
+        args: &[ir::Value],
+        result: Lowered,
+        float: Float,
+    ) {
+        if !op.can_leave_finite() {
+            return;
+        }
+        let mut is_made = self.is_non_finite(result, float);
+        for (float, &arg) in op.float_operands().zip(args) {
+            let operand = self.lowered(arg);
+            let is_given = self.is_non_finite(operand, float);
+            is_made = self.apply(P::AndNot, [is_given, is_made]);
+        }
+        self.forbid(is_made);
+    }
+
+    fn is_non_finite(&mut self, value: Lowered, float: Float) -> Wide {
+        let (words, exponent) = match value {
+            Lowered::Doubles(halves) => (self.unzip(halves, 1), (float.exponent() >> 32) as u32),
+            _ => (self.as_words(value), float.exponent() as u32),
+        };
+        let own = self.with(P::And, words, exponent);
+        self.with(P::Equal, own, exponent)
     }
 
     pub fn test_checks(&mut self) {

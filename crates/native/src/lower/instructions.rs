@@ -15,11 +15,7 @@ impl<'a> Lowering<'a> {
     pub fn straight(&mut self, block: usize, range: Range<usize>) {
         let (analysis, first) = (self.analysis, range.start);
         let instructions = &analysis.function.blocks[block].instructions[range];
-        let tested = if analysis.function.is_checked {
-            tested_in(instructions)
-        } else {
-            FxHashSet::default()
-        };
+        let tested = tested_in(instructions);
         let accesses = Vec::from_iter(instructions.iter().map(|it| analysis.access(it)));
         let (mut loads, mut stores) = (Loads::new(analysis, &accesses), Stores::default());
         for (position, (instruction, access)) in instructions.iter().zip(&accesses).enumerate() {
@@ -68,8 +64,14 @@ impl<'a> Lowering<'a> {
                 Sum::follow(&mut self.sums, &self.analysis.function.values, instruction);
                 self.follow_undefined(instruction);
                 let lowered = self.compute(op, args, results[0]);
-                if let Some(float) = op.float_result().filter(|_| tested.contains(&results[0])) {
-                    self.require_finite(lowered, float);
+                match op.float_result().filter(|_| self.analysis.function.is_checked) {
+                    Some(float) if self.analysis.conditions.watching.is_given_non_finite => {
+                        self.require_no_overflow(op, args, lowered, float);
+                    }
+                    Some(float) if tested.contains(&results[0]) => {
+                        self.require_finite(lowered, float)
+                    }
+                    _ => {}
                 }
                 lowered
             }
