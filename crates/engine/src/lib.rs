@@ -11,6 +11,7 @@ mod numeric;
 mod observer;
 mod parallel;
 mod placement;
+mod pool;
 mod schedule;
 mod shared;
 mod subgroup;

@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
 
-use crate::placement::Core;
+use crate::pool::with_helpers;
 use crate::thread::{Budget, Thread, ThreadTotals};
 use crate::workgroup::Workgroup;
 use crate::{Launch, Observer, Program, Stop};
@@ -39,27 +40,24 @@ pub(crate) fn run(
     };
     let mut observers = observers.into_iter();
     let own = observers.next().flatten();
-    std::thread::scope(|scope| {
-        let mut others = Vec::new();
+    let (spare, totals) = (Mutex::new(observers), Mutex::new(Vec::new()));
+    let help = || {
+        let observer = spare.lock().unwrap_or_else(PoisonError::into_inner).next();
+        let done = dispatch.work(observer.expect("each helper has an observer"), None);
+        totals.lock().unwrap_or_else(PoisonError::into_inner).push(done);
+    };
+    let done = with_helpers(&help, |offer| {
         let mut spread = || {
             let left = (dispatch.total - dispatch.next.load(Relaxed)).div_ceil(dispatch.unit);
-            let core = Core::current();
-            for observer in observers.by_ref().take(left.try_into().unwrap_or(usize::MAX)) {
-                // If the system refuses a thread, the others do its work.
-                let work = move || {
-                    core.leave();
-                    dispatch.work(observer, None)
-                };
-                others.extend(std::thread::Builder::new().spawn_scoped(scope, work));
+            match left.min(dispatch.threads - 1) {
+                0 => {}
+                helpers => offer(helpers as usize),
             }
-            std::thread::yield_now();
         };
-        let mut tallies = vec![dispatch.work(own, Some(&mut spread))];
-        for other in others {
-            tallies.push(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        }
-        tallies
-    })
+        dispatch.work(own, Some(&mut spread))
+    });
+    let helped = totals.into_inner().unwrap_or_else(PoisonError::into_inner);
+    std::iter::once(done).chain(helped).collect()
 }
 
 impl SharedWork<'_> {

@@ -1,5 +1,5 @@
-//! Linux may start a thread on its parent's core, and take milliseconds to move it to an idle one.
-//! Most dispatches are over by then, so the parent yields once and the thread moves itself.
+//! Linux may start or wake a thread on its caller's core, and take milliseconds to move it to an idle
+//! one. Most dispatches are over by then, so the caller yields once and the thread moves itself.
 
 #[derive(Clone, Copy)]
 pub(crate) struct Core(#[cfg(target_os = "linux")] usize);

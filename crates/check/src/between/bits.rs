@@ -53,6 +53,14 @@ impl PageBytes {
         Self::new(&std::array::from_fn(|word| below(range.end, word) & !below(range.start, word)))
     }
 
+    pub fn union(all: &[&Self]) -> Self {
+        let mut words = [0; PAGE_WORDS];
+        for one in all {
+            ones(one.occupied).for_each(|word| words[word] |= one.word(word));
+        }
+        Self::new(&words)
+    }
+
     /// Only for an occupied word.
     fn word(&self, word: usize) -> u64 {
         self.words.as_ref().map_or(u64::MAX, |words| words[word])

@@ -12,6 +12,7 @@ use warpscope_kernel::{Class, Kernel, Storage, Target};
 use warpscope_memory::{AllocationId, BufferRange, Descriptor};
 use warpscope_queue::DispatchRun;
 
+use super::reads;
 use super::repeats::WeakFootprint;
 use super::uses::{Footprint, MemoryUse};
 
@@ -96,10 +97,13 @@ impl FootprintCache {
 
     /// After a run that reached its end, and of which every site was recorded.
     pub fn insert(&mut self, key: Key, kernel: &Arc<Kernel>, footprint: &Footprint) {
-        let repeats = |one: &&MemoryUse| {
+        let repeats = |one: &MemoryUse| {
             one.site.is_some_and(|it| kernel.facts.is_data_independent[it.index()])
         };
-        let uses = Footprint(footprint.0.iter().filter(repeats).cloned().collect());
+        let mut uses = footprint.clone();
+        uses.0.sort_by_key(|one| (one.resource.allocation.id(), one.info.wrote));
+        reads::unite(&mut uses.0, repeats);
+        uses.0.retain(repeats);
         let pages: usize = uses.0.iter().map(|one| one.pages.len()).sum();
         let uniforms: usize = key.uniforms.iter().map(|(_, bytes)| bytes.len()).sum();
         let bytes = ENTRY_BYTES + uniforms + pages * PAGE_BYTES;

@@ -14,7 +14,7 @@ use warpscope_kernel::Op;
 use warpscope_memory::{Allocation, AllocationId};
 use warpscope_shader::Shader;
 
-use super::bits::PageBytes;
+use super::bits::{PageBytes, Pages};
 use super::usage::Usage;
 use super::{QueueNumber, StepNumber};
 
@@ -57,6 +57,8 @@ pub struct PastAccess {
     /// As bits: the usages for which a barrier after this access has already been counted as
     /// useful. A second barrier for the same usage is idle.
     pub settled: AtomicU64,
+    /// If it is a [union of reads](super::reads): each of them, with its bytes.
+    pub members: Vec<(Arc<PastAccess>, Arc<Pages>)>,
 }
 
 pub struct PageEntry {

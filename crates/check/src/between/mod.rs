@@ -18,6 +18,7 @@ mod in_flight;
 mod mappings;
 mod opengl;
 mod ranges;
+mod reads;
 mod repeats;
 mod resources;
 mod stages;
@@ -32,7 +33,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use bits::PageBytes;
+use bits::{PageBytes, Pages};
 use clock::Clock;
 pub use hazard::{Hazard, NearMiss};
 use history::{AccessHistory, PageEntry};
@@ -82,6 +83,15 @@ pub enum SyncVerdict {
     /// It is ordered, but the contents belong to another queue family.
     NotOwned(OwnershipGap),
 }
+
+impl SyncVerdict {
+    fn is_fine(self) -> bool {
+        matches!(self, Self::Implicit | Self::Ordered)
+    }
+}
+
+/// With what a Vulkan barrier lacks, and the first bytes that it lacks it for.
+type Judgement = (SyncVerdict, Option<(BarrierGap, Range<u32>)>);
 
 /// Two accesses that are not properly ordered, with their first bytes in common.
 pub struct Conflict<'a> {
@@ -172,7 +182,13 @@ impl Tracker {
             a.resource.allocation.id() == b.resource.allocation.id()
         };
         for uses in uses.chunk_by(same_memory) {
-            let mut conflicts: Vec<_> = uses.iter().flat_map(|one| self.check(one)).collect();
+            let runs: SmallVec<[_; 4]> = reads::runs(uses).collect();
+            let mut conflicts = Vec::new();
+            for &(run, union) in &runs {
+                if !union.is_some_and(|union| self.clears_union(run[0], union)) {
+                    conflicts.extend(run.iter().flat_map(|one| self.check(one)));
+                }
+            }
             // A step that writes the bytes too may read only what it wrote, and needs no owner's.
             conflicts.retain(|it| {
                 !matches!(it.verdict, SyncVerdict::NotOwned(_))
@@ -181,18 +197,38 @@ impl Tracker {
             if let Some(hazard) = self.hazard(conflicts) {
                 findings.push(describe::commands::hazard(self.api, &origin, &hazard));
             }
-            for one in uses {
-                let (time, origin, info) = (self.time, origin.clone(), one.info.clone());
-                let (queue, settled) = (self.current, 0.into());
-                let access = Arc::new(PastAccess { time, queue, origin, info, settled });
-                if one.info.usage.is_host() {
-                    self.host.accessed = time;
-                }
-                let record = self.history.open(&one.resource.allocation);
-                one.pages.iter().for_each(|(page, bits)| record.add(&access, *page, bits));
-            }
+            runs.into_iter().for_each(|(run, union)| self.remember(&origin, run, union));
         }
         findings
+    }
+
+    /// Whether reads like this one have no conflict anywhere in those pages. A job's idle barriers,
+    /// and ownership between queues, are judged by each site's own bytes.
+    fn clears_union(&mut self, like: &MemoryUse, pages: &Arc<Pages>) -> bool {
+        self.idle.is_none()
+            && self.queues.len() == 1
+            && self.check(&MemoryUse { pages: pages.clone(), ..like.clone() }).is_empty()
+    }
+
+    /// Adds a run of uses of one allocation to its history.
+    fn remember(&mut self, origin: &Arc<Origin>, run: &[&MemoryUse], union: Option<&Arc<Pages>>) {
+        let (time, queue) = (self.time, self.current);
+        let access = |one: &MemoryUse, members| {
+            let (origin, info, settled) = (origin.clone(), one.info.clone(), 0.into());
+            Arc::new(PastAccess { time, queue, origin, info, settled, members })
+        };
+        if run.iter().any(|one| one.info.usage.is_host()) {
+            self.host.accessed = time;
+        }
+        let record = self.history.open(&run[0].resource.allocation);
+        let mut add = |access: Arc<PastAccess>, pages: &Pages| {
+            pages.iter().for_each(|(page, bits)| record.add(&access, *page, bits));
+        };
+        let each = run.iter().map(|one| (access(one, Vec::new()), one.pages.clone()));
+        match union.filter(|_| self.idle.is_none()) {
+            Some(pages) => add(access(run[0], each.collect()), pages),
+            None => each.for_each(|(access, pages)| add(access, &pages)),
+        }
     }
 
     /// Takes a barrier for what it orders and the state that it leaves, at no cost by its bytes.
@@ -315,7 +351,7 @@ impl Tracker {
         };
         let (mut conflicts, mut awaited) = (Vec::<Conflict<'a>>::new(), SmallVec::<[_; 4]>::new());
         awaited.resize(self.queues.len(), 0);
-        for (page, bits) in &later.pages {
+        for (page, bits) in later.pages.iter() {
             for entry in record.entries(*page) {
                 let earlier = &entry.access;
                 if !(earlier.info.wrote || later.info.wrote)
@@ -325,10 +361,7 @@ impl Tracker {
                     continue;
                 }
                 awaited[earlier.queue] = awaited[earlier.queue].max(earlier.time + 1);
-                let (verdict, missing) = match self.api {
-                    Api::OpenGl => (self.opengl.judge(&self.host, earlier, &later.info), None),
-                    _ => self.judge_vulkan(entry, &later.info, (*page, bits), &record.extra),
-                };
+                let (verdict, missing) = self.judge(entry, later, (*page, bits), &record.extra);
                 if let Some(idle) = self.idle.as_mut().filter(|_| verdict != SyncVerdict::Implicit)
                 {
                     let usage = match self.api {
@@ -337,11 +370,16 @@ impl Tracker {
                     };
                     idle.dependency(earlier, usage, verdict == SyncVerdict::Ordered);
                 }
-                if !matches!(verdict, SyncVerdict::Implicit | SyncVerdict::Ordered) {
-                    let (gap, bytes) = missing.unzip();
-                    let bytes = bytes.or_else(|| entry.bits.common(bits, *page).next());
-                    let (earlier, bytes) = (earlier.clone(), bytes.unwrap_or_default());
-                    keep(&mut conflicts, Conflict { earlier, later, verdict, gap, bytes });
+                if !verdict.is_fine() && earlier.members.is_empty() {
+                    keep(&mut conflicts, conflict(entry, later, (*page, bits), (verdict, missing)));
+                } else if !verdict.is_fine() {
+                    for member in reads::split(entry, *page).iter().filter(|it| it.bits.meets(bits))
+                    {
+                        let judged = self.judge(member, later, (*page, bits), &record.extra);
+                        if !judged.0.is_fine() {
+                            keep(&mut conflicts, conflict(member, later, (*page, bits), judged));
+                        }
+                    }
                 } else if let Some(new) = self.unowned(entry, later, (*page, bits)) {
                     keep(&mut conflicts, new);
                 }
@@ -374,13 +412,26 @@ impl Tracker {
         Some(Conflict { earlier: earlier.clone(), later, verdict, gap: None, bytes })
     }
 
+    fn judge(
+        &self,
+        earlier: &PageEntry,
+        later: &MemoryUse,
+        bytes: (u32, &PageBytes),
+        ranges: &RangeStatus,
+    ) -> Judgement {
+        match self.api {
+            Api::OpenGl => (self.opengl.judge(&self.host, &earlier.access, &later.info), None),
+            _ => self.judge_vulkan(earlier, &later.info, bytes, ranges),
+        }
+    }
+
     fn judge_vulkan(
         &self,
         PageEntry { access: earlier, bits: earlier_bits }: &PageEntry,
         later: &AccessInfo,
         (page, bits): (u32, &PageBytes),
         ranges: &RangeStatus,
-    ) -> (SyncVerdict, Option<(BarrierGap, Range<u32>)>) {
+    ) -> Judgement {
         let waited = self.host.waited(earlier.queue).time > earlier.time;
         let unordered = match later.usage {
             // A host access that is not mapped implies its barrier, staging copy and wait.
@@ -412,6 +463,17 @@ impl Tracker {
         });
         (if missing.is_some() { unordered } else { SyncVerdict::Ordered }, missing)
     }
+}
+
+fn conflict<'a>(
+    earlier: &PageEntry,
+    later: &'a MemoryUse,
+    (page, bits): (u32, &PageBytes),
+    (verdict, missing): Judgement,
+) -> Conflict<'a> {
+    let (gap, bytes) = missing.unzip();
+    let bytes = bytes.or_else(|| earlier.bits.common(bits, page).next()).unwrap_or_default();
+    Conflict { earlier: earlier.access.clone(), later, verdict, gap, bytes }
 }
 
 fn keep<'a>(conflicts: &mut Vec<Conflict<'a>>, new: Conflict<'a>) {

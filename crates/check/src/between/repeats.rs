@@ -67,5 +67,5 @@ fn runs<'a>(
     allocation: AllocationId,
 ) -> impl Iterator<Item = Range<u32>> {
     let uses = uses.filter(move |one| one.resource.allocation.id() == allocation);
-    uses.flat_map(|one| &one.pages).flat_map(|(page, bits)| bits.common(bits, *page))
+    uses.flat_map(|one| one.pages.iter()).flat_map(|(page, bits)| bits.common(bits, *page))
 }

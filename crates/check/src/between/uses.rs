@@ -9,6 +9,7 @@ use warpscope_memory::{AllocationId, BufferRange};
 
 use super::bits::{Pages, find_page, pages_of_range, pages_of_set};
 use super::history::AccessInfo;
+use super::reads::ReadUnion;
 use super::stages::{ANY_SHADER, of_shaders};
 use super::usage::Usage;
 use crate::dispatch::Touched;
@@ -22,7 +23,8 @@ pub struct MemoryUse {
     pub(super) site: Option<SiteId>,
     pub is_image: bool,
     pub info: AccessInfo,
-    pub pages: Pages,
+    pub pages: Arc<Pages>,
+    pub(super) union: Option<Arc<ReadUnion>>,
 }
 
 impl MemoryUse {
@@ -42,7 +44,8 @@ fn whole(range: &BufferRange, holder: Holder, usage: Usage, wrote: bool) -> Memo
         site: None,
         is_image: holder == Holder::Image,
         info: AccessInfo::new(usage, wrote),
-        pages: pages_of_range(range.offset..range.offset + range.len),
+        pages: pages_of_range(range.offset..range.offset + range.len).into(),
+        union: None,
     }
 }
 
@@ -120,7 +123,7 @@ impl Footprint {
         let is_here = |one: &&MemoryUse| one.resource.allocation.id() == range.allocation.id();
         let wanted = LazyCell::new(|| pages_of_range(range.bytes()));
         let uses = self.0.iter().filter(|one| counts(one)).filter(is_here);
-        let mut pages = uses.flat_map(|one| &one.pages);
+        let mut pages = uses.flat_map(|one| one.pages.iter());
         pages.any(|(page, bits)| find_page(&wanted, *page).is_some_and(|other| bits.meets(other)))
     }
 
@@ -131,7 +134,11 @@ impl Footprint {
             let Some(twin) = other.0.iter().find(|twin| key(twin) == key(one)) else {
                 return false;
             };
-            one.pages.retain_mut(|(page, bits)| {
+            if Arc::ptr_eq(&one.pages, &twin.pages) {
+                return true;
+            }
+            one.union = None;
+            Arc::make_mut(&mut one.pages).retain_mut(|(page, bits)| {
                 let mut unshared = bits.clone();
                 find_page(&twin.pages, *page).inspect(|shared| unshared.remove(shared));
                 bits.remove(&unshared);
@@ -167,7 +174,8 @@ impl Footprint {
                     accumulates,
                     ..AccessInfo::new(Usage::Shader(access.class), touched.wrote)
                 },
-                pages,
+                pages: pages.into(),
+                union: None,
             })
         };
         Self(touched.iter().filter_map(of_site).collect())

@@ -27,7 +27,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use memmap2::MmapRaw;
-use warpscope_memory::{Allocation, SLACK};
+use warpscope_memory::{Allocation, BufferRange, SLACK};
 
 use self::guards::Guard;
 pub(crate) use self::pending::left_pending;
@@ -99,13 +99,45 @@ impl Mapping {
         }
     }
 
+    /// The start and length of those of the bytes that it has, in the library's view.
+    fn locate(&self, bytes: Range<u32>) -> (*const u8, usize) {
+        let start = self.unguarded_pointer().wrapping_add(bytes.start as usize);
+        (start, (bytes.start..bytes.end.min(self.len)).len())
+    }
+
     /// Those of the bytes that it has, through the library's view.
     pub fn read(&self, bytes: Range<u32>) -> Vec<u8> {
-        let (start, len) = (bytes.start as usize, (bytes.start..bytes.end.min(self.len)).len());
-        let mut copy = vec![0; len];
-        // SAFETY: the bytes lie in the view. A racing write by the program gives unspecified values.
-        unsafe { self.unguarded_pointer().wrapping_add(start).copy_to(copy.as_mut_ptr(), len) };
+        let mut copy = Vec::new();
+        self.read_into(bytes, &mut copy);
         copy
+    }
+
+    /// As `read`, in place of what `copy` held.
+    pub fn read_into(&self, bytes: Range<u32>, copy: &mut Vec<u8>) {
+        let (start, len) = self.locate(bytes);
+        copy.clear();
+        copy.reserve_exact(len);
+        // SAFETY: the bytes lie in the view, and the vector has room for them. A racing write by
+        // the program gives unspecified values.
+        unsafe {
+            start.copy_to_nonoverlapping(copy.as_mut_ptr(), len);
+            copy.set_len(len);
+        }
+    }
+
+    /// Whether `read` would give this.
+    pub fn holds(&self, bytes: Range<u32>, copy: &[u8]) -> bool {
+        let (start, len) = self.locate(bytes);
+        // SAFETY: both have `len` bytes. A racing write by the program gives either answer.
+        len == copy.len() && unsafe { libc::memcmp(start.cast(), copy.as_ptr().cast(), len) } == 0
+    }
+
+    /// Gives a range of another allocation the bytes that this has at the same offsets.
+    pub fn copy_to(&self, mirror: &BufferRange) {
+        let (start, len) = self.locate(mirror.bytes());
+        assert!(mirror.bytes().end as usize <= mirror.allocation.len());
+        // SAFETY: the bytes lie in the view and in the allocation, whose contents may always change.
+        unsafe { start.copy_to(mirror.allocation.as_ptr().add(mirror.offset as usize), len) };
     }
 
     /// The library's view, for the engine.

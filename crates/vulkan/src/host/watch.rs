@@ -3,10 +3,11 @@
 //! Its writes show against a copy of each page that the work used. Its reads show as faults, since
 //! the bytes that the work wrote are guarded. The checker judges both.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use smallvec::SmallVec;
 use warpscope_check::Checker;
 use warpscope_commands::{Command, Holder, HostPath};
 use warpscope_exec::{HostAccess, Mapping};
@@ -27,7 +28,7 @@ struct Page {
     copy: Vec<u8>,
     written: Vec<Range<u32>>,
     /// The parts of it that commands have bound, under their resources' names.
-    bound: Vec<BufferRange>,
+    bound: SmallVec<[BufferRange; 1]>,
 }
 
 /// Returns whether it is a race.
@@ -42,11 +43,10 @@ fn note_access(checker: &mut Checker, range: BufferRange, is_write: bool) -> boo
 
 impl Page {
     fn check_writes(&mut self, mapping: &Mapping, checker: &mut Checker) {
-        let now = mapping.read(self.range.bytes());
-        if now == self.copy {
+        if mapping.holds(self.range.bytes(), &self.copy) {
             return;
         }
-        let before = std::mem::replace(&mut self.copy, now);
+        let before = std::mem::replace(&mut self.copy, mapping.read(self.range.bytes()));
         let runs = differing_runs(&before, &self.copy, self.range.offset);
         let mut writes =
             runs.flat_map(|run| self.bound.iter().filter_map(move |it| it.within(run.clone())));
@@ -82,30 +82,40 @@ impl Watch {
     /// As `check_all`, but writes outside these ranges can wait.
     pub fn check(&mut self, checker: &mut Checker, ranges: &[BufferRange]) {
         self.check_faults(checker);
-        let pages = ranges.iter().flat_map(|range| self.pages_in(range.bytes()));
-        for end in pages.map(|(end, _)| *end).collect::<BTreeSet<_>>() {
-            self.pages.entry(end).and_modify(|page| page.check_writes(&self.mapping, checker));
+        let mapping = self.mapping.clone();
+        self.visit(ranges, |page| page.check_writes(&mapping, checker));
+    }
+
+    /// Visits each page of the ranges once. They are sorted by their offsets.
+    fn visit(&mut self, ranges: &[BufferRange], mut visit: impl FnMut(&mut Page)) {
+        let mut done = 0;
+        for range in ranges {
+            let from_start = self.pages.range_mut(range.offset.max(done).saturating_add(1)..);
+            for (end, page) in from_start.take_while(|(_, it)| it.range.offset < range.bytes().end)
+            {
+                done = *end;
+                visit(page);
+            }
         }
     }
 
     /// After work has run that may have used these ranges.
     pub fn add(&mut self, checker: &mut Checker, ranges: &[BufferRange]) {
-        let mut copied = BTreeSet::new();
+        // The ranges are sorted by their offsets, so pages up to here have their copies.
+        let mut copied = 0;
         for range in ranges {
             let whole = BufferRange::whole(range.allocation.clone());
             for used in checker.in_flight(range) {
-                let (Some(all), Some(part)) =
-                    (whole.within(used.bytes.clone()), range.within(used.bytes))
-                else {
-                    continue;
-                };
-                let end = all.bytes().end;
-                let new =
-                    Page { range: all, copy: Vec::new(), written: Vec::new(), bound: Vec::new() };
-                let page = self.pages.entry(end).or_insert(new);
-                if copied.insert(end) {
-                    (page.copy, page.written) =
-                        (self.mapping.read(page.range.bytes()), used.written);
+                let Some(part) = range.within(used.bytes.clone()) else { continue };
+                let end = used.bytes.end.min(whole.len);
+                let page = self.pages.entry(end).or_insert_with(|| {
+                    let offset = used.bytes.start;
+                    let range = BufferRange { offset, len: end - offset, ..whole.clone() };
+                    Page { range, copy: Vec::new(), written: Vec::new(), bound: SmallVec::new() }
+                });
+                if end > copied {
+                    self.mapping.read_into(page.range.bytes(), &mut page.copy);
+                    (page.written, copied) = (used.written, end);
                 }
                 if page.bound.iter().all(|known| known.bytes() != part.bytes()) {
                     page.bound.push(part);
@@ -125,9 +135,10 @@ impl Watch {
         !self.pages.is_empty()
     }
 
-    /// Takes what the pages hold now for the device's doing.
-    pub fn copy_again(&mut self) {
-        self.pages.values_mut().for_each(|page| page.copy = self.mapping.read(page.range.bytes()));
+    /// Takes what the pages of these ranges hold now for the device's doing.
+    pub fn copy_again(&mut self, ranges: &[BufferRange]) {
+        let mapping = self.mapping.clone();
+        self.visit(ranges, |page| mapping.read_into(page.range.bytes(), &mut page.copy));
     }
 
     pub fn lift_guard(&self) {

@@ -49,6 +49,8 @@ pub struct Uses {
     pub ranges: RangesByMemory,
     /// The pattern has left these, so after the batch a write of zeros could not be seen.
     settled: Vec<BufferRange>,
+    /// The batch uses no mapped memory but `ranges`.
+    is_exact: bool,
 }
 
 impl Mapped {
@@ -127,10 +129,7 @@ impl Mapped {
         else {
             return false;
         };
-        for start in range.bytes().step_by(PIECE_BYTES as usize) {
-            let end = range.bytes().end.min(start.saturating_add(PIECE_BYTES));
-            range.allocation.write(start as usize, &memory.mapping.read(start..end));
-        }
+        memory.mapping.copy_to(range);
         true
     }
 
@@ -142,6 +141,19 @@ impl Mapped {
                 self.watches.values_mut().for_each(|it| it.check_all(checker))
             });
         }
+    }
+
+    /// As `interrupt`, but writes to pages that the batch does not use can wait.
+    fn interrupt_for(&mut self, uses: &Uses, monitor: &mut Monitor) {
+        if !uses.is_exact || !self.is_watching() {
+            return self.interrupt(monitor);
+        }
+        self.watches.values().for_each(Watch::lift_guard);
+        monitor.with_checker(|checker| {
+            for (id, watch) in &mut self.watches {
+                watch.check(checker, uses.ranges.get(id).map_or(&[], Vec::as_slice));
+            }
+        });
     }
 
     fn resume(&self) {
@@ -164,15 +176,16 @@ impl Mapped {
         looks: bool,
         monitor: &mut Monitor,
     ) -> Uses {
-        self.interrupt(monitor);
-        let (mut uses, looks) = (Uses::default(), looks && !self.is_webgpu);
+        let looks = looks && !self.is_webgpu;
+        let mut uses = Uses { is_exact: looks && is_whole, ..Uses::default() };
         if looks {
             uses.ranges = ranges_in(steps, |id| self.has(id));
             uses.ranges
                 .keys()
                 .for_each(|id| _ = self.memories.get_mut(id).map(|it| it.unused_in = None));
         }
-        let due = match looks && is_whole {
+        self.interrupt_for(&uses, monitor);
+        let due = match uses.is_exact {
             true => Vec::from_iter(uses.ranges.values().flatten().cloned()),
             false => {
                 self.epoch += 1;
@@ -189,7 +202,12 @@ impl Mapped {
         if !has_ended {
             return self.watches.clear();
         }
-        self.watches.values_mut().for_each(Watch::copy_again);
+        for (id, watch) in &mut self.watches {
+            match uses.is_exact {
+                true => watch.copy_again(uses.ranges.get(id).map_or(&[], Vec::as_slice)),
+                false => watch.copy_again(std::slice::from_ref(&self.memories[id].whole)),
+            }
+        }
         monitor.with_checker(|checker| {
             for (id, ranges) in &uses.ranges {
                 let new = || Watch::new(self.memories[id].mapping.clone());
