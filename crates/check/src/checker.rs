@@ -12,6 +12,7 @@ use warpscope_shader::Api;
 use crate::between::cache::{FootprintCache, Key};
 use crate::between::{Footprint, PageInFlight, Tracker};
 use crate::coverage::SiteCoverage;
+use crate::dispatch::plans::Plans;
 use crate::dispatch::{self, CheckRequest, Overruns};
 use crate::layout::LayoutCheck;
 use crate::limits::LimitCheck;
@@ -36,6 +37,7 @@ pub struct Checker {
     incomplete: Vec<Incomplete>,
     coverage: SiteCoverage,
     shortcuts: Shortcuts,
+    plans: Plans,
     trials: Trials,
     between: Tracker,
     footprint: Footprint,
@@ -62,6 +64,7 @@ impl Checker {
             incomplete: Vec::new(),
             coverage: SiteCoverage::default(),
             shortcuts: options.shortcuts.clone(),
+            plans: Plans::new(&options.shortcuts),
             trials: Trials::new(options.schedules > 0),
             between: Tracker::new(api),
             footprint: Footprint::default(),
@@ -91,7 +94,8 @@ impl Checker {
         }
         self.footprint = Footprint::default();
         let result = self.queue.execute(step, |run| {
-            let prepared = self.trials.prepare(run);
+            let plan = self.plans.get(run);
+            let prepared = self.trials.prepare(run, &plan);
             let watched = self.between.watched(run.dispatch).into_iter();
             let footprint_of = &Vec::from_iter(watched.chain(self.outputs.watched()));
             // The check of outputs needs every site's bytes afresh.
@@ -103,7 +107,7 @@ impl Checker {
                 records_all_sites: known.is_none(),
                 ..CheckRequest::new(self.api, &self.shortcuts, run)
             };
-            let checked = dispatch::check(run, request);
+            let checked = dispatch::check_as_planned(run, request, &plan);
             let has_valid_results = !checked.findings.iter().any(invalidates_results);
             let (ran, relied_on_handoff) = (checked.ran, checked.relied_on_handoff);
             self.footprint = Footprint::new(run.dispatch, run.kernel(), &checked.footprint);

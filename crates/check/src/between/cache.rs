@@ -8,13 +8,14 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use warpscope_kernel::{Class, Kernel, Storage, Target};
+use warpscope_kernel::Kernel;
 use warpscope_memory::{AllocationId, BufferRange, Descriptor};
 use warpscope_queue::DispatchRun;
 
 use super::reads;
 use super::repeats::WeakFootprint;
 use super::uses::{Footprint, MemoryUse};
+use crate::dispatch::plans::is_uniform;
 
 /// A dispatch with more than these is not remembered, since its key would be slow to make.
 const MOST_UNIFORM_BYTES: usize = 16 << 10;
@@ -53,18 +54,12 @@ impl Key {
     pub fn of(run: &DispatchRun<'_>) -> Option<Self> {
         let (kernel, launch) = (run.program.kernel(), &run.launch);
         kernel.facts.is_data_independent.contains(&true).then_some(())?;
-        let mut classes = vec![None; launch.bindings.len()];
-        for access in kernel.function.sites.iter().filter_map(|site| site.access()) {
-            if let Target::Variable(variable) = access.target
-                && let Storage::Resource(id) = kernel.function.variable(variable).storage
-            {
-                *classes.get_mut(id.0 as usize)? = Some(access.class);
-            }
-        }
+        let declared = &run.dispatch.shader.reflection.resources;
         let (mut ranges, mut uniforms, mut room) = (Vec::new(), Vec::new(), MOST_UNIFORM_BYTES);
-        for (resource, (descriptors, class)) in launch.bindings.iter().zip(classes).enumerate() {
+        for (resource, (descriptors, declared)) in launch.bindings.iter().zip(declared).enumerate()
+        {
             for range in descriptors.iter().filter_map(buffer) {
-                if class == Some(Class::Uniform) {
+                if declared.used && is_uniform(declared) {
                     room = room.checked_sub(range.len as usize)?;
                     uniforms.push((resource, range.to_vec()));
                 } else {

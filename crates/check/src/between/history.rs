@@ -66,25 +66,31 @@ pub struct PageEntry {
     pub bits: PageBytes,
 }
 
+/// Commands go through pages in order, so neighbours are stored side by side, this many at a time.
+const BLOCK_PAGES: u32 = 16;
+
+type Block = [SmallVec<[PageEntry; 2]>; BLOCK_PAGES as usize];
+
 pub struct AllocationHistory<Extra> {
     owner: Weak<Allocation>,
-    pages: FxHashMap<u32, SmallVec<[PageEntry; 2]>>,
+    blocks: FxHashMap<u32, Box<Block>>,
     /// What the API's rules keep for each allocation.
     pub extra: Extra,
 }
 
 impl<Extra> AllocationHistory<Extra> {
     pub fn entries(&self, page: u32) -> &[PageEntry] {
-        self.pages.get(&page).map_or(&[], |entries| entries)
+        self.blocks.get(&(page / BLOCK_PAGES)).map_or(&[], |it| &it[(page % BLOCK_PAGES) as usize])
     }
 
     pub fn accesses(&self) -> impl Iterator<Item = &PastAccess> {
-        self.pages.values().flatten().map(|entry| &*entry.access)
+        self.blocks.values().flat_map(|block| block.iter().flatten()).map(|entry| &*entry.access)
     }
 
     pub fn add(&mut self, access: &Arc<PastAccess>, page: u32, bits: &PageBytes) {
         let AccessInfo { usage, wrote, stage, .. } = access.info;
-        let entries = self.pages.entry(page).or_default();
+        let block = self.blocks.entry(page / BLOCK_PAGES).or_default();
+        let entries = &mut block[(page % BLOCK_PAGES) as usize];
         entries.retain(|entry| {
             let old = &entry.access.info;
             let replaced = match (usage.is_host(), old.wrote) {
@@ -137,13 +143,13 @@ impl<Extra: Default> AccessHistory<Extra> {
         }
         self.records.entry(allocation.id()).or_insert_with(|| AllocationHistory {
             owner: Arc::downgrade(allocation),
-            pages: FxHashMap::default(),
+            blocks: FxHashMap::default(),
             extra: Extra::default(),
         })
     }
 
     #[cfg(test)]
     pub fn entry_count(&self) -> usize {
-        self.records.values().flat_map(|record| record.pages.values()).map(SmallVec::len).sum()
+        self.records.values().map(|record| record.accesses().count()).sum()
     }
 }

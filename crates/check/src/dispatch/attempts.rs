@@ -25,7 +25,7 @@ struct Attempt {
 pub fn run<'a>(
     run: &'a DispatchRun<'a>,
     request: CheckRequest<'a>,
-    plan: &RacePlan<'_>,
+    plan: &RacePlan,
 ) -> CheckedDispatch {
     let mut attempt = Attempt::first(request.launch, plan);
     let paths_may_vary = attempt.threads > 1 && plan.reads_could_race();
@@ -43,7 +43,7 @@ pub fn run<'a>(
 }
 
 impl Attempt {
-    fn first(launch: &Launch<'_>, plan: &RacePlan<'_>) -> Self {
+    fn first(launch: &Launch<'_>, plan: &RacePlan) -> Self {
         let groups = launch.group_count();
         if !plan.kernel.facts.waiting_loops.is_empty() || launch.schedule != Schedule::default() {
             // The engine's scheduler interleaves workgroups on one thread.
@@ -56,7 +56,7 @@ impl Attempt {
         Self { threads, speculation: Speculation::first(plan, groups, threads) }
     }
 
-    fn may_be_repeated(&self, plan: &RacePlan<'_>) -> bool {
+    fn may_be_repeated(&self, plan: &RacePlan) -> bool {
         self.speculation.can_fail() || self.threads > 1 && plan.watches_allocations()
     }
 
@@ -65,7 +65,7 @@ impl Attempt {
         &self,
         run: &'a DispatchRun<'a>,
         request: CheckRequest<'a>,
-        plan: &RacePlan<'_>,
+        plan: &RacePlan,
         undo: Option<&UndoLog>,
     ) -> Result<CheckedDispatch, Self> {
         let Self { threads, ref speculation } = *self;
@@ -73,7 +73,7 @@ impl Attempt {
         let mut footprint_of = request.footprint_of.to_vec();
         footprint_of.sort();
         let observer = |_| ThreadObserver {
-            kernel: plan.kernel,
+            kernel: &plan.kernel,
             races: FilteredDetector::new(plan, &shadows, speculation, launch.group_count()),
             speculation,
             is_parallel: threads > 1,

@@ -8,6 +8,7 @@ mod footprint;
 pub(crate) mod numeric;
 mod observer;
 mod overruns;
+pub(crate) mod plans;
 pub(crate) mod race;
 mod runs;
 mod shapes;
@@ -16,9 +17,8 @@ mod undo;
 pub use footprint::Touched;
 use observer::ThreadObserver;
 pub use overruns::{Overruns, ResourceOverrun};
+use plans::DispatchPlan;
 use race::RacePlan;
-use race::model::channels::Channels;
-use race::model::rules::{Domain, Rules};
 pub use race::{Shortcut, Shortcuts};
 use warpscope_engine::{Launch, Program, Ran};
 use warpscope_findings::{Finding, Incomplete};
@@ -76,34 +76,20 @@ pub fn check<'a>(run: &'a DispatchRun<'a>, request: CheckRequest<'a>) -> Checked
     attempts::run(run, request, &RacePlan::new(kernel, dialect, request.launch, request.shortcuts))
 }
 
-/// Whether the kernel has the atomics and memory barriers that a hand-off takes.
-pub fn can_hand_off(run: &DispatchRun<'_>) -> bool {
-    let kernel = run.kernel();
-    kernel.facts.result_used.contains(&true) && {
-        let rules = Rules::new(kernel, run.dispatch.shader.dialect);
-        let channels = Channels::new(kernel, &rules, &Domain::ALL, &run.launch);
-        Domain::ALL.into_iter().any(|domain| channels.exist(domain))
-    }
-}
-
-/// Whether the order of arrival at an atomic steers an access that could race with another site's.
-/// Tickets drawn in order often equal the invocations' own indices, which hides such a race.
-pub fn arrival_could_race(run: &DispatchRun<'_>) -> bool {
-    let follows = &run.kernel().facts.follows_arrival;
-    follows.contains(&true) && {
-        // With every proof, so that the user's choice of shortcuts cannot change the report.
-        let all = Shortcuts::without([]);
-        let plan = RacePlan::new(run.kernel(), run.dispatch.shader.dialect, &run.launch, &all);
-        let mut watched = plan.regions.all.iter().map(|region| &region.sites);
-        watched.any(|sites| sites.len() > 1 && sites.iter().any(|site| follows[site.index()]))
-    }
+/// As [`check`], with a plan that was made for the request's launch.
+pub(crate) fn check_as_planned<'a>(
+    run: &'a DispatchRun<'a>,
+    request: CheckRequest<'a>,
+    plan: &DispatchPlan,
+) -> CheckedDispatch {
+    attempts::run(run, request, &plan.races)
 }
 
 /// Puts together what the threads of one run have seen.
 fn conclude(
     run: &DispatchRun<'_>,
     request: CheckRequest<'_>,
-    plan: &RacePlan<'_>,
+    plan: &RacePlan,
     ran: Ran,
     observers: Vec<ThreadObserver<'_>>,
 ) -> CheckedDispatch {
@@ -117,7 +103,7 @@ fn conclude(
         relied_on_handoff |= observer.races.detector.tally.relied_on_handoff;
         races.extend(observer.races.detector.tally.races.into_values());
     }
-    let describer = Describer { run, kernel: plan.kernel, api: request.api, rules: &plan.rules };
+    let describer = Describer { run, kernel: &plan.kernel, api: request.api, rules: &plan.rules };
     let mut findings = describer.divergent_barriers(&faults);
     findings.extend(describer.races(races));
     let (certain, overruns) = describer.overruns(&faults);

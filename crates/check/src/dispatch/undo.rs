@@ -46,7 +46,7 @@ impl UndoLog {
     pub fn new(
         dispatch: &Dispatch,
         launch: &Launch<'_>,
-        plan: &RacePlan<'_>,
+        plan: &RacePlan,
         paths_may_vary: bool,
     ) -> Self {
         let is_logged = |(site, &overwrites_input): (&Site, &bool)| {

@@ -15,6 +15,7 @@ use warpscope_kernel::Kernel;
 use warpscope_queue::{DispatchRun, Halt};
 
 use crate::describe::trials as describe;
+use crate::dispatch::plans::DispatchPlan;
 use crate::dispatch::{self, CheckRequest, atomic_order};
 use crate::reach;
 use crate::snapshot::Snapshot;
@@ -104,10 +105,10 @@ impl Trials {
     }
 
     /// Before the checked run: saves what trials need, if there may be any.
-    pub fn prepare(&mut self, run: &DispatchRun<'_>) -> Prepared {
-        let (kernel, can_hand_off) = (run.program.kernel(), dispatch::can_hand_off(run));
+    pub fn prepare(&mut self, run: &DispatchRun<'_>, plan: &DispatchPlan) -> Prepared {
+        let (kernel, &DispatchPlan { can_hand_off, arrival_could_race, .. }) =
+            (run.program.kernel(), plan);
         let may_wait = !kernel.facts.waiting_loops.is_empty() && run.launch.group_count() > 1;
-        let arrival_could_race = dispatch::arrival_could_race(run);
         let all_commute = kernel.facts.non_commuting.is_empty();
         if !may_wait && !can_hand_off && !arrival_could_race && all_commute {
             return Prepared { can_hand_off, arrival_could_race, start: None };

@@ -15,7 +15,7 @@ use super::shadow::fast_path::FastPath;
 use super::shadow::walk::walk;
 
 pub struct Detector<'a> {
-    pub(super) plan: &'a RacePlan<'a>,
+    pub(super) plan: &'a RacePlan,
     shadows: &'a Shadows,
     /// For accesses to allocations. Each workgroup's shared memory has its own.
     times: TimeSource,
@@ -31,7 +31,7 @@ pub struct Detector<'a> {
 }
 
 impl<'a> Detector<'a> {
-    pub fn new(plan: &'a RacePlan<'a>, shadows: &'a Shadows) -> Self {
+    pub fn new(plan: &'a RacePlan, shadows: &'a Shadows) -> Self {
         Self {
             plan,
             shadows,
@@ -128,7 +128,7 @@ impl<'a> Detector<'a> {
         self.gave_up = time.is_none();
         let first = time? << plan.position_bits | batch.first_lane;
         let who = Invocations { first: batch.first_lane, lanes: event.lanes };
-        barriers[rule.domain as usize].access(plan.geometry, who);
+        barriers[rule.domain as usize].access(&plan.geometry, who);
         self.tally.event += 1;
 
         for (number, region) in plan.regions.of_event(event) {

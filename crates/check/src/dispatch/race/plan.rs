@@ -1,5 +1,7 @@
 //! What is known about a dispatch before it runs. Its threads share this.
 
+use std::sync::Arc;
+
 use warpscope_engine::Launch;
 use warpscope_kernel::{AccessKind, Atomic, Geometry, Kernel, Op, SiteId};
 use warpscope_shader::Dialect;
@@ -10,10 +12,10 @@ use super::model::rules::{Domain, Mode, Rules};
 use super::shadow::regions::{ShadowRegion, ShadowRegions};
 use super::{Shortcuts, proofs};
 
-pub struct RacePlan<'a> {
-    pub kernel: &'a Kernel,
-    pub geometry: &'a Geometry,
-    pub shortcuts: &'a Shortcuts,
+pub struct RacePlan {
+    pub kernel: Arc<Kernel>,
+    pub geometry: Geometry,
+    pub shortcuts: Shortcuts,
     pub rules: Rules,
     /// The memory that the proofs have left to be watched.
     pub regions: ShadowRegions,
@@ -45,12 +47,12 @@ pub enum SiteRole {
     Fence,
 }
 
-impl<'a> RacePlan<'a> {
+impl RacePlan {
     pub fn new(
-        kernel: &'a Kernel,
+        kernel: &Arc<Kernel>,
         dialect: Dialect,
         launch: &Launch<'_>,
-        shortcuts: &'a Shortcuts,
+        shortcuts: &Shortcuts,
     ) -> Self {
         let rules = Rules::new(kernel, dialect);
         let mut regions = ShadowRegions::new(kernel, &rules, launch);
@@ -83,9 +85,9 @@ impl<'a> RacePlan<'a> {
         };
         Self {
             roles: (0..kernel.function.sites.len() as u32).map(SiteId).map(role).collect(),
-            kernel,
-            geometry: &kernel.geometry,
-            shortcuts,
+            kernel: kernel.clone(),
+            geometry: kernel.geometry,
+            shortcuts: shortcuts.clone(),
             acquires: Domain::ALL.map(|domain| rules.acquires(domain)),
             position_bits: clock::position_bits(&kernel.geometry),
             rules,

@@ -17,7 +17,7 @@ const GROUPS: u64 = 10_000;
 const LANES: usize = 256;
 const CELLS: u32 = 1 << 17;
 
-fn kernel(statement: &str) -> Kernel {
+fn kernel(statement: &str) -> Arc<Kernel> {
     let source = format!(
         "#version 450
         layout(local_size_x = {LANES}) in;
@@ -26,7 +26,7 @@ fn kernel(statement: &str) -> Kernel {
     );
     let options = Options { api: Some(Api::Vulkan), ..Options::default() };
     let shader = warpscope_shader::compile("test", &source, Language::Glsl, &options).unwrap();
-    warpscope_kernel::compile(&shader, Default::default()).unwrap()
+    warpscope_kernel::compile(&shader, Default::default()).unwrap().into()
 }
 
 #[derive(Clone)]
@@ -135,7 +135,7 @@ impl Scenario {
     }
 
     /// Whether a race is found, and the shortcut by which the run that counted was checked.
-    fn check(&self, kernel: &Kernel) -> (bool, Shortcut) {
+    fn check(&self, kernel: &Arc<Kernel>) -> (bool, Shortcut) {
         let allocation = Arc::new(Allocation::zeroed("data", u64::from(CELLS) * 4).unwrap());
         let bindings = [vec![Descriptor::Buffer(BufferRange::whole(allocation.clone()))]];
         let launch = Launch::new([GROUPS as u32, 1, 1], &bindings);
@@ -156,8 +156,8 @@ impl Scenario {
         }
     }
 
-    fn run(&self, plan: &RacePlan<'_>, speculation: &Speculation, allocation: &Allocation) -> bool {
-        let (kernel, shadows) = (plan.kernel, Shadows::new(plan));
+    fn run(&self, plan: &RacePlan, speculation: &Speculation, allocation: &Allocation) -> bool {
+        let (kernel, shadows) = (&plan.kernel, Shadows::new(plan));
         let sites = || kernel.function.live_sites();
         let site_of = |kind| sites().find(|(_, s)| s.access().is_some_and(|a| a.kind == kind));
         let barriers: Vec<SiteId> = sites().filter_map(|(id, s)| s.barrier().map(|_| id)).collect();

@@ -39,7 +39,7 @@ struct Marks {
 }
 
 pub struct Exclusive<'a> {
-    plan: &'a RacePlan<'a>,
+    plan: &'a RacePlan,
     speculation: &'a Speculation,
     shapes: Shapes,
     /// By region.
@@ -58,7 +58,7 @@ fn may_share(region: &ShadowRegion, mode: Mode) -> bool {
 }
 
 impl<'a> Exclusive<'a> {
-    pub fn new(plan: &'a RacePlan<'a>, speculation: &'a Speculation) -> Option<Self> {
+    pub fn new(plan: &'a RacePlan, speculation: &'a Speculation) -> Option<Self> {
         speculation.can_fail().then(|| Self {
             plan,
             speculation,

@@ -18,7 +18,7 @@ pub struct FirstWorkgroup {
 }
 
 impl FirstWorkgroup {
-    pub fn new(plan: &RacePlan<'_>) -> Option<Self> {
+    pub fn new(plan: &RacePlan) -> Option<Self> {
         let applies = plan.shortcuts.allow(Shortcut::FirstWorkgroup)
             && plan.domains.contains(&Domain::Shared)
             && plan.kernel.facts.shared_pattern_repeats

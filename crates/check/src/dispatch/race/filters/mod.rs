@@ -55,7 +55,7 @@ pub struct FilteredDetector<'a> {
 
 impl<'a> FilteredDetector<'a> {
     pub fn new(
-        plan: &'a RacePlan<'a>,
+        plan: &'a RacePlan,
         shadows: &'a Shadows,
         speculation: &'a Speculation,
         groups: u64,

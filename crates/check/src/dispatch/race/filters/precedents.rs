@@ -29,7 +29,7 @@ pub struct Precedents {
 }
 
 impl Precedents {
-    pub fn new(plan: &RacePlan<'_>, groups: u64) -> Option<Self> {
+    pub fn new(plan: &RacePlan, groups: u64) -> Option<Self> {
         let orders_shared = |site| {
             let fence = plan.rules.access(site).and(plan.rules.fence(site));
             fence.is_some_and(|fence| fence.scope(Domain::Shared).is_some())
@@ -152,7 +152,7 @@ impl RaceFilter for Precedents {
         if batch.slot != 0 {
             return;
         }
-        if at.iter().any(|arrival| plan.rules.settles_shared_memory(plan.kernel, arrival.site)) {
+        if at.iter().any(|arrival| plan.rules.settles_shared_memory(&plan.kernel, arrival.site)) {
             self.end_interval(detector, batch);
             return self.begin_interval(detector, batch, false);
         }

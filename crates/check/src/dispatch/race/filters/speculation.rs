@@ -37,12 +37,12 @@ impl Speculation {
     }
 
     /// For a run that assumes nothing, and so cannot fail.
-    pub fn none(plan: &RacePlan<'_>) -> Self {
+    pub fn none(plan: &RacePlan) -> Self {
         Self::with(vec![Assumption::None; plan.regions.all.len()], 0)
     }
 
     /// For the first run of a dispatch in which each thread runs one workgroup at a time.
-    pub fn first(plan: &RacePlan<'_>, groups: u64, threads: usize) -> Self {
+    pub fn first(plan: &RacePlan, groups: u64, threads: usize) -> Self {
         let regions = &plan.regions.all;
         // Every thread may come to have a few bits for each cell.
         let bitmaps =
@@ -73,7 +73,7 @@ impl Speculation {
     }
 
     /// For the next run: the same, less what has failed.
-    pub fn revised(&self, plan: &RacePlan<'_>) -> Self {
+    pub fn revised(&self, plan: &RacePlan) -> Self {
         let mut assumptions = self.assumptions.clone();
         let Some(&(failed, instead)) = self.failure.get() else {
             return Self::with(assumptions, self.failures);

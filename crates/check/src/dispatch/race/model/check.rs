@@ -17,7 +17,7 @@ use crate::dispatch::race::shadow::regions::ShadowRegion;
 
 /// One event, in one region.
 pub struct AccessCheck<'a> {
-    pub plan: &'a RacePlan<'a>,
+    pub plan: &'a RacePlan,
     pub region: &'a ShadowRegion,
     pub shadow: &'a Shadow,
     pub batch: &'a Batch,
@@ -192,7 +192,7 @@ impl<'a> AccessCheck<'a> {
         let (earlier, position) = (self.look_up(old, new), self.position(new));
         let invocation = |first_group, position: u32| {
             Batch { first_group, ..Batch::default() }
-                .invocation(self.plan.geometry, position as usize)
+                .invocation(&self.plan.geometry, position as usize)
         };
         let (a, b) = (
             invocation(earlier.group, earlier.position),

@@ -49,13 +49,13 @@ pub struct WorkgroupState {
     pub handoffs: [Handoffs; 3],
 }
 
-fn shared_shadows(plan: &RacePlan<'_>) -> Vec<Shadow> {
+fn shared_shadows(plan: &RacePlan) -> Vec<Shadow> {
     let shared = plan.regions.all.iter().take_while(|region| region.allocation.is_none());
     shared.map(Shadow::new).collect()
 }
 
 impl WorkgroupState {
-    pub fn new(plan: &RacePlan<'_>) -> Self {
+    pub fn new(plan: &RacePlan) -> Self {
         let times = TimeSource::new(TimeTable::default(), plan.position_bits);
         Self {
             group: 0,
@@ -68,15 +68,15 @@ impl WorkgroupState {
     }
 
     /// Memory that is paused stays so.
-    pub fn start(&mut self, plan: &RacePlan<'_>, group: u64) {
+    pub fn start(&mut self, plan: &RacePlan, group: u64) {
         self.group = group;
         self.rewind_shared(plan);
         self.clocks.iter_mut().for_each(Clock::restart);
         for domain in self.domains(plan) {
             let now = self.tick(domain);
-            self.barriers[domain as usize].restart(plan.geometry, now);
+            self.barriers[domain as usize].restart(&plan.geometry, now);
             if plan.channels.exist(domain) {
-                self.handoffs[domain as usize].restart(plan.geometry);
+                self.handoffs[domain as usize].restart(&plan.geometry);
             }
         }
     }
@@ -88,21 +88,21 @@ impl WorkgroupState {
     }
 
     /// Checks shared memory from here on, with all before settled.
-    pub fn resume_shared(&mut self, plan: &RacePlan<'_>) {
+    pub fn resume_shared(&mut self, plan: &RacePlan) {
         self.set_paused(ShadowKind::Shared, false);
         self.rewind_shared(plan);
         let now = self.tick(Domain::Shared);
-        self.barriers[Domain::Shared as usize].restart(plan.geometry, now);
+        self.barriers[Domain::Shared as usize].restart(&plan.geometry, now);
     }
 
     /// All of shared memory must be settled.
-    fn rewind_shared(&mut self, plan: &RacePlan<'_>) {
+    fn rewind_shared(&mut self, plan: &RacePlan) {
         let clock = &mut self.clocks[ShadowKind::Shared as usize];
         if clock.consecutive.end > REWIND_AFTER && !plan.channels.exist(Domain::Shared) {
             self.shared.times.rewind();
             self.shared.regions = shared_shadows(plan);
             *clock = Clock::default();
-            self.barriers[Domain::Shared as usize].restart(plan.geometry, clock.tick());
+            self.barriers[Domain::Shared as usize].restart(&plan.geometry, clock.tick());
         }
     }
 
@@ -113,7 +113,7 @@ impl WorkgroupState {
 
     /// The domains in which it could race.
     #[inline]
-    fn domains<'p>(&self, plan: &'p RacePlan<'_>) -> impl Iterator<Item = Domain> + use<'p> {
+    fn domains<'p>(&self, plan: &'p RacePlan) -> impl Iterator<Item = Domain> + use<'p> {
         let is_paused = self.is_paused;
         plan.domains
             .iter()
@@ -125,7 +125,7 @@ impl WorkgroupState {
     #[inline]
     fn hand_off(
         &mut self,
-        plan: &RacePlan<'_>,
+        plan: &RacePlan,
         globals: &mut [GlobalHandoffs; 3],
         domain: Domain,
         act: impl FnOnce(&mut Handoffs, &mut HandoffContext<'_>),
@@ -133,7 +133,7 @@ impl WorkgroupState {
         let index = domain as usize;
         if plan.channels.exist(domain) {
             let mut context = HandoffContext {
-                geometry: plan.geometry,
+                geometry: &plan.geometry,
                 global: &mut globals[index],
                 barriers: &self.barriers[index],
                 scopes: &plan.channels.scopes[index],
@@ -148,7 +148,7 @@ impl WorkgroupState {
     /// The acquiring half of a site's ordering.
     pub fn acquire(
         &mut self,
-        plan: &RacePlan<'_>,
+        plan: &RacePlan,
         globals: &mut [GlobalHandoffs; 3],
         site: SiteId,
         who: Invocations<'_>,
@@ -165,7 +165,7 @@ impl WorkgroupState {
     /// The releasing half.
     pub fn release(
         &mut self,
-        plan: &RacePlan<'_>,
+        plan: &RacePlan,
         globals: &mut [GlobalHandoffs; 3],
         site: SiteId,
         who: Invocations<'_>,
@@ -176,7 +176,7 @@ impl WorkgroupState {
                 Some(Scope::Invocation) => {}
                 Some(scope) => {
                     let now = self.tick(domain);
-                    self.barriers[domain as usize].release(plan.geometry, who, scope, now);
+                    self.barriers[domain as usize].release(&plan.geometry, who, scope, now);
                     self.hand_off(plan, globals, domain, |handoffs, cx| {
                         handoffs.release(cx, who.positions(), scope)
                     });
@@ -190,12 +190,12 @@ impl WorkgroupState {
 
     pub fn subgroup_barrier(
         &mut self,
-        plan: &RacePlan<'_>,
+        plan: &RacePlan,
         globals: &mut [GlobalHandoffs; 3],
         who: Invocations<'_>,
     ) {
         for domain in self.domains(plan).filter(|&domain| plan.acquires[domain as usize]) {
-            self.barriers[domain as usize].subgroup_barrier(plan.geometry, who);
+            self.barriers[domain as usize].subgroup_barrier(&plan.geometry, who);
             self.hand_off(plan, globals, domain, |handoffs, cx| handoffs.subgroup_barrier(cx, who));
         }
     }
@@ -207,7 +207,7 @@ impl WorkgroupState {
     #[inline]
     pub fn workgroup_barrier(
         &mut self,
-        plan: &RacePlan<'_>,
+        plan: &RacePlan,
         globals: &mut [GlobalHandoffs; 3],
         arrivals: &[Arrival],
     ) {
@@ -233,7 +233,7 @@ impl WorkgroupState {
             });
             let now = self.tick(domain);
             let barriers = &mut self.barriers[domain as usize];
-            barriers.workgroup_barrier(plan.geometry, released, now);
+            barriers.workgroup_barrier(&plan.geometry, released, now);
             if domain == Domain::Shared && barriers.settled == now {
                 self.rewind_shared(plan);
             }
@@ -243,7 +243,7 @@ impl WorkgroupState {
     /// Passes hand-offs through an atomic. `time` is the atomic's own, if it got one.
     pub fn carry(
         &mut self,
-        plan: &RacePlan<'_>,
+        plan: &RacePlan,
         globals: &mut [GlobalHandoffs; 3],
         batch: &Batch,
         event: &AccessEvent<'_>,

@@ -59,7 +59,7 @@ impl FastPath {
     /// `None` if the shortcut is off.
     #[inline(always)]
     pub fn new(
-        plan: &RacePlan<'_>,
+        plan: &RacePlan,
         clock: &Clock,
         barriers: &[BarrierOrder; 3],
         region: &ShadowRegion,
@@ -76,7 +76,7 @@ impl FastPath {
         for domain in Domain::ALL.into_iter().filter(|&domain| region.domains[domain as usize]) {
             let barriers = &barriers[domain as usize];
             (all, met) = (all.min(barriers.settled), met.min(barriers.met));
-            near = near.min(barriers.settled_in_subgroups(plan.geometry, who));
+            near = near.min(barriers.settled_in_subgroups(&plan.geometry, who));
         }
         let age = |time: Time| time.saturating_sub(start) << plan.position_bits;
         let settled = Settled { all: age(all), near: age(near) };

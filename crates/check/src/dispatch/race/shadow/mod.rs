@@ -24,7 +24,7 @@ pub struct Shadows {
 }
 
 impl Shadows {
-    pub fn new(plan: &RacePlan<'_>) -> Self {
+    pub fn new(plan: &RacePlan) -> Self {
         let regions = plan.regions.all.iter().map(Shadow::new).collect();
         Self { times: TimeTable::default(), regions }
     }
