@@ -28,6 +28,8 @@ struct Record {
     owner: Weak<Allocation>,
     shadow: BufferRange,
     pages: Vec<Page>,
+    /// By page: a byte of it that was unwritten when it was last searched.
+    gaps: Vec<u16>,
 }
 
 #[derive(Default)]
@@ -46,7 +48,7 @@ impl Record {
     fn new(of: &Arc<Allocation>, state: Page) -> Result<Self, OutOfMemory> {
         let shadow = BufferRange::whole(Arc::new(Allocation::zeroed(of.name(), of.len() as u64)?));
         let pages = vec![state; pages_of(&shadow).end];
-        Ok(Self { owner: Arc::downgrade(of), shadow, pages })
+        Ok(Self { owner: Arc::downgrade(of), shadow, gaps: vec![0; pages.len()], pages })
     }
 
     fn shadow_of(&self, range: &BufferRange) -> BufferRange {
@@ -93,14 +95,28 @@ impl Record {
             return None;
         }
         let whole = self.shadow_of_page(page);
-        let marks = whole.to_vec();
-        if !marks.contains(&0) {
-            self.pages[page] = Page::Written;
-            return None;
+        let start = whole.offset + u32::from(self.gaps[page]);
+        // While that byte stays unwritten, the rest of the page need not be searched.
+        if self.first_unwritten(start..start + 1).is_none() {
+            let Some(gap) = self.first_unwritten(whole.bytes()) else {
+                self.pages[page] = Page::Written;
+                return None;
+            };
+            self.gaps[page] = gap as u16;
         }
-        let part = range.within(whole.bytes())?;
-        let own = &marks[(part.offset - whole.offset) as usize..][..part.len as usize];
-        own.contains(&0).then_some(part)
+        range.within(whole.bytes()).filter(|part| self.first_unwritten(part.bytes()).is_some())
+    }
+
+    /// How far into the bytes it lies.
+    fn first_unwritten(&self, bytes: Range<u32>) -> Option<usize> {
+        const PIECE: usize = 256;
+        let mut room = [0; PIECE];
+        (0..bytes.len()).step_by(PIECE).find_map(|done| {
+            let marks = &mut room[..PIECE.min(bytes.len() - done)];
+            self.shadow.allocation.read(bytes.start as usize + done, marks);
+            let has_gap = marks.iter().fold(false, |any, &mark| any | (mark == 0));
+            has_gap.then(|| done + marks.iter().take_while(|&&mark| mark != 0).count())
+        })
     }
 }
 
