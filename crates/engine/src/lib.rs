@@ -10,6 +10,7 @@ mod native;
 mod numeric;
 mod observer;
 mod parallel;
+mod paths;
 mod placement;
 mod pool;
 mod schedule;
@@ -18,6 +19,7 @@ mod subgroup;
 mod taint;
 mod thread;
 mod undefined;
+mod versions;
 mod waiting;
 mod workgroup;
 
@@ -25,9 +27,9 @@ use std::sync::Arc;
 
 use code::Code;
 pub use launch::*;
-pub use native::Compiling;
-use native::Versions;
 pub use observer::*;
+pub use versions::Compiling;
+use versions::Versions;
 use warpscope_kernel::Kernel;
 pub use warpscope_lanes::{CHUNK, CHUNKS, Mask, Simd, set_bits, widest};
 
