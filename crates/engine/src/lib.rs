@@ -12,6 +12,7 @@ mod observer;
 mod parallel;
 mod paths;
 mod placement;
+mod pool;
 mod schedule;
 mod shared;
 mod subgroup;

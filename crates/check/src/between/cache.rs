@@ -8,12 +8,14 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use warpscope_kernel::{Class, Kernel, Storage, Target};
+use warpscope_kernel::Kernel;
 use warpscope_memory::{AllocationId, BufferRange, Descriptor};
 use warpscope_queue::DispatchRun;
 
+use super::reads;
 use super::repeats::WeakFootprint;
 use super::uses::{Footprint, MemoryUse};
+use crate::dispatch::plans::is_uniform;
 
 /// A dispatch with more than these is not remembered, since its key would be slow to make.
 const MOST_UNIFORM_BYTES: usize = 16 << 10;
@@ -52,18 +54,12 @@ impl Key {
     pub fn of(run: &DispatchRun<'_>) -> Option<Self> {
         let (kernel, launch) = (run.program.kernel(), &run.launch);
         kernel.facts.is_data_independent.contains(&true).then_some(())?;
-        let mut classes = vec![None; launch.bindings.len()];
-        for access in kernel.function.sites.iter().filter_map(|site| site.access()) {
-            if let Target::Variable(variable) = access.target
-                && let Storage::Resource(id) = kernel.function.variable(variable).storage
-            {
-                *classes.get_mut(id.0 as usize)? = Some(access.class);
-            }
-        }
+        let declared = &run.dispatch.shader.reflection.resources;
         let (mut ranges, mut uniforms, mut room) = (Vec::new(), Vec::new(), MOST_UNIFORM_BYTES);
-        for (resource, (descriptors, class)) in launch.bindings.iter().zip(classes).enumerate() {
+        for (resource, (descriptors, declared)) in launch.bindings.iter().zip(declared).enumerate()
+        {
             for range in descriptors.iter().filter_map(buffer) {
-                if class == Some(Class::Uniform) {
+                if declared.used && is_uniform(declared) {
                     room = room.checked_sub(range.len as usize)?;
                     uniforms.push((resource, range.to_vec()));
                 } else {
@@ -96,10 +92,13 @@ impl FootprintCache {
 
     /// After a run that reached its end, and of which every site was recorded.
     pub fn insert(&mut self, key: Key, kernel: &Arc<Kernel>, footprint: &Footprint) {
-        let repeats = |one: &&MemoryUse| {
+        let repeats = |one: &MemoryUse| {
             one.site.is_some_and(|it| kernel.facts.is_data_independent[it.index()])
         };
-        let uses = Footprint(footprint.0.iter().filter(repeats).cloned().collect());
+        let mut uses = footprint.clone();
+        uses.0.sort_by_key(|one| (one.resource.allocation.id(), one.info.wrote));
+        reads::unite(&mut uses.0, repeats);
+        uses.0.retain(repeats);
         let pages: usize = uses.0.iter().map(|one| one.pages.len()).sum();
         let uniforms: usize = key.uniforms.iter().map(|(_, bytes)| bytes.len()).sum();
         let bytes = ENTRY_BYTES + uniforms + pages * PAGE_BYTES;
