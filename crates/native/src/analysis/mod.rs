@@ -109,6 +109,11 @@ impl<'a> Analysis<'a> {
             .then_some(lanes)
     }
 
+    /// Only for a value that is computed.
+    pub fn is_parameter(&self, value: Value) -> bool {
+        self.definitions[value.index()].is_none()
+    }
+
     pub fn follows_undefined(&self) -> bool {
         self.conditions.watching.undefined_values
     }

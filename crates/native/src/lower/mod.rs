@@ -213,19 +213,9 @@ impl<'a> Lowering<'a> {
         outputs.sort();
         outputs.iter().for_each(|&value| self.require_defined(value));
         self.test_checks();
-        // One output's place may be where another's value is.
-        let detach = |this: &mut Self, value| {
-            let lowered = match (this.values[&value], this.analysis.subject.slot(value)) {
-                (scalar @ Lowered::Scalar(_), Some(slot)) if !slot.is_uniform() => {
-                    Lowered::Words(this.as_words(scalar))
-                }
-                (lowered, _) => lowered,
-            };
-            (value, this.detached(lowered))
-        };
-        for (value, lowered) in Vec::from_iter(outputs.into_iter().map(|it| detach(self, it))) {
-            self.output(value, lowered);
-        }
+        // One output's place may be where another's value is, so all are settled first.
+        let settled = Vec::from_iter(outputs.into_iter().map(|value| (value, self.settled_output(value))));
+        settled.into_iter().for_each(|(value, lowered)| self.output(value, lowered));
         self.copy_arrays_out();
     }
 

@@ -233,6 +233,33 @@ impl Lowering<'_> {
         start.plus((2 * vector + half) * 4 * self.g.lanes)
     }
 
+    /// What an output's register is to hold.
+    pub fn settled_output(&mut self, value: ir::Value) -> Lowered {
+        let (mut lowered, slot) = (self.values[&value], self.slot(value));
+        if slot.is_uniform() {
+            return self.detached(lowered);
+        }
+        if let Lowered::Scalar(_) = lowered {
+            lowered = Lowered::Words(self.as_words(lowered));
+        }
+        if !self.analysis.is_parameter(value) {
+            return self.detached(lowered);
+        }
+        // Lanes that wait elsewhere may have a value of their own in a parameter's register.
+        let (old, active) = (self.read_slot(slot), self.active.vectors);
+        match (lowered, old) {
+            (Lowered::Doubles(new), Lowered::Doubles(old)) => {
+                let active = self.widen_mask(active);
+                Lowered::Doubles(self.doubled(P::Select, [active, new, old]))
+            }
+            _ => {
+                let [new, old] = [lowered, old].map(|it| self.as_words(it));
+                let merged = Lowered::Words(self.select(active, new, old));
+                self.detached(merged)
+            }
+        }
+    }
+
     pub fn output(&mut self, value: ir::Value, lowered: Lowered) {
         let slot = self.slot(value);
         let offset = offset_of(slot);
