@@ -87,6 +87,6 @@ impl Program {
         } else {
             parallel::run(self, launch, observers)
         };
-        thread::sum_up(&self.kernel, tallies)
+        thread::sum_up(self, tallies)
     }
 }

@@ -2,8 +2,9 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-use warpscope_kernel::{Class, Kernel};
+use warpscope_kernel::Kernel;
 
+use crate::access::Sums;
 use crate::code::{Address, Code};
 use crate::versions::{Native, Wanted};
 use crate::{Interests, Launch, Observer, Order, Program, Ran, Stop};
@@ -75,6 +76,8 @@ pub(crate) struct Thread<'a> {
     pub watch: Option<SchedulerHooks>,
     pub native: Option<Box<Native<'a>>>,
     pub wanted: Option<Wanted<'a>>,
+    /// They reach memory when the thread ends.
+    pub sums: Vec<Sums<'a>>,
     /// By block.
     pub reached: Vec<bool>,
     /// Kept between accesses to images, which build theirs from what is bound.
@@ -106,6 +109,9 @@ impl<'a> Thread<'a> {
             watch: None,
             native: None,
             wanted: None,
+            sums: (program.code.only_added_to.iter())
+                .filter_map(|&it| Sums::new(&program.kernel, launch, it))
+                .collect(),
             reached: vec![false; program.code.blocks.len()],
             texel_address: Address::default(),
             steps: 0,
@@ -179,17 +185,15 @@ pub(crate) struct ThreadTotals {
     pub held: bool,
 }
 
-pub(crate) fn sum_up(kernel: &Kernel, tallies: Vec<ThreadTotals>) -> Ran {
-    let function = &kernel.function;
-    let mut ran = Ran { reached: vec![false; function.sites.len()], ..Ran::default() };
-    let blocks = function.blocks.iter().enumerate();
-    let reached = blocks.filter(|(index, _)| tallies.iter().any(|tally| tally.reached[*index]));
-    for (id, site) in reached.flat_map(|(_, b)| &b.instructions).filter_map(|i| function.site_of(i))
+pub(crate) fn sum_up(program: &Program, tallies: Vec<ThreadTotals>) -> Ran {
+    let mut ran =
+        Ran { reached: vec![false; program.kernel.function.sites.len()], ..Ran::default() };
+    let blocks = program.code.sites.iter().enumerate();
+    for (_, (sites, stores)) in
+        blocks.filter(|(index, _)| tallies.iter().any(|tally| tally.reached[*index]))
     {
-        ran.reached[id.index()] = true;
-        ran.stored |= site.access().is_some_and(|access| {
-            access.kind.may_write() && !matches!(access.class, Class::Private | Class::Shared)
-        });
+        sites.iter().for_each(|site| ran.reached[site.index()] = true);
+        ran.stored |= stores;
     }
     let ended = tallies.iter().map(|tally| tally.ended).sum();
     for tally in tallies {

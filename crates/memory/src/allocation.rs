@@ -299,6 +299,12 @@ impl BufferRange {
         self.offset..self.offset + self.len
     }
 
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.allocation.id() == other.allocation.id()
+            && self.offset < other.bytes().end
+            && other.offset < self.bytes().end
+    }
+
     /// The part of it that lies in these bytes of the allocation, unless that is empty.
     pub fn within(&self, bytes: Range<u32>) -> Option<Self> {
         let (start, end) = (bytes.start.max(self.offset), bytes.end.min(self.bytes().end));

@@ -145,6 +145,12 @@ impl Descriptor {
         }
     }
 
+    /// A buffer's bytes, or those of each of an image's levels.
+    pub fn ranges(&self) -> impl Iterator<Item = &BufferRange> {
+        let levels = self.image().into_iter().flat_map(|view| &view.levels);
+        self.buffer().into_iter().chain(levels.map(|level| &level.bytes))
+    }
+
     pub fn sampler(&self) -> Option<&crate::Sampler> {
         match self {
             Self::Sampler(sampler) | Self::Combined(_, sampler) => Some(sampler),

@@ -183,22 +183,11 @@ impl Survey {
 
 /// A buffer's range, or an image's first level.
 pub(crate) fn bytes_of(descriptor: &Descriptor) -> Option<&BufferRange> {
-    descriptor.buffer().or_else(|| Some(&descriptor.image()?.levels.first()?.bytes))
-}
-
-fn ranges(descriptor: &Descriptor) -> impl Iterator<Item = &BufferRange> {
-    let levels = descriptor.image().into_iter().flat_map(|view| &view.levels);
-    descriptor.buffer().into_iter().chain(levels.map(|level| &level.bytes))
+    descriptor.ranges().next()
 }
 
 fn overlap(a: &Descriptor, b: &Descriptor) -> bool {
-    ranges(a).any(|a| {
-        ranges(b).any(|b| {
-            a.allocation.id() == b.allocation.id()
-                && a.offset < b.bytes().end
-                && b.offset < a.bytes().end
-        })
-    })
+    a.ranges().any(|a| b.ranges().any(|b| a.overlaps(b)))
 }
 
 /// Says nothing of memory that machine code may not touch.
@@ -207,14 +196,14 @@ fn binding(descriptor: &Descriptor, usage: Usage, inputs: Inputs<'_, '_>) -> Bin
     let Some(first) = bytes_of(descriptor) else {
         return Binding { sampler, ..Binding::default() };
     };
-    let shadow = ranges(descriptor).find_map(inputs.shadow);
+    let shadow = descriptor.ranges().find_map(inputs.shadow);
     let is_sound = |range: &BufferRange| {
         let end = u64::from(range.offset) + u64::from(range.len);
         range.allocation.id() == first.allocation.id()
             && end <= range.allocation.len().min(MOST_BYTES as usize) as u64
             && shadow.is_none_or(|shadow| end <= shadow.len() as u64)
     };
-    if !ranges(descriptor).all(is_sound) {
+    if !descriptor.ranges().all(is_sound) {
         return Binding::default();
     }
     let image = descriptor.image().filter(|view| view.levels.len() <= MOST_LEVELS);

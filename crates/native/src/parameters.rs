@@ -89,10 +89,7 @@ impl Parameter {
             }
         };
         let (range, levels) = (bytes_of(descriptor)?, descriptor.image().map(|it| &it.levels[..]));
-        let shadow = || {
-            let mut levels = levels.into_iter().flatten().map(|level| &level.bytes);
-            (inputs.shadow)(range).or_else(|| levels.find_map(inputs.shadow))
-        };
+        let shadow = || descriptor.ranges().find_map(inputs.shadow);
         Some(match property {
             Property::Pointer => address(&range.allocation, range.offset),
             Property::Shadow => address(shadow()?, range.offset),

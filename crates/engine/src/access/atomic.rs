@@ -1,6 +1,6 @@
 //! Atomics, one lane after another.
 
-use warpscope_kernel::{Atomic, Op};
+use warpscope_kernel::{Atomic, Op, Target};
 
 use super::Element;
 use super::locate::{LaneAddresses, Region};
@@ -91,7 +91,7 @@ impl Run<'_, '_, '_> {
     fn add_all(&mut self) -> bool {
         let (Self { plan, addresses, .. }, contended) = (&*self, self.is_contended());
         let (plan, addresses) = (*plan, *addresses);
-        let (thread, registers) = (&self.executor.thread, &mut self.executor.batch.registers);
+        let (thread, registers) = (&mut *self.executor.thread, &mut self.executor.batch.registers);
         let (&[piece], &[addend]) = (self.element.pieces, plan.data()) else { return false };
         let (window, result) = (self.region.window(addresses, &piece), plan.value(0));
         if thread.watch.is_some() || window.aligned_bytes() != Some(4) {
@@ -117,6 +117,16 @@ impl Run<'_, '_, '_> {
                 }
             }
             (Some(_), Some(_)) => return false,
+            (Some(&index), None)
+                if contended
+                    && let Some(sums) = thread
+                        .sums
+                        .iter_mut()
+                        .find(|it| plan.target == Target::Variable(it.variable)) =>
+            {
+                let (start, indices) = (addresses.base + piece.offset, registers.words(index));
+                addends.for_each(|(lane, n)| sums.add(start + indices[lane] * addresses.scale, n));
+            }
             (Some(&index), None) if contended => {
                 for (lane, n) in addends.filter(|&(_, n)| n != 0) {
                     add(registers.word(index, lane), n);

@@ -1,6 +1,7 @@
 //! Loads, stores and atomics: which memory the lanes reach, and then how.
 
 mod atomic;
+mod combining;
 mod definedness;
 mod fast;
 mod image;
@@ -11,6 +12,7 @@ mod texel;
 
 use std::ops::Range;
 
+pub(crate) use combining::{Sums, only_added_to};
 use locate::{LaneAddresses, Region};
 use warpscope_kernel::{AccessKind, Class, Storage, Target, VariableId};
 use warpscope_lanes::Active;

@@ -39,6 +39,9 @@ pub(crate) struct Code {
     pub tables: Vec<Option<BufferRange>>,
     /// The narrowest access to shared memory has `1 << shift` bytes, or this is 2.
     pub shared_shift: u32,
+    pub only_added_to: Vec<VariableId>,
+    /// By block: its sites, and whether any stores to a buffer or an image.
+    pub sites: Vec<(Vec<SiteId>, bool)>,
     /// By waiting loop: it holds a workgroup barrier.
     pub waits_at_barrier: Vec<bool>,
 }

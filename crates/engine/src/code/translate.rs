@@ -12,6 +12,7 @@ use super::{
     Scratch, Slots,
 };
 use crate::Simd;
+use crate::access::only_added_to;
 
 impl Code {
     pub fn new(kernel: &Kernel, simd: Simd, traces: bool) -> Self {
@@ -76,8 +77,22 @@ impl Code {
             private,
             tables: function.variables.iter().map(table).collect(),
             shared_shift,
+            only_added_to: only_added_to(kernel),
+            sites: function.blocks.iter().map(|block| sites_of(function, block)).collect(),
         }
     }
+}
+
+fn sites_of(function: &ir::Function, block: &ir::Block) -> (Vec<ir::SiteId>, bool) {
+    let sites =
+        || block.instructions.iter().filter_map(|instruction| function.site_of(instruction));
+    let stores = |access: &ir::Access| {
+        access.kind.may_write() && !matches!(access.class, Class::Private | Class::Shared)
+    };
+    (
+        sites().map(|(id, _)| id).collect(),
+        sites().any(|(_, site)| site.access().is_some_and(stores)),
+    )
 }
 
 /// Gives room to the private variables that are still in memory.

@@ -77,6 +77,7 @@ fn is_assignment(function: &Function, arms: &[Arm; 2]) -> bool {
     let is_set = |&value: &Value| function.values.source(value) != Source::Undefined;
     let is_harmless = |i: &Instruction| match i.kind {
         Kind::Op(Op::FAdd | Op::FSub | Op::FMul | Op::Fma) | Kind::Decide | Kind::Recall(_) => true,
+        Kind::Op(Op::DAdd | Op::DSub | Op::DMul | Op::DFma) => true,
         Kind::Op(op) => op.cost().special == 0 && !op.can_leave_finite(),
         _ => false,
     };

@@ -3,6 +3,7 @@
 mod accesses;
 mod hazards;
 mod lanes;
+mod pressure;
 mod regions;
 mod sums;
 mod work;
@@ -61,8 +62,7 @@ impl<'a> Analysis<'a> {
         // Where small workgroups share a batch, a strip stays within one if that fills its vectors.
         let (kernel, aligned) =
             (subject.kernel, 1 << subject.kernel.geometry.stride.trailing_zeros());
-        let is_within = kernel.geometry.groups_per_batch > 1
-            && aligned >= lanes.max(std::env::var("WS_IN").map_or(0, |it| it.parse().unwrap()));
+        let is_within = kernel.geometry.groups_per_batch > 1 && aligned >= lanes;
         let widest = if is_within { aligned.min(WIDEST_STRIP) } else { WIDEST_STRIP };
         let fixed = fixed_values(subject);
         let is_alike = |value| {

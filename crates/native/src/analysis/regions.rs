@@ -40,21 +40,6 @@ pub(crate) struct Extent {
     pub saves_shared: bool,
 }
 
-impl Extent {
-    /// Its part of each block.
-    pub fn pieces<'f>(
-        &self,
-        analysis: &Analysis<'f>,
-    ) -> impl Iterator<Item = (usize, Range<usize>)> + use<'f> {
-        let (start, end, function) = (self.start, self.end, analysis.function);
-        (start.block..=end.block).map(move |block| {
-            let first = if block == start.block { start.position } else { 0 };
-            let len = function.blocks[block].instructions.len();
-            (block, first..if block == end.block { end.position } else { len })
-        })
-    }
-}
-
 /// A region that is still growing.
 #[derive(Clone)]
 struct Draft<'a> {
@@ -109,6 +94,20 @@ impl Draft<'_> {
 }
 
 impl<'a> Analysis<'a> {
+    /// Each block's instructions between two places.
+    pub fn pieces(
+        &self,
+        start: Place,
+        end: Place,
+    ) -> impl Iterator<Item = (usize, Range<usize>)> + use<'a> {
+        let function = self.function;
+        (start.block..=end.block).map(move |block| {
+            let first = if block == start.block { start.position } else { 0 };
+            let len = function.blocks[block].instructions.len();
+            (block, first..if block == end.block { end.position } else { len })
+        })
+    }
+
     /// In order.
     pub fn regions(&self) -> Vec<Extent> {
         let (mut regions, mut block) = (Vec::new(), 1);
@@ -309,12 +308,7 @@ impl<'a> Analysis<'a> {
         let geometry = self.subject.kernel.geometry;
         let in_use =
             (geometry.invocations * geometry.groups_per_batch).next_power_of_two() as usize;
-        let vectors = match draft.work {
-            ..=300 => 4,
-            ..=900 => 2,
-            _ => 1,
-        };
-        let vectors = std::env::var("WS_K").map_or(vectors, |it| it.parse().unwrap());
+        let vectors = self.vectors_for(draft.start, end, draft.work);
         let lanes = (vectors * self.lanes).min(draft.most_lanes).min(in_use).min(self.widest);
         Some(Extent {
             start: draft.start,

@@ -169,7 +169,7 @@ impl Lowering<'_> {
         let (function, mut found) = (self.analysis.function, FxHashSet::default());
         let mut again = self.analysis.follows_undefined();
         while std::mem::take(&mut again) {
-            for (block, range) in self.extent.pieces(self.analysis) {
+            for (block, range) in self.pieces() {
                 let is_undefined = |found: &FxHashSet<_>, value: &ir::Value| {
                     function.values.source(*value) == Origin::Undefined || found.contains(value)
                 };

@@ -13,6 +13,8 @@ struct BlockState {
     again: Label,
     /// Its lanes, if it keeps its own mask.
     lanes: Lanes,
+    /// Its lanes as bits, if that is how the block before has left them.
+    given: Option<Value>,
     /// The scope at its end.
     scope: Scope,
 }
@@ -43,9 +45,9 @@ impl Lowering<'_> {
         let survivors = self.g.variable(Class::Scalar, 1);
         self.g.assign(walk.steps, zero);
         self.g.assign(survivors, zero);
-        for (block, range) in self.extent.pieces(self.analysis) {
+        for (block, range) in self.pieces() {
             if block > first {
-                self.enter(&walk, block);
+                self.enter(&mut walk, block);
             }
             self.straight(block, range);
             if block == last {
@@ -55,6 +57,7 @@ impl Lowering<'_> {
             condition.into_iter().for_each(|condition| self.require_defined(condition));
             self.test_checks();
             walk.blocks[block - first].scope = self.g.scope();
+            walk.blocks[block + 1 - first].given = self.bits_for_next(block);
             self.leave(&walk, block);
         }
         self.finish_strip();
@@ -96,7 +99,7 @@ impl Lowering<'_> {
                 }
             }
             let (label, again) = (self.g.flow_label(), self.g.flow_label());
-            blocks.push(BlockState { label, again, lanes, scope: self.g.scope() });
+            blocks.push(BlockState { label, again, lanes, given: None, scope: self.g.scope() });
         }
         Walk { routes, first, blocks, steps: self.g.variable(Class::Scalar, 1) }
     }
@@ -126,14 +129,21 @@ impl Lowering<'_> {
         self.g.place(stay);
     }
 
-    fn enter(&mut self, walk: &Walk, block: usize) {
+    fn enter(&mut self, walk: &mut Walk, block: usize) {
         let (route, analysis) = (&walk.routes[block], self.analysis);
         self.g.place(walk.block(block).label);
         self.g.open_scope(walk.block(analysis.flow.dominator[block]).scope);
-        self.active = walk.lanes(block);
-        if route.may_be_empty {
-            self.go_on_if_any(walk, self.active.vectors, &route.waiting);
+        if let Some(bits) = walk.block(block).given.filter(|_| route.owner == block) {
+            let stay = self.g.flow_label();
+            self.g.branch_on(bits, true, stay);
+            self.go(walk, &route.waiting);
+            self.g.place(stay);
+            walk.blocks[block - walk.first].lanes =
+                Lanes { vectors: self.spread(bits), bits: Some(bits) };
+        } else if route.may_be_empty {
+            self.go_on_if_any(walk, walk.lanes(block).vectors, &route.waiting);
         }
+        self.active = walk.lanes(block);
         let contents = &analysis.function.blocks[block];
         if contents.instructions.iter().any(|it| matches!(it.kind, ir::Kind::Site(_))) {
             let (flag, one) = (self.field(frame::REACHED).plus(block), self.g.immediate(1));
@@ -149,6 +159,27 @@ impl Lowering<'_> {
         }
         let steps = self.g.immediate(contents.instructions.len() as u32 + 1);
         self.g.push(Kind::Scalar(ScalarOp::Add64), walk.steps, &[walk.steps, steps]);
+    }
+
+    /// The lanes that a branch sends to the next block, if only it leads there and bits are at hand.
+    /// A strip then skips that block with no vector work.
+    fn bits_for_next(&mut self, block: usize) -> Option<Value> {
+        let (analysis, active) = (self.analysis, self.active.bits?);
+        let ([from], ir::Terminator::Branch { condition, .. }) =
+            (&analysis.flow.incoming[block + 1][..], &analysis.function.blocks[block].terminator)
+        else {
+            return None;
+        };
+        if from.block != block
+            || !analysis.varies(*condition)
+            || analysis.flow.loops_left(block, block + 1).next().is_some()
+        {
+            return None;
+        }
+        let condition = self.words(*condition);
+        let holds = *self.bit_forms.get(&condition)?;
+        let taken = self.g.scalar_with(ScalarOp::Xor, holds, (from.edge as u32).wrapping_neg());
+        Some(self.g.scalar(ScalarOp::And, &[taken, active]))
     }
 
     fn clear_lanes(&mut self, walk: &Walk, block: usize) {

@@ -129,6 +129,7 @@ impl Lowering<'_> {
                 return self.load_strip(window.words(), |_, lane| bands.address(start, lane));
             }
         };
+        let start = if self.count > 2 { self.in_register(start) } else { start };
         let mut known = Vec::<(SmallVec<[Address; 4]>, Value)>::new();
         let words = self.each(|this, vector| {
             let addresses =

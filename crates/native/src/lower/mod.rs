@@ -79,6 +79,8 @@ struct Lowering<'a> {
     splats: FxHashMap<Value, Value>,
     /// The same truth values as a mask, for lanes of 64 bits.
     wide_masks: FxHashMap<Wide, [Wide; 2]>,
+    /// The same truth values as bits.
+    bit_forms: FxHashMap<Wide, Value>,
     /// Where the strip's copy of a local array is in the frame.
     copies: Vec<(VariableId, i32)>,
     checks: Checks,
@@ -110,6 +112,7 @@ pub(crate) fn lower<'a>(
         outputs: FxHashSet::default(),
         splats: FxHashMap::default(),
         wide_masks: FxHashMap::default(),
+        bit_forms: FxHashMap::default(),
         copies: Vec::new(),
         checks: Checks::default(),
     };
@@ -119,11 +122,13 @@ pub(crate) fn lower<'a>(
 }
 
 impl<'a> Lowering<'a> {
+    fn pieces(&self) -> impl Iterator<Item = (usize, std::ops::Range<usize>)> + use<'a> {
+        self.analysis.pieces(self.extent.start, self.extent.end)
+    }
+
     fn instructions(&self) -> impl Iterator<Item = &'a ir::Instruction> + use<'a> {
         let blocks = &self.analysis.function.blocks;
-        self.extent
-            .pieces(self.analysis)
-            .flat_map(|(block, range)| &blocks[block].instructions[range])
+        self.pieces().flat_map(|(block, range)| &blocks[block].instructions[range])
     }
 
     /// Finds the inputs and outputs.
@@ -214,7 +219,8 @@ impl<'a> Lowering<'a> {
         outputs.iter().for_each(|&value| self.require_defined(value));
         self.test_checks();
         // One output's place may be where another's value is, so all are settled first.
-        let settled = Vec::from_iter(outputs.into_iter().map(|value| (value, self.settled_output(value))));
+        let settled =
+            Vec::from_iter(outputs.into_iter().map(|value| (value, self.settled_output(value))));
         settled.into_iter().for_each(|(value, lowered)| self.output(value, lowered));
         self.copy_arrays_out();
     }

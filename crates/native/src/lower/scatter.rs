@@ -79,7 +79,7 @@ impl Lowering<'_> {
 
     /// `is_own` allows writing back what the inactive lanes' words hold.
     fn store_vectors(&mut self, bands: &Bands, start: Address, words: Wide, is_own: bool) {
-        let (lanes, active) = (self.g.lanes, self.active.vectors);
+        let (lanes, active, start) = (self.g.lanes, self.active.vectors, self.in_register(start));
         let each = (0..self.count)
             .map(|vector| (bands.address(start, vector * lanes), words[vector], active[vector]));
         if is_own {

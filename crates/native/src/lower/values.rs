@@ -89,10 +89,15 @@ impl Lowering<'_> {
     pub fn spread(&mut self, bits: Value) -> Wide {
         let (all, own) = (self.broadcast(bits), self.table(|lane| 1 << lane));
         let kept = self.apply(P::And, [all, own]);
-        self.apply(P::Equal, [kept, own])
+        let truths = self.apply(P::Equal, [kept, own]);
+        self.bit_forms.insert(truths, bits);
+        truths
     }
 
     pub fn bits_of(&mut self, truths: Wide) -> Value {
+        if let Some(&bits) = self.bit_forms.get(&truths) {
+            return bits;
+        }
         let mut bits = self.g.immediate(0);
         for vector in 0..self.count {
             let own = self.g.scalar(ScalarOp::Signs, &[truths[vector]]);

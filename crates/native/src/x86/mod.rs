@@ -82,6 +82,7 @@ impl Backend {
             backend: self,
             graph,
             locations,
+            held: [None; 2],
         };
         let mut pending = Vec::from_iter(std::iter::once(0..graph.nodes.len()));
         while let Some(nodes) = pending.pop() {
@@ -138,6 +139,8 @@ struct Emitter<'a> {
     /// By class: where its places in the frame start, and their size.
     spills: Vec<(i32, i32)>,
     labels: Vec<Label>,
+    /// A constant that the last node left in a scratch register, and one that this node leaves.
+    held: [Option<(Value, Operand)>; 2],
 }
 
 impl Emitter<'_> {
@@ -161,6 +164,7 @@ impl Emitter<'_> {
 
     fn node(&mut self, Node { kind, result, args }: Node) {
         let [a, b, c, d] = args;
+        self.held = [self.held[1], None];
         match kind {
             Kind::Lanewise(op) => self.lanewise(op, result, [a, b, c]),
             Kind::Shuffle(shuffle) => self.shuffle(shuffle, result, [a, b]),

@@ -118,13 +118,25 @@ impl Emitter<'_> {
         }
     }
 
+    /// As `in_vector`, for a node's only use of that scratch register. The vectors of a strip often
+    /// want the same constant one after another.
+    fn sole_in_vector(&mut self, value: Value, scratch: Operand, to: Operand) -> Operand {
+        let is_constant = matches!(self.graph.source(value), Source::Splat(_) | Source::Table(_));
+        self.held[1] = (is_constant && to != scratch).then_some((value, scratch));
+        if self.held[0] == Some((value, scratch)) {
+            scratch
+        } else {
+            self.in_vector(value, scratch)
+        }
+    }
+
     fn unary(&mut self, opcode: Opcode, to: Operand, a: Value) {
         let a = self.operand(a);
         self.backend.vector(opcode, [to, ABSENT, a]);
     }
 
     fn binary(&mut self, opcode: Opcode, to: Operand, [a, b]: [Value; 2]) {
-        let first = self.in_vector(a, SCRATCH[0]);
+        let first = self.sole_in_vector(a, SCRATCH[0], if to == MASK { SCRATCH[0] } else { to });
         let second = if a == b { first } else { self.operand(b) };
         self.backend.vector(opcode, [to, first, second]);
     }
@@ -193,7 +205,7 @@ impl Emitter<'_> {
                 other => (VFMADD132PS, [c, other]),
             },
         };
-        let (second, third) = (self.in_vector(second, SCRATCH[1]), self.operand(third));
+        let (second, third) = (self.sole_in_vector(second, SCRATCH[1], to), self.operand(third));
         self.backend.vector(Opcode { w: is_double, ..opcode }, [to, second, third]);
     }
 

@@ -173,6 +173,26 @@ fn statement(random: &mut fastrand::Rng, depth: u32, is_in_loop: bool) -> String
     }
 }
 
+/// Brings indices into bounds, and keeps operations in their domains.
+fn tamed(body: &str) -> String {
+    let changes = [
+        ("words[", "words[511u & "),
+        ("quads[", "quads[127u & "),
+        ("halves[", "halves[1023u & "),
+        ("tile[", "tile[255u & "),
+        ("large[large[", "large[262143u & large[1023u & "),
+        (") % 9]", ") % 8]"),
+        ("TABLE[(", "TABLE[3u & ("),
+        (") % 7].x - pairs[k]", ") % 6].x - pairs[k % 6]"),
+        (") % 30]", ") % 29]"),
+        ("0xffa5c3d1u", "77u"),
+        ("% 50) - 1", "% 50)"),
+        ("(y % 40)", "(y % 40 + 1)"),
+        ("x % 95", "x % 9"),
+    ];
+    changes.iter().fold(body.to_owned(), |body, (from, to)| body.replace(from, to))
+}
+
 /// Leaves out the statements that use shared memory. Each is a line, perhaps after a case label.
 fn without_shared(body: &str) -> String {
     let is_shared = |line: &&str| {
@@ -194,6 +214,17 @@ fn source(random: &mut fastrand::Rng) -> (String, u32) {
     let shares = random.u32(..3) > 0;
     let (scope, barrier) = if shares { ("shared", "barrier();") } else { ("", "") };
     let body = if shares { body } else { without_shared(&body) };
+    // A strip that meets a fault is interpreted, so half the shaders have few.
+    let is_tame = random.bool();
+    let body = if is_tame { tamed(&body) } else { body };
+    let first_values = if is_tame {
+        format!(
+            "maybe = local[3] = local[4] = 2; {}",
+            if shares { "mine[t] = 1; cells[t] = uvec2[](at, at, at);" } else { "" }
+        )
+    } else {
+        String::new()
+    };
     let long = (0..29).map(|at| format!("uvec2({at}, {})", at * 77 % 31));
     let long = Vec::from_iter(long).join(", ");
     let source = format!(
@@ -225,11 +256,12 @@ fn source(random: &mut fastrand::Rng) -> (String, u32) {
             uvec2 at = gl_LocalInvocationID.xy;
             uint n = words[0], k = 0, x = i, y = 7, maybe, local[5];
             local[0] = local[1] = local[2] = i;
+            {first_values}
             uvec2 pairs[6];
             for (uint cell = 0; cell < 6; ++cell) pairs[cell] = uvec2(i, cell);
             for (uint cell = t; cell < {}; cell += {width} * {height}) {{
                 tile[cell] = words[cell];
-                grid[cell / 8][cell % 8] = cell;
+                if (cell < 128) grid[cell / 8][cell % 8] = cell;
             }}
             for (uint bin = {first_bin}; bin < 8; bin += {bin_step}) bins[bin] = 0;
             {barrier}
@@ -237,7 +269,7 @@ fn source(random: &mut fastrand::Rng) -> (String, u32) {
             {barrier}
             own[i].xy += uvec2(x + uint(big), y + bins[t % 8] + uint(f + float(d) + float(h) < 99.0));
         }}",
-        if shares { pick(random, &["128", "256"]) } else { "0".into() },
+        if shares { 128 << u32::from(is_tame || random.bool()) } else { 0 },
         first_bin = if shares { "t" } else { "0" },
         bin_step = if shares { width * height } else { 1 },
     );
