@@ -27,9 +27,6 @@ impl Executor<'_, '_> {
                 return Some(Pause::OutOfSteps(self.thread.code.blocks[block].word));
             }
             Outcome::GaveUp(left) => {
-                if std::env::var("WS_DUMP").is_ok() {
-                    eprintln!("gave up {number} {}", left.count());
-                }
                 self.thread.steps = before;
                 if left == at.active.lanes {
                     return None;

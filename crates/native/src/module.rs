@@ -75,15 +75,6 @@ impl Module {
             let mut frame = Reservations::new(blocks);
             let (graph, interface) = lower(&analysis, &extent, &mut parameters, &mut frame);
             let entry = backend.function(&graph, &mut frame);
-            if std::env::var("WS_DUMP").is_ok() {
-                eprintln!(
-                    "region {:?}..{:?} lanes {} nodes {} at {entry:x}",
-                    extent.start,
-                    extent.end,
-                    extent.lanes,
-                    graph.nodes.len()
-                );
-            }
             frame_bytes = frame_bytes.max(frame.end);
             let crate::lower::Interface {
                 inputs,
@@ -109,32 +100,8 @@ impl Module {
             });
         }
         let bytes = backend.finish();
-        if let Ok(path) = std::env::var("WS_DUMP") {
-            eprintln!("{}", analysis.function);
-            for (block, b) in analysis.function.blocks.iter().enumerate().skip(1) {
-                for (position, i) in b.instructions.iter().enumerate() {
-                    let p = Place { block, position };
-                    if !regions.iter().any(|r: &Region| r.start <= p && p < r.end) {
-                        eprintln!(
-                            "left {block} {}",
-                            match analysis.function.site_of(i) {
-                                Some((_, s)) => match s.access() {
-                                    Some(a) => format!("{:?}{:?}", a.kind, a.class),
-                                    None => format!("{:?}", s.action)[..7].to_owned(),
-                                },
-                                None => format!("{:?}", i.kind),
-                            }
-                        );
-                    }
-                }
-            }
-            std::fs::write(path, &bytes).unwrap();
-        }
         let mut code = MmapMut::map_anon(bytes.len()).ok()?;
         code.copy_from_slice(&bytes);
-        if std::env::var("WS_DUMP").is_ok() {
-            eprintln!("base {:p} {}", code.as_ptr(), bytes.len());
-        }
         Some(Self {
             code: code.make_exec().ok()?,
             regions,
