@@ -104,6 +104,7 @@ impl Checker {
             let known = key.as_ref().and_then(|key| self.footprints.get(key));
             let request = CheckRequest {
                 footprint_of,
+                journal: prepared.journal.as_ref(),
                 records_all_sites: known.is_none(),
                 ..CheckRequest::new(self.api, &self.shortcuts, run)
             };
@@ -123,8 +124,10 @@ impl Checker {
             self.overruns.extend(checked.overruns);
             self.coverage.record(run, &ran.reached);
 
-            let first = CheckedRun { ran, has_valid_results, relied_on_handoff };
-            let (tried, result) = self.trials.check(run, request, first, prepared);
+            let shared_atomics_met = checked.shared_atomics_met;
+            let first =
+                CheckedRun { ran, has_valid_results, relied_on_handoff, shared_atomics_met };
+            let (tried, result) = self.trials.check(run, request, first, &prepared);
             tried.races.into_iter().for_each(|race| self.findings.add_unless_known(race));
             self.findings.extend(tried.findings);
             for new in checked.incomplete.into_iter().chain(tried.incomplete) {

@@ -126,6 +126,12 @@ impl Scheduler<'_> {
         }
     }
 
+    /// Whether each workgroup runs to its end before the next starts, so that machine code may run.
+    fn runs_in_turn(&self) -> bool {
+        self.schedule == Schedule { order: Order::Reverse, ..Schedule::default() }
+            && self.thread.kernel.facts.waiting_loops.is_empty()
+    }
+
     /// The position of the unit that starts in this place.
     fn position(&self, place: u64) -> u64 {
         match self.schedule.order {
@@ -172,6 +178,9 @@ impl Scheduler<'_> {
                     word: self.thread.code.blocks[1].word,
                     groups_ended: 0,
                 });
+            }
+            if self.runs_in_turn() && (self.started == 0 || self.started.is_power_of_two()) {
+                self.thread.choose_version();
             }
             workgroup.start(&mut self.thread, group, count as u32);
             let hold = self.schedule.hold.filter(|hold| hold.group / self.unit == self.started);

@@ -133,7 +133,11 @@ impl<'a> Thread<'a> {
         }
         let ignores = |site, allocation: Option<&_>| {
             let memory = allocation.map_or(Place::Shared, Place::Allocation);
-            self.observer.as_ref().is_none_or(|observer| observer.ignores(site, memory))
+            // Only the interpreter takes an atomic's lanes in a schedule's order.
+            let is_atomic =
+                || self.kernel.function.site(site).access().is_some_and(|it| it.kind.is_atomic());
+            !(self.watch.is_some() && is_atomic())
+                && self.observer.as_ref().is_none_or(|observer| observer.ignores(site, memory))
         };
         let survey = all.survey.get_or_init(|| Survey::of(self.kernel));
         let conditions =

@@ -9,9 +9,10 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use warpscope_engine::{Launch, Schedule};
+use warpscope_engine::{Launch, Order, Schedule};
 use warpscope_queue::{DispatchRun, Printer};
 
+use super::atomic_order::Meetings;
 use super::observer::ThreadObserver;
 use super::race::{FilteredDetector, RacePlan, Shadows, Speculation};
 use super::undo::UndoLog;
@@ -45,13 +46,18 @@ pub fn run<'a>(
 impl Attempt {
     fn first(launch: &Launch<'_>, plan: &RacePlan) -> Self {
         let groups = launch.group_count();
-        if !plan.kernel.facts.waiting_loops.is_empty() || launch.schedule != Schedule::default() {
+        let is_reversed =
+            launch.schedule == Schedule { order: Order::Reverse, ..Schedule::default() };
+        let is_in_turn = is_reversed || launch.schedule == Schedule::default();
+        if !plan.kernel.facts.waiting_loops.is_empty() || !is_in_turn {
             // The engine's scheduler interleaves workgroups on one thread.
             return Self { threads: 1, speculation: Speculation::none(plan) };
         }
         // Threads would leave the order of such atomics to chance, and the report with it. Those of
         // a hand-off are among them, and the detector must hear of each before the next happens.
-        let is_serial = plan.atomic_order_shows || groups <= plan.geometry.groups_per_batch.into();
+        let is_serial = is_reversed
+            || plan.atomic_order_shows
+            || groups <= plan.geometry.groups_per_batch.into();
         let threads = if is_serial { 1 } else { launch.threads.max(1) };
         Self { threads, speculation: Speculation::first(plan, groups, threads) }
     }
@@ -77,7 +83,8 @@ impl Attempt {
             races: FilteredDetector::new(plan, &shadows, speculation, launch.group_count()),
             speculation,
             is_parallel: threads > 1,
-            undo: undo.map(UndoLog::writer),
+            undo: [undo, request.journal].map(|log| log.map(UndoLog::writer)),
+            meetings: Meetings::new(&plan.kernel),
             faults: Default::default(),
             footprint_of: &footprint_of,
             records_all_sites: request.records_all_sites,

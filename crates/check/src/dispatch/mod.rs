@@ -18,8 +18,9 @@ pub use footprint::Touched;
 use observer::ThreadObserver;
 pub use overruns::{Overruns, ResourceOverrun};
 use plans::DispatchPlan;
-use race::RacePlan;
+use race::{Inputs, RacePlan};
 pub use race::{Shortcut, Shortcuts};
+pub use undo::UndoLog;
 use warpscope_engine::{Launch, Program, Ran};
 use warpscope_findings::{Finding, Incomplete};
 use warpscope_memory::AllocationId;
@@ -41,6 +42,8 @@ pub struct CheckRequest<'a> {
     pub records_all_sites: bool,
     /// Keeps the lines that the shader prints. A repeat of the run should not.
     pub prints: bool,
+    /// Saves all that the dispatch overwrites, for trials.
+    pub journal: Option<&'a UndoLog>,
 }
 
 impl<'a> CheckRequest<'a> {
@@ -54,6 +57,7 @@ impl<'a> CheckRequest<'a> {
             footprint_of: &[],
             records_all_sites: true,
             prints: true,
+            journal: None,
         }
     }
 }
@@ -68,12 +72,15 @@ pub struct CheckedDispatch {
     pub footprint: Vec<Touched>,
     /// Only a hand-off ordered some two accesses, so in another order they might race.
     pub relied_on_handoff: bool,
+    /// Two atomics in shared memory that do not commute ran with no barrier between them.
+    pub shared_atomics_met: bool,
 }
 
 /// Runs a dispatch, and says what it did wrong.
 pub fn check<'a>(run: &'a DispatchRun<'a>, request: CheckRequest<'a>) -> CheckedDispatch {
     let (kernel, dialect) = (request.program.kernel(), run.dispatch.shader.dialect);
-    attempts::run(run, request, &RacePlan::new(kernel, dialect, request.launch, request.shortcuts))
+    let plan = RacePlan::new(kernel, dialect, request.launch, request.shortcuts, Inputs::Read);
+    attempts::run(run, request, &plan)
 }
 
 /// As [`check`], with a plan that was made for the request's launch.
@@ -96,6 +103,7 @@ fn conclude(
     let (mut faults, mut footprint) =
         (faults::Faults::default(), footprint::FootprintRecorder::default());
     let (mut races, mut gave_up, mut relied_on_handoff) = (Vec::new(), false, false);
+    let shared_atomics_met = observers.iter().flat_map(|it| &it.meetings).any(|it| it.has_met);
     for observer in observers {
         faults.merge(observer.faults);
         footprint.merge(observer.footprint);
@@ -112,5 +120,13 @@ fn conclude(
     findings.extend(describer.numeric(&faults.numeric));
     let incomplete = gave_up.then(|| describer.too_many_accesses());
     let footprint = footprint.into_list();
-    CheckedDispatch { ran, findings, overruns, incomplete, footprint, relied_on_handoff }
+    CheckedDispatch {
+        ran,
+        findings,
+        overruns,
+        incomplete,
+        footprint,
+        relied_on_handoff,
+        shared_atomics_met,
+    }
 }

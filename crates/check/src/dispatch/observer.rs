@@ -7,6 +7,7 @@ use warpscope_kernel::{CheckId, Kernel, SiteId};
 use warpscope_memory::AllocationId;
 use warpscope_queue::Printer;
 
+use super::atomic_order::Meetings;
 use super::faults::{Faults, first_of};
 use super::footprint::FootprintRecorder;
 use super::numeric::{Cause, Operands};
@@ -20,7 +21,9 @@ pub struct ThreadObserver<'a> {
     pub speculation: &'a Speculation,
     /// Other threads may run workgroups too.
     pub is_parallel: bool,
-    pub undo: Option<UndoWriter<'a>>,
+    /// For repeating the run, and for trials.
+    pub undo: [Option<UndoWriter<'a>>; 2],
+    pub meetings: Option<Meetings>,
     pub faults: Faults,
     /// Sorted.
     pub footprint_of: &'a [AllocationId],
@@ -32,7 +35,7 @@ pub struct ThreadObserver<'a> {
 impl ThreadObserver<'_> {
     #[inline(always)]
     fn before_write(&mut self, event: &AccessEvent<'_>) {
-        if let Some(undo) = self.undo.as_mut().filter(|undo| undo.logs(event.site)) {
+        for undo in self.undo.iter_mut().flatten().filter(|undo| undo.logs(event.site)) {
             undo.save(event);
         }
     }
@@ -65,8 +68,9 @@ impl Observer for ThreadObserver<'_> {
             Place::Allocation(allocation) => self.records(site, allocation.id()),
             Place::Shared => false,
         };
-        let needs_undo = self.undo.as_ref().is_some_and(|undo| undo.logs(site));
-        !needs_footprint && !needs_undo && self.races.ignores(site, memory)
+        let needs_undo = self.undo.iter().flatten().any(|undo| undo.logs(site));
+        let may_meet = self.meetings.as_ref().is_some_and(|it| it.needs(site));
+        !needs_footprint && !needs_undo && !may_meet && self.races.ignores(site, memory)
     }
 
     fn ignores_barriers(&self) -> bool {
@@ -84,6 +88,7 @@ impl Observer for ThreadObserver<'_> {
 
     fn start(&mut self, batch: &Batch, _count: u32) {
         self.races.start(batch);
+        self.meetings.iter_mut().for_each(|it| it.restart(batch));
     }
 
     fn end(&mut self, batch: &Batch) {
@@ -96,6 +101,7 @@ impl Observer for ThreadObserver<'_> {
             self.before_write(event);
         }
         self.races.access(batch, event);
+        self.meetings.iter_mut().for_each(|it| it.access(batch, event.site));
         if let Place::Allocation(allocation) = event.place
             && !self.footprint_of.is_empty()
         {
@@ -118,6 +124,7 @@ impl Observer for ThreadObserver<'_> {
             self.faults.split(batch, &self.kernel.geometry, arrivals);
         }
         self.races.workgroup_barrier(batch, arrivals);
+        self.meetings.iter_mut().for_each(|it| it.restart(batch));
     }
 
     fn undefined_use(

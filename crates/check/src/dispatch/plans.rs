@@ -1,5 +1,6 @@
 //! What can be worked out before a dispatch runs, kept for its repeats. It depends on the kernel,
-//! the workgroups and where the resources lie, but on none of their contents.
+//! the workgroups and where the resources lie. Of their contents it depends only on the words that
+//! its proofs have read, which are read again before it is used.
 
 use std::sync::Arc;
 
@@ -10,12 +11,16 @@ use warpscope_queue::DispatchRun;
 use warpscope_shader::{Resource, ResourceKind};
 
 use super::Shortcuts;
-use super::race::RacePlan;
+use super::race::{Inputs, RacePlan};
 use super::race::model::channels::Channels;
 use super::race::model::rules::Domain;
 
 /// A plan takes room for each site, and its key for each range. Past this many, all are dropped.
 const MOST_ITEMS: usize = 1 << 19;
+/// Plans for one key, with different words in memory.
+const MOST_VARIANTS: usize = 8;
+/// Planning a dispatch of fewer invocations anew each time would cost more than it saves.
+const FEWEST_INVOCATIONS: u64 = 1 << 14;
 
 pub struct DispatchPlan {
     pub races: RacePlan,
@@ -32,6 +37,8 @@ struct Key {
     kernel: usize,
     groups: [[u32; 3]; 2],
     ranges: Vec<PlacedRange>,
+    /// For each descriptor that is no uniform: its element, and the sizes of an image's levels.
+    elements: Vec<(usize, Vec<[u32; 3]>)>,
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -46,7 +53,8 @@ struct PlacedRange {
 
 pub struct Plans {
     shortcuts: Shortcuts,
-    known: FxHashMap<Key, Arc<DispatchPlan>>,
+    /// The newest is last.
+    known: FxHashMap<Key, Vec<Arc<DispatchPlan>>>,
     items: usize,
 }
 
@@ -57,10 +65,17 @@ impl Plans {
 
     pub fn get(&mut self, run: &DispatchRun<'_>) -> Arc<DispatchPlan> {
         let key = Key::of(run);
-        if let Some(plan) = self.known.get(&key) {
+        let variants = self.known.get(&key).map_or(&[][..], Vec::as_slice);
+        let holds = |plan: &&Arc<DispatchPlan>| {
+            plan.races.readings.iter().all(|reading| reading.holds_in(&run.launch))
+        };
+        if let Some(plan) = variants.iter().find(holds) {
             return plan.clone();
         }
-        let plan = Arc::new(DispatchPlan::new(run, &self.shortcuts));
+        let invocations = run.launch.group_count().saturating_mul(run.kernel().geometry.invocations.into());
+        let is_futile = variants.len() == MOST_VARIANTS && invocations < FEWEST_INVOCATIONS;
+        let inputs = if is_futile { Inputs::Ignored } else { Inputs::Read };
+        let plan = Arc::new(DispatchPlan::new(run, &self.shortcuts, inputs));
         // Without the proof for memory that is only read, it names what the key leaves out.
         let mut watched = plan.races.regions.all.iter().filter_map(|region| region.allocation);
         let named: FxHashSet<_> = key.ranges.iter().map(|range| range.allocation).collect();
@@ -69,7 +84,11 @@ impl Plans {
                 (self.known, self.items) = Default::default();
             }
             self.items += 1 + run.kernel().function.sites.len() + key.ranges.len();
-            self.known.insert(key, plan.clone());
+            let variants = self.known.entry(key).or_default();
+            if variants.len() == MOST_VARIANTS {
+                variants.remove(0);
+            }
+            variants.push(plan.clone());
         }
         plan
     }
@@ -104,8 +123,13 @@ impl Key {
         let shares = |one: &PlacedRange| ranges.iter().any(|it| it.allocation == one.allocation);
         let sharing: Vec<_> = ranges_where(true).filter(shares).collect();
         ranges.extend(sharing);
+        let bound = resources.iter().zip(launch.bindings).filter(|it| !is_uniform(it.0));
+        let elements = bound.flat_map(|(_, all)| all.iter().enumerate()).map(|(element, one)| {
+            let levels = one.image().into_iter().flat_map(|view| &view.levels);
+            (element, levels.map(|level| level.size).collect())
+        });
         let kernel = Arc::as_ptr(run.program.kernel()).addr();
-        Self { kernel, groups: [launch.groups, launch.base_group], ranges }
+        Self { kernel, groups: [launch.groups, launch.base_group], ranges, elements: elements.collect() }
     }
 }
 
@@ -116,9 +140,10 @@ pub fn is_uniform(resource: &Resource) -> bool {
 }
 
 impl DispatchPlan {
-    fn new(run: &DispatchRun<'_>, shortcuts: &Shortcuts) -> Self {
+    fn new(run: &DispatchRun<'_>, shortcuts: &Shortcuts, inputs: Inputs) -> Self {
         let (kernel, dialect) = (run.program.kernel(), run.dispatch.shader.dialect);
-        let races = RacePlan::new(kernel, dialect, &run.launch, shortcuts);
+        let plan = |shortcuts: &Shortcuts| RacePlan::new(kernel, dialect, &run.launch, shortcuts, inputs);
+        let mut races = plan(shortcuts);
         let can_hand_off = kernel.facts.result_used.contains(&true) && {
             let channels = Channels::new(kernel, &races.rules, &Domain::ALL, &run.launch);
             Domain::ALL.into_iter().any(|domain| channels.exist(domain))
@@ -126,8 +151,9 @@ impl DispatchPlan {
         let follows = &kernel.facts.follows_arrival;
         let arrival_could_race = follows.contains(&true) && {
             // With every proof, so that the user's choice of shortcuts cannot change the report.
-            let plan = RacePlan::new(kernel, dialect, &run.launch, &Shortcuts::without([]));
-            let mut watched = plan.regions.all.iter().map(|region| &region.sites);
+            let full = (!shortcuts.allow_all()).then(|| plan(&Shortcuts::without([])));
+            races.readings.extend(full.iter().flat_map(|it| it.readings.iter().cloned()));
+            let mut watched = full.as_ref().unwrap_or(&races).regions.all.iter().map(|region| &region.sites);
             watched.any(|sites| sites.len() > 1 && sites.iter().any(|site| follows[site.index()]))
         };
         Self { races, can_hand_off, arrival_could_race }

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use warpscope_commands::Dispatch;
 use warpscope_engine::{AccessEvent, Launch, Place};
-use warpscope_kernel::{Class, Site, SiteId};
+use warpscope_kernel::{Class, Kernel, Site, SiteId};
 use warpscope_memory::{Allocation, BufferRange};
 
 use super::race::RacePlan;
@@ -50,20 +50,11 @@ impl UndoLog {
         paths_may_vary: bool,
     ) -> Self {
         let is_logged = |(site, &overwrites_input): (&Site, &bool)| {
-            let access =
-                site.access().filter(|a| !matches!(a.class, Class::Private | Class::Shared));
-            overwrites_input
-                || paths_may_vary && access.is_some_and(|access| access.kind.may_write())
+            overwrites_input || paths_may_vary && writes_allocation(site)
         };
         let sites = plan.kernel.function.sites.iter().zip(&plan.overwrites_input);
         let logs: Vec<_> = sites.map(is_logged).collect();
         let is_needed = logs.contains(&true);
-        let saved =
-            |one: &Arc<_>| SavedAllocation { allocation: Arc::clone(one), blocks: OnceLock::new() };
-        let mut allocations: Vec<_> =
-            dispatch.allocations().filter(|_| is_needed).map(saved).collect();
-        allocations.sort_by_key(|saved| saved.allocation.id());
-        allocations.dedup_by_key(|saved| saved.allocation.id());
         let record_of = |range: &BufferRange| {
             let (_, record) = launch
                 .written
@@ -78,7 +69,33 @@ impl UndoLog {
             total += u64::from(record.len);
             total <= MOST_RECORD_BYTES
         });
-        Self { logs, allocations, definedness: Snapshot::of_ranges(&records) }
+        Self::with(dispatch, logs, &records)
+    }
+
+    /// Logs every write, for runs in other orders. Those keep no record of the bytes they write.
+    pub fn of_all_writes(dispatch: &Dispatch, kernel: &Kernel) -> Self {
+        Self::with(dispatch, kernel.function.sites.iter().map(writes_allocation).collect(), &[])
+    }
+
+    fn with(dispatch: &Dispatch, logs: Vec<bool>, records: &[BufferRange]) -> Self {
+        let is_needed = logs.contains(&true);
+        let saved =
+            |one: &Arc<_>| SavedAllocation { allocation: Arc::clone(one), blocks: OnceLock::new() };
+        let mut allocations: Vec<_> =
+            dispatch.allocations().filter(|_| is_needed).map(saved).collect();
+        allocations.sort_by_key(|saved| saved.allocation.id());
+        allocations.dedup_by_key(|saved| saved.allocation.id());
+        Self { logs, allocations, definedness: Snapshot::of_ranges(records) }
+    }
+
+    /// The chunks that it has saved, as they are now.
+    pub fn overwritten(&self) -> Snapshot {
+        let ranges = self.allocations.iter().flat_map(|saved| {
+            let whole = BufferRange::whole(saved.allocation.clone());
+            let parts = saved.chunks().map(|(bytes, _)| bytes.start as u32..bytes.end as u32);
+            parts.filter_map(move |bytes| whole.within(bytes))
+        });
+        Snapshot::of_ranges(&ranges.collect::<Vec<_>>())
     }
 
     pub fn writer(&self) -> UndoWriter<'_> {
@@ -114,17 +131,27 @@ impl SavedAllocation {
         (old.iter().fold(0, |any, byte| any | byte) != 0).then(|| old.into())
     }
 
+    /// Those that are saved: where each lies, and what it held unless that was zeros.
+    fn chunks(&self) -> impl Iterator<Item = (Range<usize>, Option<&[u8]>)> {
+        let blocks = self.blocks.get().into_iter().flatten().enumerate();
+        let all = blocks.flat_map(|(block, chunks)| {
+            (block * BLOCK_CHUNKS..).zip(chunks.get().into_iter().flatten())
+        });
+        all.filter_map(|(number, chunk)| {
+            chunk.get().map(|old| (self.bytes_of(number), old.as_deref()))
+        })
+    }
+
     fn restore(&self) {
-        for (block, chunks) in self.blocks.get().into_iter().flatten().enumerate() {
-            for (number, chunk) in (block * BLOCK_CHUNKS..).zip(chunks.get().into_iter().flatten())
-            {
-                let Some(old) = chunk.get() else { continue };
-                let bytes = self.bytes_of(number);
-                let zeros = &[0; CHUNK_BYTES][..bytes.len()];
-                self.allocation.write(bytes.start, old.as_deref().unwrap_or(zeros));
-            }
+        for (bytes, old) in self.chunks() {
+            self.allocation.write(bytes.start, old.unwrap_or(&[0; CHUNK_BYTES][..bytes.len()]));
         }
     }
+}
+
+fn writes_allocation(site: &Site) -> bool {
+    let access = site.access().filter(|it| !matches!(it.class, Class::Private | Class::Shared));
+    access.is_some_and(|access| access.kind.may_write())
 }
 
 fn empty_table<T>(length: usize) -> Box<[OnceLock<T>]> {

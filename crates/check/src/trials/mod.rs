@@ -16,7 +16,7 @@ use warpscope_queue::{DispatchRun, Halt};
 
 use crate::describe::trials as describe;
 use crate::dispatch::plans::DispatchPlan;
-use crate::dispatch::{self, CheckRequest, atomic_order};
+use crate::dispatch::{self, CheckRequest, UndoLog, atomic_order};
 use crate::reach;
 use crate::snapshot::Snapshot;
 
@@ -38,8 +38,8 @@ pub struct Trials {
 pub struct Prepared {
     can_hand_off: bool,
     arrival_could_race: bool,
-    /// The memory that the dispatch may write. `None` if this run gets no trials.
-    start: Option<Snapshot>,
+    /// The checked run saves in this what it overwrites. `None` if it gets no trials.
+    pub journal: Option<UndoLog>,
 }
 
 /// What the checked run showed.
@@ -48,6 +48,7 @@ pub struct CheckedRun {
     /// It had no error that would decide its results.
     pub has_valid_results: bool,
     pub relied_on_handoff: bool,
+    pub shared_atomics_met: bool,
 }
 
 #[derive(Default)]
@@ -77,8 +78,7 @@ impl TrialOutcome {
         checked.ran
     }
 
-    fn try_reversed(&mut self, run: &DispatchRun<'_>, request: CheckRequest<'_>, start: &Snapshot) {
-        start.restore();
+    fn try_reversed(&mut self, run: &DispatchRun<'_>, request: CheckRequest<'_>) {
         let schedule = Schedule { order: Order::Reverse, ..Schedule::default() };
         let launch = Launch { schedule, written: &[], progress: None, ..run.launch };
         let Some(stop) = self.check_reversed(run, request, &launch).stop else { return };
@@ -111,7 +111,7 @@ impl Trials {
         let may_wait = !kernel.facts.waiting_loops.is_empty() && run.launch.group_count() > 1;
         let all_commute = kernel.facts.non_commuting.is_empty();
         if !may_wait && !can_hand_off && !arrival_could_race && all_commute {
-            return Prepared { can_hand_off, arrival_could_race, start: None };
+            return Prepared { can_hand_off, arrival_could_race, journal: None };
         }
         if self.runs.len() >= MOST_COUNTS {
             self.runs.clear();
@@ -119,10 +119,8 @@ impl Trials {
         let key = (Arc::as_ptr(kernel).addr(), run.launch.groups);
         let (_, runs) = self.runs.entry(key).or_insert_with(|| (Arc::downgrade(kernel), 0));
         *runs = runs.saturating_add(1);
-        let written = reach::compiled(run.dispatch, kernel).filter(|bound| bound.writable);
-        let start =
-            (*runs <= TRIED_RUNS).then(|| Snapshot::of_ranges(written.map(|bound| bound.range)));
-        Prepared { can_hand_off, arrival_could_race, start }
+        let journal = (*runs <= TRIED_RUNS).then(|| UndoLog::of_all_writes(run.dispatch, kernel));
+        Prepared { can_hand_off, arrival_could_race, journal }
     }
 
     /// After the checked run, whose results it leaves in memory. Returns that run too, or why the
@@ -132,7 +130,7 @@ impl Trials {
         run: &'a DispatchRun<'a>,
         request: CheckRequest<'a>,
         checked: CheckedRun,
-        prepared: Prepared,
+        prepared: &Prepared,
     ) -> (TrialOutcome, Result<Ran, Halt>) {
         let Some(stop) = &checked.ran.stop else {
             return (self.try_other_orders(run, request, &checked, prepared), Ok(checked.ran));
@@ -154,8 +152,8 @@ impl Trials {
         &mut self,
         run: &'a DispatchRun<'a>,
         request: CheckRequest<'a>,
-        &CheckedRun { ref ran, has_valid_results, relied_on_handoff }: &CheckedRun,
-        Prepared { can_hand_off, arrival_could_race, start }: Prepared,
+        &CheckedRun { ref ran, has_valid_results, relied_on_handoff, shared_atomics_met }: &CheckedRun,
+        &Prepared { can_hand_off, arrival_could_race, ref journal }: &Prepared,
     ) -> TrialOutcome {
         let (mut outcome, shader) = (TrialOutcome::default(), &run.dispatch.shader.name);
         let tries_waits = waits::is_in_question(run, ran);
@@ -168,7 +166,8 @@ impl Trials {
         if (relied_on_handoff || follows_arrival) && !self.has_schedules {
             self.remarks.insert(describe::orders_untried(shader));
         }
-        let mut tries_atomics = atomic_order::is_in_question(run.kernel(), ran);
+        let mut tries_atomics =
+            shared_atomics_met || atomic_order::is_in_question(run.kernel(), ran);
         if tries_atomics && !has_valid_results {
             tries_atomics = false;
             self.remarks.insert(describe::atomics_untried(shader));
@@ -176,15 +175,27 @@ impl Trials {
         if !tries_waits && !tries_reversed && !tries_atomics {
             return outcome;
         }
-        let Some(start) = start else {
+        let Some(journal) = journal else {
             self.remarks.insert(describe::later_runs_untried(shader, TRIED_RUNS));
             return outcome;
         };
-        let results = start.retake();
+        if !tries_atomics && run.kernel().facts.waiting_loops.is_empty() {
+            // The journal hears of all that this one trial writes, so the rest need not be copied.
+            let results = journal.overwritten();
+            journal.restore();
+            outcome.try_reversed(run, CheckRequest { journal: Some(journal), ..request });
+            journal.restore();
+            results.restore();
+            return outcome;
+        }
+        let written = reach::compiled(run.dispatch, run.kernel()).filter(|bound| bound.writable);
+        let results = Snapshot::of_ranges(written.map(|bound| bound.range));
+        journal.restore();
+        let (start, request) = (results.retake(), CheckRequest { journal: None, ..request });
         if tries_waits {
             waits::check(run, request, ran, &start, &mut outcome);
         } else if tries_reversed {
-            outcome.try_reversed(run, request, &start);
+            outcome.try_reversed(run, request);
         }
         match tries_atomics.then(|| atomic_order::check(run, request.api, ran, &start)) {
             Some(Ok(atomic_order::Tried { findings, sample })) => {

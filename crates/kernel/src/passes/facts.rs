@@ -15,7 +15,12 @@ pub(super) fn gather(function: &Function, flow: &Flow) -> Facts {
     }
     let (waiting_loops, unpolled_writes) = super::waiting::find(function, flow, &result_used);
     let facts = Facts {
-        shared_pattern_repeats: shared_pattern_repeats(function, flow, &result_used),
+        shared_pattern_repeats: shared_pattern_repeats(
+            function,
+            flow,
+            &result_used,
+&[], &[],
+        ),
         is_data_independent: data_independent(function, flow),
         follows_arrival: super::commuting::follows_arrival(function, flow, &result_used),
         result_used,
@@ -26,16 +31,39 @@ pub(super) fn gather(function: &Function, flow: &Flow) -> Facts {
     Facts { non_commuting: super::commuting::non_commuting(function, flow, &facts), ..facts }
 }
 
-fn shared_pattern_repeats(function: &Function, flow: &Flow, result_used: &[bool]) -> bool {
-    let differs = Divergence::analyse(function, flow, |i, conditional| match i.kind {
+impl Kernel {
+    /// As [`Facts::shared_pattern_repeats`], for a dispatch of which more is known: by value, that
+    /// it is the same in all workgroups, and by block, whether it can run.
+    pub fn shared_pattern_repeats_given(
+        &self,
+        flow: &Flow,
+        is_alike: &[bool],
+        is_live: &[bool],
+    ) -> bool {
+        shared_pattern_repeats(&self.function, flow, &self.facts.result_used, is_alike, is_live)
+    }
+}
+
+fn shared_pattern_repeats(
+    function: &Function,
+    flow: &Flow,
+    result_used: &[bool],
+    is_alike: &[bool],
+    is_live: &[bool],
+) -> bool {
+    let is_seed = |i: &Instruction, conditional| match i.kind {
         Kind::Builtin(builtin) => matches!(builtin, Builtin::WorkgroupId(_)),
         Kind::Site(site) => match &function.site(site).action {
             Action::Access(access) => access.class != Class::Uniform,
             _ => conditional,
         },
         _ => false,
-    });
-    function.blocks.iter().enumerate().all(|(index, block)| {
+    };
+    let is_exempt = |value: Value| is_alike.get(value.index()) == Some(&true);
+    let differs = Divergence::analyse_except(function, flow, is_seed, is_exempt);
+    let mut live =
+        function.blocks.iter().enumerate().filter(|it| is_live.get(it.0) != Some(&false));
+    live.all(|(index, block)| {
         block.instructions.iter().all(|i| {
             let address = match function.site_of(i).map(|(id, site)| (id, &site.action)) {
                 Some((_, Action::Barrier(_))) => &[],

@@ -129,6 +129,7 @@ impl<'f> Body<'f> {
                 touch.access.coherence.is_some() && class != Class::Shared
                     || !counts && !touch.instruction.args.iter().any(|&arg| self.defines(arg))
             }
+            (AccessKind::Atomic(Atomic::Load), Class::Shared) if self.scans(flow, touch) => false,
             (AccessKind::Atomic(atomic), _) => {
                 result_used[touch.site.index()] && self.can_poll(atomic, touch)
             }
@@ -140,20 +141,82 @@ impl<'f> Body<'f> {
             return None;
         }
 
-        // What was polled may reach the exit through memory that the loop writes.
-        let stored: Vec<_> = self.writes().map(|write| write.access.target).collect();
-        let relays = |access: &Access| {
-            matches!(access.class, Class::Shared | Class::Private)
-                && !access.kind.is_atomic()
-                && stored.contains(&access.target)
-        };
-        let seeds: FxHashSet<Value> = (self.accesses.iter())
-            .filter(|touch| polls.contains(&touch.site) || relays(touch.access))
-            .filter_map(|touch| touch.instruction.results.first().copied())
-            .collect();
-        let depends =
-            Divergence::analyse(self.function, flow, |i, _| seeds.contains(&i.results[0]));
-        depends.uneven[self.around.header].then_some(polls)
+        self.end_depends_on(flow, &polls).then_some(polls)
+    }
+
+    /// What was polled may also reach the exit through variables that the loop stores it in.
+    fn end_depends_on(&self, flow: &Flow, polls: &[SiteId]) -> bool {
+        let mut relays: Vec<&Touch<'_>> = Vec::new();
+        loop {
+            let is_relayed = |touch: &Touch<'_>| {
+                matches!(touch.access.class, Class::Shared | Class::Private)
+                    && relays.iter().any(|relay| relay.access.target == touch.access.target)
+            };
+            let seeds: FxHashSet<Value> = (self.accesses.iter())
+                .filter(|touch| polls.contains(&touch.site) || is_relayed(touch))
+                .filter_map(|touch| touch.instruction.results.first().copied())
+                .collect();
+            let depends =
+                Divergence::analyse(self.function, flow, |i, _| seeds.contains(&i.results[0]));
+            let is_new_relay = |write: &&Touch<'_>| {
+                matches!(write.access.class, Class::Shared | Class::Private)
+                    && !is_relayed(write)
+                    && depends.steers(flow, write.instruction, write.block)
+            };
+            let more: Vec<_> = self.writes().filter(is_new_relay).collect();
+            if depends.uneven[self.around.header] || more.is_empty() {
+                return depends.uneven[self.around.header];
+            }
+            relays.extend(more);
+        }
+    }
+
+    /// Whether an access moves on to a later element each time that it runs, as in a search through
+    /// a table. It then never looks twice at one place.
+    fn scans(&self, flow: &Flow, touch: &Touch<'_>) -> bool {
+        let indices = &touch.instruction.args[1..touch.access.first_data()];
+        let mut counters = self.function.blocks[self.around.header].params.iter();
+        flow.innermost_loop(touch.block) == Some(self.around)
+            && counters.any(|&counter| {
+                indices.iter().any(|&index| index == counter || self.is_successor(index, counter))
+                    && self.advances(flow, counter, touch.block)
+            })
+    }
+
+    /// Whether a value is `counter + 1`.
+    fn is_successor(&self, value: Value, counter: Value) -> bool {
+        let mut code = self.function.blocks[self.homes[value.index()]].instructions.iter();
+        code.any(|i| {
+            i.kind == Kind::Op(Op::Add)
+                && i.results[0] == value
+                && i.args[0] == counter
+                && self.function.values.bits(i.args[1]) == Some(1)
+        })
+    }
+
+    /// Whether each lap keeps a parameter or adds 1 to it, and adds 1 if it runs `block`.
+    fn advances(&self, flow: &Flow, counter: Value, block: usize) -> bool {
+        let (mut pending, mut seen) = (vec![counter], FxHashSet::default());
+        while let Some(parameter) = pending.pop() {
+            let home = self.homes[parameter.index()];
+            let parameters = &self.function.blocks[home].params;
+            let position = parameters.iter().position(|&it| it == parameter);
+            let is_own = flow.innermost_loop(home) == Some(self.around)
+                && (home != self.around.header || parameter == counter);
+            let Some(position) = position.filter(|_| is_own) else { return false };
+            for from in flow.incoming[home].iter().filter(|it| self.around.contains(it.block)) {
+                let edge = &self.function.blocks[from.block].terminator.edges()[from.edge];
+                match edge.args[position] {
+                    // Edges lead forward, so a lap that skips `block` has passed it by then.
+                    kept if kept == counter && (from.block >= block || home <= block) => {
+                        return false;
+                    }
+                    next if next == counter || self.is_successor(next, counter) => {}
+                    merged => pending.extend(seen.insert(merged).then_some(merged)),
+                }
+            }
+        }
+        true
     }
 
     /// Taking a ticket and retrying a lock-free update both make progress on their own. An addition

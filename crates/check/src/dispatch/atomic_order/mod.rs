@@ -2,16 +2,18 @@
 //! other invocations' updates, or a load of a value that others still update.
 //!
 //! The kernel's facts list the pairs of sites that could be such. If a run reached both sites of a
-//! pair, the dispatch is run in three legal orders. A pair is reported if two invocations' accesses
+//! pair, and in shared memory with no barrier between, the dispatch is run in three legal orders. A pair is reported if two invocations' accesses
 //! to one location came the other way round in two of those runs, and the results differ too. So a
 //! pair that barriers or tickets order, or whose order has no effect, is never reported.
 
 mod log;
+mod meetings;
 
 use std::collections::BTreeMap;
 
 use log::AtomicLog;
 pub use log::Reversal;
+pub use meetings::Meetings;
 use warpscope_engine::{Launch, Order, Program, Ran, Schedule, Stop};
 use warpscope_findings::{Difference, Finding, Incomplete};
 use warpscope_kernel::{AccessKind, Atomic, Batching, Kernel, Options, SiteId};
@@ -34,9 +36,11 @@ pub struct Tried {
     pub sample: Option<usize>,
 }
 
-/// Whether a run reached both sites of some pair.
+/// Whether a run reached both sites of some pair outside shared memory.
 pub fn is_in_question(kernel: &Kernel, ran: &Ran) -> bool {
-    kernel.facts.non_commuting.iter().any(|pair| pair.iter().all(|site| ran.reached[site.index()]))
+    let mut pairs =
+        kernel.facts.non_commuting.iter().filter(|it| !meetings::is_shared(kernel, it[0]));
+    pairs.any(|pair| pair.iter().all(|site| ran.reached[site.index()]))
 }
 
 /// `ran` is the checked run, and `start` the memory before it. It leaves other results in memory.

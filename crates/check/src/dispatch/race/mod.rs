@@ -4,6 +4,7 @@
 //! |---|---|
 //! | [`model`] | What orders two accesses |
 //! | [`shadow`] | What each location remembers |
+//! | [`forecast`] | What the indices and branches of one dispatch will be |
 //! | [`proofs`] | What needs no watching, known before the run |
 //! | [`filters`] | What needs no watching, learnt during the run |
 //!
@@ -17,6 +18,7 @@
 
 mod detector;
 mod filters;
+mod forecast;
 pub mod model;
 mod plan;
 mod proofs;
@@ -27,6 +29,6 @@ mod tests;
 
 pub use detector::Detector;
 pub use filters::{FilteredDetector, Speculation};
-pub use plan::RacePlan;
+pub use plan::{Inputs, RacePlan};
 pub use shadow::Shadows;
 pub use shortcuts::{Shortcut, Shortcuts};

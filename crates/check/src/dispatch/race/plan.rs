@@ -6,11 +6,12 @@ use warpscope_engine::Launch;
 use warpscope_kernel::{AccessKind, Atomic, Geometry, Kernel, Op, SiteId};
 use warpscope_shader::Dialect;
 
+use super::forecast::Reading;
 use super::model::channels::Channels;
 use super::model::clock;
 use super::model::rules::{Domain, Mode, Rules};
 use super::shadow::regions::{ShadowRegion, ShadowRegions};
-use super::{Shortcuts, proofs};
+use super::{Shortcut, Shortcuts, proofs};
 
 pub struct RacePlan {
     pub kernel: Arc<Kernel>,
@@ -32,6 +33,17 @@ pub struct RacePlan {
     pub overwrites_input: Vec<bool>,
     /// The order of workgroups can show in what atomics return or leave, although they do not race.
     pub atomic_order_shows: bool,
+    /// Shared memory is watched, and every workgroup makes the same accesses and barriers there.
+    pub shared_pattern_repeats: bool,
+    /// The words of memory on which all this rests.
+    pub readings: Vec<Reading>,
+}
+
+/// Whether a plan may rest on what is in the memory that the dispatch only reads.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Inputs {
+    Read,
+    Ignored,
 }
 
 /// What a site's own events mean to the detector.
@@ -53,16 +65,18 @@ impl RacePlan {
         dialect: Dialect,
         launch: &Launch<'_>,
         shortcuts: &Shortcuts,
+        inputs: Inputs,
     ) -> Self {
         let rules = Rules::new(kernel, dialect);
         let mut regions = ShadowRegions::new(kernel, &rules, launch);
         let overwrites_input = regions.overwrites_input(&rules);
         let atomic_order_shows = regions.all.iter().any(|it| atomic_order_shows(kernel, it));
-        proofs::apply(
-            &proofs::ProofInput { kernel, rules: &rules, launch },
-            shortcuts,
-            &mut regions,
-        );
+        let mut input = proofs::ProofInput::new(kernel, &rules, launch, &regions.all, inputs);
+        proofs::apply(&mut input, shortcuts, &mut regions);
+        let shared_pattern_repeats = shortcuts.allow(Shortcut::FirstWorkgroup)
+            && regions.all.iter().any(|region| region.allocation.is_none())
+            && (kernel.facts.shared_pattern_repeats || input.forecast().shared_pattern_repeats());
+        let readings = input.into_readings();
 
         let has_region = |d: &Domain| regions.all.iter().any(|region| region.domains[*d as usize]);
         let domains: Vec<_> = Domain::ALL.into_iter().filter(has_region).collect();
@@ -96,6 +110,8 @@ impl RacePlan {
             domains,
             overwrites_input,
             atomic_order_shows,
+            shared_pattern_repeats,
+            readings,
         }
     }
 

@@ -4,26 +4,30 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 /// Each is explained, with the argument for its soundness, in the file of its name. `SharedReads`
-/// is the second stage of `Exclusive`.
+/// is the second stage of `Exclusive`, and `KnownRaces` is part of `Precedents`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shortcut {
     NoConflict,
     Owners,
     Intervals,
+    SharedOwners,
     FirstWorkgroup,
     Precedents,
+    KnownRaces,
     Exclusive,
     SharedReads,
     FastPath,
 }
 
 impl Shortcut {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 10] = [
         Self::NoConflict,
         Self::Owners,
         Self::Intervals,
+        Self::SharedOwners,
         Self::FirstWorkgroup,
         Self::Precedents,
+        Self::KnownRaces,
         Self::Exclusive,
         Self::SharedReads,
         Self::FastPath,
@@ -34,8 +38,10 @@ impl Shortcut {
             Self::NoConflict => "no-conflict",
             Self::Owners => "owners",
             Self::Intervals => "intervals",
+            Self::SharedOwners => "shared-owners",
             Self::FirstWorkgroup => "first-workgroup",
             Self::Precedents => "precedents",
+            Self::KnownRaces => "known-races",
             Self::Exclusive => "exclusive",
             Self::SharedReads => "shared-reads",
             Self::FastPath => "fast-path",
@@ -69,6 +75,10 @@ impl Shortcuts {
 
     pub fn allow(&self, shortcut: Shortcut) -> bool {
         self.off & shortcut.bit() == 0
+    }
+
+    pub fn allow_all(&self) -> bool {
+        self.off == 0
     }
 
     /// Whether it has spared the checker some work.

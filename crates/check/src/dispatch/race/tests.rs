@@ -10,7 +10,7 @@ use warpscope_kernel::{AccessKind, Kernel, SiteId};
 use warpscope_memory::{Allocation, BufferRange, Descriptor};
 use warpscope_shader::{Api, Dialect, Language, Options};
 
-use super::{FilteredDetector, RacePlan, Shadows, Shortcut, Shortcuts, Speculation};
+use super::{FilteredDetector, Inputs, RacePlan, Shadows, Shortcut, Shortcuts, Speculation};
 
 const THREADS: usize = 3;
 const GROUPS: u64 = 10_000;
@@ -140,7 +140,7 @@ impl Scenario {
         let bindings = [vec![Descriptor::Buffer(BufferRange::whole(allocation.clone()))]];
         let launch = Launch::new([GROUPS as u32, 1, 1], &bindings);
         let shortcuts = Shortcuts::without([]);
-        let plan = RacePlan::new(kernel, Dialect::VulkanGlsl, &launch, &shortcuts);
+        let plan = RacePlan::new(kernel, Dialect::VulkanGlsl, &launch, &shortcuts, Inputs::Read);
         let mut speculation = Speculation::first(&plan, GROUPS, THREADS);
         loop {
             let is_found = self.run(&plan, &speculation, &allocation);

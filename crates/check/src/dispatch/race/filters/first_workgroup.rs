@@ -1,10 +1,10 @@
 //! Takes all of shared memory once one workgroup has ended with no race there, in a kernel whose
 //! workgroups all use it alike.
 //!
-//! **Soundness.** The kernel's facts show that no address in shared memory, and no branch around
-//! such an access or a barrier, depends on the workgroup or on writable memory. Every workgroup
-//! then makes the same accesses and barriers in the same order, and with no hand-offs those alone
-//! decide the races.
+//! **Soundness.** The kernel's facts, or the forecast for this dispatch, show that no address in
+//! shared memory, and no branch around such an access or a barrier, depends on the workgroup or on
+//! writable memory. Every workgroup then makes the same accesses and barriers in the same order,
+//! and with no hand-offs those alone decide the races.
 
 use warpscope_engine::{AccessEvent, Batch, Place};
 
@@ -19,11 +19,14 @@ pub struct FirstWorkgroup {
 
 impl FirstWorkgroup {
     pub fn new(plan: &RacePlan) -> Option<Self> {
-        let applies = plan.shortcuts.allow(Shortcut::FirstWorkgroup)
-            && plan.domains.contains(&Domain::Shared)
-            && plan.kernel.facts.shared_pattern_repeats
-            && !plan.channels.exist(Domain::Shared);
+        let applies = plan.shared_pattern_repeats && !plan.channels.exist(Domain::Shared);
         applies.then_some(Self { has_ended_clean: false })
+    }
+
+    /// Whether a race in shared memory means that it will never take anything.
+    #[inline]
+    pub fn has_failed(&self, detector: &Detector<'_>) -> bool {
+        !self.has_ended_clean && detector.tally.in_shared != 0
     }
 }
 

@@ -85,8 +85,17 @@ fn find(steps: &[LoggedEvent], first_lane: u32, event: &AccessEvent<'_>) -> Opti
     None
 }
 
+/// The races of a precedent.
+pub struct KnownRaces {
+    /// The workgroup that had them.
+    pub group: u64,
+    /// By pair of sites.
+    pub counts: Vec<((SiteId, SiteId), u64)>,
+}
+
 struct Interval {
     precedent: Vec<LoggedEvent>,
+    races: Option<KnownRaces>,
     credit: u32,
 }
 
@@ -113,7 +122,11 @@ impl IntervalLog {
         self.taken.clear();
         if self.current == self.intervals.len() && self.bytes < MOST_BYTES {
             self.bytes += size_of::<Interval>();
-            self.intervals.push(Interval { precedent: Vec::new(), credit: MOST_CREDIT });
+            self.intervals.push(Interval {
+                precedent: Vec::new(),
+                races: None,
+                credit: MOST_CREDIT,
+            });
         }
         self.intervals.get(self.current).is_some_and(|interval| interval.credit > 0)
     }
@@ -130,6 +143,17 @@ impl IntervalLog {
             self.taken.push((next + skipped, *event.lanes));
         }
         is_covered
+    }
+
+    #[inline]
+    pub fn known_races(&self) -> Option<&KnownRaces> {
+        self.intervals[self.current].races.as_ref()
+    }
+
+    /// Whether the workgroup has taken every step of the precedent, with all of its lanes.
+    pub fn has_repeated_all(&self) -> bool {
+        let steps = self.intervals[self.current].precedent.iter();
+        steps.map(|step| step.lanes).eq(self.taken.iter().map(|&(_, lanes)| lanes))
     }
 
     /// The workgroup has followed the precedent to the end of the interval.
@@ -223,8 +247,9 @@ impl IntervalLog {
         (!both.is_empty()).then_some(both)
     }
 
-    /// Makes a sequence with no race the interval's precedent.
-    pub fn adopt(&mut self, steps: Vec<LoggedEvent>) {
+    /// Makes a sequence that has been checked the interval's precedent.
+    pub fn adopt(&mut self, steps: Vec<LoggedEvent>, races: Option<KnownRaces>) {
+        self.intervals[self.current].races = races;
         let precedent = &mut self.intervals[self.current].precedent;
         self.bytes += size_of_val(&*steps).saturating_sub(size_of_val(&**precedent));
         *precedent = steps;

@@ -50,6 +50,7 @@ pub struct FilteredDetector<'a> {
     pub detector: Detector<'a>,
     first_workgroup: Option<FirstWorkgroup>,
     precedents: Option<Precedents>,
+    spare_precedents: Option<Precedents>,
     exclusive: Option<Exclusive<'a>>,
 }
 
@@ -63,8 +64,9 @@ impl<'a> FilteredDetector<'a> {
         let first_workgroup = FirstWorkgroup::new(plan);
         Self {
             detector: Detector::new(plan, shadows),
-            // Both would take shared memory.
+            // Both would take shared memory, so this waits until the other has failed.
             precedents: Precedents::new(plan, groups).filter(|_| first_workgroup.is_none()),
+            spare_precedents: Precedents::new(plan, groups).filter(|_| first_workgroup.is_some()),
             first_workgroup,
             exclusive: Exclusive::new(plan, speculation),
         }
@@ -76,7 +78,7 @@ impl<'a> FilteredDetector<'a> {
         &mut self,
         mut offer: impl FnMut(&mut dyn RaceFilter, &mut Detector<'a>) -> bool,
     ) -> bool {
-        let Self { detector, first_workgroup, precedents, exclusive } = self;
+        let Self { detector, first_workgroup, precedents, exclusive, .. } = self;
         first_workgroup.as_mut().is_some_and(|filter| offer(filter, detector))
             || precedents.as_mut().is_some_and(|filter| offer(filter, detector))
             || exclusive.as_mut().is_some_and(|filter| offer(filter, detector))
@@ -115,6 +117,10 @@ impl<'a> FilteredDetector<'a> {
     }
 
     pub fn start(&mut self, batch: &Batch) {
+        let has_failed = |it: &mut FirstWorkgroup| batch.slot == 0 && it.has_failed(&self.detector);
+        if self.first_workgroup.take_if(has_failed).is_some() {
+            self.precedents = self.spare_precedents.take();
+        }
         self.detector.start(batch);
         self.tell(|filter, detector| filter.start(detector, batch));
     }

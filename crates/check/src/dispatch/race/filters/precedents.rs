@@ -9,13 +9,19 @@
 //! interval so far is part of its precedent, at the same addresses. At the first event that is not,
 //! the detector gets all that were held back, in order. A precedent grows to cover several
 //! workgroups only after the detector has checked the whole of it.
+//!
+//! A sequence that has races can be a precedent too, so that a faulty kernel is not much slower. A
+//! later workgroup that repeats it exactly has the same races, so their counts are added again. Its
+//! witnesses would lose to those of the earlier workgroup. Two stores must not be among the races,
+//! since their values decide the cause. Any other workgroup goes to the detector.
 
 use warpscope_engine::{AccessEvent, Arrival, Batch, Mask, Place};
 use warpscope_kernel::SiteId;
 
 use super::RaceFilter;
-use super::interval_log::{IntervalLog, LoggedEvent, barrier_event};
-use crate::dispatch::race::model::rules::Domain;
+use super::interval_log::{IntervalLog, KnownRaces, LoggedEvent, barrier_event};
+use crate::dispatch::race::model::rules::{Domain, Mode};
+use crate::dispatch::race::model::tally::RaceTally;
 use crate::dispatch::race::model::workgroup::ShadowKind;
 use crate::dispatch::race::{Detector, RacePlan, Shortcut};
 
@@ -54,12 +60,23 @@ impl Precedents {
 
     #[inline]
     fn end_interval(&mut self, detector: &mut Detector<'_>, batch: &Batch) {
+        if self.is_following
+            && let Some(races) = self.log.known_races()
+        {
+            if races.group < batch.first_group && self.log.has_repeated_all() {
+                detector.plan.shortcuts.note(Shortcut::KnownRaces);
+                races.counts.iter().for_each(|&(sites, n)| detector.tally.repeat_shared(sites, n));
+            } else {
+                self.leave(detector, batch);
+            }
+        }
         if self.is_following {
             self.log.confirm();
-        } else if let Some(steps) = self.log.take_recorded()
-            && detector.tally.in_shared == self.races_before
-        {
-            self.learn(detector, batch, steps);
+        } else if let Some(steps) = self.log.take_recorded() {
+            match detector.tally.in_shared == self.races_before {
+                true => self.learn(detector, batch, steps),
+                false => self.learn_races(detector, batch, steps),
+            }
         }
     }
 
@@ -98,13 +115,33 @@ impl Precedents {
         let wider = [detector.plan.geometry.invocations, 0].into_iter().find_map(|guess| {
             let wider = self.log.widen(&steps, guess)?;
             // No workgroup has done all of it, so its races are no findings.
-            let real = std::mem::take(&mut detector.tally);
-            replay(detector, batch, &wider);
-            let trial = std::mem::replace(&mut detector.tally, real);
+            let trial = rehearse(detector, batch, &wider);
             (trial.in_shared == 0 && !trial.met_forgotten).then_some(wider)
         });
-        self.log.adopt(wider.unwrap_or(steps));
+        self.log.adopt(wider.unwrap_or(steps), None);
     }
+
+    /// Makes steps that had races the precedent, if the addresses alone decide those.
+    #[cold]
+    fn learn_races(&mut self, detector: &mut Detector<'_>, batch: &Batch, steps: Vec<LoggedEvent>) {
+        let plan = detector.plan;
+        if !plan.shortcuts.allow(Shortcut::KnownRaces) {
+            return;
+        }
+        let RaceTally { races, met_forgotten, .. } = rehearse(detector, batch, &steps);
+        let stores = |site| plan.rules.access(site).is_some_and(|rule| rule.mode == Mode::Write);
+        if !met_forgotten && !races.keys().any(|&(a, b)| stores(a) && stores(b)) {
+            let counts = races.into_iter().map(|(sites, race)| (sites, race.count)).collect();
+            self.log.adopt(steps, Some(KnownRaces { group: batch.first_group, counts }));
+        }
+    }
+}
+
+/// The races that steps would have. They stay out of the detector's own tally.
+fn rehearse(detector: &mut Detector<'_>, batch: &Batch, steps: &[LoggedEvent]) -> RaceTally {
+    let real = std::mem::take(&mut detector.tally);
+    replay(detector, batch, steps);
+    std::mem::replace(&mut detector.tally, real)
 }
 
 /// Gives steps to the detector, as the start of an interval.

@@ -104,4 +104,10 @@ impl RaceTally {
             race.witness = witness;
         }
     }
+
+    /// Counts more of a race in shared memory that it has had, with no better witness.
+    pub fn repeat_shared(&mut self, sites: (SiteId, SiteId), count: u64) {
+        self.in_shared += count;
+        self.races.entry(sites).and_modify(|race| race.count += count);
+    }
 }

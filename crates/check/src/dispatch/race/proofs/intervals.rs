@@ -27,7 +27,10 @@ fn bits(region: usize, modes: u8) -> u64 {
 impl RaceProof for Intervals {
     const SHORTCUT: Shortcut = Shortcut::Intervals;
 
-    fn new(ProofInput { kernel, rules, .. }: &ProofInput<'_>, regions: &[ShadowRegion]) -> Self {
+    fn new(
+        ProofInput { kernel, rules, .. }: &mut ProofInput<'_>,
+        regions: &[ShadowRegion],
+    ) -> Self {
         let shared = &regions[..regions.partition_point(|region| region.allocation.is_none())];
         if shared.is_empty() {
             return Self { neighbours: Vec::new() };

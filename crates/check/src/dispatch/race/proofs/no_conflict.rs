@@ -16,7 +16,7 @@ pub struct NoConflict;
 impl RaceProof for NoConflict {
     const SHORTCUT: Shortcut = Shortcut::NoConflict;
 
-    fn new(_: &ProofInput<'_>, _: &[ShadowRegion]) -> Self {
+    fn new(_: &mut ProofInput<'_>, _: &[ShadowRegion]) -> Self {
         Self
     }
 
