@@ -89,10 +89,15 @@ impl Lowering<'_> {
     pub fn spread(&mut self, bits: Value) -> Wide {
         let (all, own) = (self.broadcast(bits), self.table(|lane| 1 << lane));
         let kept = self.apply(P::And, [all, own]);
-        self.apply(P::Equal, [kept, own])
+        let truths = self.apply(P::Equal, [kept, own]);
+        self.bit_forms.insert(truths, bits);
+        truths
     }
 
     pub fn bits_of(&mut self, truths: Wide) -> Value {
+        if let Some(&bits) = self.bit_forms.get(&truths) {
+            return bits;
+        }
         let mut bits = self.g.immediate(0);
         for vector in 0..self.count {
             let own = self.g.scalar(ScalarOp::Signs, &[truths[vector]]);
@@ -231,6 +236,33 @@ impl Lowering<'_> {
         let start =
             Address { base: self.g.base(Base::File), index: self.first_lane, scale: 8, offset };
         start.plus((2 * vector + half) * 4 * self.g.lanes)
+    }
+
+    /// What an output's register is to hold.
+    pub fn settled_output(&mut self, value: ir::Value) -> Lowered {
+        let (mut lowered, slot) = (self.values[&value], self.slot(value));
+        if slot.is_uniform() {
+            return self.detached(lowered);
+        }
+        if let Lowered::Scalar(_) = lowered {
+            lowered = Lowered::Words(self.as_words(lowered));
+        }
+        if !self.analysis.is_parameter(value) {
+            return self.detached(lowered);
+        }
+        // Lanes that wait elsewhere may have a value of their own in a parameter's register.
+        let (old, active) = (self.read_slot(slot), self.active.vectors);
+        match (lowered, old) {
+            (Lowered::Doubles(new), Lowered::Doubles(old)) => {
+                let active = self.widen_mask(active);
+                Lowered::Doubles(self.doubled(P::Select, [active, new, old]))
+            }
+            _ => {
+                let [new, old] = [lowered, old].map(|it| self.as_words(it));
+                let merged = Lowered::Words(self.select(active, new, old));
+                self.detached(merged)
+            }
+        }
     }
 
     pub fn output(&mut self, value: ir::Value, lowered: Lowered) {
