@@ -34,6 +34,7 @@ pub struct Region {
     pub shared: Vec<VariableId>,
     pub has_local_arrays: bool,
     has_returns: bool,
+    guard: Option<Slot>,
     /// The lanes of a strip, unless the strips must run in order.
     strip: Option<usize>,
     saves_shared: bool,
@@ -83,6 +84,7 @@ impl Module {
                 shared,
                 has_local_arrays,
                 has_returns,
+                guard,
             } = interface;
             let (start, end) = (extent.start, extent.end);
             regions.push(Region {
@@ -93,6 +95,7 @@ impl Module {
                 shared,
                 has_local_arrays,
                 has_returns,
+                guard,
                 strip: (!extent.is_ordered).then_some(extent.lanes),
                 saves_shared: extent.saves_shared,
                 staged,
@@ -199,7 +202,11 @@ impl<'a> BoundModule<'a> {
         mut allowed: u64,
         mut renew: impl FnMut(u64) -> Option<u64>,
     ) -> (Outcome, u64) {
-        let (module, region, chunks) = (self.module, self.region(number), lanes.chunks());
+        let (module, region) = (self.module, self.region(number));
+        // One strip runs in any case, to count the steps and mark the block as reached.
+        let busy = region.guard.map(|guard| (registers.mask(guard) & *lanes).chunks());
+        let chunks =
+            busy.map_or(lanes.chunks(), |busy| busy | 1 << lanes.chunks().trailing_zeros());
         let [first, end] = [chunks.trailing_zeros(), u32::BITS - chunks.leading_zeros()]
             .map(|it| it as usize * CHUNK);
         let file = registers.all_mut();

@@ -169,6 +169,8 @@ pub(crate) enum Form {
     Masked,
     /// A store of a vector that scalars will soon load.
     ForScalars,
+    /// A store of no value, which only brings the line into the cache. Any address will do.
+    Prefetch,
 }
 
 /// `base + index * scale + offset`, where the index may be absent.

@@ -9,6 +9,12 @@ use super::locate::{Bands, Index, Located};
 use super::*;
 use crate::analysis::Shape;
 
+const CACHE_LINE: usize = 64;
+/// How far along a buffer to prefetch, in bytes.
+const AHEAD: usize = 1024;
+/// More accesses than this in one region mostly touch the same lines.
+const MOST_STREAMS: usize = 4;
+
 /// Up to four words that each lane loads together, or for `Packed` lanes fewer bytes than a word.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Window {
@@ -36,6 +42,7 @@ impl Lowering<'_> {
             Shape::Banded { band, step } => {
                 let bands = self.bands(index, band, step);
                 self.load_if(bands.test, index, (start, window), |this| {
+                    this.prefetch(located, &bands, start);
                     this.load_bands(&bands, start, window)
                 })
             }
@@ -43,6 +50,22 @@ impl Lowering<'_> {
             Shape::Scattered => {
                 let (offsets, scale) = self.checked_offsets(index);
                 self.gather(Address { scale, ..start }, offsets, window.words())
+            }
+        }
+    }
+
+    /// Where a strip covers one stretch of a buffer, later strips and workgroups mostly go on from
+    /// there. The processor's own prefetching stops at each page.
+    pub fn prefetch(&mut self, located: &Located, bands: &Bands, start: Address) {
+        let is_stretch = bands.lanes == self.extent.lanes && (1..=16).contains(&bands.step);
+        if is_stretch && !located.is_own && self.g.depth() == 1 && self.streams < MOST_STREAMS {
+            self.streams += 1;
+            for line in (0..bands.lanes * bands.step as usize).step_by(CACHE_LINE) {
+                self.g.store(
+                    Form::Prefetch,
+                    bands.address(start, 0).plus(AHEAD + line),
+                    Value::NONE,
+                );
             }
         }
     }

@@ -50,6 +50,8 @@ pub(crate) struct Interface {
     pub has_local_arrays: bool,
     /// Lanes may leave it by ending.
     pub has_returns: bool,
+    /// Lanes in which this truth value is false pass through it untouched.
+    pub guard: Option<Slot>,
 }
 
 struct Lowering<'a> {
@@ -84,6 +86,8 @@ struct Lowering<'a> {
     /// Where the strip's copy of a local array is in the frame.
     copies: Vec<(VariableId, i32)>,
     checks: Checks,
+    /// The accesses that prefetch.
+    streams: usize,
 }
 
 pub(crate) fn lower<'a>(
@@ -115,6 +119,7 @@ pub(crate) fn lower<'a>(
         bit_forms: FxHashMap::default(),
         copies: Vec::new(),
         checks: Checks::default(),
+        streams: 0,
     };
     this.survey();
     this.for_each_strip();
@@ -155,6 +160,23 @@ impl<'a> Lowering<'a> {
         self.outputs = uses_left.into_iter().filter(|it| it.1 > 0).map(|it| it.0).collect();
         self.interface.outputs = self.outputs.iter().filter_map(|&it| subject.slot(it)).collect();
         self.interface.has_returns = exits.into_iter().any(|exit| exit.edges().is_empty());
+        self.interface.guard = self.outer_condition().filter(|_| self.outputs.is_empty());
+    }
+
+    /// If the region is one `if` with no `else`, on a condition that is known before.
+    fn outer_condition(&self) -> Option<Slot> {
+        let (analysis, Extent { start, end, .. }) = (self.analysis, self.extent);
+        let block = &analysis.function.blocks[start.block];
+        let ir::Terminator::Branch { condition, edges: [_, skip] } = &block.terminator else {
+            return None;
+        };
+        let is_barrier = |instruction| {
+            let site = analysis.function.site_of(instruction);
+            site.is_some_and(|(_, site)| matches!(site.action, ir::Action::Barrier(_)))
+        };
+        let is_whole = (skip.target.index(), 0) == (end.block, end.position)
+            && block.instructions[start.position..].iter().all(is_barrier);
+        analysis.subject.slot(*condition).filter(|slot| is_whole && !slot.is_uniform())
     }
 
     fn field(&mut self, offset: i32) -> Address {

@@ -54,6 +54,7 @@ impl Lowering<'_> {
         let (is_dense, mut is_partial) = (is_dense(&bands), bands.test.is_some());
         let usual = |this: &mut Self, slow| {
             bands.test.into_iter().for_each(|test| this.g.branch(Condition::NotBelow, test, slow));
+            this.prefetch(located, &bands, start);
             if is_dense && bands.step == 4 {
                 return this.store_vectors(
                     &bands,

@@ -34,7 +34,9 @@ impl Emitter<'_> {
                     backend.sized(size_of(part), VMOVUPS, operands)
                 }
                 Form::Part(part) => backend.vector(insertion(part), operands),
-                Form::Scalar(_) | Form::Masked | Form::ForScalars => panic!("no load is {form:?}"),
+                Form::Scalar(_) | Form::Masked | Form::ForScalars | Form::Prefetch => {
+                    panic!("no load is {form:?}")
+                }
             }
         });
     }
@@ -43,6 +45,7 @@ impl Emitter<'_> {
         match form {
             Form::Scalar(bytes) => return self.store_scalar(bytes, memory, value),
             Form::Packed(bytes) => return self.store_packed(bytes, memory, value),
+            Form::Prefetch => return self.backend.code.legacy(PREFETCH, ABSENT, memory),
             _ => {}
         }
         let mask = if mask == Value::NONE { ABSENT } else { self.in_vector(mask, SCRATCH[1]) };
@@ -74,7 +77,9 @@ impl Emitter<'_> {
                 backend.sized(size_of(part), VMOVUPS_TO, operands)
             }
             Form::Part(part) => backend.vector(extraction(part), operands),
-            Form::Scalar(_) | Form::Packed(_) | Form::Splat => panic!("no store is {form:?}"),
+            Form::Scalar(_) | Form::Packed(_) | Form::Splat | Form::Prefetch => {
+                panic!("no store is {form:?}")
+            }
         }
     }
 

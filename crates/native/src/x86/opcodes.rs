@@ -104,6 +104,7 @@ opcodes! {
     CMOV "cmov" = 0x0f 0x40;
     SET "set" = 0x0f 0x90 .digit(0);
     LEA "lea" = 0x8d;
+    PREFETCH "prefetcht0" = 0x0f 0x18 .digit(1);
     ADD "add" = 0x03;
     OR "or" = 0x0b;
     AND "and" = 0x23;

@@ -113,6 +113,7 @@ fn kinds(lanes: usize, label: crate::graph::Label) -> Vec<(Kind, Option<Class>, 
         let stores = plain.into_iter().chain(merging.clone()).chain(pairs);
         all.extend(stores.map(|form| (Kind::Store(form, scale, offset), None, vec![S, S, V])));
         all.push((Kind::Store(Form::Masked, scale, offset), None, vec![S, S, V, V]));
+        all.push((Kind::Store(Form::Prefetch, scale, offset), None, vec![S; 2]));
     }
     all
 }

@@ -107,11 +107,7 @@ pub struct Forecast<'a> {
 }
 
 impl<'a> Forecast<'a> {
-    pub fn new(
-        kernel: &'a Kernel,
-        launch: &'a Launch<'a>,
-        written: Option<Written>,
-    ) -> Self {
+    pub fn new(kernel: &'a Kernel, launch: &'a Launch<'a>, written: Option<Written>) -> Self {
         let function = &kernel.function;
         let mut definitions = vec![Definition::None; function.values.count()];
         for (block, contents) in function.blocks.iter().enumerate() {
