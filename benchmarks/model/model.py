@@ -1,78 +1,66 @@
 #!/usr/bin/env python3
-"""Holds `warpscope profile`'s predictions against a table of times measured on an H200."""
+"""Holds `warpscope profile`'s predictions against a table of times measured on a real device."""
 
 import argparse
 import csv
-import json
 import statistics
-import subprocess
 import sys
-import time
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-HERE = Path(__file__).resolve().parent
+import suite
+
+# A prediction includes all that an idle device takes to start a dispatch. The table's timestamps
+# follow a barrier, and so leave out this much of it.
+UNTIMED_MICROSECONDS = 2.0
+# The limits for the kernels that were held out.
+MOST_MEDIAN_ERROR, MOST_KERNEL_ERROR, MOST_LOSS = 0.12, 0.40, 0.07
+
+Times = dict[str, float]
 
 
 @dataclass
 class Result:
-    kernel: str
-    elements: int
-    defines: str
-    invocations: int
-    measured: float
-    predicted: float
-    wall_seconds: float
-    details: str
+    kernel: suite.Kernel
+    measured: Times
+    predicted: Times
 
-    @property
+    def errors(self) -> list[float]:
+        return [abs(self.predicted[size] / time - 1) for size, time in self.measured.items()]
+
     def error(self) -> float:
-        return self.predicted / self.measured - 1
+        return statistics.median(self.errors())
+
+    def pick(self) -> str:
+        return min(self.predicted, key=self.predicted.__getitem__)
+
+    def loss(self) -> float:
+        """How much slower the pick measured than the best size."""
+        return self.measured[self.pick()] / min(self.measured.values()) - 1
 
 
-def predict(row: dict[str, str], warpscope: str, device: str) -> Result:
-    paths = [folder / f"{row['kernel']}.comp" for folder in (HERE / "held-out", HERE)]
-    path = next(path for path in paths if path.exists())
-    command = [warpscope, "profile", str(path), "--device", device, "--format", "json"]
-    command += ["--groups", f"{row['groups_x']},{row['groups_y']}"]
-    command += ["--default-bytes", str(4 * int(row["elements"]))]
-    command += [f"-D{define}" for define in row["defines"].split()]
-    command += [f"--buffer={n}=random" for n in (0, 1) if f"binding = {n}" in path.read_text()]
-    start = time.perf_counter()
-    report = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
-    wall_seconds = time.perf_counter() - start
-    dispatch = report["dispatches"][0]
-    bounds = ", ".join(f"{b['name']} {b['seconds'] * 1e6:.0f}" for b in dispatch["bounds"][:4])
-    return Result(
-        kernel=row["kernel"],
-        elements=int(row["elements"]),
-        defines=row["defines"],
-        invocations=dispatch["invocations"],
-        measured=float(row["microseconds"]),
-        predicted=report["predicted_seconds"] * 1e6,
-        wall_seconds=wall_seconds,
-        details=f"{dispatch['registers']} registers for {row['registers']}; {bounds}",
-    )
+def predict(kernel: suite.Kernel, arguments: argparse.Namespace) -> Times:
+    command = [arguments.warpscope, "profile", "--device", arguments.device]
+    report = kernel.run([*command, "--sample", arguments.sample] if arguments.sample != "auto" else command)
+    seconds = [each["end_seconds"] - each["start_seconds"] for each in report["dispatches"]]
+    return {size: 1e6 * time - UNTIMED_MICROSECONDS for size, time in zip(kernel.sizes, seconds, strict=True)}
 
 
-def summarise(results: list[Result]) -> float:
-    """Prints a row for each problem, and gives the most time that a pick loses."""
-    print("| kernel | elements | sizes | median error | the model picks | its loss | 256 loses |")
-    print("|---|--:|--:|--:|---|--:|--:|")
-    losses = []
-    for kernel, elements in sorted({(result.kernel, result.elements) for result in results}):
-        rows = [row for row in results if (row.kernel, row.elements) == (kernel, elements)]
-        best = min(row.measured for row in rows)
-        pick = min(rows, key=lambda row: row.predicted)
-        losses.append(pick.measured / best - 1)
-        # Of several shapes with 256 invocations, the first is the squarest.
-        usual = next((row for row in rows if row.invocations == 256), None)
-        error = statistics.median(abs(row.error) for row in rows)
-        size = " ".join(word for word in pick.defines.split() if not word.startswith("N="))
-        choice = f"`{size}` | {losses[-1]:.0%}" if len(rows) > 1 else "- | -"
-        usual_loss = f"{usual.measured / best - 1:.0%}" if usual and len(rows) > 1 else "-"
-        print(f"| {kernel} | {elements} | {len(rows)} | {error:.0%} | {choice} | {usual_loss} |")
-    return max(losses)
+def summarise(title: str, results: list[Result]) -> tuple[float, float, float]:
+    """Prints a table, and gives the median error, the worst kernel's error and the worst loss."""
+    print(f"\n| {title} | sizes | median error | largest | the model picks | its loss |")
+    print("|---|--:|--:|--:|---|--:|")
+    for result in results:
+        errors = f"{result.error():.0%} | {max(result.errors()):.0%}"
+        print(f"| {result.kernel.name} | {len(result.measured)} | {errors} | {result.pick()} | {result.loss():.1%} |")
+    errors = [error for result in results for error in result.errors()]
+    median = statistics.median(errors)
+    furthest, slowest = max(results, key=Result.error), max(results, key=Result.loss)
+    print(f"\n{len(results)} kernels in {len(errors)} rows: the median error is {median:.1%}.")
+    print(f"The worst kernel's is {furthest.error():.1%} ({furthest.kernel.name}).")
+    print(f"The worst pick loses {slowest.loss():.1%} ({slowest.kernel.name}).")
+    return median, furthest.error(), slowest.loss()
 
 
 def main() -> int:
@@ -80,25 +68,22 @@ def main() -> int:
     parser.add_argument("table", type=Path)
     parser.add_argument("--warpscope", default="warpscope", help="the program to run")
     parser.add_argument("--device", default="h200", help="a model or a model file")
+    parser.add_argument("--sources", type=Path, help="the folder with other people's shaders")
     parser.add_argument("--kernel", action="append", help="only this kernel")
-    parser.add_argument("--most-error", type=float, default=0.25, help="of the median")
-    parser.add_argument("--most-loss", type=float, default=0.10, help="of any pick")
+    parser.add_argument("--only", choices=["fitted", "held-out"], help="only these kernels")
+    parser.add_argument("--sample", default="128", help="the workgroups that run, or `auto`")
     arguments = parser.parse_args()
-    results = []
+    measured: dict[str, Times] = defaultdict(dict)
     for row in csv.DictReader(arguments.table.read_text().splitlines()):
-        if not arguments.kernel or row["kernel"] in arguments.kernel:
-            result = predict(row, arguments.warpscope, arguments.device)
-            results.append(result)
-            times = f"{result.measured:8.1f} µs {result.predicted:8.1f} µs {result.error:+5.0%}"
-            print(
-                f"{result.kernel:10} {result.defines:20} {times}  {result.details}", file=sys.stderr
-            )
-    loss = summarise(results)
-    errors = sorted(abs(result.error) for result in results)
-    median, slowest = statistics.median(errors), max(results, key=lambda row: row.wall_seconds)
-    print(f"\n{len(errors)} rows: median error {median:.0%}, worst {errors[-1]:.0%}.")
-    print(f"The slowest prediction took {slowest.wall_seconds:.1f} s ({slowest.kernel}).")
-    return int(median > arguments.most_error or loss > arguments.most_loss)
+        measured[row["kernel"]][row["size"]] = float(row["microseconds"])
+    parts: dict[str, list[Result]] = defaultdict(list)
+    for kernel in suite.load(arguments.sources):
+        part = "held-out" if kernel.is_held_out else "fitted"
+        if kernel.name in measured and kernel.name in (arguments.kernel or measured) and arguments.only in (None, part):
+            parts[part].append(Result(kernel, measured[kernel.name], predict(kernel, arguments)))
+    figures = {part: summarise(part, results) for part, results in sorted(parts.items())}
+    median, error, loss = figures.get("held-out", (0, 0, 0))
+    return int(median > MOST_MEDIAN_ERROR or error > MOST_KERNEL_ERROR or loss > MOST_LOSS)
 
 
 if __name__ == "__main__":

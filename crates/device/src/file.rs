@@ -133,14 +133,21 @@ fn validate(device: &Device) -> Result<(), String> {
     }
     let Some(timing) = &device.timing else { return Ok(()) };
     for (key, value) in Table::try_from(timing).map_err(|error| error.to_string())? {
-        let is_rate = ["lanes", "ghz", "per_second", "mib"].iter().any(|unit| key.ends_with(unit));
+        let is_rate = ["lanes", "ghz", "per_second", "mib", "sectors"].iter().any(|unit| key.ends_with(unit));
         let (low, high) = match key.as_str() {
             "overlap" => (1.0, 16.0),
+            "image_line_rows" => (1.0, 8.0),
+            "atomic_queue_lines" => (1.0, 1024.0),
+            "fetch_bytes" => (32.0, 128.0),
+            "l1_kib" => (0.0, 8192.0),
             _ if is_rate => (1e-3, 1e9),
             _ => (0.0, 1e9),
         };
         let number = value.as_float().or(value.as_integer().map(|integer| integer as f64));
         within(&format!("timing.{key}"), number.unwrap_or(f64::NAN), low, high)?;
+    }
+    if !timing.image_line_rows.is_power_of_two() {
+        return Err("`image_line_rows` must be a power of two".to_owned());
     }
     Ok(())
 }

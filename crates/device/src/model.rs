@@ -127,11 +127,11 @@ pub struct Timing {
     pub workgroup_cycles: f64,
     pub workgroup_cycles_per_subgroup: f64,
 
-    /// The first-level cache's time for each 128-byte line of a request.
+    /// The first-level cache's time to look up each 128-byte line of a request.
     pub line_cycles: f64,
     /// Shared memory's time for each pass of an atomic.
     pub shared_atomic_cycles: f64,
-    /// Atomics on one 128-byte line of a buffer queue up, and take this for each sector.
+    /// Atomics on a buffer queue up by 128-byte line, and take this for each sector.
     pub atomic_ns: f64,
 
     /// How much data the last-level cache keeps for readers all over the device.
@@ -155,6 +155,58 @@ pub struct Timing {
     /// How well the units work at the same time: their times combine as a norm with this
     /// exponent. At 1 they add up, and a large value leaves only the slowest.
     pub overlap: u32,
+
+    // Files may leave out the rest.
+    /// The first-level cache, which a multiprocessor's workgroups share.
+    #[serde(default = "whole::<200>")]
+    pub l1_kib: f64,
+    /// The least that a request for one line takes of the last-level cache and of device memory.
+    #[serde(default = "whole::<64>")]
+    pub fetch_bytes: f64,
+    /// A stored byte keeps the last-level cache busy as long as this many loaded ones.
+    #[serde(default = "whole::<2>")]
+    pub cache_store_cost: f64,
+    /// The memory whose pages a multiprocessor has translated, and the cycles for any other address.
+    #[serde(default = "whole::<7>")]
+    pub translation_mib: f64,
+    #[serde(default = "whole::<5>")]
+    pub translation_cycles: f64,
+    /// The time for each different address that a subgroup reads from uniforms or a constant table.
+    #[serde(default = "whole::<2>")]
+    pub constant_cycles: f64,
+    /// The lines of a buffer whose atomics wait in one queue.
+    #[serde(default = "count::<1>")]
+    pub atomic_queue_lines: u32,
+
+    /// The rows of an image that one 128-byte line covers: 1, 2, 4 or 8.
+    #[serde(default = "count::<4>")]
+    pub image_line_rows: u32,
+    /// Lanes of bilinear samples and of image stores; and of texels that are read with no sampler.
+    #[serde(default = "whole::<4>")]
+    pub filter_lanes: f64,
+    #[serde(default = "whole::<8>")]
+    pub texel_lanes: f64,
+    /// The sectors that the texture unit can read in a cycle.
+    #[serde(default = "whole::<2>")]
+    pub texture_sectors: f64,
+    /// What the texture unit adds to the latency of a load.
+    #[serde(default = "whole::<60>")]
+    pub texture_latency_cycles: f64,
+}
+
+impl Timing {
+    /// In seconds.
+    pub fn cycle(&self) -> f64 {
+        1e-9 / self.clock_ghz
+    }
+}
+
+fn whole<const VALUE: u32>() -> f64 {
+    VALUE.into()
+}
+
+fn count<const VALUE: u32>() -> u32 {
+    VALUE
 }
 
 impl Device {

@@ -4,6 +4,7 @@
 //! addresses and turns short branches into selects, so instructions are weighted by how much of
 //! them would survive that.
 
+mod folding;
 mod loops;
 mod operations;
 mod registers;
@@ -13,7 +14,7 @@ mod weights;
 use std::ops::{AddAssign, Range};
 
 use warpscope_device::{Multiprocessor, Timing};
-use warpscope_kernel::{Function, Kernel, Kind, Terminator};
+use warpscope_kernel::{Function, Kernel, Kind, SiteId, Terminator};
 
 use loops::Loops;
 use operations::Rates;
@@ -42,6 +43,24 @@ pub(crate) struct Charge {
     pub delay: Delay,
 }
 
+/// Where an invocation's array is, if not in registers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Home {
+    Scratch,
+    /// With the constants.
+    Table,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct PrivateAccess {
+    pub site: SiteId,
+    pub home: Home,
+    pub is_load: bool,
+    pub words: u32,
+    /// The elements that the lanes of a subgroup choose among; 1 if they all name the same.
+    pub places: u32,
+}
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct BlockCost {
     /// The sum over `charges`.
@@ -49,6 +68,7 @@ pub(crate) struct BlockCost {
     /// Up to the first workgroup barrier.
     pub delay: Delay,
     pub charges: Vec<Charge>,
+    pub private: Vec<PrivateAccess>,
     /// It ends in a branch that becomes a select.
     pub selects: bool,
     /// The block whose passes pay for this one: itself, or the one that selects.
@@ -69,6 +89,7 @@ pub(crate) struct SiteCost {
 pub(crate) struct Code {
     pub blocks: Vec<BlockCost>,
     pub sites: Vec<SiteCost>,
+    pub scratch: u32,
     pub registers: u32,
 }
 
@@ -78,13 +99,19 @@ impl Code {
         let loops = Loops::new(function);
         let weights = Weights::new(function, &loops);
         let rates = Rates::new(kernel, unit, timing);
+        let mut in_memory = vec![false; function.variables.len()];
+        for (b, block) in function.blocks.iter().enumerate() { for i in &block.instructions {
+            if let Some(a) = function.site_of(i).and_then(|it| it.1.access()) && let warpscope_kernel::Target::Variable(v) = a.target
+              && let warpscope_kernel::Storage::Private { bytes } = function.variable(v).storage && bytes > 16 && weights.of_values(b, &i.args[1..a.first_data()]) > 0.0 { in_memory[v.index()] = true; }
+        } }
         let site = SiteCost { delay_after: Delay::default(), port_share: 1.0 };
         let mut code = Self {
             blocks: Vec::new(),
             sites: vec![site; function.sites.len()],
+            scratch: (0..in_memory.len()).filter(|&v| in_memory[v]).map(|v| match function.variables[v].storage { warpscope_kernel::Storage::Private { bytes } => bytes, _ => 0 }).sum(),
             registers: registers::estimate(kernel, &loops),
         };
-        let mut scheduler = schedule::Scheduler::new(function, &loops, &weights, &rates);
+        let mut scheduler = schedule::Scheduler::new(function, &loops, &weights, &rates, &in_memory);
         for block in 0..function.blocks.len() {
             let mut cost = scheduler.block(block, &mut code.sites);
             (cost.controls, cost.leaves_loop) = controlled(function, &loops, block);

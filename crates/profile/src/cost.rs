@@ -7,14 +7,16 @@ pub(crate) enum Unit {
     Issue,
     /// A multiprocessor's first-level cache and shared memory.
     Ports,
+    /// A multiprocessor's texture unit, through which all images go.
+    Textures,
     /// The device's last-level cache.
     Cache,
     Memory,
-    /// The most contended line of buffer atomics.
+    /// The longest queue of buffer atomics.
     Atomics,
 }
 
-pub(crate) const UNITS: usize = 5;
+pub(crate) const UNITS: usize = 6;
 /// The units before this index belong to a multiprocessor, and the rest to the whole device.
 pub(crate) const LOCAL_UNITS: usize = Unit::Cache as usize;
 

@@ -17,6 +17,7 @@ macro_rules! sums {
         }
     };
 }
+pub(crate) use sums;
 
 sums! {
     BlockCounts {
@@ -46,16 +47,7 @@ sums! {
         /// Cycles of the first-level cache or shared memory, and the part that conflicts cause.
         port_cycles,
         conflict_cycles,
-    }
-}
-
-sums! {
-    /// Taken only from the workgroups whose first-level cache is followed.
-    Reuse {
-        requests,
-        missed_requests,
-        sectors,
-        missed_sectors,
+        texture_cycles,
     }
 }
 
@@ -72,6 +64,7 @@ sums! {
     Demand {
         issue_cycles,
         port_cycles,
+        texture_cycles,
         /// Sectors of loads, and of stores and atomics.
         loaded,
         stored,
@@ -81,7 +74,6 @@ sums! {
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct SiteCounts {
     pub traffic: Traffic,
-    pub reuse: Reuse,
     pub waits: Waits,
 }
 
@@ -118,7 +110,6 @@ impl Counts {
         }
         for (mine, theirs) in self.sites.iter_mut().zip(&other.sites) {
             mine.traffic.add(&theirs.traffic, weight);
-            mine.reuse.add(&theirs.reuse, weight);
             mine.waits.add(&theirs.waits, weight);
         }
         for (mine, theirs) in self.examples.iter_mut().zip(&other.examples) {

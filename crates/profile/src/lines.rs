@@ -10,7 +10,7 @@ use warpscope_shader::{Location, Shader};
 use crate::code::Code;
 use crate::cost::{UNITS, Unit};
 use crate::counts::{BlockCounts, Counts, Traffic, Waits, ratio};
-use crate::estimate::{Bounds, Caches};
+use crate::estimate::{Bounds, Loads};
 use crate::subject::Subject;
 use crate::{AccessProfile, BarrierWait, Branch, Line, Memory, Operation};
 
@@ -116,17 +116,18 @@ fn copies<T>(words: &[(u32, Location)], of_word: &mut BTreeMap<u32, Vec<T>>) -> 
 pub(crate) fn split(
     subject: &Subject,
     counts: &Counts,
-    caches: &Caches,
+    loads: &Loads,
     bounds: &Bounds,
 ) -> Vec<Bounds> {
     let (table, timing) = (&subject.lines, &subject.timing);
     let mut parts = vec![Bounds::default(); table.len()];
-    for block in &subject.code.blocks {
+    for (block, spills) in subject.code.blocks.iter().zip(&loads.spills) {
         let passes = counts.blocks[block.payer].subgroups;
         for charge in &block.charges {
             let part = &mut parts[table.row_of[&charge.word]];
             part.busy[Unit::Issue as usize] += charge.issue * passes;
-            part.latency += charge.delay.with_trips_of(caches.trip_cycles) * passes;
+            part.latency += charge.delay.with_trips_of(loads.trip_cycles) * passes;
+            part.add(spills, ratio(charge.issue, block.issue));
         }
     }
     let subgroups = f64::from(subject.map().subgroups());
@@ -135,9 +136,9 @@ pub(crate) fn split(
         for site in row.sites.iter().flat_map(|copies| &copies.members).map(|site| site.index()) {
             let (traffic, waits) = (&counts.sites[site].traffic, &counts.sites[site].waits);
             part.latency += waits.cycles + waits.executions * subgroups * barrier_cycles;
-            part.busy[Unit::Ports as usize] += traffic.port_cycles;
-            part.busy[Unit::Cache as usize] += caches.cache_bytes[site];
-            part.busy[Unit::Memory as usize] += caches.memory_bytes[site];
+            part.busy[Unit::Ports as usize] += traffic.port_cycles * timing.cycle();
+            part.busy[Unit::Textures as usize] += traffic.texture_cycles;
+            part.add(&loads.sites[site], 1.0);
             if subject.ports[site]
                 .is_some_and(|p| p.operation == Operation::Atomic && p.memory != Memory::Shared)
             {

@@ -74,6 +74,8 @@ pub enum Bottleneck {
     /// Of shared memory and the first-level cache.
     LocalBandwidth,
     BankConflicts,
+    /// Filtering, and moving texels.
+    Textures,
     Atomics,
 }
 
@@ -207,6 +209,7 @@ impl Bottleneck {
             Self::Bandwidth => "bandwidth",
             Self::LocalBandwidth => "local-bandwidth",
             Self::BankConflicts => "bank-conflicts",
+            Self::Textures => "textures",
             Self::Atomics => "atomics",
         }
     }
@@ -220,6 +223,7 @@ impl Bottleneck {
             Self::Bandwidth => "memory bandwidth",
             Self::LocalBandwidth => "shared-memory and L1 bandwidth",
             Self::BankConflicts => "bank conflicts",
+            Self::Textures => "the texture units",
             Self::Atomics => "atomics",
         }
     }

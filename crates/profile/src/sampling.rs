@@ -9,14 +9,16 @@ use warpscope_queue::DispatchRun;
 use crate::counts::Counts;
 use crate::scatter;
 use crate::subject::Subject;
-use crate::watch::{Footprints, SamplingRates, Watcher, WorkgroupRecord};
+use crate::watch::{Footprints, SamplingRates, Tilings, Watcher, WorkgroupRecord};
 
 const PILOTS: u64 = 3;
 /// Dispatches of fewer workgroups are never sampled.
 const FEWEST_SAMPLED: u64 = 24;
 /// More than `PILOTS`, so that some sample is no pilot.
 const FEWEST_SAMPLES: u64 = 4;
-const FOLLOWED: u64 = 48;
+/// So many workgroups are followed that they would fill a multiprocessor this often, or else so many.
+const FOLLOWED_WAVES: u64 = 3;
+const FEWEST_FOLLOWED: u64 = 24;
 const MOST_RECORDS: u64 = 1 << 20;
 /// The size of a sample, and of the largest dispatch that runs whole.
 const SAMPLE: Effort = Effort { lanes: 1 << 21, steps: 1 << 22 };
@@ -150,14 +152,16 @@ impl Observed {
             .map_or(run.launch.budget, |_| run.settings.budget.saturating_sub(self.ran.steps));
         let launch = Launch { sample, budget, ..run.launch };
         let sharing = if weight > 1.0 { 1 } else { subject.kernel.geometry.groups_per_batch };
-        let follow = groups / u64::from(sharing) / FOLLOWED;
+        let followed = FOLLOWED_WAVES * u64::from(subject.occupancy.resident_workgroups);
+        let follow = groups / u64::from(sharing) / followed.max(FEWEST_FOLLOWED);
+        let tilings = Tilings::new(run.dispatch, subject.timing.image_line_rows);
         let rates = SamplingRates { follow, record: groups.div_ceil(MOST_RECORDS) };
         let threads = (launch.threads as u64).min(groups).max(1);
-        let mut watchers: Vec<_> = (0..threads).map(|_| Watcher::new(subject, rates)).collect();
+        let mut watchers: Vec<_> = (0..threads).map(|_| Watcher::new(subject, rates, &tilings)).collect();
         let ran = run.program.observe(&launch, &mut watchers);
         for (counts, footprints, mut records) in watchers.into_iter().map(Watcher::into_results) {
             self.counts.add(&counts, weight);
-            self.footprints.add(&footprints, weight);
+            self.footprints.add(footprints, weight);
             self.records.append(&mut records);
         }
         self.workgroups_run += match ran.stop {

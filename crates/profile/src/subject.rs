@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use warpscope_device::{Calculator, Footprint, Occupancy, Timing};
-use warpscope_kernel::{AccessKind, Class, Kernel, Site};
+use warpscope_kernel::{AccessKind, Class, Kernel, Scope, Shape, Site};
 use warpscope_shader::Shader;
 
 use crate::code::{Code, SiteCost};
@@ -52,6 +52,9 @@ impl Subject {
         }
     }
 
+    pub fn spills(&self, _: usize) -> (f64, f64) { (0.0, 0.0) }
+    pub fn scratch_bytes(&self) -> u32 { self.code.scratch }
+
     pub fn map(&self) -> SubgroupMap {
         let geometry = &self.kernel.geometry;
         SubgroupMap {
@@ -74,5 +77,11 @@ fn port((site, cost): (&Site, &SiteCost)) -> Option<Port> {
         AccessKind::Store => Operation::Store,
         AccessKind::Atomic(_) => Operation::Atomic,
     };
-    Some(Port { memory, operation, share: cost.port_share })
+    Some(Port {
+        memory,
+        operation,
+        share: cost.port_share,
+        has_sampler: matches!(access.shape, Shape::Sample(_)),
+        is_coherent: access.coherence == Some(Scope::Device),
+    })
 }

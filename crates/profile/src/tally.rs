@@ -33,7 +33,7 @@ impl Totals {
             dispatches: 1,
             workgroups,
             workgroups_run,
-            parts: lines::split(subject, &counts, &estimate.caches, &estimate.bounds),
+            parts: lines::split(subject, &counts, &estimate.loads, &estimate.bounds),
             counts,
             bounds: estimate.bounds,
             line_seconds: Vec::new(),
@@ -106,6 +106,7 @@ impl Totals {
             (Bottleneck::LaunchRate, bounds.launch),
             (Bottleneck::Latency, bounds.latency),
             (Bottleneck::Issue, bounds.of(Unit::Issue)),
+            (Bottleneck::Textures, bounds.of(Unit::Textures)),
             (Bottleneck::Bandwidth, bounds.of(Unit::Cache).max(bounds.of(Unit::Memory))),
         ];
         match bounds.of(Unit::Ports) {

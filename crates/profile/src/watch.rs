@@ -5,23 +5,27 @@ mod locality;
 mod narrow;
 mod patterns;
 mod requests;
+mod samples;
+mod tiling;
 
 use clocks::Clocks;
 pub(crate) use clocks::WorkgroupRecord;
-pub(crate) use locality::Footprints;
-use locality::Locality;
+pub(crate) use locality::{Footprints, LineUse, Reach, Trace};
 use patterns::Patterns;
-use requests::Requests;
-pub(crate) use requests::{Port, SECTOR_BYTES};
+pub(crate) use requests::{LINE_SECTORS, Port, SECTOR_BYTES};
+use requests::{Request, Requests};
+use samples::{Samples, Sampling};
+pub(crate) use tiling::Tilings;
 use warpscope_engine::{
     AccessEvent, Arrival, Batch, Interests, Mask, Observer, Place, set_bits, widest,
 };
-use warpscope_kernel::{BlockId, Geometry};
+use warpscope_kernel::{BlockId, Geometry, MAX_LANES, SiteId};
+use warpscope_memory::AllocationId;
 
 use crate::code::Delay;
-use crate::counts::{Counts, Example};
+use crate::counts::{Counts, Example, Traffic};
 use crate::subject::Subject;
-use crate::{Operation, scatter};
+use crate::{Memory, Operation, scatter};
 
 /// One in how many workgroups is followed closely, and one in how many leaves a record.
 #[derive(Clone, Copy, Debug)]
@@ -48,7 +52,8 @@ struct SlotState {
     count: usize,
     /// The first batch of the workgroup, until that ends.
     running: Option<Batch>,
-    is_followed: bool,
+    /// Present if it is followed.
+    trace: Option<Trace>,
     clocks: Clocks,
     /// By block and batch: passes by a workgroup. By block: the workgroups that came.
     passes: Vec<u64>,
@@ -64,13 +69,15 @@ pub(crate) struct Watcher<'a> {
     slots: Vec<SlotState>,
     patterns: Patterns,
     requests: Requests,
-    locality: Locality,
+    tilings: &'a Tilings,
+    samples: Samples,
+    footprints: Footprints,
     counts: Counts,
     records: Vec<WorkgroupRecord>,
 }
 
 impl<'a> Watcher<'a> {
-    pub fn new(subject: &'a Subject, rates: SamplingRates) -> Self {
+    pub fn new(subject: &'a Subject, rates: SamplingRates, tilings: &'a Tilings) -> Self {
         let (function, geometry) = (&subject.kernel.function, subject.kernel.geometry);
         let banks = subject.calculator.multiprocessor.shared_banks;
         Self {
@@ -89,7 +96,9 @@ impl<'a> Watcher<'a> {
             slots: Vec::new(),
             patterns: Patterns::new(function.sites.len()),
             requests: Requests::new(function.shared_bytes, banks, &subject.timing),
-            locality: Locality::default(),
+            tilings,
+            samples: Samples::default(),
+            footprints: Footprints::default(),
             counts: Counts::new(function),
             records: Vec::new(),
         }
@@ -99,7 +108,7 @@ impl<'a> Watcher<'a> {
     pub fn into_results(mut self) -> (Counts, Footprints, Vec<WorkgroupRecord>) {
         let running: Vec<_> = self.slots.iter().filter_map(|slot| slot.running).collect();
         running.iter().for_each(|batch| self.count_end(batch));
-        (self.counts, self.locality.footprints, self.records)
+        (self.counts, self.footprints, self.records)
     }
 
     #[inline(always)]
@@ -113,6 +122,7 @@ impl<'a> Watcher<'a> {
 
     #[inline(always)]
     fn count_block(&mut self, batch: &Batch, block: usize, mask: &Mask) {
+        self.settle_samples();
         self.turn_to(batch, mask);
         let (lanes, cost) = (&self.lanes, &self.subject.code.blocks[block]);
         let (slot, counts) = (&mut self.slots[batch.slot as usize], &mut self.counts.blocks[block]);
@@ -149,7 +159,19 @@ impl<'a> Watcher<'a> {
 
     #[inline(always)]
     fn count_access(&mut self, batch: &Batch, event: &AccessEvent<'_>) {
-        let Some(port) = self.subject.ports[event.site.index()] else { return };
+        match (self.subject.ports[event.site.index()], event.place) {
+            (Some(port), Place::Allocation(image)) if port.memory == Memory::Image => {
+                self.count_texels(batch, port, image.id(), event);
+            }
+            (Some(port), _) => self.count_request(batch, port, event),
+            (None, _) if event.index.is_some() => self.count_constants(batch, event),
+            (None, _) => {}
+        }
+    }
+
+    #[inline(always)]
+    fn count_request(&mut self, batch: &Batch, port: Port, event: &AccessEvent<'_>) {
+        self.settle_samples();
         self.turn_to(batch, event.lanes);
         let Self { patterns, requests, lanes, .. } = self;
         let traffic = patterns.traffic(event, || {
@@ -158,28 +180,101 @@ impl<'a> Watcher<'a> {
                 || requests.measure(port, event, lanes),
             )
         });
-        let (slot, counts) =
-            (&mut self.slots[batch.slot as usize], &mut self.counts.sites[event.site.index()]);
-        counts.traffic.add(&traffic, 1.0);
-        let demand = &mut slot.clocks.demand;
-        demand.port_cycles += traffic.port_cycles;
-        let Place::Allocation(allocation) = event.place else { return };
-        match port.operation {
-            Operation::Load => demand.loaded += traffic.units,
-            _ => demand.stored += traffic.units,
-        }
-        if slot.is_followed {
-            let reuse =
-                self.locality.access(batch, (port.operation, allocation.id()), event, lanes);
-            counts.reuse.add(&reuse, 1.0);
-            counts.reuse.sectors += traffic.units;
+        self.count_traffic(batch, event.site, Some(port), &traffic);
+        if let Place::Allocation(allocation) = event.place
+            && self.slots[batch.slot as usize].trace.is_some()
+        {
+            self.follow(batch, port, allocation.id(), event);
         }
     }
 
     #[inline(always)]
+    fn count_traffic(&mut self, batch: &Batch, site: SiteId, port: Option<Port>, traffic: &Traffic) {
+        self.counts.sites[site.index()].traffic.add(traffic, 1.0);
+        let demand = &mut self.slots[batch.slot as usize].clocks.demand;
+        demand.port_cycles += traffic.port_cycles;
+        demand.texture_cycles += traffic.texture_cycles;
+        match port.filter(|port| port.memory != Memory::Shared).map(|port| port.operation) {
+            Some(Operation::Load) => demand.loaded += traffic.units,
+            Some(_) => demand.stored += traffic.units,
+            None => {}
+        }
+    }
+
+    #[inline(never)]
+    fn count_constants(&mut self, batch: &Batch, event: &AccessEvent<'_>) {
+        self.turn_to(batch, event.lanes);
+        let traffic = self.patterns.traffic(event, || self.requests.constants(event, &self.lanes));
+        self.count_traffic(batch, event.site, None, &traffic);
+    }
+
+    #[inline(never)]
+    fn count_texels(&mut self, batch: &Batch, port: Port, image: AllocationId, event: &AccessEvent<'_>) {
+        let mut tiled = [0; MAX_LANES as usize];
+        widest(
+            #[inline(always)]
+            || self.tilings.place(image, event, &mut tiled),
+        );
+        let event = AccessEvent { base: 0, scale: 1, index: Some(&tiled), ..*event };
+        if !port.has_sampler {
+            return widest(
+                #[inline(always)]
+                || self.count_request(batch, port, &event),
+            );
+        }
+        if self.samples.sampling.is_some_and(|it| (it.site, it.image) != (event.site, image)) {
+            self.count_samples();
+        }
+        self.samples.add(Sampling::of(batch, port, image, &event), event.lanes, &tiled);
+    }
+
+    /// Counts the samples whose texels have been gathered. Any other event calls for it.
+    #[inline(never)]
+    fn count_samples(&mut self) {
+        let Some(Sampling { batch, site, port, image, texel_bytes }) = self.samples.sampling.take()
+        else {
+            return;
+        };
+        let (mask, mut sum) = (self.samples.lanes, Traffic::default());
+        self.turn_to(&batch, &mask);
+        let size = self.lanes.subgroup_size;
+        for subgroup in self.lanes.subgroups() {
+            let (texels, quads) = self.samples.take(subgroup * size..(subgroup + 1) * size);
+            if let Some(trace) = &mut self.slots[batch.slot as usize].trace {
+                let stream = batch.first_lane as usize / size + subgroup;
+                trace.add(stream, (site, image), std::slice::from_ref(&(0..texel_bytes)), texels);
+            }
+            sum.add(&self.requests.samples(port, 0..texel_bytes, texels, quads), 1.0);
+        }
+        self.count_traffic(&batch, site, Some(port), &sum);
+    }
+
+    #[inline(always)]
+    fn settle_samples(&mut self) {
+        if self.samples.sampling.is_some() {
+            self.count_samples();
+        }
+    }
+
+    #[inline(never)]
+    fn follow(&mut self, batch: &Batch, port: Port, memory: AllocationId, event: &AccessEvent<'_>) {
+        let Some(trace) = &mut self.slots[batch.slot as usize].trace else { return };
+        let first = batch.first_lane as usize / self.lanes.subgroup_size;
+        let queue_lines = self.subject.timing.atomic_queue_lines;
+        Request::each(event, &self.lanes, |subgroup, addresses| {
+            trace.add(first + subgroup, (event.site, memory), event.extents, addresses);
+            if port.operation == Operation::Atomic {
+                self.footprints.queue_up(batch, (memory, queue_lines), addresses);
+            }
+        });
+    }
+
+    #[inline(always)]
     fn count_end(&mut self, batch: &Batch) {
+        self.settle_samples();
         let slot = &mut self.slots[batch.slot as usize];
         slot.running = None;
+        self.footprints.traces.extend(slot.trace.take());
         let passes = slot.passes.chunks_mut(self.geometry.batches_per_group as usize);
         for ((counts, passes), came) in
             self.counts.blocks.iter_mut().zip(passes).zip(&mut slot.came)
@@ -208,7 +303,7 @@ impl Observer for Watcher<'_> {
             self.slots.push(SlotState {
                 count: 0,
                 running: None,
-                is_followed: false,
+                trace: None,
                 clocks: Clocks::new(
                     geometry.groups_per_batch as usize,
                     self.lanes.subgroups_per_group,
@@ -219,8 +314,8 @@ impl Observer for Watcher<'_> {
         }
         let slot = &mut self.slots[batch.slot as usize];
         (slot.count, slot.running) = (count as usize, Some(*batch));
-        slot.is_followed = is_picked(batch.first_group, self.rates.follow);
-        self.locality.footprints.followed += u64::from(slot.is_followed);
+        slot.trace = is_picked(batch.first_group, self.rates.follow)
+            .then(|| Trace::new(batch.first_group, self.lanes.subgroups_per_group));
     }
 
     fn end(&mut self, batch: &Batch) {
@@ -238,6 +333,7 @@ impl Observer for Watcher<'_> {
     }
 
     fn release(&mut self, batch: &Batch, arrivals: &[Arrival], _complete: bool) {
+        self.settle_samples();
         let (site, timing) = (arrivals[0].site.index(), &self.subject.timing);
         let subgroups = self.lanes.subgroups_per_group as f64;
         let mut after = self.subject.code.sites[site].delay_after;
@@ -284,7 +380,7 @@ impl Lanes {
         if self.subgroup_size == warpscope_engine::CHUNK {
             return mask.chunks().into();
         }
-        let subgroups = warpscope_kernel::MAX_LANES as usize / self.subgroup_size;
+        let subgroups = MAX_LANES as usize / self.subgroup_size;
         let has_lane =
             |subgroup| mask.subgroup(subgroup * self.subgroup_size, self.subgroup_size) != 0;
         (0..subgroups).fold(0, |set, subgroup| set | u64::from(has_lane(subgroup)) << subgroup)

@@ -32,6 +32,8 @@ const fn mix(float: u8, integer: u8, special: u8, double: u8) -> Mix {
 impl Mix {
     pub const ADDRESS: Self = mix(1, 0, 0, 0);
 
+    pub const SELECT: Self = mix(0, 1, 0, 0);
+
     pub fn other(other: f64) -> Self {
         Self { other, ..Self::default() }
     }
@@ -71,6 +73,16 @@ fn expand(op: Op, divisor: Option<u64>) -> Mix {
             let Cost { float, integer, special, double } = op.cost();
             mix(float, integer, special, double)
         }
+    }
+}
+
+/// The part of a division that only finds the reciprocal, and the rest.
+pub(super) fn division(op: Op) -> Option<(Mix, Mix)> {
+    use Op::*;
+    match op {
+        FDiv => Some((mix(0, 0, 1, 0), mix(1, 0, 0, 0))),
+        UDiv | URem | SDiv | SRem | SMod => Some((mix(3, 2, 2, 0), mix(4, 4, 0, 0))),
+        _ => None,
     }
 }
 
@@ -145,6 +157,9 @@ impl<'a> Rates<'a> {
             Class::Private | Class::Uniform => return Default::default(),
             _ if !awaited => Delay::default(),
             Class::Shared => Delay::cycles(self.timing.shared_latency_cycles),
+            Class::Image | Class::Texture => {
+                Delay { cycles: self.timing.texture_latency_cycles, trips: 1.0 }
+            }
             _ => Delay { cycles: 0.0, trips: 1.0 },
         };
         let bytes = match &access.shape {

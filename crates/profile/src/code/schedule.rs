@@ -1,11 +1,12 @@
 //! The issue cycles and the critical path of one subgroup's pass through a block.
 
-use warpscope_kernel::{AccessKind, Class, Function, Instruction, Site, Value};
+use rustc_hash::FxHashSet;
+use warpscope_kernel::{AccessKind, Class, Function, Instruction, Kind, Site, Storage, Target, Value};
 
 use super::loops::Loops;
-use super::operations::{Mix, Rates};
+use super::operations::{Mix, Rates, division};
 use super::weights::Weights;
-use super::{BlockCost, Charge, Delay, SiteCost, select_sides};
+use super::{BlockCost, Charge, Delay, Home, PrivateAccess, SiteCost, select_sides};
 
 /// Registers allow only so many copies of a loop's body to be in flight.
 const MOST_COPIES_IN_FLIGHT: usize = 16;
@@ -36,7 +37,11 @@ pub(super) struct Scheduler<'a> {
     loops: &'a Loops,
     weights: &'a Weights<'a>,
     rates: &'a Rates<'a>,
+    /// By variable.
+    in_memory: &'a [bool],
     ready: Vec<Ready>,
+    /// The values whose reciprocals have been paid for.
+    divisors: FxHashSet<Value>,
     stretches: usize,
 }
 
@@ -46,15 +51,16 @@ impl<'a> Scheduler<'a> {
         loops: &'a Loops,
         weights: &'a Weights<'a>,
         rates: &'a Rates<'a>,
+        in_memory: &'a [bool],
     ) -> Self {
         let ready = vec![Ready::default(); function.values.count()];
-        Self { function, loops, weights, rates, ready, stretches: 1 }
+        Self { function, loops, weights, rates, in_memory, ready, divisors: FxHashSet::default(), stretches: 1 }
     }
 
     pub fn block(&mut self, block: usize, sites: &mut [SiteCost]) -> BlockCost {
         let selects = select_sides(self.function, block).is_some();
         let mut cost = BlockCost { payer: block, selects, ..BlockCost::default() };
-        let mut stretch = Stretch::default();
+        let (mut stretch, mut private) = (Stretch::default(), Vec::new());
         let mut barrier: Option<usize> = None;
         let mut close =
             |this: &mut Self, stretch: Stretch, next: Option<usize>, sites: &mut [SiteCost]| {
@@ -65,7 +71,7 @@ impl<'a> Scheduler<'a> {
                 }
             };
         for instruction in &self.function.blocks[block].instructions {
-            let (mut mix, delay) = self.rates.instruction(instruction);
+            let (mut mix, mut delay) = self.rates.instruction(instruction);
             let site = self.function.site_of(instruction);
             if let Some((id, site)) = site {
                 if self.merges(block, instruction, site) {
@@ -74,10 +80,16 @@ impl<'a> Scheduler<'a> {
                 }
                 mix += self.address(block, instruction, site);
             }
+            if let Some((more, wait, access)) = self.private(block, instruction) {
+                mix += more;
+                delay += wait;
+                private.extend(access);
+            }
             let weight = self.weights.of(block, instruction);
+            let mix = self.divide(block, instruction, weight).unwrap_or(mix.times(weight));
             let delay = if weight > 0.0 { delay } else { Delay::default() };
             self.chain(block, &mut stretch, &instruction.args, &instruction.results, delay);
-            self.charge(&mut stretch, instruction.word, mix.times(weight), delay);
+            self.charge(&mut stretch, instruction.word, mix, delay);
             if let Some((id, site)) = site
                 && site.barrier().is_some_and(|barrier| barrier.stops_workgroup())
             {
@@ -86,7 +98,48 @@ impl<'a> Scheduler<'a> {
         }
         self.terminator(block, selects, &mut stretch);
         close(self, stretch, None, sites);
-        cost
+        BlockCost { private, ..cost }
+    }
+
+    /// Divisions by one value share its reciprocal.
+    fn divide(&mut self, block: usize, instruction: &Instruction, weight: f64) -> Option<Mix> {
+        let Kind::Op(op) = instruction.kind else { return None };
+        let ((reciprocal, rest), divisor) = (division(op)?, instruction.args[1]);
+        let share = Some(self.weights.of_values(block, &[divisor])).filter(|&share| share > 0.0)?;
+        let mut mix = rest.times(weight);
+        if self.divisors.insert(divisor) {
+            mix += reciprocal.times(share);
+        }
+        Some(mix)
+    }
+
+    /// What an access to an invocation's own array takes, unless unrolling makes it a register.
+    fn private(&self, block: usize, instruction: &Instruction) -> Option<(Mix, Delay, Option<PrivateAccess>)> {
+        let (site, access) = self.function.site_of(instruction).and_then(|(id, it)| Some((id, it.access()?)))?;
+        let (Class::Private, Target::Variable(array)) = (access.class, access.target) else { return None };
+        let (shape, timing) = (access.memory()?, self.rates.timing);
+        // The elements that the indices which pass a test can name.
+        let places = |counts: &dyn Fn(Value) -> bool| {
+            let indices = shape.indices.iter().zip(&instruction.args[1..]);
+            let open = indices.filter(|&(_, &it)| self.weights.of_values(block, &[it]) > 0.0 && counts(it));
+            open.fold(1_u32, |places, (index, _)| places.saturating_mul(index.bound.unwrap_or(1).max(1)))
+        };
+        let (elements, words) = (places(&|_| true), shape.parts.len() as u32);
+        let home = match self.function.variable(array).storage {
+            _ if self.in_memory[array.index()] => Home::Scratch,
+            _ if elements == 1 => return None,
+            Storage::Table(_) => Home::Table,
+            // It is in registers, and each element is compared and selected.
+            _ => {
+                let selects = f64::from(elements) * f64::from(words + 1);
+                return Some((Mix::SELECT.times(selects), Delay::cycles(f64::from(elements) * timing.arithmetic_latency_cycles), None));
+            }
+        };
+        let is_load = access.kind == AccessKind::Load;
+        let varies = |index: Value| self.rates.kernel.registers[index.index()].is_some_and(|it| !it.uniform);
+        let delay = Delay::cycles(if is_load { timing.l1_latency_cycles } else { 0.0 });
+        let access = PrivateAccess { site, home, is_load, words, places: places(&varies) };
+        Some((Mix::other(words.div_ceil(4).into()), delay, Some(access)))
     }
 
     fn merges(&self, block: usize, instruction: &Instruction, site: &Site) -> bool {

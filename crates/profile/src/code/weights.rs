@@ -2,6 +2,7 @@
 
 use warpscope_kernel::{Function, Instruction, Kind, Op, Source, Value};
 
+use super::folding::folded;
 use super::loops::Loops;
 
 /// Sets of enclosing loops, as bits by depth.
@@ -20,8 +21,8 @@ pub(super) struct Dependence {
 pub(super) struct Weights<'a> {
     loops: &'a Loops,
     values: Vec<Dependence>,
-    /// By value: a product whose only use is a sum, so that they fuse.
-    fused: Vec<bool>,
+    /// By value.
+    folded: Vec<bool>,
 }
 
 fn bit(depth: usize) -> u64 {
@@ -35,7 +36,7 @@ impl<'a> Weights<'a> {
             ..Dependence::default()
         };
         let values = (0..function.values.count()).map(start).collect();
-        let mut weights = Self { loops, values, fused: fused_products(function) };
+        let mut weights = Self { loops, values, folded: folded(function) };
         for (index, block) in function.blocks.iter().enumerate() {
             let all = loops.around(index).fold(0, |all, each| all | bit(each.depth));
             let opaque = Dependence { differs: all, recomputed: all, carried: 0, unknown: true };
@@ -103,7 +104,7 @@ impl<'a> Weights<'a> {
     pub fn of(&self, block: usize, instruction: &Instruction) -> f64 {
         if matches!(instruction.kind, Kind::Site(_)) {
             1.0
-        } else if instruction.results.first().is_some_and(|value| self.fused[value.index()]) {
+        } else if instruction.results.first().is_some_and(|value| self.folded[value.index()]) {
             0.0
         } else {
             self.of_values(block, &instruction.results)
@@ -122,31 +123,4 @@ impl<'a> Weights<'a> {
         let inner = self.loops.around(block).next().filter(|inner| inner.overlaps);
         inner.is_some_and(|inner| (differs & !recomputed) & bit(inner.depth) != 0)
     }
-}
-
-fn fused_products(function: &Function) -> Vec<bool> {
-    let mut uses = vec![0_u32; function.values.count()];
-    function
-        .blocks
-        .iter()
-        .flat_map(|block| block.uses())
-        .for_each(|value| uses[value.index()] += 1);
-    let mut is_product = vec![false; uses.len()];
-    let mut fused = is_product.clone();
-    for instruction in function.instructions() {
-        let sums = match instruction.kind {
-            Kind::Op(Op::FMul | Op::DMul) => {
-                instruction.results.iter().for_each(|value| is_product[value.index()] = true);
-                0
-            }
-            Kind::Op(Op::FAdd | Op::FSub | Op::DAdd | Op::DSub) => 1,
-            Kind::Op(Op::FAddAdd) => 2,
-            _ => 0,
-        };
-        let products = instruction.args.iter().map(|value| value.index());
-        for product in products.filter(|&value| is_product[value] && uses[value] == 1).take(sums) {
-            fused[product] = true;
-        }
-    }
-    fused
 }

@@ -1,32 +1,62 @@
-//! Follows a few workgroups closely: what their first-level cache catches, which memory they
+//! Follows a few workgroups closely: the lines that their subgroups ask for, the memory that they
 //! reach, and where their atomics queue. All of it feeds estimates, and none the exact counts.
 
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use warpscope_engine::{AccessEvent, Batch};
+use warpscope_engine::Batch;
+use warpscope_kernel::SiteId;
 use warpscope_memory::AllocationId;
 
-use super::Lanes;
-use super::requests::{LINE_SECTORS, Request, most_alike, queueing, sectors_of};
-use crate::counts::Reuse;
-use crate::{Operation, scatter};
+use super::requests::{LINE_SECTORS, SECTOR_BYTES, most_alike, queueing};
 
-/// The lines of first-level cache that one workgroup can count on.
-const CACHE_LINES: usize = 1024;
-const MOST_ATOMIC_LINES: usize = 1 << 16;
+const LINE_BYTES: u32 = LINE_SECTORS * SECTOR_BYTES;
+/// A subgroup's trace ends after so many lines, and its trace of one site after so many.
+const MOST_LINES: usize = 4096;
+const MOST_SITE_LINES: usize = 1024;
+const MOST_QUEUES: usize = 1 << 16;
 
-/// How the followed workgroups used one allocation.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct AllocationUse {
-    pub sectors: Range<u32>,
-    /// Sectors that went past the first-level cache, by site.
-    pub missed: FxHashMap<u32, f64>,
+/// What a request asks of one line.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct LineUse {
+    pub line: u32,
+    /// Of each sector.
+    pub bytes: [u8; LINE_SECTORS as usize],
 }
 
-/// The atomics on one line.
+/// One subgroup's requests, in order.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Stream {
+    /// The index of each one's [`Reach`], and where its lines end.
+    requests: Vec<(u32, u32)>,
+    lines: Vec<LineUse>,
+}
+
+/// The part of one allocation that one site of a workgroup reached.
+#[derive(Clone, Debug)]
+pub(crate) struct Reach {
+    pub site: SiteId,
+    pub allocation: AllocationId,
+    /// In lines. It covers the requests that the streams had no room for.
+    pub span: Range<u32>,
+    /// By subgroup: the lines in its stream.
+    traced: Vec<usize>,
+}
+
+/// One workgroup's accesses to buffers and images.
+#[derive(Clone, Debug)]
+pub(crate) struct Trace {
+    pub group: u64,
+    /// That of the counts which it goes with.
+    pub weight: f64,
+    pub streams: Vec<Stream>,
+    pub reaches: Vec<Reach>,
+    reach_of: FxHashMap<(SiteId, AllocationId), u32>,
+}
+
+/// The atomics in one queue.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct LineAtomics {
+pub(crate) struct QueuedAtomics {
     pub turns: f64,
     pub batches: u64,
     last_batch: u64,
@@ -34,92 +64,95 @@ pub(crate) struct LineAtomics {
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Footprints {
-    /// Workgroups that share a batch count once.
-    pub followed: u64,
-    pub allocations: FxHashMap<AllocationId, AllocationUse>,
-    pub queues: FxHashMap<(AllocationId, u32), LineAtomics>,
+    /// Of workgroups that share a batch, only the first is traced. A device would not put the
+    /// others on the same multiprocessor.
+    pub traces: Vec<Trace>,
+    /// Of all workgroups in those batches.
+    pub queues: FxHashMap<(AllocationId, u32), QueuedAtomics>,
 }
 
-#[derive(Default)]
-pub(super) struct Locality {
-    pub footprints: Footprints,
-    /// Direct-mapped: a tag that covers the workgroup, with the sectors present in its low bits.
-    cache: Vec<u64>,
+impl LineUse {
+    /// One bit for each sector.
+    pub fn sectors(&self) -> u8 {
+        self.bytes.iter().rev().fold(0, |bits, &bytes| bits << 1 | u8::from(bytes > 0))
+    }
 }
 
-impl Locality {
-    pub fn access(
+impl Stream {
+    /// The index of a request's [`Reach`], and its lines.
+    pub fn request(&self, nth: usize) -> Option<(usize, &[LineUse])> {
+        let &(reach, end) = self.requests.get(nth)?;
+        let start = nth.checked_sub(1).map_or(0, |before| self.requests[before].1);
+        Some((reach as usize, &self.lines[start as usize..end as usize]))
+    }
+
+    /// Adds bytes to the request whose lines begin at `first`.
+    fn touch(&mut self, first: usize, mut at: u32, mut left: u32) {
+        while left > 0 {
+            let (line, bytes) = (at / LINE_BYTES, left.min(SECTOR_BYTES - at % SECTOR_BYTES));
+            let known = self.lines[first..].iter().rposition(|it| it.line == line);
+            let position = known.map_or(self.lines.len(), |known| first + known);
+            self.lines.extend(known.is_none().then_some(LineUse { line, bytes: Default::default() }));
+            let sum = &mut self.lines[position].bytes[(at % LINE_BYTES / SECTOR_BYTES) as usize];
+            *sum = sum.saturating_add(bytes as u8);
+            (at, left) = (at.wrapping_add(bytes), left - bytes);
+        }
+    }
+}
+
+impl Trace {
+    pub(super) fn new(group: u64, subgroups: usize) -> Self {
+        let streams = vec![Stream::default(); subgroups];
+        Self { group, weight: 1.0, streams, reaches: Vec::new(), reach_of: FxHashMap::default() }
+    }
+
+    /// A request by one of the batch's subgroups.
+    pub(super) fn add(
         &mut self,
-        batch: &Batch,
-        (operation, allocation): (Operation, AllocationId),
-        event: &AccessEvent<'_>,
-        lanes: &Lanes,
-    ) -> Reuse {
-        self.cache.resize(CACHE_LINES, 0);
-        let mut reuse = Reuse::default();
-        let (mut low, mut high) = (u32::MAX, 0);
-        Request::each(event, lanes, |subgroup, addresses| {
-            let group = batch.first_group + (subgroup / lanes.subgroups_per_group) as u64;
-            // Stores merge with each other on their way out, but give later loads nothing.
-            let owner = scatter(group ^ u64::from(allocation.0) << 40 ^ (operation as u64) << 62);
-            let (mut missed, mut last) = (0_u32, u32::MAX);
-            for &address in &*addresses {
-                for sector in sectors_of(event, address) {
-                    if std::mem::replace(&mut last, sector) != sector {
-                        (low, high) = (low.min(sector), high.max(sector));
-                        missed += u32::from(self.fetch(owner, sector));
-                    }
-                }
-            }
-            if operation == Operation::Atomic {
-                missed = self.footprints.queue_up(batch, allocation, event, addresses);
-            }
-            reuse.requests += 1.0;
-            reuse.missed_requests += f64::from(missed > 0);
-            reuse.missed_sectors += f64::from(missed);
+        subgroup: usize,
+        (site, allocation): (SiteId, AllocationId),
+        extents: &[Range<u32>],
+        addresses: &[u32],
+    ) {
+        let subgroups = self.streams.len();
+        let Some(stream) = self.streams.get_mut(subgroup) else { return };
+        let lines = || addresses.iter().map(|address| address / LINE_BYTES);
+        let span = lines().min().unwrap_or(0)..lines().max().unwrap_or(0) + 1;
+        let index = *self.reach_of.entry((site, allocation)).or_insert_with(|| {
+            let traced = vec![0; subgroups];
+            self.reaches.push(Reach { site, allocation, span: span.clone(), traced });
+            self.reaches.len() as u32 - 1
         });
-        let reach = self.footprints.allocations.entry(allocation).or_default();
-        reach.widen(&(low..high + 1));
-        *reach.missed.entry(event.site.0).or_default() += reuse.missed_sectors;
-        reuse
-    }
-
-    /// Whether the sector had to be fetched.
-    fn fetch(&mut self, owner: u64, sector: u32) -> bool {
-        let hash = (owner ^ u64::from(sector / LINE_SECTORS)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        let (tag, bit) = (hash << LINE_SECTORS, 1 << (sector % LINE_SECTORS));
-        let slot = &mut self.cache[(hash >> 40) as usize % CACHE_LINES];
-        let held = if (*slot ^ tag) >> LINE_SECTORS == 0 { *slot } else { tag };
-        *slot = held | bit;
-        held & bit == 0
-    }
-}
-
-impl AllocationUse {
-    fn widen(&mut self, other: &Range<u32>) {
-        self.sectors = match self.sectors.is_empty() {
-            true => other.clone(),
-            false => self.sectors.start.min(other.start)..self.sectors.end.max(other.end),
-        };
+        let (reach, first) = (&mut self.reaches[index as usize], stream.lines.len());
+        reach.span = reach.span.start.min(span.start)..reach.span.end.max(span.end);
+        // A site's first request is always kept, so that late code is not left out.
+        let traced = &mut reach.traced[subgroup];
+        if *traced > 0 && (*traced >= MOST_SITE_LINES || first >= MOST_LINES) {
+            return;
+        }
+        for extent in extents {
+            for address in addresses {
+                stream.touch(first, address.wrapping_add(extent.start), extent.len() as u32);
+            }
+        }
+        *traced += stream.lines.len() - first;
+        stream.requests.push((index, stream.lines.len() as u32));
     }
 }
 
 impl Footprints {
-    /// Gives the request's sectors, all of which go to the last-level cache.
-    fn queue_up(
+    /// Lines take turns between two queues, until each has `queue_lines` of them.
+    pub(super) fn queue_up(
         &mut self,
         batch: &Batch,
-        allocation: AllocationId,
-        event: &AccessEvent<'_>,
+        (allocation, queue_lines): (AllocationId, u32),
         addresses: &mut [u32],
-    ) -> u32 {
+    ) {
         let is_combined = queueing(most_alike(addresses), addresses) == 0.0;
-        let sector = |address: &u32| sectors_of(event, *address).next().unwrap_or(0);
-        let mut sectors = 0;
-        for lanes in addresses.chunk_by_mut(|a, b| sector(a) == sector(b)) {
-            sectors += 1;
-            let key = (allocation, sector(&lanes[0]) / LINE_SECTORS);
-            if self.queues.len() == MOST_ATOMIC_LINES && !self.queues.contains_key(&key) {
+        for lanes in addresses.chunk_by_mut(|a, b| a / SECTOR_BYTES == b / SECTOR_BYTES) {
+            let line = lanes[0] / LINE_BYTES;
+            let key = (allocation, line / 2 / queue_lines * 2 + line % 2);
+            if self.queues.len() == MOST_QUEUES && !self.queues.contains_key(&key) {
                 continue;
             }
             let queue = self.queues.entry(key).or_default();
@@ -128,21 +161,14 @@ impl Footprints {
                 (queue.batches, queue.last_batch) = (queue.batches + 1, batch.first_group);
             }
         }
-        sectors
     }
 
-    /// `weight` is that of the counts which these go with.
-    pub fn add(&mut self, other: &Self, weight: f64) {
-        self.followed += other.followed;
-        for (id, theirs) in &other.allocations {
-            let mine = self.allocations.entry(*id).or_default();
-            mine.widen(&theirs.sectors);
-            for (site, missed) in &theirs.missed {
-                *mine.missed.entry(*site).or_default() += missed * weight;
-            }
-        }
-        for (key, theirs) in &other.queues {
-            let mine = self.queues.entry(*key).or_default();
+    /// `weight` is that of the counts which these go with. Traces stay in order of workgroup.
+    pub fn add(&mut self, other: Self, weight: f64) {
+        self.traces.extend(other.traces.into_iter().map(|trace| Trace { weight, ..trace }));
+        self.traces.sort_by_key(|trace| trace.group);
+        for (key, theirs) in other.queues {
+            let mine = self.queues.entry(key).or_default();
             mine.turns += theirs.turns;
             mine.batches += theirs.batches;
         }

@@ -1,5 +1,7 @@
 //! Sectors, bank conflicts and contention of an access, worked out lane by lane.
 
+use std::ops::Range;
+
 use warpscope_device::Timing;
 use warpscope_engine::{AccessEvent, Place, set_bits};
 
@@ -9,12 +11,16 @@ use crate::counts::Traffic;
 use crate::{Memory, Operation};
 
 pub(crate) const SECTOR_BYTES: u32 = 32;
-pub(super) const LINE_SECTORS: u32 = 4;
+pub(crate) const LINE_SECTORS: u32 = 4;
 /// Addresses further apart than this are not fetched together from device memory.
 const FAR_BYTES: u32 = 1024;
 /// The widest load or store of one lane, in words.
 const WIDEST_WORDS: u32 = 4;
-const LINE_SLOTS: usize = 1024;
+const LINE_SLOTS: usize = 4096;
+/// The texture unit takes lanes in groups of so many.
+pub(super) const QUAD: usize = 4;
+/// The texels that one pass through a filter blends.
+const BILINEAR: usize = 4;
 
 /// How a site's accesses are costed.
 #[derive(Clone, Copy, Debug)]
@@ -23,6 +29,9 @@ pub(crate) struct Port {
     pub operation: Operation,
     /// See `SiteCost::port_share`.
     pub share: f64,
+    pub has_sampler: bool,
+    /// Its loads pass the first-level cache by.
+    pub is_coherent: bool,
 }
 
 /// The addresses of one subgroup's active lanes.
@@ -102,7 +111,8 @@ impl Requests {
                 self.serial += 1;
                 let traffic = match event.place {
                     Place::Shared => self.shared(port, event, addresses),
-                    Place::Allocation(_) => self.global(port, event, addresses),
+                    _ if port.memory == Memory::Image => self.texels(port, event, addresses),
+                    Place::Allocation(_) => self.buffer(port, event, addresses),
                 };
                 sum.add(&traffic, 1.0);
             },
@@ -145,40 +155,113 @@ impl Requests {
             ideal_units: ideal,
             ways: passes / ideal,
             contention: contention.into(),
-            scattered: 0.0,
             port_cycles: cycles,
             conflict_cycles,
+            ..Traffic::default()
         }
     }
 
+    /// The first-level cache looks up a few lines in each cycle, and has banks like shared memory's.
     #[inline(always)]
-    fn global(&mut self, port: Port, event: &AccessEvent<'_>, addresses: &mut [u32]) -> Traffic {
-        let narrow = match event.extents {
+    fn buffer(&mut self, port: Port, event: &AccessEvent<'_>, addresses: &mut [u32]) -> Traffic {
+        let (traffic, lines) = self.sectors(port, event.extents, addresses);
+        let words: u32 = event.extents.iter().map(|extent| extent.len().div_ceil(4) as u32).sum();
+        // Scattered lanes take longer to look up than to pass through the banks.
+        let passes = match lines == 1 || traffic.scattered > 0.0 {
+            true => 1,
+            false => self.bank_passes(event.extents, addresses),
+        };
+        let moved = f64::from(words * addresses.len() as u32) / self.banks.len() as f64;
+        let cycles = (f64::from(lines) * self.timing.line_cycles).max(passes.into()).max(moved);
+        Traffic { port_cycles: cycles, ..traffic }
+    }
+
+    /// The most different words in one bank, of each lane's first. Each instruction of a wide
+    /// access has the same conflicts.
+    #[inline(always)]
+    fn bank_passes(&self, extents: &[Range<u32>], addresses: &[u32]) -> u32 {
+        let instructions = extents.iter().map(|it| it.len().div_ceil(4 * WIDEST_WORDS as usize));
+        let passes = |lanes| narrow::words(lanes, 0, self.banks.len() as u32).passes;
+        addresses.chunks(narrow::LANES).map(passes).sum::<u32>() * instructions.sum::<usize>() as u32
+    }
+
+    /// Texels that are read or written with no sampler.
+    #[inline(always)]
+    fn texels(&mut self, port: Port, event: &AccessEvent<'_>, addresses: &mut [u32]) -> Traffic {
+        let is_load = port.operation == Operation::Load;
+        let rate = if is_load { self.timing.texel_lanes } else { self.timing.filter_lanes };
+        let texture_cycles = addresses.chunks(QUAD).map(|quad| self.quad_cycles(quad, 1, rate)).sum();
+        Traffic { texture_cycles, ..self.sectors(port, event.extents, addresses).0 }
+    }
+
+    /// One subgroup's samples. `texels` holds those of each quad in turn, and `quads` how many
+    /// each has, and the most that one of its lanes has.
+    pub fn samples(
+        &mut self,
+        port: Port,
+        extent: Range<u32>,
+        texels: &mut [u32],
+        quads: &[(usize, usize)],
+    ) -> Traffic {
+        self.serial += 1;
+        let (mut rest, mut texture_cycles) = (&texels[..], 0.0);
+        for &(count, most) in quads {
+            let quad;
+            (quad, rest) = rest.split_at(count);
+            texture_cycles +=
+                self.quad_cycles(quad, most.div_ceil(BILINEAR), self.timing.filter_lanes);
+        }
+        Traffic { texture_cycles, ..self.sectors(port, &[extent], texels).0 }
+    }
+
+    /// A quad takes as long as its passes through the filter, or as the reading of its sectors.
+    #[inline(always)]
+    fn quad_cycles(&self, texels: &[u32], passes: usize, lanes_per_cycle: f64) -> f64 {
+        let is_first = |(at, texel): &(usize, &u32)| {
+            texels[..*at].iter().rev().all(|earlier| (earlier ^ *texel) >= SECTOR_BYTES)
+        };
+        let sectors = texels.iter().enumerate().filter(is_first).count();
+        ((QUAD * passes) as f64 / lanes_per_cycle).max(sectors as f64 / self.timing.texture_sectors)
+    }
+
+    /// Uniforms come from a cache that serves one address at a time.
+    pub fn constants(&self, event: &AccessEvent<'_>, lanes: &Lanes) -> Traffic {
+        let mut further = 0;
+        Request::each(event, lanes, |_, addresses| {
+            addresses.sort_unstable();
+            further += addresses.chunk_by(u32::eq).count() - 1;
+        });
+        Traffic { port_cycles: further as f64 * self.timing.constant_cycles, ..Traffic::default() }
+    }
+
+    /// What buffers and images have in common, and the number of lines.
+    #[inline(always)]
+    fn sectors(
+        &mut self,
+        port: Port,
+        extents: &[Range<u32>],
+        addresses: &mut [u32],
+    ) -> (Traffic, u32) {
+        let narrow = match extents {
             [extent] => narrow::lines_and_sectors(addresses, extent),
             _ => None,
         };
-        let (mut lines, sectors) =
-            narrow.unwrap_or_else(|| self.lines_and_sectors(event, addresses));
-        let bytes: usize = event.extents.iter().map(|extent| extent.len()).sum();
+        let (lines, sectors) = narrow.unwrap_or_else(|| self.lines_and_sectors(extents, addresses));
+        let bytes: usize = extents.iter().map(|extent| extent.len()).sum();
         let ideal =
             ((bytes * addresses.len()) as u32).div_ceil(SECTOR_BYTES).clamp(1, sectors.max(1));
         let is_scattered = lines > 2 && 2 * irregular_jumps(addresses) >= lines;
-        if port.memory == Memory::Image && !is_scattered {
-            // Images are stored in tiles, so that sectors of neighbouring rows share a line.
-            lines = sectors.div_ceil(LINE_SECTORS);
-        }
         let contention =
             if port.operation == Operation::Atomic { most_alike(addresses) } else { 1 };
-        Traffic {
+        let traffic = Traffic {
             requests: 1.0,
             units: sectors.into(),
             ideal_units: ideal.into(),
-            ways: 0.0,
             contention: contention as f64,
             scattered: if is_scattered { sectors.into() } else { 0.0 },
-            port_cycles: f64::from(lines) * self.timing.line_cycles,
-            conflict_cycles: 0.0,
-        }
+            ..Traffic::default()
+        };
+        (traffic, lines)
     }
 
     fn words(&mut self, event: &AccessEvent<'_>, addresses: &[u32]) -> Words {
@@ -198,10 +281,10 @@ impl Requests {
         Words { distinct, contention, passes: self.banks.iter().copied().fold(1, u32::max) }
     }
 
-    fn lines_and_sectors(&mut self, event: &AccessEvent<'_>, addresses: &[u32]) -> (u32, u32) {
+    fn lines_and_sectors(&mut self, extents: &[Range<u32>], addresses: &[u32]) -> (u32, u32) {
         let (mut lines, mut sectors, mut last) = (0, 0, u32::MAX);
         for &address in addresses {
-            for sector in sectors_of(event, address) {
+            for sector in sectors_of(extents, address) {
                 if std::mem::replace(&mut last, sector) != sector {
                     let (new_line, new_sector) = self.touch(sector);
                     lines += u32::from(new_line);
@@ -235,11 +318,8 @@ impl Requests {
 }
 
 #[inline(always)]
-pub(super) fn sectors_of<'e>(
-    event: &AccessEvent<'e>,
-    address: u32,
-) -> impl Iterator<Item = u32> + use<'e> {
-    event.extents.iter().flat_map(move |extent| {
+fn sectors_of(extents: &[Range<u32>], address: u32) -> impl Iterator<Item = u32> {
+    extents.iter().flat_map(move |extent| {
         let sector = |offset: u32| address.wrapping_add(offset) / SECTOR_BYTES;
         sector(extent.start)..sector(extent.end - 1) + 1
     })
