@@ -52,7 +52,7 @@ class Kernel:
     def run(self, command: list[str]) -> dict[str, Any]:
         """The report of a warpscope command on the job."""
         on_gpu = "--gpu" in command
-        flags = self.flags if on_gpu or self.steered else self.flags.replace("random", "0")
+        flags = self.flags if on_gpu or self.steered else re.sub(r"--fill \S+=random", "", self.flags).replace("random", "zero")
         with tempfile.TemporaryDirectory() as folder:
             job = Path(folder) / "sizes.toml"
             job.write_text(self.job(Path(folder), warms_up=on_gpu))

@@ -14,7 +14,7 @@ mod weights;
 use std::ops::{AddAssign, Range};
 
 use warpscope_device::{Multiprocessor, Timing};
-use warpscope_kernel::{Function, Kernel, Kind, SiteId, Terminator};
+use warpscope_kernel::{Function, Kernel, Kind, SiteId, Terminator, Value};
 
 use loops::Loops;
 use operations::Rates;
@@ -96,7 +96,7 @@ pub(crate) struct Code {
 impl Code {
     pub fn new(kernel: &Kernel, unit: &Multiprocessor, timing: &Timing) -> Self {
         let function = &kernel.function;
-        let loops = Loops::new(function);
+        let loops = Loops::new(kernel);
         let weights = Weights::new(function, &loops);
         let rates = Rates::new(kernel, unit, timing);
         let mut in_memory = vec![false; function.variables.len()];
@@ -129,6 +129,11 @@ impl Code {
         }
         code
     }
+}
+
+/// Whether the value can differ between lanes.
+fn varies(kernel: &Kernel, value: Value) -> bool {
+    kernel.registers[value.index()].is_some_and(|register| !register.uniform)
 }
 
 /// The sides of the block's branch, if they are short, touch no memory and meet again at once.

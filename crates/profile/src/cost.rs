@@ -9,7 +9,7 @@ pub(crate) enum Unit {
     Ports,
     /// A multiprocessor's texture unit, through which all images go.
     Textures,
-    /// The device's last-level cache.
+    /// A multiprocessor's share of the last-level cache's bandwidth.
     Cache,
     Memory,
     /// The longest queue of buffer atomics.
@@ -18,7 +18,7 @@ pub(crate) enum Unit {
 
 pub(crate) const UNITS: usize = 6;
 /// The units before this index belong to a multiprocessor, and the rest to the whole device.
-pub(crate) const LOCAL_UNITS: usize = Unit::Cache as usize;
+pub(crate) const LOCAL_UNITS: usize = Unit::Memory as usize;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Cost {

@@ -4,6 +4,8 @@ mod caches;
 mod l1;
 mod scratch;
 
+use warpscope_kernel::{AccessKind, Site};
+
 use crate::cost::{Cost, UNITS, Unit};
 use crate::counts::{Demand, ratio};
 use crate::sampling::Observed;
@@ -49,6 +51,7 @@ pub(crate) fn estimate(subject: &Subject, observed: &Observed) -> Estimate {
     let (timing, cycle) = (&subject.timing, subject.timing.cycle());
     let mut loads = caches::loads(subject, observed);
     scratch::add(subject, &observed.counts, &mut loads);
+    loads.overlap_directions(subject);
     let prices = Prices::new(subject, observed, &loads);
     let subgroups = f64::from(subject.map().subgroups());
     let overhead = timing.workgroup_cycles + timing.workgroup_cycles_per_subgroup * subgroups;
@@ -62,6 +65,20 @@ pub(crate) fn estimate(subject: &Subject, observed: &Observed) -> Estimate {
         let latency = (overhead + life.with_trips_of(loads.trip_cycles)) * cycle;
         Cost { latency: latency as f32, busy: busy.map(|busy| busy as f32) }
     };
+    if let Ok(path) = std::env::var("DUMP") { // TEMP
+        use std::io::Write;
+        let n = observed.records.len() as f64;
+        let mean = |f: &dyn Fn(&WorkgroupRecord) -> f64| observed.records.iter().map(f).sum::<f64>() / n;
+        let busy: Vec<f64> = (0..UNITS).map(|u| mean(&|r| f64::from(cost(r).busy[u])) / cycle).collect();
+        let w = observed.workgroups as f64;
+        let barriers: f64 = observed.counts.sites.iter().map(|s| s.waits.executions).sum::<f64>() / w;
+        let part = |m: Memory, f: &dyn Fn(usize) -> f64| (0..subject.ports.len()).filter(|&s| subject.ports[s].is_some_and(|p| p.memory == m)).map(f).sum::<f64>() / w;
+        let t = |s: usize| observed.counts.sites[s].traffic;
+        let ld = |s: usize| f64::from(subject.ports[s].unwrap().operation == Operation::Load);
+        let mut f = std::fs::OpenOptions::new().append(true).create(true).open(path).unwrap();
+        writeln!(f, "{:?}", [&[w, subgroups, subject.occupancy.resident_workgroups.into(), mean(&|r| r.life.cycles), mean(&|r| r.life.trips), loads.trip_cycles, barriers,
+          part(Memory::Shared, &|s| t(s).requests), part(Memory::Buffer, &|s| t(s).requests), part(Memory::Image, &|s| t(s).requests), part(Memory::Image, &|s| ld(s) * loads.sites[s].of(Unit::Cache)) / cycle, part(Memory::Buffer, &|s| ld(s) * loads.sites[s].of(Unit::Cache)) / cycle][..], &busy[..]].concat()).unwrap();
+    } // END
     let resident = subject.occupancy.resident_workgroups;
     let launch = Launch {
         workgroups: observed.workgroups,
@@ -71,6 +88,21 @@ pub(crate) fn estimate(subject: &Subject, observed: &Observed) -> Estimate {
     };
     let longest_seconds = launch.costs.iter().fold(0.0, |most, cost| cost.latency.max(most)).into();
     Estimate { bounds: bounds(subject, &launch, longest_seconds), launch, loads, longest_seconds }
+}
+
+impl Loads {
+    /// Loads and stores take different paths to the last-level cache, so their times do not add up.
+    fn overlap_directions(&mut self, subject: &Subject) {
+        let is_load = |site: &Site| site.access().is_some_and(|it| it.kind == AccessKind::Load);
+        let mut times = [0.0, self.spills.iter().map(|it| it.of(Unit::Cache)).sum()];
+        for (site, load) in subject.kernel.function.sites.iter().zip(&self.sites) {
+            times[usize::from(!is_load(site))] += load.of(Unit::Cache);
+        }
+        let factor = ratio(norm(times.into_iter(), subject.timing.overlap), times.iter().sum());
+        for load in self.sites.iter_mut().chain(&mut self.spills) {
+            load.busy[Unit::Cache as usize] *= factor;
+        }
+    }
 }
 
 impl Prices {
@@ -151,9 +183,12 @@ impl Bounds {
 
     /// The time that they take together, as the timeline combines them.
     pub fn combined(&self, overlap: u32) -> f64 {
-        let all = self.busy.iter().chain([&self.latency]);
-        let longest = all.clone().fold(f64::MIN_POSITIVE, |most, &bound| bound.max(most));
-        let sum: f64 = all.map(|bound| (bound.max(0.0) / longest).powi(overlap as i32)).sum();
-        (longest * sum.powf(f64::from(overlap).recip())).max(self.launch)
+        norm(self.busy.into_iter().chain([self.latency]), overlap).max(self.launch)
     }
+}
+
+fn norm(times: impl Iterator<Item = f64> + Clone, exponent: u32) -> f64 {
+    let longest = times.clone().fold(f64::MIN_POSITIVE, f64::max);
+    let sum: f64 = times.map(|time| (time.max(0.0) / longest).powi(exponent as i32)).sum();
+    longest * sum.powf(f64::from(exponent).recip())
 }

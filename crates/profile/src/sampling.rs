@@ -9,16 +9,13 @@ use warpscope_queue::DispatchRun;
 use crate::counts::Counts;
 use crate::scatter;
 use crate::subject::Subject;
-use crate::watch::{Footprints, SamplingRates, Tilings, Watcher, WorkgroupRecord};
+use crate::watch::{Brief, Followed, Footprints, Tilings, Watcher, WorkgroupRecord};
 
 const PILOTS: u64 = 3;
 /// Dispatches of fewer workgroups are never sampled.
 const FEWEST_SAMPLED: u64 = 24;
 /// More than `PILOTS`, so that some sample is no pilot.
 const FEWEST_SAMPLES: u64 = 4;
-/// So many workgroups are followed that they would fill a multiprocessor this often, or else so many.
-const FOLLOWED_WAVES: u64 = 3;
-const FEWEST_FOLLOWED: u64 = 24;
 const MOST_RECORDS: u64 = 1 << 20;
 /// The size of a sample, and of the largest dispatch that runs whole.
 const SAMPLE: Effort = Effort { lanes: 1 << 21, steps: 1 << 22 };
@@ -54,6 +51,7 @@ pub(crate) struct Observed {
     pub workgroups_run: u64,
     /// Scaled up to all workgroups.
     pub counts: Counts,
+    pub followed: Followed,
     pub footprints: Footprints,
     /// In order of workgroup. Unless there is one for each, the first and the last are atypical.
     pub records: Vec<WorkgroupRecord>,
@@ -112,6 +110,7 @@ pub(crate) fn glimpse(run: &DispatchRun<'_>, subject: &Subject) -> Observed {
     let mut groups = vec![0, workgroups / 2, workgroups.saturating_sub(1)];
     groups.dedup();
     let mut observed = Observed::new(workgroups, subject);
+    observed.followed = Followed::of(vec![groups.clone()]);
     observed.watch(run, subject, Some(&groups), workgroups as f64 / groups.len() as f64);
     observed
 }
@@ -122,6 +121,7 @@ impl Observed {
             workgroups,
             workgroups_run: 0,
             counts: Counts::new(&subject.kernel.function),
+            followed: follow(workgroups, subject, u64::MAX),
             footprints: Footprints::default(),
             records: Vec::new(),
             ran: Ran::default(),
@@ -129,11 +129,25 @@ impl Observed {
     }
 
     /// Runs about `wanted` of the workgroups between the first and the last, to stand for all of
-    /// those that are not pilots.
+    /// those that are not pilots. Up to half of them are the ones to follow.
     fn sample(&mut self, run: &DispatchRun<'_>, subject: &Subject, wanted: u64, pilots: &[u64]) {
-        let mut groups = spread(self.workgroups, wanted.min(self.workgroups - 2));
-        groups.retain(|group| !pilots.contains(group));
-        let others = self.workgroups - 2 - pilots.len() as u64;
+        let (mut wanted, mut done) = (wanted.min(self.workgroups - 2), pilots.to_vec());
+        if wanted < self.workgroups - 2 {
+            let most = wanted.saturating_sub(FEWEST_SAMPLES) / 2 + 2;
+            self.followed = follow(self.workgroups, subject, most);
+            let mut followed = self.followed.groups().to_vec();
+            followed.retain(|&it| it != 0 && it != self.workgroups - 1 && !pilots.contains(&it));
+            // They lie close together, so they stand only for themselves and leave no records.
+            let records = self.records.len();
+            self.watch(run, subject, Some(&followed), 1.0);
+            self.records.truncate(records);
+            wanted -= followed.len() as u64;
+            done.append(&mut followed);
+        }
+        let mut groups = spread(self.workgroups, wanted);
+        done.sort_unstable();
+        groups.retain(|group| done.binary_search(group).is_err());
+        let others = self.workgroups - 2 - done.len() as u64;
         self.watch(run, subject, Some(&groups), others as f64 / groups.len().max(1) as f64);
     }
 
@@ -144,24 +158,22 @@ impl Observed {
         sample: Option<&[u64]>,
         weight: f64,
     ) {
-        if self.ran.stop.is_some() {
+        if self.ran.stop.is_some() || sample.is_some_and(<[u64]>::is_empty) {
             return;
         }
         let groups = sample.map_or(self.workgroups, |sample| sample.len() as u64);
         let budget = sample
             .map_or(run.launch.budget, |_| run.settings.budget.saturating_sub(self.ran.steps));
         let launch = Launch { sample, budget, ..run.launch };
-        let sharing = if weight > 1.0 { 1 } else { subject.kernel.geometry.groups_per_batch };
-        let followed = FOLLOWED_WAVES * u64::from(subject.occupancy.resident_workgroups);
-        let follow = groups / u64::from(sharing) / followed.max(FEWEST_FOLLOWED);
         let tilings = Tilings::new(run.dispatch, subject.timing.image_line_rows);
-        let rates = SamplingRates { follow, record: groups.div_ceil(MOST_RECORDS) };
+        let (followed, record_every) = (self.followed.clone(), groups.div_ceil(MOST_RECORDS));
+        let brief = Brief { followed: &followed, tilings: &tilings, record_every };
         let threads = (launch.threads as u64).min(groups).max(1);
-        let mut watchers: Vec<_> = (0..threads).map(|_| Watcher::new(subject, rates, &tilings)).collect();
+        let mut watchers: Vec<_> = (0..threads).map(|_| Watcher::new(subject, brief)).collect();
         let ran = run.program.observe(&launch, &mut watchers);
         for (counts, footprints, mut records) in watchers.into_iter().map(Watcher::into_results) {
             self.counts.add(&counts, weight);
-            self.footprints.add(footprints, weight);
+            self.footprints.add(footprints);
             self.records.append(&mut records);
         }
         self.workgroups_run += match ran.stop {
@@ -171,6 +183,11 @@ impl Observed {
         self.ran =
             Ran { steps: self.ran.steps + ran.steps, stored: self.ran.stored | ran.stored, ..ran };
     }
+}
+
+fn follow(workgroups: u64, subject: &Subject, most: u64) -> Followed {
+    let multiprocessors = subject.calculator.multiprocessor.count;
+    Followed::new(workgroups, multiprocessors, subject.occupancy.resident_workgroups, most)
 }
 
 /// One workgroup from each of `count` equal parts of those between the first and the last.

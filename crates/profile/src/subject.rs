@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use warpscope_device::{Calculator, Footprint, Occupancy, Timing};
-use warpscope_kernel::{AccessKind, Class, Kernel, Scope, Shape, Site};
+use warpscope_kernel::{AccessKind, Class, Kernel, MemoryShape, Scope, Shape, Site};
 use warpscope_shader::Shader;
 
 use crate::code::{Code, SiteCost};
@@ -55,6 +55,11 @@ impl Subject {
     pub fn spills(&self, _: usize) -> (f64, f64) { (0.0, 0.0) }
     pub fn scratch_bytes(&self) -> u32 { self.code.scratch }
 
+    /// What a loaded byte takes of one multiprocessor's path to the last-level cache.
+    pub fn cache_seconds_per_byte(&self) -> f64 {
+        f64::from(self.calculator.multiprocessor.count) / self.timing.cache_gb_per_second * 1e-9
+    }
+
     pub fn map(&self) -> SubgroupMap {
         let geometry = &self.kernel.geometry;
         SubgroupMap {
@@ -77,11 +82,23 @@ fn port((site, cost): (&Site, &SiteCost)) -> Option<Port> {
         AccessKind::Store => Operation::Store,
         AccessKind::Atomic(_) => Operation::Atomic,
     };
+    let (instructions, bytes) = access.memory().map_or((1, 1), transfers);
     Some(Port {
+        instructions,
+        bytes,
         memory,
         operation,
         share: cost.port_share,
         has_sampler: matches!(access.shape, Shape::Sample(_)),
         is_coherent: access.coherence == Some(Scope::Device),
     })
+}
+
+/// The machine instructions of an access, and a lane's bytes. One moves up to 16 neighbouring
+/// bytes, in a power of two.
+fn transfers(shape: &MemoryShape) -> (u32, u32) {
+    let runs = shape.parts.chunk_by(|a, b| a.offset + a.bytes == b.offset);
+    let sizes = runs.map(|run| run.iter().map(|part| part.bytes).sum::<u32>());
+    let instructions = sizes.clone().map(|bytes| bytes / 16 + (bytes % 16).count_ones());
+    (instructions.sum::<u32>().max(1), sizes.sum::<u32>().max(1))
 }

@@ -1,6 +1,7 @@
 //! The engine's observer: turns events into counts, and into a record of each workgroup.
 
 mod clocks;
+mod followed;
 mod locality;
 mod narrow;
 mod patterns;
@@ -10,7 +11,8 @@ mod tiling;
 
 use clocks::Clocks;
 pub(crate) use clocks::WorkgroupRecord;
-pub(crate) use locality::{Footprints, LineUse, Reach, Trace};
+pub(crate) use followed::Followed;
+pub(crate) use locality::{Footprints, LineUse, Stream, Trace};
 use patterns::Patterns;
 pub(crate) use requests::{LINE_SECTORS, Port, SECTOR_BYTES};
 use requests::{Request, Requests};
@@ -27,11 +29,13 @@ use crate::counts::{Counts, Example, Traffic};
 use crate::subject::Subject;
 use crate::{Memory, Operation, scatter};
 
-/// One in how many workgroups is followed closely, and one in how many leaves a record.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct SamplingRates {
-    pub follow: u64,
-    pub record: u64,
+/// What all watchers of a run share.
+#[derive(Clone, Copy)]
+pub(crate) struct Brief<'a> {
+    pub followed: &'a Followed,
+    pub tilings: &'a Tilings,
+    /// One in so many workgroups leaves a record.
+    pub record_every: u64,
 }
 
 /// A mask, with what the counts need to know of it.
@@ -63,13 +67,12 @@ struct SlotState {
 pub(crate) struct Watcher<'a> {
     subject: &'a Subject,
     geometry: Geometry,
-    rates: SamplingRates,
+    brief: Brief<'a>,
     /// Of the last event. Most events have the mask of the one before.
     lanes: Lanes,
     slots: Vec<SlotState>,
     patterns: Patterns,
     requests: Requests,
-    tilings: &'a Tilings,
     samples: Samples,
     footprints: Footprints,
     counts: Counts,
@@ -77,13 +80,13 @@ pub(crate) struct Watcher<'a> {
 }
 
 impl<'a> Watcher<'a> {
-    pub fn new(subject: &'a Subject, rates: SamplingRates, tilings: &'a Tilings) -> Self {
+    pub fn new(subject: &'a Subject, brief: Brief<'a>) -> Self {
         let (function, geometry) = (&subject.kernel.function, subject.kernel.geometry);
         let banks = subject.calculator.multiprocessor.shared_banks;
         Self {
             subject,
             geometry,
-            rates,
+            brief,
             lanes: Lanes {
                 subgroup_size: geometry.subgroup_size as usize,
                 subgroups_per_group: (geometry.stride / geometry.subgroup_size) as usize,
@@ -96,7 +99,6 @@ impl<'a> Watcher<'a> {
             slots: Vec::new(),
             patterns: Patterns::new(function.sites.len()),
             requests: Requests::new(function.shared_bytes, banks, &subject.timing),
-            tilings,
             samples: Samples::default(),
             footprints: Footprints::default(),
             counts: Counts::new(function),
@@ -213,7 +215,7 @@ impl<'a> Watcher<'a> {
         let mut tiled = [0; MAX_LANES as usize];
         widest(
             #[inline(always)]
-            || self.tilings.place(image, event, &mut tiled),
+            || self.brief.tilings.place(image, event, &mut tiled),
         );
         let event = AccessEvent { base: 0, scale: 1, index: Some(&tiled), ..*event };
         if !port.has_sampler {
@@ -285,7 +287,7 @@ impl<'a> Watcher<'a> {
         }
         slot.clocks.end(batch.first_group, slot.count, |record| {
             self.counts.life_cycles += record.life.nominal();
-            if is_picked(record.group, self.rates.record) {
+            if is_picked(record.group, self.brief.record_every) {
                 self.records.push(record);
             }
         });
@@ -314,7 +316,7 @@ impl Observer for Watcher<'_> {
         }
         let slot = &mut self.slots[batch.slot as usize];
         (slot.count, slot.running) = (count as usize, Some(*batch));
-        slot.trace = is_picked(batch.first_group, self.rates.follow)
+        slot.trace = (self.brief.followed.has_any(batch.first_group..batch.first_group + u64::from(count)))
             .then(|| Trace::new(batch.first_group, self.lanes.subgroups_per_group));
     }
 

@@ -5,19 +5,27 @@ use warpscope_kernel::{Function, Instruction, Kind, Op, Value};
 const SIGN: u64 = 1 << 31;
 const ONE: u64 = 1_f32.to_bits() as u64;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Folding {
+    Kept,
+    Free,
+    /// A sum that has taken in another, which only the integer pipe can do.
+    ThreeOperands,
+}
+
 struct Folder<'a> {
     function: &'a Function,
     /// By value. An instruction that has taken another in is not listed, since it has no room left.
     definitions: Vec<Option<(Op, &'a Instruction)>>,
     uses: Vec<u32>,
-    free: Vec<bool>,
+    foldings: Vec<Folding>,
 }
 
-/// By value: whether the operation that gives it is folded away.
-pub(super) fn folded(function: &Function) -> Vec<bool> {
+/// By value: what becomes of the operation that gives it.
+pub(super) fn folded(function: &Function) -> Vec<Folding> {
     let count = function.values.count();
     let mut folder =
-        Folder { function, definitions: vec![None; count], uses: vec![0; count], free: vec![false; count] };
+        Folder { function, definitions: vec![None; count], uses: vec![0; count], foldings: vec![Folding::Kept; count] };
     for value in function.blocks.iter().flat_map(|block| block.uses()) {
         folder.uses[value.index()] += 1;
     }
@@ -27,7 +35,7 @@ pub(super) fn folded(function: &Function) -> Vec<bool> {
             folder.definitions[result.index()] = is_alone.then_some((op, instruction));
         }
     }
-    folder.free
+    folder.foldings
 }
 
 impl<'a> Folder<'a> {
@@ -43,7 +51,9 @@ impl<'a> Folder<'a> {
             FMin => has(args, ONE) && args.iter().filter_map(|&it| self.only_use(it)).any(is_floor),
             _ => false,
         };
-        self.free[result.index()] = is_modifier;
+        if is_modifier {
+ self.foldings[result.index()] = Folding::Free;
+ }
         match op {
             FMin if is_modifier => self.absorb(args, &[FMax], 1),
             _ if is_modifier => true,
@@ -52,7 +62,11 @@ impl<'a> Folder<'a> {
             Or if self.is_rotation(args) => self.absorb(args, &[Shl, UShr], 2),
             // These take three operands.
             And | Or | Xor => self.absorb(args, &[And, Or, Xor], 1),
-            Add => self.absorb(args, &[Add, Sub, Mul, Shl], 1),
+            Add if self.absorb(args, &[Mul, Shl], 1) => true,
+            Add if self.absorb(args, &[Add, Sub], 1) => {
+                self.foldings[result.index()] = Folding::ThreeOperands;
+                true
+            }
             _ => false,
         }
     }
@@ -72,7 +86,7 @@ impl<'a> Folder<'a> {
     fn absorb(&mut self, args: &[Value], ops: &[Op], most: usize) -> bool {
         let fits = |arg: &&Value| self.only_use(**arg).is_some_and(|(op, _)| ops.contains(&op));
         let taken: Vec<_> = args.iter().filter(fits).take(most).collect();
-        taken.iter().for_each(|value| self.free[value.index()] = true);
+        taken.iter().for_each(|value| self.foldings[value.index()] = Folding::Free);
         !taken.is_empty()
     }
 }

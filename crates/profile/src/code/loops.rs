@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use warpscope_kernel::{Class, Edge, Function, Instruction, Kind, Op, Terminator, Value};
+use warpscope_kernel::{Class, Edge, Function, Instruction, Kernel, Kind, Op, Terminator, Value};
 
 /// Loops with a constant count are unrolled whole, up to these trips and instructions.
 const MOST_TRIPS: usize = 64;
 const MOST_INSTRUCTIONS: usize = 1024;
-/// Other counted loops with small bodies are unrolled this many times.
+/// Other small loops are unrolled this many times, if all lanes count to the same end.
 const PARTIAL_COPIES: usize = 4;
 const SMALL_BODY: usize = 64;
 
@@ -41,7 +41,8 @@ pub(super) struct Loops {
 type Definitions<'a> = Vec<Option<(usize, Option<&'a Instruction>)>>;
 
 impl Loops {
-    pub fn new(function: &Function) -> Self {
+    pub fn new(kernel: &Kernel) -> Self {
+        let function = &kernel.function;
         let mut ranges = Vec::new();
         let mut definitions: Definitions<'_> = vec![None; function.values.count()];
         for (index, block) in function.blocks.iter().enumerate() {
@@ -72,7 +73,7 @@ impl Loops {
             });
         }
         for index in (0..loops.all.len()).rev() {
-            loops.unroll(index, function, &definitions);
+            loops.unroll(index, kernel, &definitions);
         }
         loops
     }
@@ -89,7 +90,8 @@ impl Loops {
     }
 
     /// The loops inside it must have been unrolled.
-    fn unroll(&mut self, index: usize, function: &Function, definitions: &Definitions<'_>) {
+    fn unroll(&mut self, index: usize, kernel: &Kernel, definitions: &Definitions<'_>) {
+        let function = &kernel.function;
         let body = Body { function, definitions, blocks: self.all[index].blocks.clone() };
         let own = body.blocks.clone().filter(|&block| self.innermost[block] == Some(index));
         let inner = self.all.iter().filter(|other| other.parent == Some(index));
@@ -107,7 +109,9 @@ impl Loops {
             this.counters = counters;
         } else if flat && size <= SMALL_BODY {
             let counters = body.even_counters();
-            if exit.is_some_and(|exit| body.exit_is_counted(exit, &counters)) {
+            let test = exit.and_then(|exit| body.terminator(exit).condition());
+            let is_uniform = test.is_some_and(|test| !super::varies(kernel, test));
+            if is_uniform && exit.is_some_and(|exit| body.exit_is_counted(exit, &counters)) {
                 (this.copies, this.counters, this.counted_exit) = (PARTIAL_COPIES, counters, exit);
             }
         }

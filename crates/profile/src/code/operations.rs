@@ -32,7 +32,7 @@ const fn mix(float: u8, integer: u8, special: u8, double: u8) -> Mix {
 impl Mix {
     pub const ADDRESS: Self = mix(1, 0, 0, 0);
 
-    pub const SELECT: Self = mix(0, 1, 0, 0);
+    pub const INTEGER: Self = mix(0, 1, 0, 0);
 
     pub fn other(other: f64) -> Self {
         Self { other, ..Self::default() }

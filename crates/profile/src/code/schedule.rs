@@ -6,10 +6,12 @@ use warpscope_kernel::{AccessKind, Class, Function, Instruction, Kind, Site, Sto
 use super::loops::Loops;
 use super::operations::{Mix, Rates, division};
 use super::weights::Weights;
-use super::{BlockCost, Charge, Delay, Home, PrivateAccess, SiteCost, select_sides};
+use super::{BlockCost, Charge, Delay, Home, PrivateAccess, SiteCost, select_sides, varies};
 
 /// Registers allow only so many copies of a loop's body to be in flight.
 const MOST_COPIES_IN_FLIGHT: usize = 16;
+/// A larger array in registers has only constant indices after unrolling.
+const MOST_SELECTED: u32 = 4;
 /// Four loads of neighbouring words become one, which keeps shared memory busy as long as two.
 const MERGED_ISSUE: f64 = 0.25;
 const MERGED_PORTS: f64 = 0.5;
@@ -85,6 +87,9 @@ impl<'a> Scheduler<'a> {
                 delay += wait;
                 private.extend(access);
             }
+            if self.weights.has_three_operands(instruction) {
+                mix = Mix::INTEGER;
+            }
             let weight = self.weights.of(block, instruction);
             let mix = self.divide(block, instruction, weight).unwrap_or(mix.times(weight));
             let delay = if weight > 0.0 { delay } else { Delay::default() };
@@ -129,16 +134,20 @@ impl<'a> Scheduler<'a> {
             _ if self.in_memory[array.index()] => Home::Scratch,
             _ if elements == 1 => return None,
             Storage::Table(_) => Home::Table,
+            _ if elements > MOST_SELECTED => return None,
             // It is in registers, and each element is compared and selected.
             _ => {
                 let selects = f64::from(elements) * f64::from(words + 1);
-                return Some((Mix::SELECT.times(selects), Delay::cycles(f64::from(elements) * timing.arithmetic_latency_cycles), None));
+                return Some((Mix::INTEGER.times(selects), Delay::cycles(f64::from(elements) * timing.arithmetic_latency_cycles), None));
             }
         };
         let is_load = access.kind == AccessKind::Load;
-        let varies = |index: Value| self.rates.kernel.registers[index.index()].is_some_and(|it| !it.uniform);
+        // Lanes that move an index in steps, as on a stack, stay near each other.
+        let spread = places(&|index| varies(self.rates.kernel, index));
+        let is_stepped = instruction.args[1..access.first_data()].iter().all(|&it| self.weights.is_stepped(it));
+        let places = if is_stepped { spread.isqrt() } else { spread };
         let delay = Delay::cycles(if is_load { timing.l1_latency_cycles } else { 0.0 });
-        let access = PrivateAccess { site, home, is_load, words, places: places(&varies) };
+        let access = PrivateAccess { site, home, is_load, words, places };
         Some((Mix::other(words.div_ceil(4).into()), delay, Some(access)))
     }
 
@@ -148,7 +157,7 @@ impl<'a> Scheduler<'a> {
         };
         let last = instruction.args[access.first_data() - 1];
         // A wide load must be aligned, which a compiler cannot know of an index that varies by lane.
-        let is_uniform = self.rates.kernel.registers[last.index()].is_none_or(|r| r.uniform);
+        let is_uniform = !varies(self.rates.kernel, last);
         (access.class, access.kind) == (Class::Shared, AccessKind::Load)
             && is_uniform
             && memory.indices.last().is_some_and(|index| index.stride == 4)

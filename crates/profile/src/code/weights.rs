@@ -2,7 +2,7 @@
 
 use warpscope_kernel::{Function, Instruction, Kind, Op, Source, Value};
 
-use super::folding::folded;
+use super::folding::{Folding, folded};
 use super::loops::Loops;
 
 /// Sets of enclosing loops, as bits by depth.
@@ -16,13 +16,15 @@ pub(super) struct Dependence {
     carried: u64,
     /// Not a constant even after unrolling.
     unknown: bool,
+    /// Made by more than adding to the parameters of blocks.
+    mixed: bool,
 }
 
 pub(super) struct Weights<'a> {
     loops: &'a Loops,
     values: Vec<Dependence>,
     /// By value.
-    folded: Vec<bool>,
+    folded: Vec<Folding>,
 }
 
 fn bit(depth: usize) -> u64 {
@@ -39,7 +41,7 @@ impl<'a> Weights<'a> {
         let mut weights = Self { loops, values, folded: folded(function) };
         for (index, block) in function.blocks.iter().enumerate() {
             let all = loops.around(index).fold(0, |all, each| all | bit(each.depth));
-            let opaque = Dependence { differs: all, recomputed: all, carried: 0, unknown: true };
+            let opaque = Dependence { differs: all, recomputed: all, carried: 0, unknown: true, mixed: false };
             let headed = loops.around(index).next().filter(|inner| inner.blocks.start == index);
             for param in &block.params {
                 weights.values[param.index()] = match headed {
@@ -71,6 +73,7 @@ impl<'a> Weights<'a> {
                 recomputed: a.recomputed | b.recomputed,
                 carried: a.carried | b.carried,
                 unknown: a.unknown | b.unknown,
+                mixed: a.mixed | b.mixed,
             }
         })
     }
@@ -79,12 +82,12 @@ impl<'a> Weights<'a> {
         let joined = self.join(&instruction.args);
         let scales = || instruction.args[..2].iter().any(|value| self.is_literal(*value));
         match instruction.kind {
-            Kind::Site(_) => Dependence { carried: joined.carried, ..opaque },
+            Kind::Site(_) => Dependence { carried: joined.carried, mixed: true, ..opaque },
             Kind::Keep | Kind::Recall(_) | Kind::Op(Op::Add | Op::Sub) => joined,
             Kind::Op(Op::Mul | Op::MulAdd) if scales() => joined,
             Kind::Op(Op::Shl) if self.is_literal(instruction.args[1]) => joined,
             Kind::Op(_) if !joined.unknown => joined,
-            _ => Dependence { recomputed: joined.differs, unknown: true, ..joined },
+            _ => Dependence { recomputed: joined.differs, unknown: true, mixed: true, ..joined },
         }
     }
 
@@ -104,11 +107,19 @@ impl<'a> Weights<'a> {
     pub fn of(&self, block: usize, instruction: &Instruction) -> f64 {
         if matches!(instruction.kind, Kind::Site(_)) {
             1.0
-        } else if instruction.results.first().is_some_and(|value| self.folded[value.index()]) {
+        } else if instruction.results.first().is_some_and(|value| self.folded[value.index()] == Folding::Free) {
             0.0
         } else {
             self.of_values(block, &instruction.results)
         }
+    }
+
+    pub fn has_three_operands(&self, instruction: &Instruction) -> bool {
+        instruction.results.first().is_some_and(|it| self.folded[it.index()] == Folding::ThreeOperands)
+    }
+
+    pub fn is_stepped(&self, value: Value) -> bool {
+        !self.values[value.index()].mixed
     }
 
     /// Whether the values wait for the previous trip of a loop around the block.

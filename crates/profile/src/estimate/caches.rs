@@ -64,13 +64,14 @@ pub(super) fn loads(subject: &Subject, observed: &Observed) -> Loads {
                 true => flow.fetches * timing.scattered_sector_bytes,
                 false => 2.0 * flow.fetches * timing.scattered_sector_bytes,
             };
-            let memory_bytes = evicted * far_bytes
-                + first * flow.memory_bytes
-                + (1.0 - scattered) * cold * flow.partial_bytes;
+            let filled = flow.partial_sectors * f64::from(SECTOR_BYTES);
+            let memory_bytes = evicted * far_bytes + first * (flow.memory_bytes + filled);
+            // Such a sector is written again once the rest of it has come.
+            let cache_bytes = flow.cache_bytes + cold * filled * timing.cache_store_cost;
             let busy = &mut sites[site].busy;
             busy[Unit::Ports as usize] +=
                 scattered * untranslated * flow.fetches * timing.translation_cycles * timing.cycle();
-            busy[Unit::Cache as usize] += flow.cache_bytes / timing.cache_gb_per_second * 1e-9;
+            busy[Unit::Cache as usize] += cache_bytes * subject.cache_seconds_per_byte();
             busy[Unit::Memory as usize] += memory_bytes / timing.memory_gb_per_second * 1e-9;
             if *is_load || subject.kernel.facts.result_used.get(site) == Some(&true) {
                 to_cache += flow.waits;
@@ -90,16 +91,15 @@ pub(super) fn loads(subject: &Subject, observed: &Observed) -> Loads {
 
 /// Sums the flows of the traces, and scales each site's up to all its requests.
 fn uses(subject: &Subject, observed: &Observed) -> Uses {
-    let traces = &observed.footprints.traces;
     let (mut uses, mut traced) = (Uses::new(), vec![0.0; subject.ports.len()]);
-    for (trace, flows) in traces.iter().zip(l1::replay(subject, traces, observed.workgroups)) {
+    for (trace, flows) in l1::replay(subject, observed) {
         for (reach, flow) in trace.reaches.iter().zip(flows) {
             let sum = uses.entry(reach.allocation).or_default().entry(reach.site.index()).or_default();
-            sum.flow.add(&flow, trace.weight);
+            sum.flow.add(&flow, 1.0);
             sum.span = hull(sum.span.iter().chain([&reach.span]));
             sum.spans += reach.span.len() as f64;
             sum.traces += 1.0;
-            traced[reach.site.index()] += flow.sectors * trace.weight;
+            traced[reach.site.index()] += flow.sectors;
         }
     }
     for (&site, sum) in uses.values_mut().flatten() {
@@ -132,7 +132,7 @@ fn working_sets(subject: &Subject, workgroups: u64, uses: &Uses) -> WorkingSets 
     let running = ratio(places.into(), workgroups as f64).min(1.0);
     let mut sets = WorkingSets::default();
     for uses in uses.values() {
-        let wanted = uses.values().map(|it| it.flow.memory_bytes + it.flow.partial_bytes).sum();
+        let wanted = uses.values().map(|it| it.flow.memory_bytes).sum();
         let touched = span_bytes(uses.values()).min(wanted);
         let scattered = uses.values().map(|it| it.scattered * it.spans / it.traces * LINE);
         let own = scattered.fold(0.0, f64::max);

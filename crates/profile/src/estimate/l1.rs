@@ -1,15 +1,15 @@
 //! Plays the followed workgroups through the first-level cache of one multiprocessor.
 //!
 //! As many as are resident share the cache, and their subgroups take turns with one request each.
-//! So a workgroup finds what the others fetched, and loses lines to them. The followed workgroups
-//! are far apart in the dispatch, as are those that a device gives to one multiprocessor.
+//! So a workgroup finds what the others fetched, and loses lines to them.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use warpscope_memory::AllocationId;
 
 use crate::counts::sums;
+use crate::sampling::Observed;
 use crate::subject::Subject;
-use crate::watch::{LINE_SECTORS, LineUse, Port, SECTOR_BYTES, Trace};
+use crate::watch::{LINE_SECTORS, LineUse, Port, SECTOR_BYTES, Stream, Trace};
 use crate::{Memory, Operation, scatter};
 
 const SECTOR: f64 = SECTOR_BYTES as f64;
@@ -21,8 +21,6 @@ sums! {
     /// What became of the traced requests of one site to one allocation.
     Flow {
         sectors,
-        lines,
-        requests,
         /// Requests that wait for the last-level cache.
         waits,
         /// Lines that are asked of the last-level cache, and what they cost it in bytes of loads.
@@ -30,8 +28,8 @@ sums! {
         cache_bytes,
         /// What device memory would move if the last-level cache held nothing.
         memory_bytes,
-        /// The same for stores that leave part of a sector, which has to be read first.
-        partial_bytes,
+        /// Sectors of which a workgroup writes only part, so that the rest has to be read first.
+        partial_sectors,
     }
 }
 
@@ -50,24 +48,40 @@ struct Cache<'a> {
     round: u32,
 }
 
-/// The flow of each reach of each trace.
-pub(super) fn replay(subject: &Subject, traces: &[Trace], workgroups: u64) -> Vec<Vec<Flow>> {
-    let each = workgroups.div_ceil(subject.calculator.multiprocessor.count.into()).max(1);
-    let resident = each.min(subject.occupancy.resident_workgroups.into()) as usize;
-    let mut flows = Vec::new();
-    for traces in traces.chunks(each.min(traces.len().max(1) as u64) as usize) {
-        // Fewer traces than resident workgroups get only their share of the cache.
-        let wave = resident.min(traces.len());
-        let mut cache = Cache::new(subject, wave as f64 / resident as f64);
-        let mut own: Vec<_> = traces.chunks(wave).flat_map(|wave| cache.play(wave)).collect();
-        if traces.len() > wave {
-            // The first wave finds the cache empty, and stands only for other first waves.
-            let later = (each - wave as u64) as f64 / (traces.len() - wave) as f64;
-            own[..wave].iter_mut().flatten().for_each(|flow| flow.add(&flow.clone(), 1.0 / later - 1.0));
+/// Each followed workgroup's trace, with the flow of each of its reaches.
+pub(super) fn replay<'a>(subject: &Subject, observed: &'a Observed) -> Vec<(&'a Trace, Vec<Flow>)> {
+    let visits = observed.followed.visits.iter().map(|visit| traces_of(subject, observed, visit));
+    let visits: Vec<_> = visits.filter(|visit| !visit.is_empty()).collect();
+    let each = observed.workgroups.div_ceil(subject.calculator.multiprocessor.count.into());
+    let resident = each.min(subject.occupancy.resident_workgroups.into()).max(1) as usize;
+    let wave = visits.iter().map(Vec::len).max().unwrap_or(1).min(resident);
+    // Fewer traces than resident workgroups get only their share of the cache.
+    let empty = || Cache::new(subject, wave as f64 / resident as f64);
+    let (mut cache, mut flows) = (empty(), Vec::new());
+    for (nth, visit) in visits.iter().enumerate() {
+        let is_whole = visit.len() as u64 >= each;
+        if is_whole && nth > 0 {
+            cache = empty();
         }
-        flows.append(&mut own);
+        let mut own: Vec<_> = visit.chunks(wave).flat_map(|wave| cache.play(wave)).collect();
+        if !is_whole && nth == 0 {
+            // It finds the cache empty, and must not count for more than a real start does.
+            let weight = (visits.iter().map(Vec::len).sum::<usize>() as f64 / each as f64).min(1.0);
+            own.iter_mut().flatten().for_each(|flow| flow.add(&flow.clone(), weight - 1.0));
+        }
+        flows.extend(visit.iter().copied().zip(own));
     }
     flows
+}
+
+/// A trace stands for all workgroups of its batch.
+fn traces_of<'a>(subject: &Subject, observed: &'a Observed, groups: &[u64]) -> Vec<&'a Trace> {
+    let (traces, batch) = (&observed.footprints.traces, subject.kernel.geometry.groups_per_batch);
+    let trace = |&group: &u64| {
+        let before = &traces[..traces.partition_point(|trace| trace.group <= group)];
+        before.last().filter(|trace| group - trace.group < batch.into())
+    };
+    groups.iter().filter_map(trace).collect()
 }
 
 impl<'a> Cache<'a> {
@@ -78,7 +92,7 @@ impl<'a> Cache<'a> {
     }
 
     /// Runs workgroups that are resident together.
-    fn play(&mut self, wave: &[Trace]) -> Vec<Vec<Flow>> {
+    fn play(&mut self, wave: &[&Trace]) -> Vec<Vec<Flow>> {
         let mut flows: Vec<_> = wave.iter().map(|it| vec![Flow::default(); it.reaches.len()]).collect();
         for nth in 0.. {
             let mut has_ended = true;
@@ -88,8 +102,6 @@ impl<'a> Cache<'a> {
                     let Some((reach, lines)) = stream.request(nth) else { continue };
                     has_ended = false;
                     let flow = &mut flows[reach];
-                    flow.requests += 1.0;
-                    flow.lines += lines.len() as f64;
                     flow.sectors += lines.iter().map(|it| sector_count(it.sectors())).sum::<f64>();
                     let (port, allocation) = self.target(trace, reach);
                     let is_merged = |(next, others): (usize, &[LineUse])| {
@@ -100,7 +112,7 @@ impl<'a> Cache<'a> {
                     match port.operation {
                         Operation::Load => self.load((port, allocation), lines, flow),
                         Operation::Store if lines.len() <= MERGED_LINES && stream.request(nth + 1).is_some_and(is_merged) => {}
-                        _ => self.write_through(lines, flow),
+                        _ => self.write_through(port, lines, flow),
                     }
                 }
             }
@@ -123,17 +135,15 @@ impl<'a> Cache<'a> {
         for line in lines {
             let way = self.find(allocation, line.line);
             let held = if port.is_coherent { 0 } else { way.sectors };
-            let missing = line.sectors() & !held;
+            // The texture unit fetches whole granules.
+            let is_image = port.memory == Memory::Image;
+            let granules = |sectors: u8| granules(sectors, fetch_bytes);
+            let missing = if is_image { granules(line.sectors()) } else { line.sectors() } & !held;
             if missing != 0 {
                 (way.sectors, way.fetched) = (held | missing, round);
-                let granules = |sectors: u8| granules(sectors, fetch_bytes);
                 flow.fetches += 1.0;
-                flow.memory_bytes += (granules(held | missing) - granules(held)) * fetch_bytes;
-                // The texture unit asks for each part of a line by itself.
-                flow.cache_bytes += match port.memory {
-                    Memory::Image => granules(missing) * fetch_bytes,
-                    _ => (sector_count(missing) * SECTOR).max(fetch_bytes),
-                };
+                flow.memory_bytes += sector_count(granules(missing) & !granules(held)) * SECTOR;
+                flow.cache_bytes += (sector_count(missing) * SECTOR).max(fetch_bytes);
             }
             // A line that was asked for in this round has not come yet.
             waits |= way.fetched == round;
@@ -151,10 +161,16 @@ impl<'a> Cache<'a> {
         way
     }
 
-    /// Stores and atomics all go on to the last-level cache.
-    fn write_through(&self, lines: &[LineUse], flow: &mut Flow) {
+    /// Stores and atomics all go on to the last-level cache, one instruction at a time.
+    fn write_through(&self, port: Port, lines: &[LineUse], flow: &mut Flow) {
         let timing = &self.subject.timing;
-        let bytes = |line: &LineUse| (sector_count(line.sectors()) * SECTOR).max(timing.fetch_bytes);
+        let instructions = f64::from(port.instructions);
+        let bytes = |line: &LineUse| {
+            // Elements so wide that they take several instructions give each lane its own sector.
+            let lanes = line.bytes.iter().map(|&it| f64::from(it)).sum::<f64>() / f64::from(port.bytes);
+            let sectors = if port.instructions > 1 { lanes } else { sector_count(line.sectors()) };
+            (sectors * SECTOR).max(timing.fetch_bytes) * instructions
+        };
         flow.waits += 1.0;
         flow.fetches += lines.len() as f64;
         flow.cache_bytes += lines.iter().map(bytes).sum::<f64>() * timing.cache_store_cost;
@@ -169,11 +185,9 @@ impl<'a> Cache<'a> {
             loaded: u8,
         }
         let mut all = FxHashMap::<_, Written>::default();
-        let writes = |it: &&crate::watch::Reach| {
-            self.subject.ports[it.site.index()].is_some_and(|port| port.operation != Operation::Load)
-        };
-        let written: Vec<_> = trace.reaches.iter().filter(writes).map(|it| it.allocation).collect();
-        for (reach, lines) in trace.streams.iter().flat_map(|it| (0..).map_while(|nth| it.request(nth))) {
+        let targets = (0..trace.reaches.len()).map(|reach| self.target(trace, reach));
+        let written: FxHashSet<_> = targets.filter(|it| it.0.operation != Operation::Load).map(|it| it.1).collect();
+        for (reach, lines) in trace.streams.iter().flat_map(Stream::requests) {
             let (port, allocation) = self.target(trace, reach);
             for line in lines.iter().filter(|_| written.contains(&allocation)) {
                 let written = all.entry((allocation, line.line)).or_default();
@@ -193,11 +207,8 @@ impl<'a> Cache<'a> {
             let is_partial = |&sector: &usize| {
                 (1..SECTOR_BYTES as u8).contains(&bytes[sector]) && loaded >> sector & 1 == 0
             };
-            let moved = (sectors * SECTOR).max(self.subject.timing.fetch_bytes);
-            match (0..bytes.len()).filter(is_partial).count() {
-                0 => flow.memory_bytes += moved,
-                partial => flow.partial_bytes += moved + partial as f64 * SECTOR,
-            }
+            flow.memory_bytes += (sectors * SECTOR).max(self.subject.timing.fetch_bytes);
+            flow.partial_sectors += (0..bytes.len()).filter(is_partial).count() as f64;
         }
     }
 }
@@ -206,9 +217,9 @@ fn sector_count(sectors: u8) -> f64 {
     sectors.count_ones().into()
 }
 
-/// How many of a line's aligned parts of this size hold one of the sectors.
-fn granules(sectors: u8, bytes: f64) -> f64 {
+/// All sectors of the line's aligned parts of this size that hold one of these.
+fn granules(sectors: u8, bytes: f64) -> u8 {
     let size = (bytes / SECTOR) as usize;
-    let has_one = |&first: &usize| sectors >> first & ((1 << size) - 1) != 0;
-    (0..LINE_SECTORS as usize).step_by(size).filter(has_one).count() as f64
+    let parts = (0..LINE_SECTORS).step_by(size).map(|first| ((1 << size) - 1) << first & 15);
+    parts.filter(|part| part & sectors != 0).sum()
 }

@@ -60,6 +60,6 @@ fn scratch(subject: &Subject, (lanes, places): (f64, f64), is_load: bool, missin
     let cost = if is_load { missing } else { timing.cache_store_cost };
     let mut load = Bounds::default();
     load.busy[Unit::Ports as usize] = (lines * timing.line_cycles).max(1.0) * timing.cycle();
-    load.busy[Unit::Cache as usize] = bytes * cost / timing.cache_gb_per_second * 1e-9;
+    load.busy[Unit::Cache as usize] = bytes * cost * subject.cache_seconds_per_byte();
     load
 }

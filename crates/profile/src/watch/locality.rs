@@ -47,8 +47,6 @@ pub(crate) struct Reach {
 #[derive(Clone, Debug)]
 pub(crate) struct Trace {
     pub group: u64,
-    /// That of the counts which it goes with.
-    pub weight: f64,
     pub streams: Vec<Stream>,
     pub reaches: Vec<Reach>,
     reach_of: FxHashMap<(SiteId, AllocationId), u32>,
@@ -86,6 +84,10 @@ impl Stream {
         Some((reach as usize, &self.lines[start as usize..end as usize]))
     }
 
+    pub fn requests(&self) -> impl Iterator<Item = (usize, &[LineUse])> {
+        (0..).map_while(|nth| self.request(nth))
+    }
+
     /// Adds bytes to the request whose lines begin at `first`.
     fn touch(&mut self, first: usize, mut at: u32, mut left: u32) {
         while left > 0 {
@@ -103,7 +105,7 @@ impl Stream {
 impl Trace {
     pub(super) fn new(group: u64, subgroups: usize) -> Self {
         let streams = vec![Stream::default(); subgroups];
-        Self { group, weight: 1.0, streams, reaches: Vec::new(), reach_of: FxHashMap::default() }
+        Self { group, streams, reaches: Vec::new(), reach_of: FxHashMap::default() }
     }
 
     /// A request by one of the batch's subgroups.
@@ -141,7 +143,7 @@ impl Trace {
 }
 
 impl Footprints {
-    /// Lines take turns between two queues, until each has `queue_lines` of them.
+    /// So many neighbouring lines share a queue.
     pub(super) fn queue_up(
         &mut self,
         batch: &Batch,
@@ -150,8 +152,7 @@ impl Footprints {
     ) {
         let is_combined = queueing(most_alike(addresses), addresses) == 0.0;
         for lanes in addresses.chunk_by_mut(|a, b| a / SECTOR_BYTES == b / SECTOR_BYTES) {
-            let line = lanes[0] / LINE_BYTES;
-            let key = (allocation, line / 2 / queue_lines * 2 + line % 2);
+            let key = (allocation, lanes[0] / LINE_BYTES / queue_lines);
             if self.queues.len() == MOST_QUEUES && !self.queues.contains_key(&key) {
                 continue;
             }
@@ -163,9 +164,9 @@ impl Footprints {
         }
     }
 
-    /// `weight` is that of the counts which these go with. Traces stay in order of workgroup.
-    pub fn add(&mut self, other: Self, weight: f64) {
-        self.traces.extend(other.traces.into_iter().map(|trace| Trace { weight, ..trace }));
+    /// Traces stay in order of workgroup.
+    pub fn add(&mut self, other: Self) {
+        self.traces.extend(other.traces);
         self.traces.sort_by_key(|trace| trace.group);
         for (key, theirs) in other.queues {
             let mine = self.queues.entry(key).or_default();

@@ -29,6 +29,9 @@ pub(crate) struct Port {
     pub operation: Operation,
     /// See `SiteCost::port_share`.
     pub share: f64,
+    /// In a buffer: the machine instructions that it takes, and each lane's bytes.
+    pub instructions: u32,
+    pub bytes: u32,
     pub has_sampler: bool,
     /// Its loads pass the first-level cache by.
     pub is_coherent: bool,
@@ -165,24 +168,21 @@ impl Requests {
     #[inline(always)]
     fn buffer(&mut self, port: Port, event: &AccessEvent<'_>, addresses: &mut [u32]) -> Traffic {
         let (traffic, lines) = self.sectors(port, event.extents, addresses);
-        let words: u32 = event.extents.iter().map(|extent| extent.len().div_ceil(4) as u32).sum();
         // Scattered lanes take longer to look up than to pass through the banks.
         let passes = match lines == 1 || traffic.scattered > 0.0 {
             true => 1,
-            false => self.bank_passes(event.extents, addresses),
+            false => self.bank_passes(addresses),
         };
-        let moved = f64::from(words * addresses.len() as u32) / self.banks.len() as f64;
-        let cycles = (f64::from(lines) * self.timing.line_cycles).max(passes.into()).max(moved);
-        Traffic { port_cycles: cycles, ..traffic }
+        let each = (f64::from(lines) * self.timing.line_cycles).max(passes.into());
+        let moved = f64::from(port.bytes) * addresses.len() as f64 / (4 * self.banks.len()) as f64;
+        Traffic { port_cycles: (each * f64::from(port.instructions)).max(moved), ..traffic }
     }
 
-    /// The most different words in one bank, of each lane's first. Each instruction of a wide
-    /// access has the same conflicts.
+    /// The most different words in one bank, of each lane's first.
     #[inline(always)]
-    fn bank_passes(&self, extents: &[Range<u32>], addresses: &[u32]) -> u32 {
-        let instructions = extents.iter().map(|it| it.len().div_ceil(4 * WIDEST_WORDS as usize));
+    fn bank_passes(&self, addresses: &[u32]) -> u32 {
         let passes = |lanes| narrow::words(lanes, 0, self.banks.len() as u32).passes;
-        addresses.chunks(narrow::LANES).map(passes).sum::<u32>() * instructions.sum::<usize>() as u32
+        addresses.chunks(narrow::LANES).map(passes).sum()
     }
 
     /// Texels that are read or written with no sampler.
