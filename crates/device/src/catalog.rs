@@ -9,8 +9,10 @@ macro_rules! models {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../models/", $name, ".toml")))),*] };
 }
 
-const MODELS: [(&str, &str); 17] = models![
-    "h200", "h100", "sm_75", "sm_80", "sm_86", "sm_89", "sm_90", "sm_120", "gcn", "rdna2", "rdna3",
+#[rustfmt::skip]
+const MODELS: [(&str, &str); 21] = models![
+    "h200", "h100", "sm_75", "sm_80", "sm_86", "sm_89", "sm_90", "sm_120",
+    "gcn", "rdna2", "rdna2-wave64", "rdna3", "rdna3-wave64", "rdna4", "rdna4-wave64",
     "xe", "m1", "opengl", "vulkan", "webgpu", "direct3d"
 ];
 
@@ -22,7 +24,7 @@ pub(crate) fn source(name: &str) -> Option<&'static str> {
 pub(crate) fn unknown(name: &str) -> Error {
     let lower = name.to_lowercase();
     let likeness = |known: &str| {
-        if lower.contains(known) { 1.0 } else { strsim::jaro_winkler(&lower, known) }
+        if lower.contains(known) { known.len() as f64 } else { strsim::jaro_winkler(&lower, known) }
     };
     let nearest = MODELS.iter().map(|(known, _)| (likeness(known), *known));
     let nearest = nearest.max_by(|a, b| a.0.total_cmp(&b.0)).filter(|(score, _)| *score > 0.75);

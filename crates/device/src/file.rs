@@ -110,6 +110,12 @@ fn validate(device: &Device) -> Result<(), String> {
     if extents.chain([&limits.workgroup_invocations]).any(|&limit| limit == 0) {
         return Err("a limit on workgroups is 0".to_owned());
     }
+    let is_family = |name: &&String| {
+        !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    };
+    if let Some(name) = device.radv_families.iter().find(|name| !is_family(name)) {
+        return Err(format!("`radv_families` has {name:?}, which is not a name like `navi31`"));
+    }
     if let Some(unit) = &device.multiprocessor {
         for (key, value, most) in [
             ("count", unit.count, 4096),
@@ -126,6 +132,12 @@ fn validate(device: &Device) -> Result<(), String> {
         }
         if !unit.subgroup_size.is_power_of_two() || !unit.shared_banks.is_power_of_two() {
             return Err("`subgroup_size` and `shared_banks` must be powers of two".to_owned());
+        }
+        for size in unit.subgroup_sizes.into_iter().flatten() {
+            within("multiprocessor.subgroup_sizes", size.into(), 1.0, 128.0)?;
+        }
+        if let Some(scalars) = unit.scalar_registers {
+            within("multiprocessor.scalar_registers.granule", scalars.granule.into(), 1.0, 4096.0)?;
         }
         for shared in device.queues.values().chain([&unit.shared]) {
             within("granule", shared.granule.into(), 1.0, 65536.0)?;

@@ -7,7 +7,9 @@ mod catalog;
 mod file;
 mod model;
 mod occupancy;
+mod statistics;
 
 pub use file::Error;
 pub use model::*;
 pub use occupancy::*;
+pub use statistics::Statistics;

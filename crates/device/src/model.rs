@@ -16,6 +16,9 @@ pub struct Device {
     pub evidence: Evidence,
     /// Where the numbers come from.
     pub sources: Vec<String>,
+    /// The names that versions of Mesa's RADV have for the chip, as in `RADV_FORCE_FAMILY`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub radv_families: Vec<String>,
     pub limits: Limits,
     /// Absent in the models that only state what an API guarantees.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -70,8 +73,14 @@ pub struct Multiprocessor {
     /// How many the device has.
     pub count: u32,
     pub subgroup_size: u32,
+    /// The sizes that a shader may choose between, where there are two.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subgroup_sizes: Option<[u32; 2]>,
     pub max_subgroups: u32,
     pub max_workgroups: u32,
+    /// `max_workgroups` counts barriers, and a workgroup of one subgroup needs none.
+    #[serde(default)]
+    pub workgroups_are_barriers: bool,
     /// Equal parts, each with its share of the registers. A subgroup lives in one of them.
     pub partitions: u32,
     /// 32-bit registers in all partitions together.
@@ -80,8 +89,35 @@ pub struct Multiprocessor {
     pub register_granule: u32,
     /// The most that one invocation can have.
     pub max_registers: u32,
+    /// Whose habits the estimate of registers follows.
+    #[serde(default)]
+    pub compiler: Compiler,
+    /// Absent where they never run out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scalar_registers: Option<ScalarRegisters>,
     pub shared_banks: u32,
     pub shared: SharedMemory,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Compiler {
+    #[default]
+    Nvidia,
+    /// ACO is the compiler of Mesa's RADV.
+    AcoGcn,
+    AcoRdna,
+    AcoRdna4,
+}
+
+/// Registers that hold one value for a whole subgroup.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ScalarRegisters {
+    /// In all partitions together.
+    pub count: u32,
+    /// A subgroup's are rounded up to a multiple of this.
+    pub granule: u32,
 }
 
 /// How a multiprocessor hands out its shared memory.
@@ -161,6 +197,18 @@ impl Device {
     /// A multiprocessor's shared memory as dispatches on `queue` find it.
     pub fn shared_memory(&self, queue: Queue) -> Option<SharedMemory> {
         Some(*self.queues.get(&queue).unwrap_or(&self.multiprocessor.as_ref()?.shared))
+    }
+}
+
+impl Multiprocessor {
+    /// As it is for subgroups of `size`, if it offers that size. It has as many places for them,
+    /// and hands out registers in blocks of as many bytes.
+    pub fn with_subgroup_size(self, size: u32) -> Self {
+        if !self.subgroup_sizes.is_some_and(|sizes| sizes.contains(&size)) {
+            return self;
+        }
+        let register_granule = (self.register_granule * self.subgroup_size / size).max(1);
+        Self { subgroup_size: size, register_granule, ..self }
     }
 }
 

@@ -3,11 +3,13 @@
 use crate::{Device, Limits, Multiprocessor, Queue, SharedMemory};
 
 /// What one workgroup asks of a multiprocessor.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Footprint {
     pub invocations: u32,
     /// 32-bit registers per invocation.
     pub registers: u32,
+    /// Per subgroup; 0 where that is not known.
+    pub scalar_registers: u32,
     pub shared_bytes: u64,
 }
 
@@ -20,6 +22,7 @@ pub enum Limiter {
     Workgroups,
     Registers,
     SharedMemory,
+    ScalarRegisters,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,7 +34,7 @@ pub struct Occupancy {
     pub fraction: f64,
     pub limiter: Limiter,
     /// How many workgroups each resource would allow by itself; `None` where none is used.
-    pub allowed: [(Limiter, Option<u32>); 4],
+    pub allowed: [(Limiter, Option<u32>); 5],
 }
 
 /// The amount of a resource at which the number of resident workgroups changes.
@@ -64,6 +67,7 @@ impl Limiter {
             Self::Workgroups => "workgroups",
             Self::Registers => "registers",
             Self::SharedMemory => "shared-memory",
+            Self::ScalarRegisters => "scalar-registers",
         }
     }
 }
@@ -95,20 +99,46 @@ impl Calculator {
         let unit = &self.multiprocessor;
         let subgroups = self.subgroups(footprint.invocations);
         let too_large = footprint.invocations > self.limits.workgroup_invocations;
+        let whole = |room: Option<u32>| room.map(|room| room / subgroups);
         let allowed = [
             (Limiter::Subgroups, Some(if too_large { 0 } else { unit.max_subgroups / subgroups })),
-            (Limiter::Workgroups, Some(unit.max_workgroups)),
-            (Limiter::Registers, self.subgroups_by_registers(footprint).map(|n| n / subgroups)),
+            (Limiter::Workgroups, self.takes_a_place(footprint).then_some(unit.max_workgroups)),
+            (Limiter::Registers, whole(self.subgroups_by_registers(footprint))),
             (Limiter::SharedMemory, self.workgroups_by_shared(footprint.shared_bytes)),
+            (Limiter::ScalarRegisters, whole(self.subgroups_by_scalars(footprint))),
         ];
         // On a tie the first wins: freeing a later resource alone would gain nothing.
         let (limiter, resident_workgroups) = (allowed.iter())
             .map(|&(limiter, most)| (limiter, most.unwrap_or(u32::MAX)))
             .min_by_key(|&(_, most)| most)
-            .expect("there are four resources");
+            .expect("there are five resources");
         let resident_subgroups = resident_workgroups * subgroups;
         let fraction = f64::from(resident_subgroups) / f64::from(unit.max_subgroups);
         Occupancy { resident_workgroups, resident_subgroups, fraction, limiter, allowed }
+    }
+
+    /// The most subgroups for which one partition has room, which RADV reports as "Subgroups per
+    /// SIMD". Fewer are resident where they do not make whole workgroups, or barriers run out.
+    pub fn subgroups_per_partition(&self, footprint: Footprint) -> u32 {
+        let unit = &self.multiprocessor;
+        let subgroups = u64::from(self.subgroups(footprint.invocations));
+        let bytes_each = self.shared_allocation(footprint.shared_bytes) / subgroups;
+        let bytes = u64::from(self.shared.bytes / unit.partitions);
+        let by_shared = (bytes_each > 0).then(|| bytes.div_ceil(bytes_each) as u32);
+        let by_registers =
+            [self.subgroups_by_registers(footprint), self.subgroups_by_scalars(footprint)];
+        let room = by_registers.into_iter().flatten().fold(unit.max_subgroups, u32::min);
+        (room / unit.partitions).min(by_shared.unwrap_or(u32::MAX))
+    }
+
+    /// The rules for subgroups of `size`, if the device offers that size.
+    pub fn with_subgroup_size(self, size: u32) -> Self {
+        Self { multiprocessor: self.multiprocessor.with_subgroup_size(size), ..self }
+    }
+
+    /// Whether a workgroup counts against `max_workgroups`.
+    pub fn takes_a_place(&self, footprint: Footprint) -> bool {
+        !self.multiprocessor.workgroups_are_barriers || self.subgroups(footprint.invocations) > 1
     }
 
     /// The subgroups of a workgroup, the last of which may be partly filled.
@@ -126,7 +156,7 @@ impl Calculator {
     /// The most registers with which a workgroup still launches. A compiler spills the rest.
     pub fn register_budget(&self, invocations: u32) -> u32 {
         let fits = |&registers: &u32| {
-            let footprint = Footprint { invocations, registers, shared_bytes: 0 };
+            let footprint = Footprint { invocations, registers, ..Footprint::default() };
             self.subgroups_by_registers(footprint) >= Some(self.subgroups(invocations))
         };
         (1..=self.multiprocessor.max_registers).rev().find(fits).unwrap_or(1)
@@ -173,6 +203,14 @@ impl Calculator {
         }
         let each = footprint.registers.next_multiple_of(unit.register_granule) * unit.subgroup_size;
         Some((unit.registers / unit.partitions).checked_div(each)? * unit.partitions)
+    }
+
+    fn subgroups_by_scalars(&self, footprint: Footprint) -> Option<u32> {
+        let unit = &self.multiprocessor;
+        let scalars = unit.scalar_registers?;
+        let granules = scalars.count / unit.partitions / scalars.granule;
+        let each = footprint.scalar_registers.div_ceil(scalars.granule);
+        Some(granules.checked_div(each)? * unit.partitions)
     }
 
     fn workgroups_by_shared(&self, bytes: u64) -> Option<u32> {

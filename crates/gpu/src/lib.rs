@@ -18,8 +18,10 @@ mod pipeline;
 mod plan;
 mod portable;
 pub mod probe;
+pub mod radv;
 mod record;
 mod session;
+mod statistics;
 
 pub use device::{Gpu, Info, Selection};
 pub use error::{Error, Result};

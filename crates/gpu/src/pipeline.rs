@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use ash::vk;
+use serde::{Deserialize, Serialize};
 use warpscope_commands::{Dispatch, Groups};
 use warpscope_device::Limit;
 use warpscope_memory::Dimension;
@@ -18,6 +19,27 @@ pub(crate) struct Pipeline {
     pub layout: vk::PipelineLayout,
     pub set_layout: vk::DescriptorSetLayout,
     pub registers: Option<u32>,
+}
+
+/// All that a driver needs to compile a dispatch's shader. It can be sent to another process.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct PipelineSource {
+    words: Vec<u32>,
+    entry: String,
+    /// Of the one set. A resource's binding is its index in the reflection.
+    bindings: Vec<Binding>,
+    pushed_bytes: u32,
+    subgroup_size: Option<u32>,
+    is_robust: bool,
+    has_base_group: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Binding {
+    index: u32,
+    /// A `VkDescriptorType`.
+    kind: i32,
+    count: u32,
 }
 
 /// `None` for what travels as push constants.
@@ -79,17 +101,43 @@ fn check_features(gpu: &Gpu, words: &[u32]) -> Result<()> {
     Ok(())
 }
 
+impl PipelineSource {
+    pub fn new(dispatch: &Dispatch, uniforms: &Uniforms) -> Result<Self> {
+        let shader = &dispatch.shader;
+        let resources = (0..).zip(&shader.reflection.resources).zip(&dispatch.bindings);
+        let bindings = resources.filter(|((_, resource), _)| resource.used).filter_map(
+            |((index, resource), bound)| {
+                let count = resource.count.unwrap_or(bound.len() as u32);
+                Some(Binding { index, kind: descriptor_type(&resource.kind)?.as_raw(), count })
+            },
+        );
+        Ok(Self {
+            words: portable::translate(shader, uniforms)?,
+            entry: shader.entry.clone(),
+            bindings: bindings.collect(),
+            pushed_bytes: uniforms.pushed.len() as u32,
+            subgroup_size: dispatch.subgroup_size,
+            // WGSL promises that an overrun does no harm, and was compiled without its own guards.
+            is_robust: dispatch.robust || shader.dialect.needs_robust_access(),
+            has_base_group: dispatch.base_group != [0; 3],
+        })
+    }
+}
+
 impl Pipeline {
     pub fn new(session: &mut Session, dispatch: &Dispatch, uniforms: &Uniforms) -> Result<Self> {
-        let (gpu, shader) = (session.gpu, &dispatch.shader);
-        let words = portable::translate(shader, uniforms)?;
-        check_features(gpu, &words)?;
-        let (set_layout, layout) = layouts(session, dispatch, uniforms.pushed.len() as u32)?;
-        let entry = std::ffi::CString::new(shader.entry.as_str()).unwrap_or_default();
+        Self::compile(session, &PipelineSource::new(dispatch, uniforms)?)
+    }
+
+    pub fn compile(session: &mut Session, source: &PipelineSource) -> Result<Self> {
+        let (gpu, words) = (session.gpu, &source.words);
+        check_features(gpu, words)?;
+        let (set_layout, layout) = layouts(session, source)?;
+        let entry = std::ffi::CString::new(source.entry.as_str()).unwrap_or_default();
         // SAFETY: the words are a whole module.
         let module = unsafe {
             gpu.device
-                .create_shader_module(&vk::ShaderModuleCreateInfo::default().code(&words), None)
+                .create_shader_module(&vk::ShaderModuleCreateInfo::default().code(words), None)
         }?;
         let module = session.own(module, ash::Device::destroy_shader_module);
         let mut stage = vk::PipelineShaderStageCreateInfo::default()
@@ -97,7 +145,7 @@ impl Pipeline {
             .module(module)
             .name(&entry);
         let mut required = vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo::default();
-        match dispatch.subgroup_size {
+        match source.subgroup_size {
             Some(size)
                 if gpu.features.subgroup_size_control && gpu.subgroup_sizes.contains(&size) =>
             {
@@ -113,15 +161,14 @@ impl Pipeline {
         if gpu.features.statistics {
             info.flags |= vk::PipelineCreateFlags::CAPTURE_STATISTICS_KHR;
         }
-        if dispatch.base_group != [0; 3] {
+        if source.has_base_group {
             info.flags |= vk::PipelineCreateFlags::DISPATCH_BASE;
         }
         let guarded = vk::PipelineRobustnessBufferBehaviorEXT::ROBUST_BUFFER_ACCESS;
         let mut robust = vk::PipelineRobustnessCreateInfoEXT::default()
             .storage_buffers(guarded)
             .uniform_buffers(guarded);
-        // WGSL promises that an overrun does no harm, and was compiled without its own guards.
-        if gpu.features.robustness && (dispatch.robust || shader.dialect.needs_robust_access()) {
+        if gpu.features.robustness && source.is_robust {
             info = info.push_next(&mut robust);
         }
         // SAFETY: the layout declares every resource that the entry point uses.
@@ -130,27 +177,21 @@ impl Pipeline {
         };
         let handle =
             session.own(created.map_err(|(_, why)| why)?[0], ash::Device::destroy_pipeline);
-        Ok(Self { handle, layout, set_layout, registers: registers(gpu, handle) })
+        let registers = gpu.statistics_of(handle).registers();
+        Ok(Self { handle, layout, set_layout, registers })
     }
 }
 
-/// One set, in which a resource's binding is its index in the reflection.
 fn layouts(
     session: &mut Session,
-    dispatch: &Dispatch,
-    pushed: u32,
+    source: &PipelineSource,
 ) -> Result<(vk::DescriptorSetLayout, vk::PipelineLayout)> {
-    let (gpu, compute) = (session.gpu, vk::ShaderStageFlags::COMPUTE);
-    let resources = (0..).zip(&dispatch.shader.reflection.resources).zip(&dispatch.bindings);
-    let bindings: Vec<_> = resources
-        .filter(|((_, resource), _)| resource.used)
-        .filter_map(|((index, resource), bound)| {
-            let binding =
-                vk::DescriptorSetLayoutBinding::default().binding(index).stage_flags(compute);
-            let count = resource.count.unwrap_or(bound.len() as u32);
-            Some(binding.descriptor_type(descriptor_type(&resource.kind)?).descriptor_count(count))
-        })
-        .collect();
+    let (gpu, compute, pushed) = (session.gpu, vk::ShaderStageFlags::COMPUTE, source.pushed_bytes);
+    let describe = |&Binding { index, kind, count }: &Binding| {
+        let binding = vk::DescriptorSetLayoutBinding::default().binding(index).stage_flags(compute);
+        binding.descriptor_type(vk::DescriptorType::from_raw(kind)).descriptor_count(count)
+    };
+    let bindings: Vec<_> = source.bindings.iter().map(describe).collect();
     if pushed > gpu.limits.max_push_constants_size {
         return Err(gpu.lacks(format!("{pushed} bytes of push constants")));
     }
@@ -173,23 +214,4 @@ fn layouts(
             ),
         ))
     }
-}
-
-/// The registers of each invocation, under the names that NVIDIA's and AMD's drivers give them.
-fn registers(gpu: &Gpu, pipeline: vk::Pipeline) -> Option<u32> {
-    if !gpu.features.statistics {
-        return None;
-    }
-    let functions =
-        ash::khr::pipeline_executable_properties::Device::new(gpu.instance, &gpu.device);
-    let info = vk::PipelineExecutableInfoKHR::default().pipeline(pipeline);
-    // SAFETY: the pipeline captured its statistics.
-    let statistics = unsafe { functions.get_pipeline_executable_statistics(&info) }.ok()?;
-    let found = statistics.iter().find(|statistic| {
-        let name = statistic.name_as_c_str().unwrap_or_default();
-        statistic.format == vk::PipelineExecutableStatisticFormatKHR::UINT64
-            && [c"Register Count", c"VGPRs", c"numUsedVgprs", c"Number of GPRs"].contains(&name)
-    });
-    // SAFETY: the format says which field holds the value.
-    Some(unsafe { found?.value.u64 } as u32)
 }

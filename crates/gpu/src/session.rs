@@ -31,12 +31,17 @@ pub(crate) struct Staging {
 }
 
 impl<'a> Session<'a> {
+    /// For objects that are never submitted. A device that only compiles has no fences.
+    pub fn without_queue(gpu: &'a Gpu) -> Self {
+        let (pool, fence) = Default::default();
+        Self { gpu, pool, fence, destructors: Vec::new() }
+    }
+
     pub fn new(gpu: &'a Gpu) -> Result<Self> {
         if gpu.is_stuck.get() {
             return Err(Error::Lost);
         }
-        let (pool, fence) = Default::default();
-        let mut session = Self { gpu, pool, fence, destructors: Vec::new() };
+        let mut session = Self::without_queue(gpu);
         let info = vk::CommandPoolCreateInfo::default().queue_family_index(gpu.family);
         // SAFETY: see the crate's safety argument.
         unsafe {

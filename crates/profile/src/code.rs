@@ -6,7 +6,7 @@
 
 mod loops;
 mod operations;
-mod registers;
+pub(crate) mod registers;
 mod schedule;
 mod weights;
 
@@ -69,7 +69,6 @@ pub(crate) struct SiteCost {
 pub(crate) struct Code {
     pub blocks: Vec<BlockCost>,
     pub sites: Vec<SiteCost>,
-    pub registers: u32,
 }
 
 impl Code {
@@ -79,11 +78,7 @@ impl Code {
         let weights = Weights::new(function, &loops);
         let rates = Rates::new(kernel, unit, timing);
         let site = SiteCost { delay_after: Delay::default(), port_share: 1.0 };
-        let mut code = Self {
-            blocks: Vec::new(),
-            sites: vec![site; function.sites.len()],
-            registers: registers::estimate(kernel, &loops),
-        };
+        let mut code = Self { blocks: Vec::new(), sites: vec![site; function.sites.len()] };
         let mut scheduler = schedule::Scheduler::new(function, &loops, &weights, &rates);
         for block in 0..function.blocks.len() {
             let mut cost = scheduler.block(block, &mut code.sites);

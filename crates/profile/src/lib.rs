@@ -5,6 +5,7 @@
 //! into demands on a device, and `timeline` plays those through its multiprocessors.
 
 mod advice;
+mod allocation;
 mod code;
 mod commands;
 mod cost;
@@ -21,12 +22,15 @@ mod timeline;
 mod warps;
 mod watch;
 
+pub use allocation::{Allocation, DriverCompiler, RegisterChoice, RegisterSource, allocate};
+pub use code::registers::Spills;
 pub use predict::predict;
 pub use profiler::{Error, Options, Profiled, profile};
 pub use results::*;
 pub use sampling::Sampling;
 pub use timeline::{Activity, ActivityKind, Picture, Timeline, WorkgroupSpan};
 pub use warps::SubgroupMap;
+pub use warpscope_kernel::Error as KernelError;
 
 /// A fixed shuffle of the integers that leaves 0 in place: SplitMix64's finaliser.
 fn scatter(mut bits: u64) -> u64 {

@@ -6,6 +6,7 @@ use warpscope_engine::Ran;
 use warpscope_kernel::Batching;
 use warpscope_queue::{DispatchRun, PrintFilter, Queue, Settings};
 
+use crate::RegisterChoice;
 use crate::estimate::estimate;
 use crate::sampling::glimpse;
 use crate::subject::Subject;
@@ -24,7 +25,8 @@ pub fn predict(run: &DispatchRun<'_>, device: &Device, steps_per_batch: f64) -> 
     let mut queue = Queue::with_programs(settings, Batching::WholeSubgroups, run.programs.clone());
     let mut seconds = None;
     let predicted = queue.execute(&step, |run| {
-        let subject = Subject::new(&run.dispatch.shader, run.program.kernel(), model, None);
+        let subject =
+            Subject::new(run.dispatch, run.program.kernel(), model, &RegisterChoice::Estimate);
         if subject.occupancy.resident_workgroups > 0 {
             let observed = glimpse(run, &subject);
             // A workgroup's batches go in step only if a barrier makes them.

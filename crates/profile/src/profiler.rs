@@ -11,6 +11,7 @@ use warpscope_kernel::Batching;
 use warpscope_memory::AllocationId;
 use warpscope_queue::{DispatchRun, Finished, Halt, Programs, Settings};
 
+use crate::allocation::RegisterChoice;
 use crate::commands::{self, Uses};
 use crate::estimate::estimate;
 use crate::sampling::observe;
@@ -24,8 +25,7 @@ pub struct Options {
     pub settings: Settings,
     pub device: Device,
     pub queue: Queue,
-    /// Per invocation, in place of the estimate.
-    pub registers: Option<u32>,
+    pub registers: RegisterChoice,
     pub sampling: Sampling,
     /// Whether to keep what each multiprocessor held over time.
     pub picture: bool,
@@ -116,7 +116,9 @@ impl<'a> Profiler<'a> {
         };
         self.subjects.iter().position(is_same).unwrap_or_else(|| {
             let device = (self.calculator, self.timing);
-            self.subjects.push(Subject::new(shader, kernel, device, self.options.registers));
+            let subject = Subject::new(run.dispatch, kernel, device, &self.options.registers);
+            self.remarks.extend(subject.allocation.remark(&shader.name));
+            self.subjects.push(subject);
             self.subjects.len() - 1
         })
     }
@@ -185,7 +187,7 @@ impl<'a> Profiler<'a> {
             shader: subject.shader.clone(),
             map: subject.map(),
             footprint: subject.footprint,
-            registers_estimated: self.options.registers.is_none(),
+            allocation: subject.allocation.clone(),
             occupancy: subject.occupancy,
             dispatches: total.dispatches,
             seconds: total.seconds,
@@ -205,7 +207,8 @@ impl<'a> Profiler<'a> {
 }
 
 fn cannot_launch(subject: &Subject, device: &Device) -> Incomplete {
-    let warpscope_device::Footprint { invocations, registers, shared_bytes } = subject.footprint;
+    let warpscope_device::Footprint { invocations, registers, shared_bytes, .. } =
+        subject.footprint;
     Incomplete {
         message: format!(
             "`{}` was not profiled: its workgroups do not fit on `{}`",

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use warpscope_device::{Calculator, Device, Footprint, Occupancy, Queue};
 use warpscope_shader::{Location, Shader};
 
-use crate::{SubgroupMap, Timeline};
+use crate::{Allocation, SubgroupMap, Timeline};
 
 #[derive(Clone, Debug)]
 pub struct Profile {
@@ -41,8 +41,7 @@ pub struct ShaderProfile {
     pub shader: Arc<Shader>,
     pub map: SubgroupMap,
     pub footprint: Footprint,
-    /// False where the user gave the register count.
-    pub registers_estimated: bool,
+    pub allocation: Allocation,
     pub occupancy: Occupancy,
     pub dispatches: u64,
     /// The sum of its dispatches' times, as if none overlapped.

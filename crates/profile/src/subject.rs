@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use warpscope_commands::Dispatch;
 use warpscope_device::{Calculator, Footprint, Occupancy, Timing};
 use warpscope_kernel::{AccessKind, Class, Kernel, Site};
 use warpscope_shader::Shader;
@@ -9,7 +10,7 @@ use warpscope_shader::Shader;
 use crate::code::{Code, SiteCost};
 use crate::lines::LineTable;
 use crate::watch::Port;
-use crate::{Memory, Operation, SubgroupMap};
+use crate::{Allocation, Memory, Operation, RegisterChoice, SubgroupMap};
 
 pub(crate) struct Subject {
     pub shader: Arc<Shader>,
@@ -20,25 +21,22 @@ pub(crate) struct Subject {
     /// By site. Private memory and uniforms have none.
     pub ports: Vec<Option<Port>>,
     pub lines: LineTable,
+    pub allocation: Allocation,
     pub footprint: Footprint,
     pub occupancy: Occupancy,
 }
 
 impl Subject {
     pub fn new(
-        shader: &Arc<Shader>,
+        dispatch: &Dispatch,
         kernel: &Arc<Kernel>,
         (calculator, timing): (Calculator, Timing),
-        registers: Option<u32>,
+        registers: &RegisterChoice,
     ) -> Self {
+        let shader = &dispatch.shader;
+        let allocation = Allocation::new(dispatch, kernel, calculator, registers);
+        let Allocation { calculator, footprint, .. } = allocation;
         let code = Code::new(kernel, &calculator.multiprocessor, &timing);
-        let invocations = kernel.geometry.invocations;
-        let estimate = code.registers.min(calculator.register_budget(invocations));
-        let footprint = Footprint {
-            invocations,
-            registers: registers.unwrap_or(estimate),
-            shared_bytes: kernel.function.shared_bytes.into(),
-        };
         Self {
             shader: shader.clone(),
             kernel: kernel.clone(),
@@ -47,6 +45,7 @@ impl Subject {
             ports: kernel.function.sites.iter().zip(&code.sites).map(port).collect(),
             lines: LineTable::new(shader, &kernel.function, &code),
             code,
+            allocation,
             footprint,
             occupancy: calculator.occupancy(footprint),
         }

@@ -14,7 +14,7 @@ pub use devices::{device_text, devices_text};
 pub use html::html;
 pub use json::{JsonProfile, json};
 pub use line_notes::{LineNote, line_notes};
-pub use occupancy::{JsonOccupancy, occupancy_text};
+pub use occupancy::{JsonAllocation, JsonOccupancy, allocation_text, occupancy_text};
 pub use text::text;
 pub use trace::trace;
 pub use units::time;

@@ -5,7 +5,7 @@ fn calculator(device: &str, queue: Queue) -> Calculator {
 }
 
 fn footprint(invocations: u32, registers: u32, shared_bytes: u64) -> Footprint {
-    Footprint { invocations, registers, shared_bytes }
+    Footprint { invocations, registers, shared_bytes, scalar_registers: 0 }
 }
 
 /// Holds each row against the calculator that its first column names, and counts the rows.

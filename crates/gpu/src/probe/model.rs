@@ -9,7 +9,9 @@ use crate::Info;
 pub fn nearest_model(info: &Info) -> Device {
     let likeness = |model: &&Device| {
         let size = model.multiprocessor.map(|unit| unit.subgroup_size);
-        let is_named = info.name.to_lowercase().split_whitespace().any(|word| word == model.name);
+        let is_own =
+            |word: &str| word == model.name || model.radv_families.iter().any(|it| it == word);
+        let is_named = info.name.to_lowercase().split([' ', '(', ')']).any(is_own);
         (is_named, model.vendor == info.vendor, size == Some(info.subgroup_size))
     };
     let models = Device::built_in().filter(|model| model.timing.is_some());

@@ -104,7 +104,7 @@ pub fn html(title: &str, report: &Report, profile: Option<&Profile>) -> String {
         profile: profile.map(|profile| PageProfile {
             summary: summary(profile),
             model: model(&profile.device, profile.queue),
-            shaders: each(&profile.shaders, |each| shader(profile, each)),
+            shaders: each(&profile.shaders, shader),
             dispatches: each(&profile.dispatches, |dispatch| dispatch.shader),
             picture: profile.timeline.picture.as_ref().map(picture),
         }),
@@ -123,20 +123,20 @@ fn resource(picture: &warpscope_findings::Picture) -> PageResource<'_> {
     PageResource { name, size, range, width, colours: colours.collect(), marks, counts }
 }
 
-fn shader<'a>(profile: &Profile, shader: &'a ShaderProfile) -> PageShader<'a> {
+fn shader(shader: &ShaderProfile) -> PageShader<'_> {
     let (lines, footprint) = (&shader.work.lines, shader.footprint);
     let files = shader.shader.sources.files.iter();
     let hex = |words: &[u64]| words.iter().rev().map(|word| format!("{word:016x}")).collect();
     PageShader {
-        work: work(profile, shader, &shader.work),
+        work: work(shader, &shader.work),
         seconds: shader.seconds,
         bound_by: shader.work.bottleneck().description(),
-        residency: headline(&profile.calculator, footprint),
-        cliff: nearest_cliff(&profile.calculator, footprint),
+        residency: headline(&shader.allocation.calculator, footprint),
+        cliff: nearest_cliff(&shader.allocation.calculator, footprint),
         files: files.filter_map(|file| Some((file.path.as_str(), file.text.as_deref()?))).collect(),
         remarks: each(lines, remarks),
         example_lanes: each(lines, |line| hex(&line.example_lanes)),
-        curves: curves(&profile.calculator, footprint),
+        curves: curves(&shader.allocation.calculator, footprint),
     }
 }
 

@@ -6,7 +6,7 @@ use warpscope_profile::{
     Work,
 };
 
-use super::occupancy::JsonOccupancy;
+use super::occupancy::JsonAllocation;
 use crate::json::each;
 use crate::{JsonLocation, JsonReport, Report};
 
@@ -47,8 +47,7 @@ pub(super) struct JsonWork<'a> {
     workgroup_size: [u32; 3],
     subgroup_size: u32,
     #[serde(flatten)]
-    occupancy: JsonOccupancy,
-    registers_estimated: bool,
+    allocation: JsonAllocation<'a>,
     workgroups: u64,
     workgroups_run: u64,
     sampled: bool,
@@ -146,7 +145,7 @@ pub fn json<'a>(report: &'a Report, profile: &'a Profile) -> JsonProfile<'a> {
         groups: dispatch.groups,
         start_seconds: dispatch.start_seconds,
         end_seconds: dispatch.end_seconds,
-        work: work(profile, &profile.shaders[dispatch.shader], &dispatch.work),
+        work: work(&profile.shaders[dispatch.shader], &dispatch.work),
     };
     let dispatches = each(&profile.dispatches, dispatch);
     JsonProfile { report: report.json(), summary: summary(profile), dispatches }
@@ -164,17 +163,12 @@ pub(super) fn summary(profile: &Profile) -> Summary<'_> {
     }
 }
 
-pub(super) fn work<'a>(
-    profile: &Profile,
-    shader: &'a ShaderProfile,
-    work: &'a Work,
-) -> JsonWork<'a> {
+pub(super) fn work<'a>(shader: &'a ShaderProfile, work: &'a Work) -> JsonWork<'a> {
     JsonWork {
         shader: &shader.shader.name,
         workgroup_size: shader.map.workgroup_size,
         subgroup_size: shader.map.subgroup_size,
-        occupancy: JsonOccupancy::new(&profile.calculator, shader.footprint),
-        registers_estimated: shader.registers_estimated,
+        allocation: JsonAllocation::new(&shader.allocation),
         workgroups: work.workgroups,
         workgroups_run: work.workgroups_run,
         sampled: work.sampled(),

@@ -6,7 +6,7 @@ use annotate_snippets::{Group, Level};
 use warpscope_profile::{ActivityKind, Advice, Line, Profile, ShaderProfile};
 
 use super::json::kind_name;
-use super::occupancy::{headline, model, nearest_cliff};
+use super::occupancy::{headline, model, nearest_cliff, registers};
 use super::units::{mean, percent, shape, table, time};
 use crate::text::{counted, help, place, printable, render};
 
@@ -26,7 +26,7 @@ pub fn text(profile: &Profile, all_lines: bool, colour: bool) -> String {
         text += "nothing stands out as worth fixing\n\n";
     }
     for shader in &profile.shaders {
-        text += &printable(&shader_text(profile, shader, all_lines));
+        text += &printable(&shader_text(shader, all_lines));
     }
     if profile.timeline.activities.len() > 1 {
         text += &printable(&timeline(profile));
@@ -48,7 +48,7 @@ fn advice_group<'a>(profile: &Profile, rank: usize, advice: &'a Advice) -> Group
         .element(Level::NOTE.message(saving))
 }
 
-fn shader_text(profile: &Profile, shader: &ShaderProfile, all_lines: bool) -> String {
+fn shader_text(shader: &ShaderProfile, all_lines: bool) -> String {
     let (work, footprint) = (&shader.work, shader.footprint);
     let mut text = format!(
         "{}: {}, bound by {}\n",
@@ -64,14 +64,14 @@ fn shader_text(profile: &Profile, shader: &ShaderProfile, all_lines: bool) -> St
         counted(shader.dispatches, "dispatch"),
         percent(work.lane_utilization),
     );
-    let _ = writeln!(text, "  {}", headline(&profile.calculator, footprint));
+    let calculator = &shader.allocation.calculator;
+    let _ = writeln!(text, "  {}", headline(calculator, footprint));
     let _ = writeln!(
         text,
-        "  {} registers ({}) and {} shared bytes{}\n",
-        footprint.registers,
-        if shader.registers_estimated { "estimated" } else { "given" },
+        "  {} and {} shared bytes{}\n",
+        registers(&shader.allocation),
         footprint.shared_bytes,
-        nearest_cliff(&profile.calculator, footprint).map_or(String::new(), |c| format!("; {c}")),
+        nearest_cliff(calculator, footprint).map_or(String::new(), |c| format!("; {c}")),
     );
     text + &lines(shader, all_lines) + "\n"
 }

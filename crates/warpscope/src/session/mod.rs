@@ -15,6 +15,7 @@ mod gpu;
 mod init;
 mod input;
 mod profile;
+mod registers;
 mod setup;
 mod writers;
 
@@ -38,6 +39,7 @@ pub use self::init::starting_job;
 use self::input::Input;
 pub use self::input::Loaded;
 pub use self::profile::Profiling;
+pub use self::registers::{Registers, use_radv_through};
 pub use self::setup::{Choices, Setup};
 use crate::Error;
 

@@ -3,15 +3,14 @@
 use warpscope_device::Queue;
 use warpscope_profile::{Options, Profile, Profiled, Sampling};
 
-use super::{Ran, Result, Session, Setup};
+use super::{Ran, Registers, Result, Session, Setup};
 use crate::Error;
 
 /// What the user may choose about a profile.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Profiling {
     pub queue: Queue,
-    /// Per invocation, in place of the estimate.
-    pub registers: Option<u32>,
+    pub registers: Registers,
     pub sampling: Sampling,
     /// Whether to keep what each multiprocessor held over time, for a page or a trace.
     pub picture: bool,
@@ -21,6 +20,7 @@ impl Setup {
     pub fn profiler(&self, profiling: Profiling) -> Options {
         let Profiling { queue, registers, sampling, picture } = profiling;
         let (settings, device) = (self.settings().clone(), self.options.device.clone());
+        let registers = registers.for_device(&device);
         Options { settings, device, queue, registers, sampling, picture }
     }
 }

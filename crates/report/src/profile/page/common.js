@@ -12,7 +12,7 @@
  *   barriers: {wait_seconds: number, wait_share: number}[]}} Line
  * @typedef {{name: string, now: number, points: number[][]}} Curve
  * @typedef {{shader: string, seconds: number, workgroup_size: number[], subgroup_size: number,
- *   invocations: number, registers: number, registers_estimated: boolean, shared_bytes: number,
+ *   invocations: number, registers: number, registers_source: string, shared_bytes: number,
  *   occupancy: number, workgroups: number, workgroups_run: number, sampled: boolean,
  *   lane_utilization: number, bottleneck: string, bound_by: string, residency: string,
  *   resident_workgroups: number, cliff: string?, bounds: {name: string, seconds: number}[],

@@ -196,8 +196,8 @@ class ShaderView {
   }
 
   occupancySection() {
-    const { residency, registers, registers_estimated: estimated, cliff, curves, occupancy } = this.shader;
-    const text = `${residency}. ${registers} registers (${estimated ? "estimated" : "given"}).`;
+    const { residency, registers, registers_source: source, cliff, curves, occupancy } = this.shader;
+    const text = `${residency}. ${registers} registers (${source}).`;
     const charts = element("div", "charts", ...curves.map((curve) => occupancyCurve(curve, occupancy)));
     return section("occupancy", "Occupancy", element("p", "", text, cliff && ` Nearest cliff: ${cliff}.`), charts);
   }

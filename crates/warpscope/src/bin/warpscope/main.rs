@@ -29,6 +29,7 @@ struct Cli {
 fn main() -> ExitCode {
     #[cfg(target_os = "linux")]
     out_of_memory::cover_glslang();
+    commands::radv::offer();
     let code = Cli::parse().command.run().unwrap_or_else(|failure| {
         output::print_error(&failure);
         failure.exit_code()

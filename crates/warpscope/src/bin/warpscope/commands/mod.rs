@@ -12,6 +12,7 @@ mod lsp;
 mod occupancy;
 mod probe;
 mod profile;
+pub mod radv;
 mod run;
 mod schema;
 mod test;
@@ -65,6 +66,10 @@ pub enum Command {
     /// Serve the debugger to an editor, by the Debug Adapter Protocol
     Dap,
 
+    /// Be the child process in which Mesa's RADV compiles
+    #[command(hide = true, name = radv::NAME)]
+    Radv { family: String },
+
     /// Write a starting job for a shader
     Init(init::Arguments),
 
@@ -95,6 +100,7 @@ impl Command {
             Self::Exec(arguments) => exec::run(&arguments),
             Self::Lsp(arguments) => lsp::run(&arguments),
             Self::Dap => dap::run(),
+            Self::Radv { family } => radv::run(&family),
             Self::Init(arguments) => init::run(&arguments),
             Self::Explain(arguments) => explain::run(&arguments),
             Self::Schema => schema::run(),

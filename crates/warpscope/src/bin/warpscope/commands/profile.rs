@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use clap::{Args, value_parser};
+use clap::Args;
 use warpscope::session::{Profiling, Ran, Result, Session, not_run};
 use warpscope_device::Queue;
 use warpscope_job::{check_report_path, write_whole};
@@ -26,9 +26,9 @@ pub struct Arguments {
     /// The kind of queue: graphics (as in OpenGL and WebGPU), compute or cuda
     #[arg(long, value_name = "KIND", default_value_t)]
     queue: Queue,
-    /// The registers of an invocation, where a driver has told you [default: estimated]
-    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
-    registers: Option<u32>,
+    /// An invocation's registers: a number, estimate, or auto to ask Mesa's RADV for AMD models
+    #[arg(long, value_name = "N", default_value = "auto")]
+    registers: warpscope::session::Registers,
     /// The workgroups of each dispatch to run: a number, all, or auto to sample huge dispatches
     #[arg(long, value_name = "N", default_value = "auto", value_parser = parse_sampling)]
     sample: Sampling,
