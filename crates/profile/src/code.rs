@@ -7,17 +7,18 @@
 mod folding;
 mod loops;
 mod operations;
-mod registers;
+pub(crate) mod registers;
 mod schedule;
 mod weights;
 
 use std::ops::{AddAssign, Range};
 
 use warpscope_device::{Multiprocessor, Timing};
-use warpscope_kernel::{Function, Kernel, Kind, SiteId, Terminator, Value};
+use warpscope_kernel::{Function, Kernel, Kind, SiteId, Terminator};
 
 use loops::Loops;
 use operations::Rates;
+use registers::Survival;
 use weights::Weights;
 
 /// The sides of a branch that becomes a select have at most this many instructions together.
@@ -84,34 +85,24 @@ pub(crate) struct SiteCost {
     pub delay_after: Delay,
     /// Below 1 where loads of neighbouring words merge into a wider one.
     pub port_share: f64,
+    /// Below 1 where a load repeats another, or nothing uses its result.
+    pub kept: f64,
 }
 
 pub(crate) struct Code {
     pub blocks: Vec<BlockCost>,
     pub sites: Vec<SiteCost>,
-    pub scratch: u32,
-    pub registers: u32,
 }
 
 impl Code {
-    pub fn new(kernel: &Kernel, unit: &Multiprocessor, timing: &Timing) -> Self {
+    pub fn new(kernel: &Kernel, unit: &Multiprocessor, timing: &Timing, survival: &Survival) -> Self {
         let function = &kernel.function;
-        let loops = Loops::new(kernel);
-        let weights = Weights::new(function, &loops);
+        let loops = Loops::new(function);
+        let weights = Weights::new(function, &loops, survival);
         let rates = Rates::new(kernel, unit, timing);
-        let mut in_memory = vec![false; function.variables.len()];
-        for (b, block) in function.blocks.iter().enumerate() { for i in &block.instructions {
-            if let Some(a) = function.site_of(i).and_then(|it| it.1.access()) && let warpscope_kernel::Target::Variable(v) = a.target
-              && let warpscope_kernel::Storage::Private { bytes } = function.variable(v).storage && bytes > 16 && weights.of_values(b, &i.args[1..a.first_data()]) > 0.0 { in_memory[v.index()] = true; }
-        } }
-        let site = SiteCost { delay_after: Delay::default(), port_share: 1.0 };
-        let mut code = Self {
-            blocks: Vec::new(),
-            sites: vec![site; function.sites.len()],
-            scratch: (0..in_memory.len()).filter(|&v| in_memory[v]).map(|v| match function.variables[v].storage { warpscope_kernel::Storage::Private { bytes } => bytes, _ => 0 }).sum(),
-            registers: registers::estimate(kernel, &loops),
-        };
-        let mut scheduler = schedule::Scheduler::new(function, &loops, &weights, &rates, &in_memory);
+        let site = SiteCost { delay_after: Delay::default(), port_share: 1.0, kept: 1.0 };
+        let mut code = Self { blocks: Vec::new(), sites: vec![site; function.sites.len()] };
+        let mut scheduler = schedule::Scheduler::new(function, &loops, &weights, &rates);
         for block in 0..function.blocks.len() {
             let mut cost = scheduler.block(block, &mut code.sites);
             (cost.controls, cost.leaves_loop) = controlled(function, &loops, block);
@@ -129,11 +120,6 @@ impl Code {
         }
         code
     }
-}
-
-/// Whether the value can differ between lanes.
-fn varies(kernel: &Kernel, value: Value) -> bool {
-    kernel.registers[value.index()].is_some_and(|register| !register.uniform)
 }
 
 /// The sides of the block's branch, if they are short, touch no memory and meet again at once.

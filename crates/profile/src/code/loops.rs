@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use warpscope_kernel::{Class, Edge, Function, Instruction, Kernel, Kind, Op, Terminator, Value};
+use warpscope_kernel::flow::Flow;
+use warpscope_kernel::{Class, Edge, Function, Instruction, Kind, Op, Terminator, Value};
 
 /// Loops with a constant count are unrolled whole, up to these trips and instructions.
 const MOST_TRIPS: usize = 64;
@@ -35,14 +36,15 @@ pub(super) struct Loops {
     /// Outer loops come before those inside them.
     all: Vec<Loop>,
     innermost: Vec<Option<usize>>,
+    /// By value: whether it can differ between the lanes of a subgroup.
+    pub varying: Vec<bool>,
 }
 
 /// The block of each computed value, and the instruction unless it is a parameter.
 type Definitions<'a> = Vec<Option<(usize, Option<&'a Instruction>)>>;
 
 impl Loops {
-    pub fn new(kernel: &Kernel) -> Self {
-        let function = &kernel.function;
+    pub fn new(function: &Function) -> Self {
         let mut ranges = Vec::new();
         let mut definitions: Definitions<'_> = vec![None; function.values.count()];
         for (index, block) in function.blocks.iter().enumerate() {
@@ -56,7 +58,9 @@ impl Loops {
             }
         }
         ranges.sort_by_key(|blocks| blocks.start);
-        let mut loops = Self { all: Vec::new(), innermost: vec![None; function.blocks.len()] };
+        let varying = super::registers::varying(function, &Flow::of(function));
+        let innermost = vec![None; function.blocks.len()];
+        let mut loops = Self { all: Vec::new(), innermost, varying };
         for blocks in ranges {
             let parent = loops.innermost[blocks.start];
             loops.innermost[blocks.clone()].fill(Some(loops.all.len()));
@@ -73,7 +77,7 @@ impl Loops {
             });
         }
         for index in (0..loops.all.len()).rev() {
-            loops.unroll(index, kernel, &definitions);
+            loops.unroll(index, function, &definitions);
         }
         loops
     }
@@ -90,8 +94,7 @@ impl Loops {
     }
 
     /// The loops inside it must have been unrolled.
-    fn unroll(&mut self, index: usize, kernel: &Kernel, definitions: &Definitions<'_>) {
-        let function = &kernel.function;
+    fn unroll(&mut self, index: usize, function: &Function, definitions: &Definitions<'_>) {
         let body = Body { function, definitions, blocks: self.all[index].blocks.clone() };
         let own = body.blocks.clone().filter(|&block| self.innermost[block] == Some(index));
         let inner = self.all.iter().filter(|other| other.parent == Some(index));
@@ -110,9 +113,10 @@ impl Loops {
         } else if flat && size <= SMALL_BODY {
             let counters = body.even_counters();
             let test = exit.and_then(|exit| body.terminator(exit).condition());
-            let is_uniform = test.is_some_and(|test| !super::varies(kernel, test));
-            if is_uniform && exit.is_some_and(|exit| body.exit_is_counted(exit, &counters)) {
-                (this.copies, this.counters, this.counted_exit) = (PARTIAL_COPIES, counters, exit);
+            let is_uniform = test.is_some_and(|test| !self.varying[test.index()]);
+            let copies = if is_uniform { PARTIAL_COPIES } else { 1 };
+            if exit.is_some_and(|exit| body.exit_is_counted(exit, &counters)) {
+                (this.copies, this.counters, this.counted_exit) = (copies, counters, exit);
             }
         }
         this.overlaps = straight && this.counted_exit.is_some() && !body.has_ordering();

@@ -6,12 +6,10 @@ use warpscope_kernel::{AccessKind, Class, Function, Instruction, Kind, Site, Sto
 use super::loops::Loops;
 use super::operations::{Mix, Rates, division};
 use super::weights::Weights;
-use super::{BlockCost, Charge, Delay, Home, PrivateAccess, SiteCost, select_sides, varies};
+use super::{BlockCost, Charge, Delay, Home, PrivateAccess, SiteCost, select_sides};
 
 /// Registers allow only so many copies of a loop's body to be in flight.
 const MOST_COPIES_IN_FLIGHT: usize = 16;
-/// A larger array in registers has only constant indices after unrolling.
-const MOST_SELECTED: u32 = 4;
 /// Four loads of neighbouring words become one, which keeps shared memory busy as long as two.
 const MERGED_ISSUE: f64 = 0.25;
 const MERGED_PORTS: f64 = 0.5;
@@ -39,8 +37,6 @@ pub(super) struct Scheduler<'a> {
     loops: &'a Loops,
     weights: &'a Weights<'a>,
     rates: &'a Rates<'a>,
-    /// By variable.
-    in_memory: &'a [bool],
     ready: Vec<Ready>,
     /// The values whose reciprocals have been paid for.
     divisors: FxHashSet<Value>,
@@ -53,10 +49,9 @@ impl<'a> Scheduler<'a> {
         loops: &'a Loops,
         weights: &'a Weights<'a>,
         rates: &'a Rates<'a>,
-        in_memory: &'a [bool],
     ) -> Self {
         let ready = vec![Ready::default(); function.values.count()];
-        Self { function, loops, weights, rates, in_memory, ready, divisors: FxHashSet::default(), stretches: 1 }
+        Self { function, loops, weights, rates, ready, divisors: FxHashSet::default(), stretches: 1 }
     }
 
     pub fn block(&mut self, block: usize, sites: &mut [SiteCost]) -> BlockCost {
@@ -75,7 +70,9 @@ impl<'a> Scheduler<'a> {
         for instruction in &self.function.blocks[block].instructions {
             let (mut mix, mut delay) = self.rates.instruction(instruction);
             let site = self.function.site_of(instruction);
+            let weight = self.weights.of(self.function, instruction);
             if let Some((id, site)) = site {
+                sites[id.index()].kept = weight;
                 if self.merges(block, instruction, site) {
                     mix = mix.times(MERGED_ISSUE);
                     sites[id.index()].port_share = MERGED_PORTS;
@@ -90,7 +87,6 @@ impl<'a> Scheduler<'a> {
             if self.weights.has_three_operands(instruction) {
                 mix = Mix::INTEGER;
             }
-            let weight = self.weights.of(block, instruction);
             let mix = self.divide(block, instruction, weight).unwrap_or(mix.times(weight));
             let delay = if weight > 0.0 { delay } else { Delay::default() };
             self.chain(block, &mut stretch, &instruction.args, &instruction.results, delay);
@@ -131,10 +127,9 @@ impl<'a> Scheduler<'a> {
         };
         let (elements, words) = (places(&|_| true), shape.parts.len() as u32);
         let home = match self.function.variable(array).storage {
-            _ if self.in_memory[array.index()] => Home::Scratch,
-            _ if elements == 1 => return None,
+            _ if self.weights.survival.is_in_memory(array) => Home::Scratch,
+            _ if elements == 1 || self.weights.survival.share(instruction) == 0.0 => return None,
             Storage::Table(_) => Home::Table,
-            _ if elements > MOST_SELECTED => return None,
             // It is in registers, and each element is compared and selected.
             _ => {
                 let selects = f64::from(elements) * f64::from(words + 1);
@@ -143,7 +138,7 @@ impl<'a> Scheduler<'a> {
         };
         let is_load = access.kind == AccessKind::Load;
         // Lanes that move an index in steps, as on a stack, stay near each other.
-        let spread = places(&|index| varies(self.rates.kernel, index));
+        let spread = places(&|index| self.loops.varying[index.index()]);
         let is_stepped = instruction.args[1..access.first_data()].iter().all(|&it| self.weights.is_stepped(it));
         let places = if is_stepped { spread.isqrt() } else { spread };
         let delay = Delay::cycles(if is_load { timing.l1_latency_cycles } else { 0.0 });
@@ -157,7 +152,7 @@ impl<'a> Scheduler<'a> {
         };
         let last = instruction.args[access.first_data() - 1];
         // A wide load must be aligned, which a compiler cannot know of an index that varies by lane.
-        let is_uniform = !varies(self.rates.kernel, last);
+        let is_uniform = !self.loops.varying[last.index()];
         (access.class, access.kind) == (Class::Shared, AccessKind::Load)
             && is_uniform
             && memory.indices.last().is_some_and(|index| index.stride == 4)

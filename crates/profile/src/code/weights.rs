@@ -1,9 +1,10 @@
 //! How much of each instruction is left after unrolling, folding and sharing between copies.
 
-use warpscope_kernel::{Function, Instruction, Kind, Op, Source, Value};
+use warpscope_kernel::{AccessKind, Function, Instruction, Kind, Op, Site, Source, Value};
 
 use super::folding::{Folding, folded};
 use super::loops::Loops;
+use super::registers::Survival;
 
 /// Sets of enclosing loops, as bits by depth.
 #[derive(Clone, Copy, Default)]
@@ -22,6 +23,7 @@ pub(super) struct Dependence {
 
 pub(super) struct Weights<'a> {
     loops: &'a Loops,
+    pub survival: &'a Survival,
     values: Vec<Dependence>,
     /// By value.
     folded: Vec<Folding>,
@@ -32,13 +34,13 @@ fn bit(depth: usize) -> u64 {
 }
 
 impl<'a> Weights<'a> {
-    pub fn new(function: &Function, loops: &'a Loops) -> Self {
+    pub fn new(function: &Function, loops: &'a Loops, survival: &'a Survival) -> Self {
         let start = |index| Dependence {
             unknown: function.values.source(Value(index as u32)) == Source::Computed,
             ..Dependence::default()
         };
         let values = (0..function.values.count()).map(start).collect();
-        let mut weights = Self { loops, values, folded: folded(function) };
+        let mut weights = Self { loops, survival, values, folded: folded(function) };
         for (index, block) in function.blocks.iter().enumerate() {
             let all = loops.around(index).fold(0, |all, each| all | bit(each.depth));
             let opaque = Dependence { differs: all, recomputed: all, carried: 0, unknown: true, mixed: false };
@@ -104,13 +106,14 @@ impl<'a> Weights<'a> {
         f64::from(joined.unknown) / shared.map(|each| each.copies as f64).product::<f64>()
     }
 
-    pub fn of(&self, block: usize, instruction: &Instruction) -> f64 {
-        if matches!(instruction.kind, Kind::Site(_)) {
-            1.0
-        } else if instruction.results.first().is_some_and(|value| self.folded[value.index()] == Folding::Free) {
-            0.0
-        } else {
-            self.of_values(block, &instruction.results)
+    /// The share of its block's passes in which an instruction runs.
+    pub fn of(&self, function: &Function, instruction: &Instruction) -> f64 {
+        let is_free = |value: &Value| self.folded[value.index()] == Folding::Free;
+        let is_load = |site: &Site| site.access().is_some_and(|it| it.kind == AccessKind::Load);
+        match function.site_of(instruction) {
+            Some((_, site)) if !is_load(site) => 1.0,
+            _ if instruction.results.first().is_some_and(is_free) => 0.0,
+            _ => self.survival.share(instruction),
         }
     }
 

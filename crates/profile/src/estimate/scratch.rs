@@ -6,6 +6,7 @@
 //! lanes whose indices can differ are taken to pick them at random.
 
 use super::{Bounds, Loads};
+use crate::Allocation;
 use crate::code::{Home, PrivateAccess};
 use crate::cost::Unit;
 use crate::counts::{Counts, ratio};
@@ -25,8 +26,8 @@ pub(super) fn add(subject: &Subject, counts: &Counts, loads: &mut Loads) {
             loads.sites[site.index()].add(&each, block.subgroups * f64::from(words));
         }
         let mut sum = Bounds::default();
-        let (spill_loads, spill_stores) = subject.spills(index);
-        for (is_load, words) in [(true, spill_loads), (false, spill_stores)] {
+        let spills = subject.allocation.spills[index];
+        for (is_load, words) in [(true, spills.loads), (false, spills.stores)] {
             sum.add(&scratch(subject, (lanes, 1.0), is_load, missing), block.subgroups * words);
         }
         loads.spills.push(sum);
@@ -36,7 +37,9 @@ pub(super) fn add(subject: &Subject, counts: &Counts, loads: &mut Loads) {
 /// The share of loads that miss the first-level cache, which all resident invocations share.
 fn missing_share(subject: &Subject) -> f64 {
     let invocations = subject.occupancy.resident_workgroups * subject.footprint.invocations;
-    let bytes = f64::from(invocations) * f64::from(subject.scratch_bytes());
+    let Allocation { spilled_words, survival, .. } = &subject.allocation;
+    let each = 4.0 * f64::from(*spilled_words) + f64::from(survival.array_bytes);
+    let bytes = f64::from(invocations) * each;
     ratio(bytes - subject.timing.l1_kib * 1024.0, bytes).max(0.0)
 }
 

@@ -27,8 +27,9 @@ const BILINEAR: usize = 4;
 pub(crate) struct Port {
     pub memory: Memory,
     pub operation: Operation,
-    /// See `SiteCost::port_share`.
+    /// See `SiteCost::port_share` and `SiteCost::kept`.
     pub share: f64,
+    pub kept: f64,
     /// In a buffer: the machine instructions that it takes, and each lane's bytes.
     pub instructions: u32,
     pub bytes: u32,
@@ -120,6 +121,9 @@ impl Requests {
                 sum.add(&traffic, 1.0);
             },
         );
+        sum.port_cycles *= port.kept;
+        sum.conflict_cycles *= port.kept;
+        sum.texture_cycles *= port.kept;
         sum
     }
 
@@ -211,7 +215,7 @@ impl Requests {
             texture_cycles +=
                 self.quad_cycles(quad, most.div_ceil(BILINEAR), self.timing.filter_lanes);
         }
-        Traffic { texture_cycles, ..self.sectors(port, &[extent], texels).0 }
+        Traffic { texture_cycles: texture_cycles * port.kept, ..self.sectors(port, &[extent], texels).0 }
     }
 
     /// A quad takes as long as its passes through the filter, or as the reading of its sectors.
