@@ -51,7 +51,7 @@ impl Probe {
     /// Sentences on what a model takes from `base`.
     pub fn unmeasured(&self, base: &Device) -> Vec<String> {
         let mut gaps = vec![format!(
-            "Not measured, and taken from `{}`: registers, banks, the clock, the other units' rates, and the costs of branches, barriers, atomics and submission",
+            "Not measured, and taken from `{}`: registers, banks, the clock, the caches' sizes, the texture units, the other units' rates, and the costs of branches, barriers, atomics and submission",
             base.name
         )];
         if self.multiprocessors.is_none() {
@@ -95,6 +95,8 @@ impl Probe {
             cache_latency_cycles: cycles(rates.cache_latency_ns),
             memory_latency_cycles: cycles(rates.memory_latency_ns),
             cache_gb_per_second: rounded(rates.cache_gb_per_second),
+            cache_store_cost: rounded(rates.cache_gb_per_second / rates.cache_store_gb_per_second),
+            fetch_bytes: rounded(rates.cache_gb_per_second / rates.cache_giga_requests_per_second).clamp(32.0, 128.0),
             memory_gb_per_second: rounded(rates.memory_gb_per_second),
             launch_ns: rounded(rates.launch_ns),
             command_us: rounded(rates.command_us),

@@ -21,7 +21,10 @@ pub struct Rates {
     pub drain_us: f64,
     /// Bytes read and written.
     pub memory_gb_per_second: f64,
+    /// The last-level cache: loads of whole lines, stores of whole lines, and loads of part of a line.
     pub cache_gb_per_second: f64,
+    pub cache_store_gb_per_second: f64,
+    pub cache_giga_requests_per_second: f64,
     /// Multiply-adds of 32-bit floats.
     pub giga_operations_per_second: f64,
     pub arithmetic_latency_ns: f64,
@@ -46,7 +49,9 @@ pub(super) fn measure(gpu: &Gpu, resident: u32) -> Result<Rates> {
         command_us: 1e6 * per_round(std::slice::from_ref(&small))?,
         drain_us: 1e6 * per_round(&[small, Command::Barrier(Barrier::Full)])?,
         memory_gb_per_second: 1e-9 * copy_rate(gpu, memory_bytes)?,
-        cache_gb_per_second: 1e-9 * cached_read_rate(gpu, resident)?,
+        cache_gb_per_second: 1e-9 * cache_rate(gpu, resident, 1, false)?,
+        cache_store_gb_per_second: 1e-9 * cache_rate(gpu, resident, 1, true)?,
+        cache_giga_requests_per_second: 1e-9 * cache_rate(gpu, resident, LINE_BYTES / 16, false)? / 16.0,
         giga_operations_per_second: 1e-9 / arithmetic(gpu, 2 * resident, 128, 4)?,
         arithmetic_latency_ns: 1e9 * arithmetic(gpu, 1, 1, 1)?,
         l1_latency_ns: 1e9 * latency(gpu, L1_BYTES)?,
@@ -64,17 +69,22 @@ fn arithmetic(gpu: &Gpu, groups: u32, invocations: u32, chains: u32) -> Result<f
 }
 
 fn copy_rate(gpu: &Gpu, bytes: u32) -> Result<f64> {
-    let mut experiment = Experiment::new(source!("stream"), [128, 1, 1], &[("COPY", 1)])?;
+    let mut experiment = Experiment::new(source!("stream"), [128, 1, 1], &[])?;
     (experiment.source, experiment.result) = (buffer(bytes)?, buffer(bytes)?);
     let vectors = bytes / 16;
-    Ok(2.0 * f64::from(bytes) / experiment.time(gpu, vectors / (128 * 8), [8, vectors])?)
+    Ok(2.0 * f64::from(bytes) / experiment.time(gpu, vectors / (128 * 8), [8, 0])?)
 }
 
-fn cached_read_rate(gpu: &Gpu, resident: u32) -> Result<f64> {
-    let mut experiment = Experiment::new(source!("stream"), [128, 1, 1], &[("COPY", 0)])?;
-    // Multiprocessors that read one line at once can share the request, so they need room.
+/// The bytes that are loaded or stored in a second, in vectors that lie `stride` vectors apart.
+fn cache_rate(gpu: &Gpu, resident: u32, stride: u32, stores: bool) -> Result<f64> {
+    let defines = [("STRIDE", stride), ("STORE", stores.into())];
+    let mut experiment = Experiment::new(source!("cache"), [128, 1, 1], &defines)?;
+    // Room for every resident workgroup to have a part of its own.
     let bytes = 1 << (resident.min(2048) << 13).max(CACHE_BYTES).ilog2();
     experiment.source = buffer(bytes)?;
+    // A device may compress zeros.
+    let words = (0..bytes / 4).flat_map(|word| word.wrapping_mul(0x9e37_79b1).to_ne_bytes());
+    experiment.source.allocation.write(0, &words.collect::<Vec<_>>());
     let seconds =
         slope(resident.min(4096) * 4, |groups| experiment.time(gpu, groups, [32, bytes / 16]))?;
     Ok(f64::from(32 * 128 * 16) / seconds)

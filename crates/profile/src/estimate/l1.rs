@@ -1,6 +1,6 @@
 //! Plays the followed workgroups through the first-level cache of one multiprocessor.
 //!
-//! As many as are resident share the cache, and their subgroups take turns with one request each.
+//! As many as are resident share the cache, and their subgroups take turns with a few requests each.
 //! So a workgroup finds what the others fetched, and loses lines to them.
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -14,6 +14,8 @@ use crate::{Memory, Operation, scatter};
 
 const SECTOR: f64 = SECTOR_BYTES as f64;
 const WAYS: usize = 8;
+/// The requests that a subgroup makes in one turn.
+const TURN: usize = 4;
 /// A store of up to so many lines merges with the next one, if that has the same lines.
 const MERGED_LINES: usize = 4;
 
@@ -94,34 +96,34 @@ impl<'a> Cache<'a> {
     /// Runs workgroups that are resident together.
     fn play(&mut self, wave: &[&Trace]) -> Vec<Vec<Flow>> {
         let mut flows: Vec<_> = wave.iter().map(|it| vec![Flow::default(); it.reaches.len()]).collect();
-        for nth in 0.. {
-            let mut has_ended = true;
+        let longest = wave.iter().flat_map(|trace| &trace.streams).map(Stream::len).max();
+        for first in (0..longest.unwrap_or(0)).step_by(TURN) {
             self.round += 1;
             for (trace, flows) in wave.iter().zip(&mut flows) {
                 for stream in &trace.streams {
-                    let Some((reach, lines)) = stream.request(nth) else { continue };
-                    has_ended = false;
-                    let flow = &mut flows[reach];
-                    flow.sectors += lines.iter().map(|it| sector_count(it.sectors())).sum::<f64>();
-                    let (port, allocation) = self.target(trace, reach);
-                    let is_merged = |(next, others): (usize, &[LineUse])| {
-                        let (next, memory) = self.target(trace, next);
-                        (next.operation, next.memory, memory) == (Operation::Store, Memory::Buffer, allocation)
-                            && lines.iter().map(|it| it.line).eq(others.iter().map(|it| it.line))
-                    };
-                    match port.operation {
-                        Operation::Load => self.load((port, allocation), lines, flow),
-                        Operation::Store if lines.len() <= MERGED_LINES && stream.request(nth + 1).is_some_and(is_merged) => {}
-                        _ => self.write_through(port, lines, flow),
-                    }
+                    (first..first + TURN).for_each(|nth| self.request(trace, stream, nth, flows));
                 }
-            }
-            if has_ended {
-                break;
             }
         }
         wave.iter().zip(&mut flows).for_each(|(trace, flows)| self.write_back(trace, flows));
         flows
+    }
+
+    fn request(&mut self, trace: &Trace, stream: &Stream, nth: usize, flows: &mut [Flow]) {
+        let Some((reach, lines)) = stream.request(nth) else { return };
+        let ((port, allocation), flow) = (self.target(trace, reach), &mut flows[reach]);
+        flow.sectors += lines.iter().map(|it| sector_count(it.sectors())).sum::<f64>();
+        let joins = |(next, others): (usize, &[LineUse])| {
+            let (next, theirs) = self.target(trace, next);
+            (next.operation, next.memory, theirs) == (Operation::Store, Memory::Buffer, allocation)
+                && lines.len() <= MERGED_LINES
+                && lines.iter().map(|it| it.line).eq(others.iter().map(|it| it.line))
+        };
+        match port.operation {
+            Operation::Load => self.load((port, allocation), lines, flow),
+            Operation::Store if stream.request(nth + 1).is_some_and(joins) => {}
+            _ => self.write_through(port, lines, flow),
+        }
     }
 
     fn target(&self, trace: &Trace, reach: usize) -> (Port, AllocationId) {
@@ -219,7 +221,7 @@ fn sector_count(sectors: u8) -> f64 {
 
 /// All sectors of the line's aligned parts of this size that hold one of these.
 fn granules(sectors: u8, bytes: f64) -> u8 {
-    let size = (bytes / SECTOR) as usize;
+    let size = 1 << (bytes / SECTOR).log2().round() as usize;
     let parts = (0..LINE_SECTORS).step_by(size).map(|first| ((1 << size) - 1) << first & 15);
     parts.filter(|part| part & sectors != 0).sum()
 }

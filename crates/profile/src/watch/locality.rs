@@ -84,6 +84,10 @@ impl Stream {
         Some((reach as usize, &self.lines[start as usize..end as usize]))
     }
 
+    pub fn len(&self) -> usize {
+        self.requests.len()
+    }
+
     pub fn requests(&self) -> impl Iterator<Item = (usize, &[LineUse])> {
         (0..).map_while(|nth| self.request(nth))
     }

@@ -212,20 +212,24 @@ impl Requests {
         for &(count, most) in quads {
             let quad;
             (quad, rest) = rest.split_at(count);
-            texture_cycles +=
-                self.quad_cycles(quad, most.div_ceil(BILINEAR), self.timing.filter_lanes);
+            // The widest texels are blended a channel at a time.
+            let channels = if most > 1 && extent.len() > 8 { extent.len() / 4 } else { 1 };
+            let passes = most.div_ceil(BILINEAR) * channels;
+            texture_cycles += self.quad_cycles(quad, passes, self.timing.filter_lanes);
         }
         Traffic { texture_cycles: texture_cycles * port.kept, ..self.sectors(port, &[extent], texels).0 }
     }
 
     /// A quad takes as long as its passes through the filter, or as the reading of its sectors.
+    /// At worst its lanes read one after another.
     #[inline(always)]
     fn quad_cycles(&self, texels: &[u32], passes: usize, lanes_per_cycle: f64) -> f64 {
         let is_first = |(at, texel): &(usize, &u32)| {
             texels[..*at].iter().rev().all(|earlier| (earlier ^ *texel) >= SECTOR_BYTES)
         };
         let sectors = texels.iter().enumerate().filter(is_first).count();
-        ((QUAD * passes) as f64 / lanes_per_cycle).max(sectors as f64 / self.timing.texture_sectors)
+        let reading = (sectors as f64 / self.timing.texture_sectors).min(QUAD as f64);
+        ((QUAD * passes) as f64 / lanes_per_cycle).max(reading)
     }
 
     /// Uniforms come from a cache that serves one address at a time.

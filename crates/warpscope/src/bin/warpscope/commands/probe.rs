@@ -148,6 +148,8 @@ fn times(Probe { overlap, divergence, rates, .. }: &Probe) -> String {
             format!("{:.0} GB/s", rates.memory_gb_per_second),
         ),
         ("reading from the last-level cache", format!("{:.0} GB/s", rates.cache_gb_per_second)),
+        ("writing to it", format!("{:.0} GB/s", rates.cache_store_gb_per_second)),
+        ("reading parts of its lines", format!("{:.0} G/s", rates.cache_giga_requests_per_second)),
         ("float multiply-adds", format!("{:.0} G/s", rates.giga_operations_per_second)),
         ("latency of a multiply-add", nanoseconds(rates.arithmetic_latency_ns)),
         ("latency of the first-level cache", nanoseconds(rates.l1_latency_ns)),
