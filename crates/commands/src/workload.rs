@@ -36,5 +36,10 @@ pub struct Defaulted {
     pub guessed_size: Option<AllocationId>,
 }
 
+impl Defaulted {
+    /// The name under which a dispatch's workgroups are listed.
+    pub const WORKGROUPS: &str = "workgroups";
+}
+
 /// The bytes that each `HostRead` of a run saw, in the order of those steps.
 pub type Readbacks = Vec<Vec<u8>>;

@@ -40,6 +40,7 @@ impl Inputs {
     /// Whether [`Self::arguments`] leaves out nothing that a run depends on.
     pub fn has_arguments(&self) -> bool {
         self.workgroup_size.is_none()
+            && self.numbers.is_empty()
             && self.buffers.iter().all(|(_, source)| source.text().is_some())
             && self.images.iter().all(|(_, source)| source.text().is_some())
     }

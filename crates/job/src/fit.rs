@@ -19,13 +19,13 @@ impl Recipe {
         Ok((job, outcome))
     }
 
-    /// Fresh resources, for a run that cannot see overruns. `check` runs first, if any size is
-    /// still a guess.
-    pub fn build_fitted<E: From<Error>>(
+    /// Fresh resources, for a run that cannot see overruns. That is `job`, a build that has not run,
+    /// unless a size is still a guess. Then `check` runs first.
+    pub fn fitted<E: From<Error>>(
         &mut self,
+        job: Job,
         check: impl FnMut(&Workload) -> Result<Ran, E>,
     ) -> Result<Job, E> {
-        let job = self.build()?;
         if self.is_fitted || job.guesses.is_empty() {
             return Ok(job);
         }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::Arc;
 
-use warpscope_shader::Api;
+use warpscope_shader::{Api, NumberPlace};
 
 use crate::error::{Error, Result, refuse};
 use crate::syntax::{self, Fill, Value};
@@ -25,6 +25,10 @@ pub struct Inputs {
     pub prepend: Vec<PathBuf>,
     /// Replaces the shader's own.
     pub workgroup_size: Option<[u32; 3]>,
+    /// Other values for numbers that the shader is written with.
+    pub numbers: Vec<(NumberPlace, u64)>,
+    /// Among a job's shaders, the position of the only one that those two apply to.
+    pub resized_shader: Option<usize>,
     /// A value is numbers with commas between them, or `&buffer` for a device address. A key
     /// may end in `@2` to mean only that dispatch step.
     pub uniforms: Vec<(String, String)>,

@@ -132,6 +132,16 @@ impl Recipe {
         self.shaders.0.iter().map(|(_, shader)| shader)
     }
 
+    /// What the job calls each of [`Self::shaders`].
+    pub fn shader_names(&self) -> impl Iterator<Item = &str> {
+        self.shaders.0.iter().map(|(name, _)| name.as_str())
+    }
+
+    /// Whether buffers that nothing sizes follow the dispatch, and not `--default-bytes`.
+    pub fn guesses_sizes(&self) -> bool {
+        self.inputs.default_bytes.is_none()
+    }
+
     /// Loads and fills every resource afresh.
     pub fn build(&self) -> Result<Job> {
         build::build(self)
@@ -146,6 +156,19 @@ impl Recipe {
 
 impl Inputs {
     pub fn shader_options(&self) -> Options {
+        self.resized(self.options_as_written(), 0)
+    }
+
+    /// `position` is the shader's in its job.
+    fn resized(&self, mut options: Options, position: usize) -> Options {
+        if self.resized_shader.is_none_or(|only| only == position) {
+            options.workgroup_size = self.workgroup_size;
+            self.numbers.iter().for_each(|(place, value)| options.set_number(place, *value));
+        }
+        options
+    }
+
+    fn options_as_written(&self) -> Options {
         Options {
             api: self.api,
             entry: self.entry.clone(),
@@ -153,7 +176,6 @@ impl Inputs {
             constants: self.spec.iter().map(constant).collect(),
             include_dirs: self.include.clone(),
             prepend: self.prepend.clone(),
-            workgroup_size: self.workgroup_size,
             defaults_size: true,
             keeps_variables: self.keeps_variables,
             ..Options::default()
@@ -172,10 +194,13 @@ fn compile_all(document: &Document, api: Option<Api>, inputs: &Inputs) -> Result
     }
     let mut shaders = Vec::new();
     let mut unclaimed: Vec<_> = inputs.spec.iter().collect();
-    for declared in &document.shaders {
+    for (position, declared) in document.shaders.iter().enumerate() {
         let path = document.folder.join(&declared.keys.path);
         let mut options = Options { api, ..own_options(document, declared, inputs) };
-        let compile = |options: &Options| match compile_file(&path, options) {
+        let compile = |options: &Options| match compile_file(
+            &path,
+            &inputs.resized(options.clone(), position),
+        ) {
             Err(error) if error.span.is_none() => Err(error).within(&declared.place),
             compiled => Ok(compiled?),
         };
@@ -202,7 +227,7 @@ fn compile_all(document: &Document, api: Option<Api>, inputs: &Inputs) -> Result
 fn own_options(document: &Document, shader: &Declared<syntax::Shader>, inputs: &Inputs) -> Options {
     let syntax::Shader { entry, defines, spec, include, prepend, .. } = &shader.keys;
     let as_text = |(key, value): (&String, &syntax::Literal)| (key.clone(), value.to_string());
-    let mut options = inputs.shader_options();
+    let mut options = inputs.options_as_written();
     let overridden = |name: &String| inputs.defines.iter().any(|(flag, _)| flag == name);
     options.defines.extend(defines.iter().filter(|(name, _)| !overridden(name)).map(as_text));
     options.constants = spec.iter().map(|pair| constant(&as_text(pair))).collect();

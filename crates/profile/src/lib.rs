@@ -2,7 +2,8 @@
 //!
 //! Lanes, branches, sectors and bank conflicts are counted exactly (`watch`). Registers and
 //! times are estimates: `code` prices a kernel's blocks, `estimate` turns each workgroup's counts
-//! into demands on a device, and `timeline` plays those through its multiprocessors.
+//! into demands on a device, and `timeline` plays those through its multiprocessors. `advice`
+//! proposes fixes, and tries them out by a `replay` of a few workgroups.
 
 mod advice;
 mod code;
@@ -13,6 +14,7 @@ mod estimate;
 mod lines;
 mod predict;
 mod profiler;
+mod replay;
 mod results;
 mod sampling;
 mod subject;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use warpscope_commands::{Command, Workload};
+use warpscope_commands::{Command, Defaulted, Workload};
 use warpscope_device::{Calculator, Device, LimitsOnly, Queue, Timing};
 use warpscope_engine::Ran;
 use warpscope_findings::Incomplete;
@@ -13,6 +13,7 @@ use warpscope_queue::{DispatchRun, Finished, Halt, Programs, Settings};
 
 use crate::commands::{self, Uses};
 use crate::estimate::estimate;
+use crate::replay::Tape;
 use crate::sampling::observe;
 use crate::subject::Subject;
 use crate::tally::Totals;
@@ -71,6 +72,17 @@ pub fn profile(workload: &Workload, options: &Options) -> Result<Profiled, Error
     Ok(Profiled { finished: Finished { outcome, readbacks }, profile: profiler.into_profile() })
 }
 
+/// A shader's first dispatches are recorded, and after that ever fewer.
+const RECORDED: u64 = 16;
+
+/// Of a shader's recorded dispatches, the one that took longest.
+#[derive(Default)]
+struct Recording {
+    tape: Tape,
+    seconds: f64,
+    dispatches: u64,
+}
+
 struct Dispatched {
     label: String,
     subject: usize,
@@ -85,6 +97,9 @@ struct Profiler<'a> {
     scheduler: Scheduler,
     subjects: Vec<Subject>,
     dispatched: Vec<Dispatched>,
+    /// By subject.
+    recordings: Vec<Recording>,
+    groups_are_defaulted: bool,
     last_uses: FxHashMap<AllocationId, usize>,
     /// In WebGPU, which puts barriers where they are needed: the uses since the last one.
     unordered: Option<Uses>,
@@ -103,6 +118,11 @@ impl<'a> Profiler<'a> {
             scheduler: Scheduler::new(&calculator.multiprocessor, &timing, options.picture),
             subjects: Vec::new(),
             dispatched: Vec::new(),
+            recordings: Vec::new(),
+            groups_are_defaulted: workload
+                .defaults
+                .iter()
+                .any(|it| it.name == Defaulted::WORKGROUPS),
             last_uses: commands::last_uses(&workload.steps),
             unordered: workload.api.orders_commands().then(Uses::default),
             remarks: Vec::new(),
@@ -129,7 +149,11 @@ impl<'a> Profiler<'a> {
         }
         let uses = Uses::of(run.dispatch, run.kernel());
         let is_needed = uses.written.iter().any(|id| self.last_uses.get(id) > Some(&step));
-        let mut observed = observe(run, subject, self.options.sampling, is_needed);
+        self.recordings.resize_with(self.subjects.len(), Recording::default);
+        let recording = &mut self.recordings[index];
+        recording.dispatches += 1;
+        let records = recording.dispatches <= RECORDED || recording.dispatches.is_power_of_two();
+        let mut observed = observe(run, subject, self.options.sampling, is_needed, records);
         let ran = std::mem::take(&mut observed.ran);
         if ran.stop.is_some() {
             return Ok(ran);
@@ -148,6 +172,12 @@ impl<'a> Profiler<'a> {
             unordered.add(uses);
         }
         let estimate = estimate(subject, &observed);
+        let seconds = estimate.bounds.combined(self.timing.overlap);
+        if let Some(windows) = observed.windows.take()
+            && (recording.tape.is_empty() || seconds > recording.seconds)
+        {
+            (recording.tape, recording.seconds) = (Tape::new(windows, run), seconds);
+        }
         let tally = Totals::new(subject, observed, &estimate);
         self.scheduler.dispatch(label, estimate.launch);
         self.dispatched.push(Dispatched {
@@ -191,6 +221,8 @@ impl<'a> Profiler<'a> {
             seconds: total.seconds,
             work: total.work(subject),
         };
+        let tapes = self.recordings.iter().map(|recording| &recording.tape);
+        let recorded = self.subjects.iter().zip(&totals).zip(tapes);
         Profile {
             device: self.options.device.clone(),
             queue: self.options.queue,
@@ -198,7 +230,7 @@ impl<'a> Profiler<'a> {
             predicted_seconds: timeline.end_seconds,
             dispatches,
             shaders: self.subjects.iter().zip(&totals).map(shader).collect(),
-            advice: advice::gather(self.subjects.iter().zip(&totals), &timeline, &self.timing),
+            advice: advice::gather(recorded, (&timeline, &self.timing), self.groups_are_defaulted),
             timeline,
         }
     }

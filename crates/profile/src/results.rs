@@ -156,8 +156,10 @@ pub struct Advice {
     pub message: String,
     pub help: String,
     pub location: Option<Location>,
-    /// An estimate of the most that a fix can save.
     pub saving_seconds: f64,
+    /// The saving is what a replay of the recorded workgroups with this very fix shows. Otherwise
+    /// it is what the model gives with the cause taken away.
+    pub is_replayed: bool,
 }
 
 /// The page of the manual that explains a piece of advice.

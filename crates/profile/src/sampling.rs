@@ -3,10 +3,11 @@
 //! A few pilot workgroups run first and show how much work there is. The first and the last are
 //! among them and stand only for themselves, since shaders often give those special work.
 
-use warpscope_engine::{Launch, Ran, Stop};
+use warpscope_engine::{Launch, Observer, Ran, Stop};
 use warpscope_queue::DispatchRun;
 
 use crate::counts::Counts;
+use crate::replay::{Recorder, Tape, Window};
 use crate::scatter;
 use crate::subject::Subject;
 use crate::watch::{Footprints, SamplingRates, Watcher, WorkgroupRecord};
@@ -56,6 +57,8 @@ pub(crate) struct Observed {
     /// In order of workgroup. Unless there is one for each, the first and the last are atypical.
     pub records: Vec<WorkgroupRecord>,
     pub ran: Ran,
+    /// What was recorded for a replay. `None` where nothing is to be.
+    pub windows: Option<Vec<Window>>,
 }
 
 pub(crate) fn observe(
@@ -63,9 +66,11 @@ pub(crate) fn observe(
     subject: &Subject,
     sampling: Sampling,
     is_needed: bool,
+    records: bool,
 ) -> Observed {
     let workgroups = run.launch.group_count();
     let mut observed = Observed::new(workgroups, subject);
+    observed.windows = records.then(Vec::new);
     let may_wait = !subject.kernel.facts.waiting_loops.is_empty();
     let lanes = subject.kernel.geometry.stride.into();
     let whole = if is_needed { WHOLE_IF_NEEDED } else { WHOLE };
@@ -123,6 +128,7 @@ impl Observed {
             footprints: Footprints::default(),
             records: Vec::new(),
             ran: Ran::default(),
+            windows: None,
         }
     }
 
@@ -133,6 +139,27 @@ impl Observed {
         groups.retain(|group| !pilots.contains(group));
         let others = self.workgroups - 2 - pilots.len() as u64;
         self.watch(run, subject, Some(&groups), others as f64 / groups.len().max(1) as f64);
+    }
+
+    /// Runs a launch under these observers, and records a few of its workgroups.
+    fn record<O: Observer>(
+        &mut self,
+        run: &DispatchRun<'_>,
+        launch: &Launch<'_>,
+        subject: &Subject,
+        observers: impl Iterator<Item = O>,
+    ) -> (Ran, Vec<O>) {
+        let groups = launch.sample.map_or(self.workgroups, |sample| sample.len() as u64);
+        let wanted =
+            self.windows.as_ref().map_or(Vec::new(), |_| Tape::pick(launch.sample, groups));
+        let mut recorders: Vec<_> =
+            observers.map(|it| Recorder::new(it, subject, &wanted)).collect();
+        let ran = run.program.observe(launch, &mut recorders);
+        let mut windows: Vec<_> =
+            recorders.iter_mut().flat_map(|it| it.windows.drain(..)).collect();
+        windows.sort_by_key(|window| window.first_group);
+        self.windows.iter_mut().for_each(|all| all.append(&mut windows));
+        (ran, recorders.into_iter().map(|recorder| recorder.inner).collect())
     }
 
     fn watch(
@@ -153,8 +180,8 @@ impl Observed {
         let follow = groups / u64::from(sharing) / FOLLOWED;
         let rates = SamplingRates { follow, record: groups.div_ceil(MOST_RECORDS) };
         let threads = (launch.threads as u64).min(groups).max(1);
-        let mut watchers: Vec<_> = (0..threads).map(|_| Watcher::new(subject, rates)).collect();
-        let ran = run.program.observe(&launch, &mut watchers);
+        let watchers = (0..threads).map(|_| Watcher::new(subject, rates));
+        let (ran, watchers) = self.record(run, &launch, subject, watchers);
         for (counts, footprints, mut records) in watchers.into_iter().map(Watcher::into_results) {
             self.counts.add(&counts, weight);
             self.footprints.add(&footprints, weight);

@@ -17,5 +17,5 @@ pub use merge::merge;
 pub use problems::{Place, Problem};
 pub use rows::Row;
 pub use suppress::{SuppressionError, Suppressions, Unused, contains as contains_pattern};
-pub use text::{duration, printable, render_error, render_finding};
+pub use text::{duration, printable, render_error, render_finding, render_note};
 pub use verdict::{Report, Status, Suppressed, exit};

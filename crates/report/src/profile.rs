@@ -1,5 +1,6 @@
 //! Profiles, occupancy, subgroup maps and device models as text, JSON, traces and HTML.
 
+mod compare;
 mod devices;
 mod html;
 mod json;
@@ -10,6 +11,7 @@ mod trace;
 mod units;
 mod warps;
 
+pub use compare::Comparison;
 pub use devices::{device_text, devices_text};
 pub use html::html;
 pub use json::{JsonProfile, json};

@@ -93,6 +93,19 @@ pub fn render_finding(finding: &Finding, colour: bool) -> String {
     render(finding_group(finding), colour)
 }
 
+/// A name and a title, a place with its source, and a note. An empty line follows.
+pub fn render_note(
+    (name, title): (&str, &str),
+    location: Option<&Location>,
+    more: Option<&str>,
+    colour: bool,
+) -> String {
+    let group = (Level::WARNING.with_name(name).primary_title(title))
+        .elements(location.map(place))
+        .elements(more.map(|text| note(text.to_owned())));
+    render(group, colour) + "\n\n"
+}
+
 /// Input that could not be used at all. Lines after the first are kept as they are.
 pub fn render_error(message: &str, colour: bool) -> String {
     let message = message.strip_prefix("error: ").unwrap_or(message).trim_end();

@@ -168,7 +168,7 @@ impl Runner<'_, '_> {
         Some(self.trials[id].cost).filter(|cost| *cost >= self.allowance / 200).unwrap_or(0)
     }
 
-    fn sites(&self) -> usize {
+    pub fn sites(&self) -> usize {
         self.subject.codes.iter().map(|code| code.graph.accesses.len()).sum()
     }
 
@@ -181,7 +181,7 @@ impl Runner<'_, '_> {
 
     /// Adjusts a guess by what its probes show, until bounds just cover the dispatch, loops make a
     /// few passes, and strides are no shorter than the rows that those give.
-    fn calibrated(&mut self, guess: Assignment) -> TrialId {
+    pub fn calibrated(&mut self, guess: Assignment) -> TrialId {
         let mut best = self.probe(guess);
         for _ in 0..4 {
             let mut values = self.trials[best].values.clone();

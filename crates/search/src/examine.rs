@@ -81,22 +81,34 @@ pub fn starting_inputs(recipe: &Recipe, options: &Options) -> Result<(Inputs, Ou
     let subject = Subject::new(&outline, &kernels);
     let mut runner = Runner::new(&subject, recipe, (options, &programs), DEFAULT_SECONDS);
     let seeds = runner.find_baseline();
-    let (baseline, corpus) = explore(&mut runner, seeds, &mut Judgements::default());
-    let findings = |id: TrialId| runner.trials[id].checked.as_ref().map(|it| it.findings.len());
-    let is_natural = |id: &TrialId| {
-        let mut pairs = subject.variables.iter().zip(&runner.trials[*id].values);
-        findings(*id).is_some_and(|own| Some(own) <= findings(baseline))
-            && !pairs.any(|(it, value)| it.is_degenerate(value))
-    };
-    let rivals = corpus.into_iter().filter(is_natural).rev().chain([baseline]);
-    let best = rivals.max_by_key(|&id| runner.sites_reached(id)).unwrap_or(baseline);
+    let best = best_trial(&mut runner, seeds, true);
     let inputs = subject.inputs(&runner.trials[best].values, |_| true);
     let outline = recipe.with(&inputs)?.build()?.outline;
     Ok((inputs, outline))
 }
 
+/// Of the natural trials that have no more findings than the baseline, the one that reaches most.
+/// Unless it `is_thorough`, a baseline that reaches everything with no finding ends the search.
+pub fn best_trial(runner: &mut Runner<'_, '_>, seeds: Vec<TrialId>, is_thorough: bool) -> TrialId {
+    if !is_thorough && runner.sites_reached(seeds[0]) == runner.sites() {
+        runner.check(seeds[0], false);
+        if runner.trials[seeds[0]].checked.as_ref().is_some_and(|it| it.findings.is_empty()) {
+            return seeds[0];
+        }
+    }
+    let (baseline, corpus) = explore(runner, seeds, &mut Judgements::default());
+    let findings = |id: TrialId| runner.trials[id].checked.as_ref().map(|it| it.findings.len());
+    let is_natural = |id: &TrialId| {
+        let mut pairs = runner.subject.variables.iter().zip(&runner.trials[*id].values);
+        findings(*id).is_some_and(|own| Some(own) <= findings(baseline))
+            && !pairs.any(|(it, value)| it.is_degenerate(value))
+    };
+    let rivals = corpus.into_iter().filter(is_natural).rev().chain([baseline]);
+    rivals.max_by_key(|&id| runner.sites_reached(id)).unwrap_or(baseline)
+}
+
 /// Whether anything at all was left open. Whether a shader reads it takes longer to find out.
-fn is_open(outline: &Outline) -> bool {
+pub fn is_open(outline: &Outline) -> bool {
     let has_gap = |(binding, resource): (&Binding, &warpscope_shader::Resource)| {
         let (Binding::Uniforms { given }, Some(layout), true) =
             (binding, resource.kind.layout(), resource.used)
@@ -117,7 +129,11 @@ fn is_open(outline: &Outline) -> bool {
 }
 
 /// `None` if one cannot run, which the plain run will explain.
-fn kernels(outline: &Outline, options: &Options, programs: &Programs) -> Option<Vec<Arc<Kernel>>> {
+pub fn kernels(
+    outline: &Outline,
+    options: &Options,
+    programs: &Programs,
+) -> Option<Vec<Arc<Kernel>>> {
     let each = outline.dispatches.iter().map(|dispatch| {
         let how = analysed(dispatch.subgroup_size.unwrap_or(options.settings.subgroup_size));
         Some(programs.get(&dispatch.shader, how).ok()?.kernel().clone())

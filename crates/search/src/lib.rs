@@ -20,6 +20,7 @@ mod explore;
 mod runner;
 mod subject;
 mod trace;
+mod typical;
 mod unreached;
 mod values;
 mod variable;
@@ -33,6 +34,7 @@ use warpscope_queue::{Finished, Programs};
 
 pub use self::examine::starting_inputs;
 use self::examine::{Examined, examine};
+pub use self::typical::{Purpose, Typical, typical_inputs};
 
 /// The most time for one entry point or job, unless the user says otherwise.
 pub const DEFAULT_SECONDS: f64 = 8.0;

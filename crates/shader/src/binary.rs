@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::spirv::{Id, Instruction, Module, decode};
 use crate::text::Files;
 use crate::{Dialect, Options, Shader, SourceMap};
-use crate::{index_clamps, limits, loop_guards, reflect, specialise};
+use crate::{index_clamps, limits, loop_guards, numbers, reflect, specialise};
 
 /// naga's registered generator number, which it writes in the half-word meant for a version.
 const NAGA: u32 = 28;
@@ -50,7 +50,7 @@ pub(crate) fn entry_points(words: &[u32]) -> Result<Vec<String>> {
 }
 
 pub(crate) fn load(name: &str, words: &[u32], options: &Options) -> Result<Shader> {
-    let mut specialised = specialise::specialise(words, options)?;
+    let mut specialised = specialise::specialise(&numbers::patched(words, options)?, options)?;
     let from_naga = words[2] == NAGA || words[2] >> 16 == NAGA;
     if from_naga {
         let mut patches = loop_guards::patches(&decode(&specialised.words)?);

@@ -96,6 +96,9 @@ pub(crate) fn tokenize(files: &Files, file: FileId, language: Language) -> Resul
             if token.text.contains('\n') {
                 token.text = token.text.replace("\\\n", "").into();
             }
+            if let Some(value) = files.number_at(file, at) {
+                token.text = crate::numbers::rewritten(&token.text, value).into();
+            }
             token.starts_line = std::mem::take(&mut starts_line);
             tokens.push(token);
             length

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use crate::Api;
 use crate::error::{Error, Result, suggestion};
-use crate::{Constant, Scalar};
+use crate::{Constant, NumberPlace, Scalar};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Options {
@@ -25,6 +25,8 @@ pub struct Options {
     pub spirv_version: Option<(u8, u8)>,
     /// Replaces the shader's own size, and the macro or constant that it is written as.
     pub workgroup_size: Option<[u32; 3]>,
+    /// Other values for literals of the source, or for constants of a binary.
+    pub numbers: Vec<(NumberPlace, u64)>,
     /// The extensions of the OpenGL context that compiles it, which decide their macros. When
     /// absent, every extension that warpscope can compile counts.
     pub extensions: Option<Vec<String>>,
@@ -53,6 +55,20 @@ impl Constant {
 }
 
 impl Options {
+    /// Gives one of [`Shader::numbers`](crate::Shader::numbers) another value.
+    pub fn set_number(&mut self, place: &NumberPlace, value: u64) {
+        match place {
+            NumberPlace::Constant(key) => {
+                self.constants.push((key.clone(), ConstantValue::Text(value.to_string())));
+            }
+            NumberPlace::Macro(name) => {
+                let defined = self.defines.iter_mut().filter(|(known, _)| known == name);
+                defined.for_each(|(_, text)| *text = crate::numbers::rewritten(text, value));
+            }
+            _ => self.numbers.push((place.clone(), value)),
+        }
+    }
+
     /// The bits that the caller gave a constant, if any. The last mention wins.
     pub(crate) fn value_of(&self, constant: &Constant) -> Result<Option<u64>> {
         let given = self.constants.iter().rev().find(|(key, _)| constant.is_called(key));

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::error::{Error, Result};
-use crate::{SourceFile, Span, limits};
+use crate::{NumberPlace, Options, SourceFile, Span, limits};
 
 /// Reads a file, but no further than any shader may go: it could be a device or a pipe.
 pub(crate) fn read(path: &Path) -> std::io::Result<Vec<u8>> {
@@ -71,9 +71,9 @@ impl SourceRange {
     }
 }
 
-/// The files of one shader.
+/// The files of one shader, and the literals in them that are read as other values.
 #[derive(Default)]
-pub(crate) struct Files(Vec<(Arc<SourceFile>, LineIndex)>);
+pub(crate) struct Files(Vec<(Arc<SourceFile>, LineIndex)>, Vec<(NumberPlace, u64)>);
 
 /// Finds a line and a column by binary search. Scanning the line would be slow in minified source.
 struct LineIndex {
@@ -83,6 +83,20 @@ struct LineIndex {
 }
 
 impl Files {
+    pub fn for_compiling(options: &Options) -> Self {
+        Self(Vec::new(), options.numbers.clone())
+    }
+
+    /// The value that the caller wants in place of the literal at this byte.
+    pub fn number_at(&self, file: FileId, byte: usize) -> Option<u64> {
+        self.1.iter().find_map(|(place, value)| match place {
+            NumberPlace::Token { path, start } if *start == byte && path == self.path(file) => {
+                Some(*value)
+            }
+            _ => None,
+        })
+    }
+
     pub fn add(&mut self, path: String, text: Option<String>) -> FileId {
         let breaks = text.as_deref().unwrap_or_default().match_indices('\n');
         let lines = std::iter::once(0).chain(breaks.map(|(at, _)| at as u32 + 1)).collect();

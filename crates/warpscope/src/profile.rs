@@ -56,7 +56,7 @@ impl Profile {
     /// One self-contained page with the source, occupancy and the timeline.
     pub fn to_html(&self) -> String {
         let profile = Some(&self.profile).filter(|profile| !profile.dispatches.is_empty());
-        render::html(&self.judged.origin, &self.judged, profile)
+        render::html(&self.judged.origin, &self.judged, profile, None)
     }
 
     /// The timeline as a trace for Perfetto.

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use warpscope_commands::{Dispatch, Groups, Origin};
+use warpscope_commands::{Defaulted, Dispatch, Groups, Origin};
 use warpscope_memory::{Addressable, Allocation, BufferRange, Descriptor};
 use warpscope_shader::{Layout, ResourceKind, Shader};
 
@@ -65,7 +65,7 @@ impl<'a> Builder<'a> {
         }
         let groups @ [x, y, z] = self.survey.groups(step);
         if step.groups.is_none() {
-            self.add_default("workgroups", format!("{x},{y},{z}"), None);
+            self.add_default(Defaulted::WORKGROUPS, format!("{x},{y},{z}"), None);
         }
         Ok(Groups::Direct(groups))
     }

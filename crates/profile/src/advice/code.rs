@@ -1,15 +1,14 @@
-//! Advice on single lines: accesses, branches and barriers.
+//! Advice on branches and barriers.
 
-use super::{Adviser, figure};
+use std::ops::Range;
+
+use super::Adviser;
+use super::effect::Effect;
 use crate::cost::Unit;
 use crate::counts::ratio;
 use crate::estimate::Bounds;
-use crate::{AccessProfile, Advice, Line, Memory, Operation, Topic, lines};
-
-/// Ways, or sectors against the ideal, below this are left alone.
-const WASTEFUL: f64 = 1.5;
-/// Buffer atomics that name one address, against the time of those after combining.
-const COMBINED_ATOMICS: f64 = 0.1;
+use crate::replay::Order;
+use crate::{Advice, Line, Topic, lines};
 
 impl Adviser<'_> {
     pub(super) fn on_code(&self) -> Vec<Advice> {
@@ -17,82 +16,15 @@ impl Adviser<'_> {
         for (row, line) in
             lines::describe(self.subject, &self.tally.counts, &self.tally.line_seconds)
         {
-            let part = &self.tally.parts[row];
-            advice.extend(self.bank_conflicts(&line, part));
-            advice.extend(self.wasted_sectors(&line, part));
-            advice.extend(self.atomics(&line, part));
             advice.extend(self.divergence(row, &line));
             advice.extend(self.barrier_wait(&line));
         }
         advice
     }
 
-    fn bank_conflicts(&self, line: &Line, part: &Bounds) -> Option<Advice> {
-        let plain = |access: &AccessProfile| {
-            access.bank_conflict_ways.filter(|_| access.operation != Operation::Atomic)
-        };
-        let (access, ways) = worst(line, plain)?;
-        Some(Advice {
-            topic: Topic::Memory,
-            message: format!("`{}` has {}-way bank conflicts", access.name, figure(ways)),
-            help: "make neighbouring lanes use neighbouring words, or pad each row by one element"
-                .to_owned(),
-            location: Some(access.location.clone()),
-            saving_seconds: self.saving(|bounds| relieve(bounds, part, &[Unit::Ports], ways)),
-        })
-    }
-
-    fn wasted_sectors(&self, line: &Line, part: &Bounds) -> Option<Advice> {
-        let waste = |access: &AccessProfile| {
-            Some(access.sectors_per_request? / access.ideal_sectors_per_request?)
-        };
-        let (access, waste) = worst(line, waste)?;
-        Some(Advice {
-            topic: Topic::Memory,
-            message: format!(
-                "each {} of `{}` touches {} sectors, where {} would hold the data",
-                access.operation.name(),
-                access.name,
-                figure(access.sectors_per_request?),
-                figure(access.ideal_sectors_per_request?),
-            ),
-            help: "let neighbouring lanes use neighbouring elements: reorder the data, or stage it in shared memory".to_owned(),
-            location: Some(access.location.clone()),
-            saving_seconds: self.saving(|bounds| relieve(bounds, part, &[Unit::Ports, Unit::Cache, Unit::Memory], waste)),
-        })
-    }
-
-    fn atomics(&self, line: &Line, part: &Bounds) -> Option<Advice> {
-        let is_global = |access: &&AccessProfile| {
-            access.operation == Operation::Atomic && access.memory != Memory::Shared
-        };
-        if let Some(access) = line.accesses.iter().find(is_global) {
-            return Some(Advice {
-                topic: Topic::Memory,
-                message: format!("atomics on `{}` queue up for the same memory", access.name),
-                help: "combine more values in shared memory first: use fewer workgroups that each do more".to_owned(),
-                location: Some(access.location.clone()),
-                saving_seconds: self.saving(|bounds| relieve(bounds, part, &[Unit::Atomics], COMBINED_ATOMICS.recip())),
-            });
-        }
-        let (access, lanes) = worst(line, |access| access.atomic_contention)?;
-        Some(Advice {
-            topic: Topic::Memory,
-            message: format!(
-                "{} lanes of a subgroup update one element of `{}`",
-                figure(lanes),
-                access.name
-            ),
-            help: "combine their values with a subgroup operation, or keep several copies"
-                .to_owned(),
-            location: Some(access.location.clone()),
-            saving_seconds: self.saving(|bounds| {
-                relieve(bounds, part, &[Unit::Ports], lanes.min(WASTEFUL * WASTEFUL))
-            }),
-        })
-    }
-
-    /// The issue slots that idle lanes take in the blocks that the line's branches control.
+    /// Replays the blocks that the line's branch controls, with each workgroup's invocations sorted
+    /// by their paths. That gains nothing where lanes already agree as far as they can, or where
+    /// each goes another way at every pass.
     fn divergence(&self, row: usize, line: &Line) -> Option<Advice> {
         let branches =
             line.branches.iter().filter(|branch| !branch.becomes_select && branch.divergent > 0);
@@ -105,25 +37,31 @@ impl Adviser<'_> {
             .filter(on_line)
             .max_by(|&a, &b| counts[a].divergent.total_cmp(&counts[b].divergent))?;
         let (controlled, leaves_loop) = (costs[block].controls.clone(), costs[block].leaves_loop);
-        let lanes_in = |block: usize| ratio(counts[block].lanes, counts[block].subgroups);
-        // Lanes that were idle before are not this branch's doing.
-        let entering = lanes_in(if leaves_loop { controlled.start - 1 } else { block });
-        let issue = |block: usize| costs[block].issue * counts[block].subgroups;
-        let idle: f64 = controlled
-            .map(|block| issue(block) * (1.0 - ratio(lanes_in(block), entering)).max(0.0))
-            .sum();
-        let share = ratio(idle, (0..costs.len()).map(issue).sum());
+        let issue = controlled.clone().map(|it| costs[it].issue * counts[it].subgroups).sum();
+        let share = ratio(issue, self.issue_cycles());
+        let divergent = ratio(branch.divergent as f64, branch.executions as f64);
+        let relieve = |bounds: &mut Bounds, saved: f64| {
+            bounds.busy[Unit::Issue as usize] *= 1.0 - saved;
+            if !leaves_loop {
+                // A subgroup that took one side would not also wait for the other.
+                bounds.latency *= 1.0 - saved / 2.0 * divergent;
+            }
+        };
+        if self.saving(|bounds| relieve(bounds, share)) <= self.least_saving {
+            return None;
+        }
+        let orders = [Order::AsRun, Order::Sorted(controlled.clone())];
+        let [old, new] = orders.each_ref().map(|it| self.replay.issue(controlled.clone(), it));
+        let sites = self.sites_in(controlled);
+        let [before, after] = orders.each_ref().map(|it| self.replay.usage(&sites, it, None));
         let (message, help) = match leaves_loop {
             true => (
                 "lanes leave this loop at different times, and idle until the last has".to_owned(),
-                "give neighbouring invocations similar amounts of work, for example by sorting it",
+                "sort each workgroup's work by its number of passes, so that neighbouring invocations make about as many",
             ),
             false => (
-                format!(
-                    "{:.0}% of subgroups take both sides of this branch",
-                    100.0 * branch.divergent as f64 / branch.executions as f64
-                ),
-                "arrange the work so that the lanes of a subgroup agree, such as by ranges of `gl_LocalInvocationIndex`",
+                format!("{:.0}% of subgroups take both sides of this branch", 100.0 * divergent),
+                "within each workgroup, give the work for one side to neighbouring invocations",
             ),
         };
         Some(Advice {
@@ -132,14 +70,18 @@ impl Adviser<'_> {
             help: help.to_owned(),
             location: Some(branch.location.clone()),
             saving_seconds: self.saving(|bounds| {
-                bounds.busy[Unit::Issue as usize] *= 1.0 - share;
-                if !leaves_loop {
-                    // A subgroup that took one side would not also wait for the other.
-                    bounds.latency *= 1.0
-                        - share / 2.0 * ratio(branch.divergent as f64, branch.executions as f64);
-                }
+                relieve(bounds, share * ratio(old - new, old));
+                self.apply(&Effect { sites: &sites, before, after, ..Effect::default() }, bounds);
             }),
+            is_replayed: true,
         })
+    }
+
+    fn sites_in(&self, blocks: Range<usize>) -> Vec<usize> {
+        let function = &self.subject.kernel.function;
+        let instructions = function.blocks[blocks].iter().flat_map(|block| &block.instructions);
+        let sites = instructions.filter_map(|it| Some(function.site_of(it)?.0.index()));
+        sites.filter(|&site| self.replay.has(site)).collect()
     }
 
     fn barrier_wait(&self, line: &Line) -> Option<Advice> {
@@ -150,22 +92,7 @@ impl Adviser<'_> {
             help: "spread the work before it over more subgroups, or move a serial part out of the workgroup".to_owned(),
             location: Some(barrier.location.clone()),
             saving_seconds: self.saving(|bounds| bounds.latency *= 1.0 - barrier.wait_share),
+            is_replayed: false,
         })
-    }
-}
-
-/// The access with the largest figure, if that is wasteful.
-fn worst(
-    line: &Line,
-    figure: impl Fn(&AccessProfile) -> Option<f64>,
-) -> Option<(&AccessProfile, f64)> {
-    let figures = line.accesses.iter().filter_map(|access| Some((access, figure(access)?)));
-    figures.max_by(|a, b| a.1.total_cmp(&b.1)).filter(|(_, figure)| *figure >= WASTEFUL)
-}
-
-/// Divides a line's part of some units' time by `factor`.
-fn relieve(bounds: &mut Bounds, part: &Bounds, units: &[Unit], factor: f64) {
-    for &unit in units {
-        bounds.busy[unit as usize] -= part.of(unit) * (1.0 - factor.recip());
     }
 }

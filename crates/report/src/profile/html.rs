@@ -7,6 +7,7 @@ use serde::Serialize;
 use warpscope_device::{Calculator, Footprint};
 use warpscope_profile::{Picture, Profile, ShaderProfile};
 
+use super::Comparison;
 use super::json::{JsonWork, Summary, summary, work};
 use super::occupancy::{headline, model, nearest_cliff};
 use super::text::remarks;
@@ -19,6 +20,7 @@ const SCRIPT: &str = concat!(
     include_str!("page/charts.js"),
     include_str!("page/timeline.js"),
     include_str!("page/resources.js"),
+    include_str!("page/against.js"),
     include_str!("page/page.js"),
 );
 /// More workgroups than this are shown only as occupancy over time.
@@ -34,6 +36,7 @@ struct Page<'a> {
     findings: Vec<String>,
     resources: Vec<PageResource<'a>>,
     profile: Option<PageProfile<'a>>,
+    against: Option<&'a Comparison<'a>>,
 }
 
 #[derive(Serialize)]
@@ -94,8 +97,14 @@ struct PagePicture {
 }
 
 /// Without a profile, the page has only the findings.
-pub fn html(title: &str, report: &Report, profile: Option<&Profile>) -> String {
+pub fn html(
+    title: &str,
+    report: &Report,
+    profile: Option<&Profile>,
+    against: Option<&Comparison<'_>>,
+) -> String {
     let page = Page {
+        against,
         title,
         checked: report.checked,
         report: report.json(),

@@ -6,6 +6,7 @@ use warpscope_profile::{
     Work,
 };
 
+use super::Comparison;
 use super::occupancy::JsonOccupancy;
 use crate::json::each;
 use crate::{JsonLocation, JsonReport, Report};
@@ -17,6 +18,14 @@ pub struct JsonProfile<'a> {
     #[serde(flatten)]
     summary: Summary<'a>,
     dispatches: Vec<JsonDispatch<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    against: Option<&'a Comparison<'a>>,
+}
+
+impl<'a> JsonProfile<'a> {
+    pub fn against(self, against: Option<&'a Comparison<'a>>) -> Self {
+        Self { against, ..self }
+    }
 }
 
 /// What the HTML page has in common with the JSON report.
@@ -127,6 +136,7 @@ struct JsonAdvice<'a> {
     #[serde(flatten)]
     location: Option<JsonLocation<'a>>,
     saving_seconds: f64,
+    replayed: bool,
 }
 
 #[derive(Serialize)]
@@ -149,7 +159,7 @@ pub fn json<'a>(report: &'a Report, profile: &'a Profile) -> JsonProfile<'a> {
         work: work(profile, &profile.shaders[dispatch.shader], &dispatch.work),
     };
     let dispatches = each(&profile.dispatches, dispatch);
-    JsonProfile { report: report.json(), summary: summary(profile), dispatches }
+    JsonProfile { report: report.json(), summary: summary(profile), dispatches, against: None }
 }
 
 pub(super) fn summary(profile: &Profile) -> Summary<'_> {
@@ -232,6 +242,7 @@ fn advice(advice: &Advice) -> JsonAdvice<'_> {
         help: &advice.help,
         location: advice.location.as_ref().map(Into::into),
         saving_seconds: advice.saving_seconds,
+        replayed: advice.is_replayed,
     }
 }
 

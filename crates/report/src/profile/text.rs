@@ -37,7 +37,8 @@ pub fn text(profile: &Profile, all_lines: bool, colour: bool) -> String {
 
 fn advice_group<'a>(profile: &Profile, rank: usize, advice: &'a Advice) -> Group<'a> {
     let saving = format!(
-        "could save about {} ({} of the time); see `warpscope explain {}`",
+        "{} {} ({} of the time); see `warpscope explain {}`",
+        if advice.is_replayed { "in a replay this saves" } else { "could save about" },
         time(advice.saving_seconds),
         percent(advice.saving_seconds / profile.predicted_seconds),
         advice.topic.name(),
@@ -100,11 +101,7 @@ fn row(shader: &ShaderProfile, line: &Line) -> Vec<String> {
     });
     let source =
         span.and_then(|s| s.file.text.as_ref()?.lines().nth(s.line.checked_sub(1)? as usize));
-    let source = source.unwrap_or(&line.location.instruction).trim().replace('\t', " ");
-    let source = match source.char_indices().nth(SOURCE_COLUMNS) {
-        Some((end, _)) => format!("{}…", &source[..end]),
-        None => source,
-    };
+    let source = shortened(source.unwrap_or(&line.location.instruction));
     vec![
         number,
         percent(line.seconds / shader.seconds.max(f64::MIN_POSITIVE)),
@@ -114,6 +111,14 @@ fn row(shader: &ShaderProfile, line: &Line) -> Vec<String> {
         source,
         remarks(line).join(", "),
     ]
+}
+
+pub(super) fn shortened(source: &str) -> String {
+    let source = source.trim().replace('\t', " ");
+    match source.char_indices().nth(SOURCE_COLUMNS) {
+        Some((end, _)) => format!("{}…", &source[..end]),
+        None => source,
+    }
 }
 
 pub(super) fn remarks(line: &Line) -> Vec<String> {

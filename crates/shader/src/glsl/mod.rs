@@ -82,7 +82,7 @@ struct PreprocessedProgram {
 
 impl PreprocessedProgram {
     fn read(sources: &[(&str, &str)], api: Option<Api>, options: &Options) -> Result<Self> {
-        let mut files = Files::default();
+        let mut files = Files::for_compiling(options);
         let roots: Vec<FileId> = sources
             .iter()
             .map(|(path, text)| files.add((*path).to_owned(), Some((*text).to_owned())))

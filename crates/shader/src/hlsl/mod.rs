@@ -126,7 +126,7 @@ fn read(
     defines: &[(String, String)],
     options: &Options,
 ) -> Result<(Files, TranslationUnit)> {
-    let mut files = Files::default();
+    let mut files = Files::for_compiling(options);
     let root = files.add(source.name.to_owned(), Some(source.text.to_owned()));
     let predefined = predefined(source.language, options.api).into_iter();
     let predefined = predefined.map(|(name, value)| (name.to_owned(), value.to_owned()));

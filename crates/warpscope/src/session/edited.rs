@@ -144,6 +144,7 @@ impl Session {
             source: self.source.clone(),
             inputs: self.inputs.clone(),
             setup: self.setup.clone(),
+            typical: None,
         };
         isolated(Path::new(&self.name), || work(&mut copy))
     }

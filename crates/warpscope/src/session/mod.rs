@@ -24,10 +24,10 @@ use std::path::Path;
 use warpscope_check::Options;
 use warpscope_commands::Workload;
 use warpscope_findings::Outcome;
-use warpscope_job::{Inputs, Recipe};
+use warpscope_job::{Inputs, Job, Recipe};
 use warpscope_queue::{Finished, PrintFilter, Settings};
 use warpscope_report::{Report, Suppressions};
-use warpscope_search::Search;
+use warpscope_search::{Search, Typical};
 use warpscope_shader::Language;
 
 pub use self::batch::{Batch, Checked, check_all};
@@ -55,6 +55,8 @@ pub struct Session {
     source: Option<(String, Language)>,
     inputs: Inputs,
     setup: Setup,
+    /// What a profile takes for the open inputs, once they have been chosen.
+    typical: Option<Typical>,
 }
 
 /// A finished run.
@@ -68,7 +70,27 @@ impl Session {
     pub fn open(path: &Path, inputs: &Inputs, setup: &Setup) -> Result<Self> {
         let name = path.display().to_string();
         let input = Input::open(path, inputs)?;
-        Ok(Self { name, input, source: None, inputs: inputs.clone(), setup: setup.clone() })
+        Ok(Self {
+            name,
+            input,
+            source: None,
+            inputs: inputs.clone(),
+            setup: setup.clone(),
+            typical: None,
+        })
+    }
+
+    /// A recipe that was opened from `path` with `inputs`, and perhaps given more since.
+    pub fn of_recipe(path: &Path, recipe: Recipe, inputs: &Inputs, setup: &Setup) -> Self {
+        let (name, input) = (path.display().to_string(), Input::Recipe(Box::new(recipe)));
+        Self {
+            name,
+            input,
+            source: None,
+            inputs: inputs.clone(),
+            setup: setup.clone(),
+            typical: None,
+        }
     }
 
     /// A shader that is in no file, or has not been saved. Includes are relative to `name`.
@@ -82,7 +104,7 @@ impl Session {
         let source = Some((text.to_owned(), language));
         let input = Input::Recipe(Box::new(recipe(name, &source, inputs)?));
         let (name, inputs, setup) = (name.to_owned(), inputs.clone(), setup.clone());
-        Ok(Self { name, input, source, inputs, setup })
+        Ok(Self { name, input, source, inputs, setup, typical: None })
     }
 
     /// `None` for a test script.
@@ -95,8 +117,12 @@ impl Session {
 
     /// Runs with every check on, and searches the inputs that were left open.
     pub fn check(&mut self) -> Result<Ran> {
+        self.check_with(Suppressions::default())
+    }
+
+    /// As [`Self::check`], with these suppressions beside the input's own comments.
+    pub fn check_with(&mut self, mut suppressions: Suppressions) -> Result<Ran> {
         let (loaded, outcome) = self.run_checker()?;
-        let mut suppressions = Suppressions::default();
         self.add_comments(&mut suppressions);
         let mut report = Report { origin: self.name.clone(), ..Report::new(outcome) };
         report.suppress(suppressions);
@@ -149,10 +175,18 @@ impl Session {
     /// Fresh resources, for a run without the checker. Only the checker sees overruns, so the
     /// first call runs it to settle the sizes that were guessed, if there are any.
     fn load(&mut self) -> Result<Loaded> {
-        let Input::Recipe(recipe) = &mut self.input else { return self.input.load() };
+        match self.input.load()? {
+            Loaded::Job(job) => self.fitted(job),
+            script => Ok(script),
+        }
+    }
+
+    /// `job` is a build of the recipe that has not run.
+    fn fitted(&mut self, job: Job) -> Result<Loaded> {
+        let Input::Recipe(recipe) = &mut self.input else { return Ok(Loaded::Job(job)) };
         let settings = Settings { print: PrintFilter::None, ..self.setup.settings().clone() };
         let options = Options { settings, sweep: Vec::new(), ..Options::default() };
-        Ok(Loaded::Job(recipe.build_fitted(|workload| checked(workload, &options))?))
+        Ok(Loaded::Job(recipe.fitted(job, |workload| checked(workload, &options))?))
     }
 
     /// Fresh resources at the sizes that an earlier run settled, for timing the input.

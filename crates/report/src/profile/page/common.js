@@ -20,7 +20,7 @@
  *   curves: Curve[]}} Shader
  * @typedef {{kind: string, step: string, queue?: string, start_seconds: number, end_seconds: number}} Activity
  * @typedef {{column_seconds: number, rows: number[][], spans: number[][]?}} Picture
- * @typedef {Place & {message: string, help: string, saving_seconds: number}} Advice
+ * @typedef {Place & {message: string, help: string, saving_seconds: number, replayed: boolean}} Advice
  * @typedef {{model: string, predicted_seconds: number, host_wait_seconds: number,
  *   device_idle_seconds: number, advice: Advice[], timeline: Activity[], shaders: Shader[],
  *   dispatches: number[], picture: Picture?}} Profile
@@ -33,7 +33,7 @@
 
 /**
  * @type {{title: string, checked: boolean, report: Outcome, findings: string[], resources: Resource[],
- *   profile: Profile?}}
+ *   profile: Profile?, against: Comparison?}}
  */
 const data = JSON.parse(document.getElementById("data")?.textContent ?? "");
 
@@ -55,6 +55,18 @@ function section(id, heading, ...children) {
   const node = element("section", id, element("h2", "", heading), ...children);
   node.id = id;
   return node;
+}
+
+/**
+ * Scrolls a listing, and not the page, to one of its rows, once both are in the document.
+ * @param {HTMLElement} listing
+ * @param {HTMLElement} row
+ */
+function scrollWithin(listing, row) {
+  queueMicrotask(() => {
+    const offset = row.getBoundingClientRect().top - listing.getBoundingClientRect().top;
+    listing.scrollTop += offset - listing.clientHeight / 3;
+  });
 }
 
 /** Text in which code stands between backticks. @param {string} text */

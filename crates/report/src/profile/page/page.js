@@ -71,7 +71,7 @@ function adviceSection(profile, reveal) {
     const link = advice.file ? element("button", "", placeName(advice)) : null;
     link?.addEventListener("click", () => reveal(advice));
     const saving = element("div", "saving", `−${percent(advice.saving_seconds / profile.predicted_seconds)}`);
-    saving.title = `could save about ${time(advice.saving_seconds)}`;
+    saving.title = `${advice.replayed ? "in a replay this saves" : "could save about"} ${time(advice.saving_seconds)}`;
     const message = element("p", "", element("b", "", ...prose(advice.message)), " ", link);
     return [saving, element("div", "", message, element("p", "faint", ...prose(advice.help)))];
   });
@@ -134,7 +134,10 @@ class ShaderView {
       this.occupancySection(),
       section("bounds-by", `Bound by ${shader.bound_by}`, element("div", "stack", boundBars(shader), bounds)),
     );
-    this.choose(shader.lines.find((line) => line.seconds === this.costliest));
+    const first = shader.lines.find((line) => line.seconds === this.costliest);
+    const row = first && this.rows.get(first);
+    this.choose(first);
+    if (row) scrollWithin(this.listing, row);
   }
 
   /** One table for each file, and one for the code that has no source text. */
@@ -221,12 +224,15 @@ function profileSections(profile) {
   const reveal = (/** @type {Place} */ place) => {
     for (const shader of profile.shaders) {
       const line = shader.lines.find((each) => samePlace(each, place));
-      if (line) return show(shader).rows.get(line)?.focus();
+      if (!line) continue;
+      const row = show(shader).rows.get(line);
+      return queueMicrotask(() => row?.focus());
     }
   };
   show(costliestShader(profile));
   const timeline = profile.picture && timelineSection(profile, profile.picture);
-  return [adviceSection(profile, reveal), profile.shaders.length > 1 && tabs, holder, timeline];
+  const against = data.against && againstSection(data.against, profile);
+  return [against, adviceSection(profile, reveal), profile.shaders.length > 1 && tabs, holder, timeline];
 }
 
 function render() {

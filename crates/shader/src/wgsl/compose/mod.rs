@@ -52,7 +52,7 @@ pub(super) struct Composed {
 
 impl<'a> Composer<'a> {
     pub fn new(source: SourceText, options: &'a Options) -> Result<Self> {
-        let mut files = Files::default();
+        let mut files = Files::for_compiling(options);
         let root = files.add(source.name.to_owned(), Some(source.text.to_owned()));
         let path = Path::new(source.name);
         let mut composer = Self {

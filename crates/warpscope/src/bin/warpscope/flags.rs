@@ -235,7 +235,7 @@ fn parse_groups(text: &str) -> Parsed<(Option<usize>, [u32; 3])> {
 }
 
 /// As for C compilers, a bare name stands for 1.
-fn parse_define(text: &str) -> Parsed<(String, String)> {
+pub fn parse_define(text: &str) -> Parsed<(String, String)> {
     match text.split_once('=').unwrap_or((text, "1")) {
         ("", _) => Err("a macro needs a name".to_owned()),
         (name, value) => Ok((name.to_owned(), value.to_owned())),

@@ -61,7 +61,7 @@ pub fn run(arguments: &Arguments) -> Result<u8> {
         return Ok(exit::BAD_INPUT);
     }
     if let Some(path) = &arguments.html {
-        super::profile::write_page(path, &report, profile.as_ref())?;
+        super::profile::write_page(path, &report, profile.as_ref(), None)?;
     }
     output::print_report(&report, arguments.report.format)
 }

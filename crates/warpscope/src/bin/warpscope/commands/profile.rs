@@ -3,13 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use clap::{Args, value_parser};
-use warpscope::session::{Profiling, Ran, Result, Session, not_run};
+use warpscope::session::{Choices, Profiling, Ran, Result, Session, Setup, not_run};
 use warpscope_device::Queue;
-use warpscope_job::{check_report_path, write_whole};
+use warpscope_findings::Incomplete;
+use warpscope_job::{Inputs, Recipe, check_report_path, parse_extent, write_whole};
 use warpscope_profile::{Profile, Sampling};
-use warpscope_report::{Report, profile as render};
+use warpscope_report::Report;
+use warpscope_report::profile::{self as render, Comparison};
 
-use crate::flags::{EngineFlags, InputFlags};
+use crate::flags::{EngineFlags, InputFlags, parse_define};
 use crate::output::{self, PlainFormat};
 use crate::progress;
 
@@ -32,6 +34,18 @@ pub struct Arguments {
     /// The workgroups of each dispatch to run: a number, all, or auto to sample huge dispatches
     #[arg(long, value_name = "N", default_value = "auto", value_parser = parse_sampling)]
     sample: Sampling,
+    /// Compare it line by line with an earlier version, which gets the same flags and inputs
+    #[arg(long, value_name = "FILE")]
+    against: Option<PathBuf>,
+    /// A macro that only the earlier version gets
+    #[arg(long, value_name = "NAME[=VALUE]", value_parser = parse_define, requires = "against")]
+    against_define: Vec<(String, String)>,
+    /// The earlier version's workgroups [default: those that cover the same invocations]
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = parse_extent, requires = "against")]
+    against_groups: Option<[u32; 3]>,
+    /// The most time to spend on choosing the open inputs; 0 leaves them at plain defaults
+    #[arg(long, value_name = "SECONDS")]
+    search: Option<f64>,
     /// List every line, not only the costliest
     #[arg(long)]
     all_lines: bool,
@@ -49,25 +63,35 @@ pub fn run(arguments: &Arguments) -> Result<u8> {
         .into_iter()
         .flatten()
         .try_for_each(|path| check_report_path(path))?;
-    let (report, profile) = match execute(arguments) {
-        Ok((report, profile)) => (report, Some(profile)),
-        Err(error) => (not_run(&arguments.input, error)?, None),
-    };
+    execute(arguments)
+        .or_else(|error| print(arguments, &not_run(&arguments.input, error)?, None, None))
+}
+
+fn print(
+    arguments: &Arguments,
+    report: &Report,
+    profile: Option<&Profile>,
+    against: Option<&Comparison<'_>>,
+) -> Result<u8> {
     match (arguments.format, profile) {
-        (PlainFormat::Json, Some(profile)) => output::print_json(&render::json(&report, &profile)),
+        (PlainFormat::Json, Some(profile)) => {
+            output::print_json(&render::json(report, profile).against(against))
+        }
         (PlainFormat::Json, None) => output::print_json(&report.json()),
         (PlainFormat::Text, profile) => {
             let ran = profile.filter(|profile| !profile.timeline.activities.is_empty());
             let text =
-                ran.map(|profile| render::text(&profile, arguments.all_lines, output::colour()));
-            output::print(&(text.unwrap_or_default() + &report.text(output::colour())))
+                ran.map(|profile| render::text(profile, arguments.all_lines, output::colour()));
+            let compared = against.map(|against| against.text(arguments.all_lines));
+            let parts = [text, compared, Some(report.text(output::colour()))];
+            output::print(&parts.into_iter().flatten().collect::<String>())
         }
     }?;
     Ok(report.exit_code())
 }
 
-fn execute(arguments: &Arguments) -> Result<(Report, Profile)> {
-    let setup = arguments.engine.choices().settle()?;
+fn execute(arguments: &Arguments) -> Result<u8> {
+    let setup = Choices { search: arguments.search, ..arguments.engine.choices() }.settle()?;
     let profiling = Profiling {
         queue: arguments.queue,
         registers: arguments.registers,
@@ -75,8 +99,23 @@ fn execute(arguments: &Arguments) -> Result<(Report, Profile)> {
         picture: arguments.html.is_some() || arguments.trace.is_some(),
     };
     let mut session = Session::open(&arguments.input, &arguments.inputs.to_inputs(), &setup)?;
-    let (report, profile) = progress::shown(&setup, || session.profile(profiling))
+    let (mut report, profile) = progress::shown(&setup, || session.profile(profiling))
         .map(|(ran, profile)| (ran.report, profile))?;
+    let mut earlier = None;
+    if let Some(path) = arguments.against.as_ref().filter(|_| report.outcome.is_complete()) {
+        let mut other = open_earlier(arguments, path, &profile, &setup)?;
+        other.share_inputs(&session);
+        let profiling = Profiling { picture: false, ..profiling };
+        let (ran, profile) = progress::shown(&setup, || other.profile(profiling))?;
+        match ran.report.outcome.incomplete.into_iter().next() {
+            Some(gap) => {
+                let message = format!("{} was not compared: {}", path.display(), gap.message);
+                report.outcome.incomplete.push(Incomplete { message, ..gap });
+            }
+            None => earlier = Some((path.display().to_string(), profile)),
+        }
+    }
+    let against = earlier.as_ref().map(|(name, earlier)| Comparison::new(name, earlier, &profile));
     if let Some(path) = &arguments.trace {
         write_whole(path, render::trace(&profile).as_bytes())?;
     }
@@ -91,14 +130,47 @@ fn execute(arguments: &Arguments) -> Result<(Report, Profile)> {
             Err(error) => not_run(&arguments.input, error),
         };
         let checked = (!is_sampled).then(check).transpose()?;
-        write_page(path, checked.as_ref().unwrap_or(&report), Some(&profile))?;
+        write_page(path, checked.as_ref().unwrap_or(&report), Some(&profile), against.as_ref())?;
     }
-    Ok((report, profile))
+    print(arguments, &report, Some(&profile), against.as_ref())
 }
 
-pub fn write_page(path: &Path, report: &Report, profile: Option<&Profile>) -> Result<()> {
+/// It saves and compares nothing. A lone shader covers the invocations that the later version did.
+fn open_earlier(
+    arguments: &Arguments,
+    path: &Path,
+    later: &Profile,
+    setup: &Setup,
+) -> Result<Session> {
+    let (saves, expects) = Default::default();
+    let mut inputs = Inputs { saves, expects, ..arguments.inputs.to_inputs() };
+    let own = &arguments.against_define;
+    inputs.defines.retain(|(name, _)| own.iter().all(|(other, _)| other != name));
+    inputs.defines.extend_from_slice(own);
+    let mut recipe = Recipe::open(path, &inputs)?;
+    let covering = || {
+        let ([dispatch], false) = (&later.dispatches[..], Recipe::is_job(path)) else {
+            return None;
+        };
+        let size = recipe.shaders().next()?.reflection.workgroup_size;
+        let later_size = later.shaders[dispatch.shader].map.workgroup_size;
+        let invocations = |axis: usize| dispatch.groups[axis].saturating_mul(later_size[axis]);
+        Some([0, 1, 2].map(|axis| invocations(axis).div_ceil(size[axis])))
+    };
+    let groups = arguments.against_groups.or_else(covering);
+    recipe = recipe.with(&Inputs { groups, ..Inputs::default() })?;
+    recipe.forget_saves();
+    Ok(Session::of_recipe(path, recipe, &inputs, setup))
+}
+
+pub fn write_page(
+    path: &Path,
+    report: &Report,
+    profile: Option<&Profile>,
+    against: Option<&Comparison<'_>>,
+) -> Result<()> {
     let profile = profile.filter(|profile| !profile.dispatches.is_empty());
-    Ok(write_whole(path, render::html(&report.origin, report, profile).as_bytes())?)
+    Ok(write_whole(path, render::html(&report.origin, report, profile, against).as_bytes())?)
 }
 
 fn parse_sampling(text: &str) -> std::result::Result<Sampling, String> {

@@ -1,16 +1,13 @@
 //! The workgroup sizes, macros and constants to try.
 
-use std::path::Path;
-
 use warpscope::Error;
-use warpscope::session::{Result, Session, Setup};
-use warpscope_job::{BufferSource, Contents, Inputs, Recipe};
-use warpscope_shader::{Resource, ResourceKind, Shader};
+use warpscope::session::Result;
+use warpscope_shader::{NumberPlace, Span};
 
 const MOST_CANDIDATES: usize = 2000;
 
 /// The invocations of a workgroup that are worth trying.
-const INVOCATIONS: std::ops::RangeInclusive<u32> = 32..=1024;
+pub const INVOCATIONS: std::ops::RangeInclusive<u32> = 32..=1024;
 
 /// `--vary NAME=A,B,...`
 #[derive(Clone, Debug)]
@@ -19,157 +16,60 @@ pub struct Varied {
     pub values: Vec<String>,
 }
 
+/// The default is the input as written.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Candidate {
     /// `None` leaves the shader's own.
     pub workgroup_size: Option<[u32; 3]>,
     pub values: Vec<(String, String)>,
+    /// What has to change with the size.
+    pub changes: Vec<Change>,
+    /// A workgroup has the same work at any size, so their number stays.
+    pub keeps_groups: bool,
 }
 
-/// An input, and the invocations that it must cover.
-pub struct Problem<'a> {
-    path: &'a Path,
-    inputs: Inputs,
-    size: Option<[u32; 3]>,
-    /// The varied names that are specialisation constants. The others are macros.
-    constants: Vec<String>,
+#[derive(Clone, Debug, PartialEq)]
+pub struct Change {
+    pub target: Changed,
+    pub name: Option<String>,
+    pub span: Option<Span>,
+    pub from: u64,
+    pub to: u64,
 }
 
-impl<'a> Problem<'a> {
-    pub fn new(
-        path: &'a Path,
-        mut inputs: Inputs,
-        size: Option<[u32; 3]>,
-        varied: &[Varied],
-    ) -> Result<Self> {
-        let recipe = Recipe::open(path, &inputs)?;
-        if size.is_some() && recipe.shaders().count() > 1 {
-            return Err(Error::bad_input(
-                "--size needs a job with one shader; tune this one with --vary alone",
-            ));
-        }
-        let mut constants = Vec::new();
-        for Varied { name, .. } in varied {
-            let mut declared = recipe.shaders().flat_map(|shader| &shader.reflection.constants);
-            if declared.any(|c| c.name == *name || c.id.is_some_and(|id| name.parse() == Ok(id))) {
-                constants.push(name.clone());
-            } else {
-                require_macro(&recipe, name)?;
-            }
-        }
-        if !Recipe::is_job(path) {
-            inputs.buffers.splice(..0, recipe.shaders().flat_map(|shader| random_floats(shader)));
-        }
-        Ok(Self { path, inputs, size, constants })
-    }
+#[derive(Clone, Debug, PartialEq)]
+pub enum Changed {
+    Number(NumberPlace),
+    /// By its key for `--uniform`.
+    Uniform(String),
+}
 
-    fn inputs(&self, candidate: &Candidate) -> Inputs {
-        let mut inputs = Inputs { workgroup_size: candidate.workgroup_size, ..self.inputs.clone() };
-        for (name, value) in &candidate.values {
-            let list =
-                if self.constants.contains(name) { &mut inputs.spec } else { &mut inputs.defines };
-            list.retain(|(known, _)| known != name);
-            list.push((name.clone(), value.clone()));
-        }
-        inputs
-    }
-
-    /// The workgroup size of a candidate's shader, or of the first of several.
-    pub fn workgroup_size(&self, candidate: &Candidate) -> Result<[u32; 3]> {
-        if let Some(size) = candidate.workgroup_size {
-            return Ok(size);
-        }
-        let recipe = Recipe::open(self.path, &self.inputs(candidate))?;
-        Ok(recipe.shaders().next().map_or([1; 3], |shader| shader.reflection.workgroup_size))
-    }
-
-    pub fn groups(&self, workgroup_size: [u32; 3]) -> Option<[u32; 3]> {
-        self.size.map(|size| [0, 1, 2].map(|axis| size[axis].div_ceil(workgroup_size[axis])))
-    }
-
-    pub fn open(&self, candidate: &Candidate, size: [u32; 3], setup: &Setup) -> Result<Session> {
-        let groups = self.groups(size).or(self.inputs.groups);
-        Session::open(self.path, &Inputs { groups, ..self.inputs(candidate) }, setup)
-    }
-
-    /// The input as written comes first.
-    pub fn candidates(&self, varied: &[Varied]) -> Result<Vec<Candidate>> {
-        let too_many = || {
-            Error::bad_input(format!("there are more than {MOST_CANDIDATES} combinations to try"))
+/// Every combination of the varied values, or else the input as written. Each is to be tried at
+/// this many sizes.
+pub fn variants(varied: &[Varied], sizes: usize) -> Result<Vec<Candidate>> {
+    let mut variants = vec![Vec::new()];
+    for Varied { name, values } in varied {
+        let extend = |known: &Vec<_>, value: &String| {
+            [&known[..], &[(name.clone(), value.clone())]].concat()
         };
-        let mut variants = vec![Vec::new()];
-        for Varied { name, values } in varied {
-            let extend = |known: &Vec<_>, value: &String| {
-                [&known[..], &[(name.clone(), value.clone())]].concat()
-            };
-            variants = variants
-                .iter()
-                .flat_map(|known| values.iter().map(|value| extend(known, value)))
-                .collect();
-            if variants.len() > MOST_CANDIDATES {
-                return Err(too_many());
-            }
+        variants = variants
+            .iter()
+            .flat_map(|known| values.iter().map(|value| extend(known, value)))
+            .collect();
+        if variants.len() * sizes > MOST_CANDIDATES {
+            let cause = format!("there are more than {MOST_CANDIDATES} combinations to try");
+            return Err(Error::bad_input(cause));
         }
-        let mut all = vec![Candidate::default()];
-        let own = self.workgroup_size(&all[0])?;
-        let variants: Vec<_> =
-            variants.into_iter().map(|values| Candidate { workgroup_size: None, values }).collect();
-        // Where the varied values set the size, they are the search.
-        let sets_size = || {
-            variants
-                .iter()
-                .any(|variant| self.workgroup_size(variant).is_ok_and(|size| size != own))
-        };
-        let sizes =
-            self.size.filter(|_| varied.is_empty() || !sets_size()).map(sizes).unwrap_or_default();
-        for variant in variants {
-            let others = sizes.iter().filter(|&&size| size != own);
-            all.extend(
-                others.map(|&size| Candidate { workgroup_size: Some(size), ..variant.clone() }),
-            );
-            all.extend(Some(variant).filter(|variant| !variant.values.is_empty()));
-        }
-        if all.len() > MOST_CANDIDATES { Err(too_many()) } else { Ok(all) }
     }
+    Ok(variants.into_iter().map(|values| Candidate { values, ..Candidate::default() }).collect())
 }
 
-fn require_macro(recipe: &Recipe, name: &str) -> Result<()> {
-    let files: Vec<_> = recipe.shaders().flat_map(|shader| shader.sources.files.iter()).collect();
-    let texts = files.iter().filter_map(|file| file.text.as_deref());
-    let mut words = texts.flat_map(|text| text.split(|c: char| !c.is_alphanumeric() && c != '_'));
-    if words.clone().any(|word| word == name) {
-        return Ok(());
-    }
-    let hint = warpscope_shader::nearest_name(name, &mut words)
-        .map(|near| format!("; did you mean `{near}`?"));
-    Err(Error::bad_input(format!(
-        "--vary: the source has no macro or constant `{name}`{}",
-        hint.unwrap_or_default()
-    )))
-}
-
-/// Zeros would hide most changes in the results. The user's own flags come later, and win.
-fn random_floats(shader: &Shader) -> impl Iterator<Item = (String, BufferSource)> {
-    let holds_floats = |resource: &&Resource| match &resource.kind {
-        ResourceKind::StorageBuffer(layout) => {
-            layout.only_scalar().is_some_and(|scalar| scalar.is_float())
-        }
-        _ => false,
-    };
-    let resources = shader
-        .reflection
-        .resources
-        .iter()
-        .filter(|resource| resource.used && resource.count == Some(1));
-    resources.filter(holds_floats).map(|resource| {
-        let number = || format!("{}.{}", resource.set, resource.binding.unwrap_or(0));
-        let key = if resource.name.is_empty() { number() } else { resource.name.clone() };
-        (key, BufferSource { contents: Contents::Pattern("random".into()), count: None })
-    })
+pub fn invocations(size: [u32; 3]) -> u64 {
+    size.into_iter().map(u64::from).fold(1, u64::saturating_mul)
 }
 
 /// Powers of two, and along one axis three times those where they divide the problem.
-fn sizes(problem: [u32; 3]) -> Vec<[u32; 3]> {
+pub fn sizes(problem: [u32; 3]) -> Vec<[u32; 3]> {
     let along = |axis: usize| {
         let longest = problem[axis].min(*INVOCATIONS.end()).next_power_of_two();
         (0..=longest.ilog2()).map(|power| 1u32 << power)

@@ -1,5 +1,7 @@
 //! Timing the sound candidates on one device.
 
+use std::sync::Arc;
+
 use warpscope::session::Result;
 use warpscope_device::Limits;
 use warpscope_gpu::{Gpu, Repeats};
@@ -68,7 +70,12 @@ pub fn measured(gpu: &Gpu, sound: &mut [Sound], tick: &dyn Fn()) -> Result<Ranki
     })
 }
 
-pub fn modelled(options: &Options, sound: &mut [Sound], tick: &dyn Fn()) -> Result<Ranking> {
+/// `position` is that of the tuned shader in its job.
+pub fn modelled(
+    options: &Options,
+    (sound, position): (&mut [Sound], usize),
+    tick: &dyn Fn(),
+) -> Result<Ranking> {
     let mut scores = Vec::new();
     for (candidate, Sound { session, .. }) in sound.iter_mut().enumerate().inspect(|_| tick()) {
         let shaders = session.recipe().into_iter().flat_map(Recipe::shaders);
@@ -77,16 +84,18 @@ pub fn modelled(options: &Options, sound: &mut [Sound], tick: &dyn Fn()) -> Resu
         }
         let Profiled { finished, profile } =
             warpscope_profile::profile(session.reload()?.workload(), options)?;
-        let slowest = profile.shaders.iter().max_by(|a, b| a.seconds.total_cmp(&b.seconds));
+        let own = session.recipe().and_then(|recipe| recipe.shaders().nth(position));
+        let tuned =
+            profile.shaders.iter().find(|it| own.is_some_and(|own| Arc::ptr_eq(own, &it.shader)));
         let launches =
             profile.shaders.iter().all(|shader| shader.occupancy.resident_workgroups > 0);
         if launches && finished.outcome.incomplete.is_empty() {
             scores.push(Score {
                 candidate,
                 seconds: profile.predicted_seconds,
-                registers: slowest.map(|shader| shader.footprint.registers),
-                resident_workgroups: slowest.map(|shader| shader.occupancy.resident_workgroups),
-                bottleneck: slowest.map(|shader| shader.work.bottleneck()),
+                registers: tuned.map(|shader| shader.footprint.registers),
+                resident_workgroups: tuned.map(|shader| shader.occupancy.resident_workgroups),
+                bottleneck: tuned.map(|shader| shader.work.bottleneck()),
             });
         }
     }

@@ -1,18 +1,21 @@
-//! What a search found, as text and JSON.
+//! What a search found, as text.
 
-use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use serde::Serialize;
 use warpscope_profile::Bottleneck;
-use warpscope_report::{duration, exit};
+use warpscope_report::{duration, exit, printable, render_note};
 
-use super::candidates::{Candidate, Problem};
+use super::candidates::{Candidate, Change};
+use super::pin::Pin;
+use super::problem::Problem;
 use super::ranking::{Ranking, Score};
-use super::vet::{Cause, Dropped, Sound};
+use super::vet::{AsWritten, Cause, Dropped, Sound};
 
 /// Text shows this many rows of each list. JSON has them all.
 const SHOWN: usize = 12;
+const ALIKE_SHOWN: usize = 3;
+/// The model cannot tell times apart that are closer than this.
+const ALIKE: f64 = 1.02;
 
 pub struct Results<'a> {
     pub problem: &'a Problem<'a>,
@@ -20,52 +23,30 @@ pub struct Results<'a> {
     pub dropped: Vec<Dropped>,
     /// One for each device.
     pub rankings: Vec<Ranking>,
-    pub defaulted: Vec<(String, String)>,
+    pub as_written: AsWritten,
+    pub pin: Option<Pin>,
+    /// A finding kept the candidates off the real device.
+    pub is_withheld: bool,
 }
 
-#[derive(Serialize)]
-struct Json<'a> {
-    schema: u32,
-    best: Option<JsonCandidate<'a>>,
-    devices: Vec<JsonDevice<'a>>,
-    dropped: Vec<JsonDropped<'a>>,
+impl Dropped {
+    pub fn placed_reason(&self) -> String {
+        let place = self.location.as_ref().map(|location| format!(", at {location}"));
+        format!("{}{}", self.reason, place.unwrap_or_default())
+    }
 }
 
-#[derive(Serialize)]
-struct JsonCandidate<'a> {
-    workgroup_size: Option<[u32; 3]>,
-    groups: Option<[u32; 3]>,
-    values: BTreeMap<&'a str, &'a str>,
-    as_written: bool,
+fn change_text(Change { name, span, from, to, .. }: &Change) -> String {
+    let place = span.as_ref().map(|it| format!("{}:{}:{}: ", it.file.path, it.line, it.column));
+    let what = match (name, span) {
+        (Some(name), _) => format!("`{name}` = "),
+        (None, Some(_)) => String::new(),
+        (None, None) => "the binary's constant ".to_owned(),
+    };
+    format!("{}{what}{from} becomes {to}", place.unwrap_or_default())
 }
 
-#[derive(Serialize)]
-struct JsonDevice<'a> {
-    device: &'a str,
-    vendor: &'a str,
-    measured: bool,
-    ranking: Vec<JsonScore<'a>>,
-}
-
-#[derive(Serialize)]
-struct JsonScore<'a> {
-    #[serde(flatten)]
-    candidate: JsonCandidate<'a>,
-    seconds: f64,
-    registers: Option<u32>,
-    resident_workgroups: Option<u32>,
-    bottleneck: Option<&'a str>,
-}
-
-#[derive(Serialize)]
-struct JsonDropped<'a> {
-    #[serde(flatten)]
-    candidate: JsonCandidate<'a>,
-    cause: Cause,
-    reason: &'a str,
-}
-
-fn describe(candidate: &Candidate, size: Option<[u32; 3]>) -> String {
+pub fn describe(candidate: &Candidate, size: Option<[u32; 3]>) -> String {
     let size = size.map(|size| match size {
         [x, 1, 1] => x.to_string(),
         [x, y, 1] => format!("{x}×{y}"),
@@ -105,7 +86,7 @@ impl Ranking {
 
 impl Results<'_> {
     /// The candidate whose worst loss on any device is least, and that loss.
-    fn best(&self) -> Option<(usize, f64)> {
+    pub fn best(&self) -> Option<(usize, f64)> {
         let worst = |candidate| {
             let mut usable =
                 self.rankings.iter().filter(|ranking| !ranking.scores.is_empty()).peekable();
@@ -120,6 +101,7 @@ impl Results<'_> {
     pub fn exit_code(&self) -> u8 {
         match self.dropped.iter().map(|dropped| dropped.cause).min() {
             _ if self.best().is_some() => exit::CLEAN,
+            _ if self.is_withheld => exit::FINDINGS,
             Some(Cause::Incomplete) => exit::INCOMPLETE,
             Some(Cause::Invalid) => exit::BAD_INPUT,
             _ => exit::FINDINGS,
@@ -130,17 +112,60 @@ impl Results<'_> {
         describe(&self.sound[candidate].candidate, Some(self.sound[candidate].workgroup_size))
     }
 
-    pub fn text(&self) -> String {
+    pub fn text(&self, colour: bool) -> String {
         let mut text = match &self.rankings[..] {
-            _ if self.sound.is_empty() => String::new(),
+            _ if self.sound.is_empty() || self.is_withheld => String::new(),
             [only] => self.ranking_text(only),
             _ => self.devices_text(),
         };
         text += &self.dropped_text();
-        for (name, value) in &self.defaulted {
+        let defaulted = &self.as_written.defaulted;
+        for (name, value) in defaulted.iter().take(SHOWN) {
             let _ = writeln!(text, "defaulted: {name}: {value}");
         }
-        text + &self.verdict()
+        text += &more(defaulted.len().saturating_sub(SHOWN));
+        text.extend(self.remarks().iter().map(|remark| format!("note: {remark}\n")));
+        let mut text = printable(&text);
+        if !text.is_empty() && !text.ends_with("\n\n") {
+            text.push('\n');
+        }
+        for finding in &self.as_written.findings {
+            let name = format!("{}[{}]", finding.severity.name(), finding.kind.name());
+            let site = finding.sites.iter().find(|it| it.primary).or(finding.sites.last());
+            let note = "the shader has this as written, so it drops no candidate; `warpscope check` tells more";
+            let location = site.map(|site| &site.location);
+            text += &render_note((&name, &finding.message), location, Some(note), colour);
+        }
+        if let Some(Pin { location, reason, evidence }) = &self.pin {
+            let size = describe(&Candidate::default(), Some(self.problem.own_size()));
+            let title = format!("the size stays {size}: {reason}");
+            text +=
+                &render_note(("pinned", &title), location.as_ref(), evidence.as_deref(), colour);
+        }
+        text + &printable(&self.verdict())
+    }
+
+    pub fn remarks(&self) -> Vec<String> {
+        let mut all: Vec<_> = self.sound.iter().flat_map(|it| it.leeway.clone()).collect();
+        all.sort();
+        all.dedup();
+        let AsWritten { failed_expectations, never_ran, .. } = &self.as_written;
+        let failed = failed_expectations.iter().filter_map(|failure| failure.lines().next());
+        all.extend(failed.map(|failure| format!("as written, {failure}")));
+        all.extend(
+            never_ran.first().map(|first| {
+                format!("these inputs leave some code untried, such as that at {first}")
+            }),
+        );
+        all
+    }
+
+    /// Whether there was a choice, and the time as written.
+    pub fn interest(&self) -> (bool, f64) {
+        let scores = self.rankings.first().map_or(&[][..], |ranking| &ranking.scores);
+        let written =
+            scores.iter().find(|it| self.sound[it.candidate].candidate == Candidate::default());
+        (scores.len() > 1, written.or(scores.first()).map_or(0.0, |score| score.seconds))
     }
 
     fn ranking_text(&self, ranking: &Ranking) -> String {
@@ -199,12 +224,16 @@ impl Results<'_> {
         }
         let mut dropped: Vec<&Dropped> = self.dropped.iter().collect();
         dropped.sort_by_key(|dropped| (dropped.candidate != Candidate::default(), dropped.cause));
-        // Most shapes fail to compile for one reason, which the first of them shows.
+        // Most shapes fail for one reason, which the first of them show.
         let wording = |dropped: &Dropped| dropped.reason.replace(char::is_numeric, "");
-        dropped
-            .dedup_by(|next, kept| next.cause == Cause::Invalid && wording(next) == wording(kept));
+        let mut seen = Vec::new();
+        dropped.retain(|dropped| {
+            seen.push((dropped.cause, dropped.location.clone(), wording(dropped)));
+            let alike = seen.iter().filter(|it| Some(*it) == seen.last()).count();
+            alike <= if dropped.cause == Cause::Invalid { 1 } else { ALIKE_SHOWN }
+        });
         let hidden = self.dropped.len() - dropped.len().min(SHOWN);
-        let row = |d: &&Dropped| vec![describe(&d.candidate, d.workgroup_size), d.reason.clone()];
+        let row = |d: &&Dropped| vec![describe(&d.candidate, d.workgroup_size), d.placed_reason()];
         let mut rows = vec![vec!["dropped".to_owned(), "because".to_owned()]];
         rows.extend(dropped.iter().take(SHOWN).map(row));
         let hint = match dropped.iter().any(|dropped| dropped.cause == Cause::Results) {
@@ -217,11 +246,14 @@ impl Results<'_> {
     }
 
     fn verdict(&self) -> String {
+        if self.is_withheld {
+            return "failed: that could harm a real device; fix it, or suppress it\n".to_owned();
+        }
         let Some((best, loss)) = self.best() else {
             return "failed: no candidate is left\n".to_owned();
         };
         let mut text = format!("best: {}", self.name(best));
-        if let Some([x, y, z]) = self.problem.groups(self.sound[best].workgroup_size) {
+        if let Some([x, y, z]) = self.sound[best].groups {
             let _ = write!(text, ", with {x},{y},{z} workgroups");
         }
         match &self.rankings[..] {
@@ -233,6 +265,11 @@ impl Results<'_> {
                 )
             }
         }
+        let changes = &self.sound[best].candidate.changes;
+        if !changes.is_empty() {
+            text += "\n  These change with the size:";
+        }
+        text.extend(changes.iter().map(|change| format!("\n    {}", change_text(change))));
         text + "\n"
     }
 
@@ -243,6 +280,9 @@ impl Results<'_> {
             .iter()
             .find(|score| self.sound[score.candidate].candidate == Candidate::default());
         let Some(other) = written.or(others.last()) else { return String::new() };
+        if written.is_some() && other.seconds < ALIKE * best.seconds {
+            return format!("\n  {} is about as fast.", self.name(other.candidate));
+        }
         let mut text = format!(
             "\n  It is {:.2}× as fast as {}.",
             other.seconds / best.seconds,
@@ -270,51 +310,6 @@ impl Results<'_> {
             Some((own, _)) => text + &format!("\n  Both are limited by {own}."),
             None => text,
         }
-    }
-
-    fn json_candidate<'a>(
-        &self,
-        candidate: &'a Candidate,
-        size: Option<[u32; 3]>,
-    ) -> JsonCandidate<'a> {
-        JsonCandidate {
-            workgroup_size: size,
-            groups: size.and_then(|size| self.problem.groups(size)),
-            values: candidate.values.iter().map(|(name, value)| (&**name, &**value)).collect(),
-            as_written: *candidate == Candidate::default(),
-        }
-    }
-
-    pub fn json(&self) -> impl Serialize {
-        let sound = |index: usize| {
-            self.json_candidate(
-                &self.sound[index].candidate,
-                Some(self.sound[index].workgroup_size),
-            )
-        };
-        let score =
-            |&Score { candidate, seconds, registers, resident_workgroups, bottleneck }: &Score| {
-                JsonScore {
-                    candidate: sound(candidate),
-                    seconds,
-                    registers,
-                    resident_workgroups,
-                    bottleneck: bottleneck.map(Bottleneck::name),
-                }
-            };
-        let devices = self.rankings.iter().map(|ranking| JsonDevice {
-            device: &ranking.device,
-            vendor: &ranking.vendor,
-            measured: ranking.is_measured,
-            ranking: ranking.scores.iter().map(score).collect(),
-        });
-        let dropped = self.dropped.iter().map(|dropped| JsonDropped {
-            candidate: self.json_candidate(&dropped.candidate, dropped.workgroup_size),
-            cause: dropped.cause,
-            reason: &dropped.reason,
-        });
-        let best = self.best().map(|(candidate, _)| sound(candidate));
-        Json { schema: 1, best, devices: devices.collect(), dropped: dropped.collect() }
     }
 }
 

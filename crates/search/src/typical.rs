@@ -1,0 +1,257 @@
+//! Inputs on which to time a job: they reach its code, on a dispatch that fills a device.
+//!
+//! They are settled on a few workgroups, where trials are cheap, and then scaled up.
+
+use warpscope_check::Options;
+use warpscope_commands::Defaulted;
+use warpscope_job::{Fill, Holds, Inputs, Outline, Recipe, Result, Series};
+use warpscope_kernel::{Class, Target};
+use warpscope_queue::Programs;
+
+use crate::examine::{best_trial, is_open, kernels};
+use crate::runner::{End, Runner, TrialId};
+use crate::subject::Subject;
+use crate::variable::{Assignment, Input, Variable, VariableId, integer, number};
+
+/// A dispatch of open size grows to this many invocations, unless a run would take too many steps.
+const INVOCATIONS: u64 = 1 << 20;
+const MOST_STEPS: u64 = 5_000_000;
+/// Every API allows this many workgroups on an axis.
+const MOST_GROUPS: u32 = 1 << 15;
+/// A given dispatch of more workgroups is cut down for the trials.
+const FEW_GROUPS: u64 = 16;
+const PROBE_STEPS: u64 = 8_000_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// Only paths and addresses matter, so zeros stay where they do as well.
+    Timing,
+    /// Results are compared too, so no data is left at zero.
+    Comparing,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Typical {
+    /// To be added to the job's own.
+    pub inputs: Inputs,
+    /// The same, as a report lists them.
+    pub chosen: Vec<(String, String)>,
+}
+
+/// `outline` is the recipe's. `None` where there is nothing to choose.
+pub fn typical_inputs(
+    (recipe, outline): (&Recipe, &Outline),
+    (options, seconds): (&Options, f64),
+    purpose: Purpose,
+) -> Result<Option<Typical>> {
+    let programs = Programs::new(options.settings.simd);
+    let Some(kernels) = is_open(outline).then(|| kernels(outline, options, &programs)).flatten()
+    else {
+        return Ok(None);
+    };
+    let only = outline.dispatches.first().filter(|_| outline.dispatches.len() == 1);
+    let only = only.filter(|it| !it.is_indirect);
+    let grows =
+        only.is_some_and(|it| it.groups_are_open && it.groups != [1; 3]) && recipe.guesses_sizes();
+    let is_steered = Subject::new(outline, &kernels).variables.iter().any(steers);
+    if purpose == Purpose::Timing && !is_steered && !grows {
+        return Ok(None);
+    }
+    let given = only.map(|it| it.groups).filter(|groups| count(*groups) > FEW_GROUPS && !grows);
+    let small = match given {
+        Some(groups) => cut_down(recipe, groups)?,
+        None => outline.clone(),
+    };
+    let subject = Subject::new(&small, &kernels);
+    let mut runner = Runner::new(&subject, recipe, (options, &programs), seconds);
+    let plain = runner.probe(subject.plain());
+    let mut best = runner.settle(plain, purpose);
+    let keeps_zeros = best == plain && purpose == Purpose::Timing;
+    if keeps_zeros && !grows {
+        return Ok(None);
+    }
+    runner.step_limit = runner.step_limit.max(PROBE_STEPS);
+    if let Some(groups) = given {
+        runner.byte_limit = u64::MAX;
+        best = runner.scaled(best, groups, keeps_zeros);
+    } else if grows {
+        runner.byte_limit = runner.byte_limit.max(128 << 20);
+        best = runner.grown(best, keeps_zeros);
+    }
+    if purpose == Purpose::Comparing && runner.trials[best].is_sensible() {
+        // A probe sees only some workgroups. The check gives the others their room.
+        runner.check(best, false);
+    }
+    if runner.trials[best].end == End::Unfit {
+        return Ok(None);
+    }
+    let is_chosen = |it: &Variable| match purpose {
+        _ if it.is_groups() || it.is_extent() => true,
+        Purpose::Timing => !keeps_zeros && (!it.is_many || it.role.steers),
+        Purpose::Comparing => true,
+    };
+    let values = &runner.trials[best].values;
+    let mut inputs = subject.inputs(values, |id| is_chosen(&subject.variables[id]));
+    if purpose == Purpose::Comparing && only.is_some() {
+        inputs.fills.splice(..0, subject.backgrounds());
+    }
+    let listed = subject.variables.iter().zip(values);
+    let listed = listed.filter(|(it, _)| is_chosen(it) && !it.is_room());
+    let listed = listed.filter(|(it, _)| !it.is_groups() || only.is_none());
+    let listed = listed.map(|(it, value)| (it.name.replace('`', ""), value.to_string()));
+    let groups = inputs.groups.filter(|_| only.is_some_and(|it| it.groups_are_open));
+    let groups = groups.map(|[x, y, z]| (Defaulted::WORKGROUPS.to_owned(), format!("{x},{y},{z}")));
+    let chosen = groups.into_iter().chain(listed).collect();
+    Ok(Some(Typical { inputs, chosen }))
+}
+
+/// Whether an open value decides a path or an address.
+fn steers(variable: &Variable) -> bool {
+    variable.role.steers && !variable.is_groups() && !variable.is_extent()
+}
+
+fn count(groups: [u32; 3]) -> u64 {
+    groups.into_iter().map(u64::from).fold(1, u64::saturating_mul)
+}
+
+/// The outline of the job's one dispatch on a few workgroups, whose number is open.
+fn cut_down(recipe: &Recipe, groups: [u32; 3]) -> Result<Outline> {
+    let few = if groups.iter().filter(|it| **it > 1).count() > 1 { 2 } else { 4 };
+    let groups = Some(groups.map(|it| it.min(few)));
+    let mut outline = recipe.with(&Inputs { groups, ..Inputs::default() })?.build()?.outline;
+    outline.dispatches[0].groups_are_open = true;
+    Ok(outline)
+}
+
+impl Runner<'_, '_> {
+    fn settle(&mut self, plain: TrialId, purpose: Purpose) -> TrialId {
+        let variables = &self.subject.variables;
+        // A size or a stride of zero can reach all code, but not the addresses of a real run.
+        let zeros_do = purpose == Purpose::Timing
+            && self.trials[plain].is_sensible()
+            && !variables.iter().any(|it| steers(it) && !it.is_many && !it.role.synchronises);
+        if zeros_do && (self.sites_reached(plain) == self.sites() || !variables.iter().any(steers))
+        {
+            return plain;
+        }
+        let seeds = self.find_baseline();
+        let is_enough = purpose == Purpose::Timing && self.sites_reached(seeds[0]) == self.sites();
+        let best = if is_enough { seeds[0] } else { best_trial(self, seeds, false) };
+        if zeros_do && self.sites_reached(plain) >= self.sites_reached(best) { plain } else { best }
+    }
+
+    /// The trial on the largest dispatch that is affordable, and on which invocations still have
+    /// their work to do.
+    fn grown(&mut self, small: TrialId, keeps_zeros: bool) -> TrialId {
+        let code = &self.subject.codes[0];
+        let size = code.kernel.geometry.workgroup_size;
+        let mut groups = self.subject.groups(0, &self.trials[small].values);
+        let mut axes: Vec<_> = (0..3).filter(|&axis| groups[axis] > 1).collect();
+        if axes.is_empty() {
+            axes.extend((0..3).find(|&axis| code.written.groups[axis] > 1));
+        }
+        groups = groups.map(u32::next_power_of_two);
+        let mut best = small;
+        loop {
+            let before = groups;
+            for _ in 0..2 {
+                let open = axes.iter().copied().filter(|&axis| groups[axis] < MOST_GROUPS);
+                let shortest = open.min_by_key(|&axis| groups[axis].saturating_mul(size[axis]));
+                if let Some(axis) = shortest.filter(|_| count(groups) * count(size) < INVOCATIONS) {
+                    groups[axis] *= 2;
+                }
+            }
+            if groups == before {
+                return best;
+            }
+            let next = self.scaled(small, groups, keeps_zeros);
+            if !self.is_like(next, small) || self.check_cost(next, false) > MOST_STEPS {
+                return best;
+            }
+            best = next;
+        }
+    }
+
+    /// Whether a larger trial overruns no more than a small one, and keeps its invocations as busy.
+    fn is_like(&self, large: TrialId, small: TrialId) -> bool {
+        let [large_trace, small_trace] = [large, small].map(|id| &self.trials[id].traces[0]);
+        let mut sites = large_trace.sites.iter().zip(&small_trace.sites);
+        let [large_work, small_work] = [large_trace, small_trace].map(|trace| {
+            let accesses = self.subject.codes[0].graph.accesses.iter();
+            let stores = accesses.filter(|it| it.access.kind.may_write());
+            let stores = stores.filter(|it| it.access.class != Class::Private);
+            let lanes: u64 = stores.map(|it| trace.blocks[it.block].lanes).sum();
+            lanes as f64 / trace.invocations.max(1) as f64
+        });
+        self.trials[large].is_sensible()
+            && sites.all(|(large, small)| small.overran || !large.overran || small.lanes == 0)
+            && large_work >= 0.4 * small_work
+    }
+
+    /// The trial on other workgroups, with its sizes and strides moved as their first guesses move.
+    fn scaled(&mut self, from: TrialId, groups: [u32; 3], keeps_zeros: bool) -> TrialId {
+        let (subject, own) = (self.subject, self.trials[from].values.clone());
+        let mut values = own.clone();
+        for (id, groups) in subject.codes[0].groups.into_iter().zip(groups) {
+            id.into_iter().for_each(|id| values[id] = integer(groups.into()));
+        }
+        let (before, after) = (subject.first_guess(&own), subject.first_guess(&values));
+        let old = subject.groups(0, &own);
+        let growth = [0, 1, 2].map(|axis| f64::from(groups[axis]) / f64::from(old[axis]));
+        for (id, variable) in subject.variables.iter().enumerate() {
+            let factor = match variable.input {
+                Input::Groups { .. } => None,
+                Input::Extent { resource, axis } => subject.growth(resource, axis, id, growth),
+                _ if keeps_zeros => None,
+                _ => ratio(&after, &before, id),
+            };
+            if let Some((factor, value)) = factor.zip(number(&own[id])) {
+                values[id] = variable.constant(value * factor);
+            }
+        }
+        if keeps_zeros { self.probe(values) } else { self.calibrated(values) }
+    }
+}
+
+fn ratio(after: &Assignment, before: &Assignment, id: VariableId) -> Option<f64> {
+    Some(number(&after[id])? / number(&before[id])?).filter(|it| it.is_finite() && *it != 1.0)
+}
+
+impl Subject<'_> {
+    /// How an extent follows a dispatch that grows so along each axis. A buffer whose size no
+    /// shader asks for is left to grow when it is overrun.
+    fn growth(&self, resource: usize, axis: usize, id: VariableId, by: [f64; 3]) -> Option<f64> {
+        match self.resources[resource].declared.holds {
+            Holds::Elements(_) => (!self.variables[id].is_room()).then(|| by.iter().product()),
+            // A flat dispatch that folds its index over an image covers a larger square.
+            Holds::Texels(..)
+                if by[1..] == [1.0; 2] && self.resources[resource].extent[1].is_some() =>
+            {
+                (!self.variables[id].is_room() && axis < 2).then(|| by[0].sqrt())
+            }
+            Holds::Texels(..) => Some(by[axis]),
+        }
+    }
+
+    /// Random contents for the open resources that the one dispatch writes and never reads. On
+    /// zeros, a missing store of zero would not show.
+    fn backgrounds(&self) -> Vec<Fill> {
+        let writes = self.codes[0].graph.accesses.iter().filter(|it| it.access.kind.may_write());
+        let variables = writes.filter_map(|it| match it.access.target {
+            Target::Variable(variable) => Some(variable),
+            _ => None,
+        });
+        let mut written: Vec<_> =
+            variables.flat_map(|it| self.bound(0, it)).map(|it| it.0).collect();
+        written.sort_unstable();
+        written.dedup();
+        let is_read = |name: &str| {
+            self.variables.iter().any(|it| {
+                matches!(&it.input, Input::Fill { path, .. } if warpscope_job::path_covers(name, path))
+            })
+        };
+        let declared = written.into_iter().map(|at| &self.resources[at].declared);
+        let blank = declared.filter(|it| it.contents_are_open && !is_read(&it.name));
+        blank.map(|it| Fill { path: it.name.clone(), series: Series::Random(None) }).collect()
+    }
+}

@@ -1,0 +1,177 @@
+//! Memory whose contents may differ from one right run to another.
+
+use std::ops::Range;
+
+use warpscope::session::{Loaded, Session, Setup};
+use warpscope_commands::{Command, Dispatch};
+use warpscope_engine::{Launch, Order, Schedule};
+use warpscope_kernel::dependence::{Accessing, Dependence, Depth};
+use warpscope_kernel::{AccessKind, Atomic, Batching, Class, Kernel, Kind, Storage, Target};
+use warpscope_memory::{BufferRange, Descriptor};
+use warpscope_queue::{Programs, Queue};
+
+use super::problem::Problem;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Reason {
+    /// It is stored at places that an atomic hands out.
+    Appended,
+    /// Workgroups pass tickets and partial results to each other there.
+    Protocol,
+    /// The shader as written has a race, and another legal order changes it.
+    Racy,
+}
+
+/// Part of one of a job's resources.
+#[derive(PartialEq)]
+pub struct Leeway {
+    name: String,
+    /// Among the job's resources.
+    position: usize,
+    /// In its allocation.
+    bytes: Range<u32>,
+    reason: Reason,
+}
+
+impl Leeway {
+    fn new(loaded: &Loaded, name: String, range: &BufferRange, reason: Reason) -> Option<Self> {
+        let position =
+            resources(loaded).position(|it| it.allocation.id() == range.allocation.id())?;
+        Some(Self { name, position, bytes: range.bytes(), reason })
+    }
+
+    fn range(&self, loaded: &Loaded) -> Option<BufferRange> {
+        let whole = BufferRange::whole(resources(loaded).nth(self.position)?.allocation.clone());
+        whole.within(self.bytes.clone())
+    }
+
+    /// Makes a candidate's memory equal the reference's, if it differs only as it may. Returns the
+    /// words for that.
+    pub fn grant(&self, loaded: &Loaded, reference: &Loaded) -> Option<String> {
+        let range = self.range(loaded)?;
+        let (own, other) = (range.to_vec(), self.range(reference)?.to_vec());
+        let sorted = |bytes: &[u8]| {
+            let mut words = bytes.as_chunks::<4>().0.to_vec();
+            words.sort_unstable_by_key(|word| u32::from_le_bytes(*word));
+            words
+        };
+        if own == other || (self.reason == Reason::Appended && sorted(&own) != sorted(&other)) {
+            return None;
+        }
+        range.allocation.write(range.offset as usize, &other);
+        let how = match self.reason {
+            Reason::Appended => "was compared in any order, since an atomic hands out its places",
+            Reason::Protocol => "was not compared, since workgroups coordinate through it",
+            Reason::Racy => "was not compared, since the order of invocations decides it",
+        };
+        Some(format!("`{}` {how}", self.name))
+    }
+}
+
+fn resources(loaded: &Loaded) -> impl Iterator<Item = &BufferRange> {
+    let job = if let Loaded::Job(job) = loaded { Some(job) } else { None };
+    job.into_iter().flat_map(|job| job.resources()).map(|(range, _)| range)
+}
+
+/// What each resource of each dispatch is bound to, with the resource's position in the shader.
+fn bound(loaded: &Loaded) -> impl Iterator<Item = (&Dispatch, usize, &BufferRange)> {
+    let dispatches = loaded.workload().steps.iter().filter_map(|step| match &step.command {
+        Command::Dispatch(dispatch) => Some(dispatch),
+        _ => None,
+    });
+    dispatches.flat_map(|dispatch| {
+        let all = dispatch.bindings.iter().enumerate();
+        let descriptors = all.flat_map(|(at, all)| all.iter().map(move |it| (at, it)));
+        descriptors.filter_map(move |(at, descriptor)| match descriptor {
+            Descriptor::Buffer(range) => Some((dispatch, at, range)),
+            Descriptor::Image(view) => Some((dispatch, at, &view.levels.first()?.bytes)),
+            _ => None,
+        })
+    })
+}
+
+fn gather(loaded: &Loaded, reason: impl Fn(&Dispatch, usize) -> Option<Reason>) -> Vec<Leeway> {
+    let mut all = Vec::new();
+    for (dispatch, at, range) in bound(loaded) {
+        let name = || dispatch.shader.reflection.resources[at].display_name();
+        let leeway = reason(dispatch, at).and_then(|it| Leeway::new(loaded, name(), range, it));
+        all.extend(leeway.filter(|it| !all.contains(it)));
+    }
+    all
+}
+
+/// What follows from the way in which the tuned shader uses atomics.
+pub fn of_atomics(problem: &Problem<'_>, loaded: &Loaded) -> Vec<Leeway> {
+    let Some(kernel) = &problem.kernel else { return Vec::new() };
+    let graph = Dependence::of(&kernel.function);
+    let all = 0..problem.shader.reflection.resources.len();
+    let mut reasons: Vec<_> = all.map(|at| reason(kernel, &graph, at)).collect();
+    // Something must be left to compare.
+    let written = graph.accesses.iter().filter(|it| it.access.kind.may_write());
+    if written.filter_map(|it| resource(&graph, it)).all(|at| reasons[at] == Some(Reason::Protocol))
+    {
+        reasons.fill(None);
+    }
+    let is_tuned = |dispatch: &Dispatch| dispatch.shader.words == problem.shader.words;
+    gather(loaded, |dispatch, at| reasons.get(at).copied()?.filter(|_| is_tuned(dispatch)))
+}
+
+fn resource(graph: &Dependence<'_>, accessing: &Accessing<'_>) -> Option<usize> {
+    let Target::Variable(variable) = accessing.access.target else { return None };
+    match graph.function.variable(variable).storage {
+        Storage::Resource(id) => Some(id.0 as usize),
+        _ => None,
+    }
+}
+
+fn reason(kernel: &Kernel, graph: &Dependence<'_>, at: usize) -> Option<Reason> {
+    let of = |at: usize| graph.accesses.iter().filter(move |it| resource(graph, it) == Some(at));
+    let is_atomic = |at: usize| of(at).all(|it| it.access.kind.is_atomic());
+    // A loop around a compare-and-swap makes one update, and waits for nobody.
+    let is_polled = |at: usize| {
+        let has = |atomic| of(at).filter(move |it| it.access.kind == AccessKind::Atomic(atomic));
+        has(Atomic::Load).any(|it| graph.flow.innermost_loop(it.block).is_some())
+            && has(Atomic::CompareExchange).next().is_none()
+            && of(at).any(|it| it.access.kind.may_write())
+    };
+    let carries_data = |accessing: &Accessing<'_>| {
+        let guards = graph.all_guards(accessing.block).into_iter();
+        let guards = guards.filter_map(|guard| graph.condition(guard.block));
+        let slice =
+            graph.slice(accessing.instruction.args.iter().copied().chain(guards), Depth::Operands);
+        let mut loads = slice.into_iter().filter_map(|value| graph.load(value));
+        loads.any(|it| {
+            let is_data = matches!(it.access.class, Class::Buffer | Class::Image | Class::Texture);
+            is_data && !it.access.kind.is_atomic()
+        })
+    };
+    let cooperates = graph.accesses.iter().filter_map(|it| resource(graph, it)).any(is_polled);
+    if cooperates && is_atomic(at) && (is_polled(at) || !of(at).any(carries_data)) {
+        return Some(Reason::Protocol);
+    }
+    let is_appended = |it: &Accessing<'_>| match it.instruction.kind {
+        Kind::Site(site) if it.access.kind == AccessKind::Store => {
+            kernel.facts.follows_arrival.get(site.index()) == Some(&true)
+        }
+        _ => false,
+    };
+    of(at).any(is_appended).then_some(Reason::Appended)
+}
+
+/// What differs when the shader as written runs its subgroups and workgroups in reverse.
+pub fn of_races(session: &mut Session, loaded: &Loaded, setup: &Setup) -> Vec<Leeway> {
+    let Ok(reversed) = session.reload() else { return Vec::new() };
+    let (settings, programs) = (setup.settings().clone(), Programs::new(setup.settings().simd));
+    let schedule = Schedule { order: Order::Reverse, ..Schedule::default() };
+    let finished = Queue::with_programs(settings, Batching::OneSubgroup, programs)
+        .run(reversed.workload(), |run| Ok(run.program.run(&Launch { schedule, ..run.launch })));
+    if !finished.is_ok_and(|finished| finished.outcome.incomplete.is_empty()) {
+        return Vec::new();
+    }
+    let mut all = gather(loaded, |dispatch, at| {
+        (!dispatch.shader.reflection.resources[at].read_only).then_some(Reason::Racy)
+    });
+    let bytes = |leeway: &Leeway, loaded| leeway.range(loaded).map(|range| range.to_vec());
+    all.retain(|leeway| bytes(leeway, loaded) != bytes(leeway, &reversed));
+    all
+}
