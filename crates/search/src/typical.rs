@@ -5,13 +5,15 @@
 use warpscope_check::Options;
 use warpscope_commands::Defaulted;
 use warpscope_job::{Fill, Holds, Inputs, Outline, Recipe, Result, Series};
-use warpscope_kernel::{Class, Target};
+use warpscope_kernel::dependence::Depth;
+use warpscope_kernel::{AccessKind, Class, Target};
 use warpscope_queue::Programs;
 
 use crate::examine::{best_trial, is_open, kernels};
 use crate::runner::{End, Runner, TrialId};
-use crate::subject::Subject;
-use crate::variable::{Assignment, Input, Variable, VariableId, integer, number};
+use crate::subject::{Node, Root, Subject};
+use crate::values::with;
+use crate::variable::{Assignment, Input, Variable, VariableId, integer, number, random};
 
 /// A dispatch of open size grows to this many invocations, unless a run would take too many steps.
 const INVOCATIONS: u64 = 1 << 20;
@@ -71,6 +73,10 @@ pub fn typical_inputs(
         return Ok(None);
     }
     runner.step_limit = runner.step_limit.max(PROBE_STEPS);
+    if !keeps_zeros && only.is_some() {
+        best = runner.filled_out(best);
+        best = runner.with_small_data(best);
+    }
     if let Some(groups) = given {
         runner.byte_limit = u64::MAX;
         best = runner.scaled(best, groups, keeps_zeros);
@@ -140,6 +146,54 @@ impl Runner<'_, '_> {
         if zeros_do && self.sites_reached(plain) >= self.sites_reached(best) { plain } else { best }
     }
 
+    /// Larger resources, for as long as their sizes keep invocations from storing. With idle
+    /// workgroups, a dispatch that is too short would give the same results.
+    fn filled_out(&mut self, mut best: TrialId) -> TrialId {
+        for axis in [0, 0, 1, 1] {
+            let mut values = self.trials[best].values.clone();
+            for (id, variable) in self.subject.variables.iter().enumerate() {
+                if matches!(variable.input, Input::Extent { axis: own, .. } if own == axis)
+                    && !variable.is_room()
+                {
+                    values[id] = variable.constant(2.0 * number(&values[id]).unwrap_or(1.0));
+                }
+            }
+            let next = self.probe(values);
+            let stores = |id| self.work(id, AccessKind::may_write);
+            if self.is_like(next, best) && stores(next) > 1.2 * stores(best) {
+                best = next;
+            }
+        }
+        best
+    }
+
+    /// Small numbers in the tables that seemed to hold indices, but move no access. Their sums
+    /// would overflow on a large dispatch.
+    fn with_small_data(&mut self, mut best: TrialId) -> TrialId {
+        for id in 0..self.subject.variables.len() {
+            let values = self.trials[best].values.clone();
+            if !matches!(values[id], Series::Iota { .. }) || !self.affords(0, u64::MAX) {
+                continue;
+            }
+            let next = self.probe(with(&values, id, random(0.0, 16.0)));
+            let [old, new] = [best, next].map(|id| self.trials[id].traces[0].sites.iter());
+            if old.zip(new).all(|(old, new)| (old.lanes, old.digest) == (new.lanes, new.digest)) {
+                best = next;
+            }
+        }
+        best
+    }
+
+    /// The accesses of this kind to buffers and images, for each invocation.
+    fn work(&self, id: TrialId, counts: fn(AccessKind) -> bool) -> f64 {
+        let (trace, accesses) = (&self.trials[id].traces[0], &self.subject.codes[0].graph.accesses);
+        let is_global = |class| !matches!(class, Class::Private | Class::Shared | Class::Uniform);
+        let global =
+            accesses.iter().filter(|it| is_global(it.access.class) && counts(it.access.kind));
+        let lanes: u64 = global.map(|it| trace.blocks[it.block].lanes).sum();
+        lanes as f64 / trace.invocations.max(1) as f64
+    }
+
     /// The trial on the largest dispatch that is affordable, and on which invocations still have
     /// their work to do.
     fn grown(&mut self, small: TrialId, keeps_zeros: bool) -> TrialId {
@@ -164,11 +218,16 @@ impl Runner<'_, '_> {
             if groups == before {
                 return best;
             }
-            let next = self.scaled(small, groups, keeps_zeros);
-            if !self.is_like(next, small) || self.check_cost(next, false) > MOST_STEPS {
-                return best;
+            // A number that looks like a size may be that of a tile, which must stay.
+            let mut ways = [keeps_zeros, true].into_iter();
+            let next = ways.find_map(|keeps_numbers| {
+                let next = self.scaled(small, groups, keeps_numbers);
+                self.is_like(next, small).then_some(next)
+            });
+            match next.filter(|&next| self.check_cost(next, false) <= MOST_STEPS) {
+                Some(next) => best = next,
+                None => return best,
             }
-            best = next;
         }
     }
 
@@ -176,20 +235,13 @@ impl Runner<'_, '_> {
     fn is_like(&self, large: TrialId, small: TrialId) -> bool {
         let [large_trace, small_trace] = [large, small].map(|id| &self.trials[id].traces[0]);
         let mut sites = large_trace.sites.iter().zip(&small_trace.sites);
-        let [large_work, small_work] = [large_trace, small_trace].map(|trace| {
-            let accesses = self.subject.codes[0].graph.accesses.iter();
-            let stores = accesses.filter(|it| it.access.kind.may_write());
-            let stores = stores.filter(|it| it.access.class != Class::Private);
-            let lanes: u64 = stores.map(|it| trace.blocks[it.block].lanes).sum();
-            lanes as f64 / trace.invocations.max(1) as f64
-        });
         self.trials[large].is_sensible()
             && sites.all(|(large, small)| small.overran || !large.overran || small.lanes == 0)
-            && large_work >= 0.4 * small_work
+            && self.work(large, |_| true) >= 0.7 * self.work(small, |_| true)
     }
 
     /// The trial on other workgroups, with its sizes and strides moved as their first guesses move.
-    fn scaled(&mut self, from: TrialId, groups: [u32; 3], keeps_zeros: bool) -> TrialId {
+    fn scaled(&mut self, from: TrialId, groups: [u32; 3], keeps_numbers: bool) -> TrialId {
         let (subject, own) = (self.subject, self.trials[from].values.clone());
         let mut values = own.clone();
         for (id, groups) in subject.codes[0].groups.into_iter().zip(groups) {
@@ -202,14 +254,14 @@ impl Runner<'_, '_> {
             let factor = match variable.input {
                 Input::Groups { .. } => None,
                 Input::Extent { resource, axis } => subject.growth(resource, axis, id, growth),
-                _ if keeps_zeros => None,
+                _ if keeps_numbers || subject.bounds_only_lanes(variable) => None,
                 _ => ratio(&after, &before, id),
             };
             if let Some((factor, value)) = factor.zip(number(&own[id])) {
                 values[id] = variable.constant(value * factor);
             }
         }
-        if keeps_zeros { self.probe(values) } else { self.calibrated(values) }
+        if keeps_numbers { self.probe(values) } else { self.calibrated(values) }
     }
 }
 
@@ -218,6 +270,15 @@ fn ratio(after: &Assignment, before: &Assignment, id: VariableId) -> Option<f64>
 }
 
 impl Subject<'_> {
+    /// Whether it is compared with ids within a workgroup alone, and so fits any dispatch.
+    fn bounds_only_lanes(&self, variable: &Variable) -> bool {
+        let is_local = |&((dispatch, comparison), _): &(Node, usize)| {
+            let roots = self.slice(dispatch, [comparison], Depth::Operands).roots;
+            !roots.iter().any(|root| matches!(root, Root::Group(_) | Root::Ticket(_)))
+        };
+        !variable.role.bounds.is_empty() && variable.role.bounds.iter().all(is_local)
+    }
+
     /// How an extent follows a dispatch that grows so along each axis. A buffer whose size no
     /// shader asks for is left to grow when it is overrun.
     fn growth(&self, resource: usize, axis: usize, id: VariableId, by: [f64; 3]) -> Option<f64> {

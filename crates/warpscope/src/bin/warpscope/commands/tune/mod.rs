@@ -149,7 +149,7 @@ impl Tuner {
         let tried = search::search(problem, &mut vetter, &tick)?;
         let (pin, as_written) = (pin::pin(problem, &tried), std::mem::take(&mut vetter.as_written));
         drop(vetter);
-        let Tried { mut sound, mut dropped } = tried;
+        let Tried { mut sound, mut dropped, given_up } = tried;
         dropped.sort_by_key(|it| it.candidate.workgroup_size.map(invocations));
         bar.set_length(bar.position() + (sound.len() * self.devices.len()) as u64);
         let is_withheld = self.gpu.is_some() && as_written.findings.iter().any(could_harm);
@@ -157,7 +157,7 @@ impl Tuner {
             true => Vec::new(),
             false => self.rank((&mut sound, problem.position), &|| bar.inc(1))?,
         };
-        Ok(Results { problem, sound, dropped, rankings, as_written, pin, is_withheld })
+        Ok(Results { problem, sound, dropped, given_up, rankings, as_written, pin, is_withheld })
     }
 
     fn rank(

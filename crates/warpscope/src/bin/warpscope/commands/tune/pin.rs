@@ -36,17 +36,19 @@ pub fn pin(problem: &Problem<'_>, tried: &Tried) -> Option<Pin> {
     let resized = |it: &&Dropped| it.workgroup_size != Some(problem.own_size());
     let telling = |it: &&Dropped| (it.is_past_limits, it.cause == Cause::Invalid);
     let Some(nearest) = tried.dropped.iter().filter(resized).min_by_key(telling) else {
-        return Some(declared("the dispatch has no more invocations than one such workgroup"));
+        return Some(declared(match problem.own_size() {
+            [1, 1, 1] => "it runs as one invocation, and more would only repeat its work",
+            _ => "the dispatch is too small for any other",
+        }));
     };
     let size = describe(
         &Candidate { values: Vec::new(), ..nearest.candidate.clone() },
         nearest.workgroup_size,
     );
     let pin = match (&nearest.location, nearest.cause) {
-        (Some(location), _) => Pin {
-            location: Some((**location).clone()),
-            ..declared("this is right only at that size")
-        },
+        (Some(location), _) => {
+            Pin { location: Some(location.clone()), ..declared("this is right only at that size") }
+        }
         (None, Cause::Results) => {
             results_pin(problem, nearest).unwrap_or_else(|| declared("the results depend on it"))
         }
@@ -60,7 +62,7 @@ fn at(problem: &Problem<'_>, span: Option<Span>) -> Option<Location> {
     span.map(|span| Location { shader, span: Some(span), instruction: String::new() })
 }
 
-/// The store that each workgroup makes once, or else the line that first sees the workgroup.
+/// An access that each workgroup makes to an element of its own, or else the line that first sees the workgroup.
 fn results_pin(problem: &Problem<'_>, dropped: &Dropped) -> Option<Pin> {
     let function = &problem.kernel.as_ref()?.function;
     let graph = Dependence::of(function);
@@ -72,22 +74,21 @@ fn results_pin(problem: &Problem<'_>, dropped: &Dropped) -> Option<Pin> {
     if stores.iter().any(is_named) {
         stores.retain(is_named);
     }
-    let is_per_workgroup = |it: &&&Accessing<'_>| {
+    let is_per_workgroup = |it: &&Accessing<'_>| {
         let slice = graph.slice(it.address().iter().copied(), Depth::Addresses);
         let ids: Vec<_> = slice.into_iter().filter_map(|value| graph.builtin(value)).collect();
-        it.access.kind == AccessKind::Store
-            && !ids.is_empty()
-            && !ids.contains(&Builtin::LocalIndex)
+        !it.access.kind.is_atomic() && !ids.is_empty() && !ids.contains(&Builtin::LocalIndex)
     };
-    let store = |it: &Accessing<'_>| problem.shader.locate(it.instruction.word);
-    let (location, reason) = match stores.iter().find(is_per_workgroup) {
-        Some(it) => (store(it), "each workgroup stores a result of its own here"),
-        None => match at(problem, problem.shader.use_of_workgroup_ids()) {
-            Some(location) => {
-                (location, "from here on, the work depends on how invocations are grouped")
-            }
-            None => (store(stores.first()?), "what is stored here depends on it"),
-        },
+    let place = |it: &Accessing<'_>| problem.shader.locate(it.instruction.word);
+    let mut loads = graph.accesses.iter().filter(|it| it.access.kind == AccessKind::Load);
+    let (location, reason) = if let Some(it) = stores.iter().copied().find(is_per_workgroup) {
+        (place(it), "each workgroup stores a result of its own here")
+    } else if let Some(it) = loads.find(is_per_workgroup) {
+        (place(it), "each workgroup reads data here that was laid out for this size")
+    } else if let Some(location) = at(problem, problem.shader.use_of_workgroup_ids()) {
+        (location, "from here on, the work depends on how invocations are grouped")
+    } else {
+        (place(stores.first()?), "what is stored here depends on it")
     };
     Some(Pin { location: Some(location), reason: reason.to_owned(), evidence: None })
 }

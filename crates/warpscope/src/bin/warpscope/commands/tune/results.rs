@@ -21,6 +21,8 @@ pub struct Results<'a> {
     pub problem: &'a Problem<'a>,
     pub sound: Vec<Sound>,
     pub dropped: Vec<Dropped>,
+    /// The sizes that were not tried, since the nearer ones were all wrong.
+    pub given_up: usize,
     /// One for each device.
     pub rankings: Vec<Ranking>,
     pub as_written: AsWritten,
@@ -157,6 +159,12 @@ impl Results<'_> {
                 format!("these inputs leave some code untried, such as that at {first}")
             }),
         );
+        all.extend((self.given_up > 0).then(|| {
+            format!(
+                "{} sizes were not tried, as all nearer ones like them are wrong",
+                self.given_up
+            )
+        }));
         all
     }
 

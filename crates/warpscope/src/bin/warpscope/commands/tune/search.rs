@@ -8,16 +8,19 @@ use warpscope_job::Recipe;
 use super::candidates::{Candidate, invocations, variants};
 use super::problem::Problem;
 use super::ties::Tie;
-use super::vet::{Cause, Dropped, Sound, Vetter};
+use super::vet::{Dropped, Sound, Vetted, Vetter};
 
 /// Ties that may be needless are left out in this many parts.
 const PARTS: usize = 8;
+/// A direction in which so many of the nearest sizes are wrong, and none is sound, is given up.
+const PATIENCE: usize = 6;
 
 #[derive(Default)]
 pub struct Tried {
     pub sound: Vec<Sound>,
     /// In the order in which they were tried, so the nearest to the shader's own size is early.
     pub dropped: Vec<Dropped>,
+    pub given_up: usize,
 }
 
 /// Whether a size has another shape than the shader's own, and whether it is smaller.
@@ -54,22 +57,37 @@ pub fn search<'a>(
     sizes.sort_by_key(|size| (direction(own, *size), distance(size)));
     let all = 1 + variants.len() * (sizes.len() + usize::from(!problem.request.varied.is_empty()));
     let mut tried = Tried::default();
-    let mut add = |vetted| {
-        match vetted {
-            Ok(sound) => tried.sound.push(sound),
-            Err(dropped) => tried.dropped.push(dropped),
-        }
-        tick(all);
-    };
-    add(vetter.vet_as_written());
+    tried.add(vetter.vet_as_written());
     let mut search = Search { problem, vetter, known: vec![Vec::new()], learnt: Vec::new() };
     for variant in &variants {
         if !variant.values.is_empty() {
-            add(search.variant(variant));
+            tried.add(search.variant(variant));
+            tick(all);
         }
-        sizes.iter().for_each(|&size| add(search.size(variant, size)));
+        for sizes in sizes.chunk_by(|a, b| direction(own, *a) == direction(own, *b)) {
+            let (sound, mut wrong) = (tried.sound.len(), 0);
+            for &size in sizes {
+                if wrong >= PATIENCE && tried.sound.len() == sound {
+                    tried.given_up += 1;
+                } else {
+                    let vetted = search.size(variant, size);
+                    wrong += usize::from(vetted.as_ref().is_err_and(|it| it.blames_shader()));
+                    tried.add(vetted);
+                }
+                tick(all);
+            }
+        }
     }
     Ok(tried)
+}
+
+impl Tried {
+    fn add(&mut self, vetted: Vetted<Sound>) {
+        match vetted {
+            Ok(sound) => self.sound.push(sound),
+            Err(dropped) => self.dropped.push(*dropped),
+        }
+    }
 }
 
 /// Larger sizes come first, since a tie that is missing shows there as an overrun.
@@ -82,7 +100,7 @@ fn direction(own: [u32; 3], size: [u32; 3]) -> Direction {
 
 impl Search<'_, '_> {
     /// Values that set the size may mean the same workgroups, or the same invocations.
-    fn variant(&mut self, variant: &Candidate) -> std::result::Result<Sound, Dropped> {
+    fn variant(&mut self, variant: &Candidate) -> Vetted<Sound> {
         let request = self.problem.request;
         let groups_are_given = request.inputs.groups.is_some() || Recipe::is_job(request.path);
         let is_resized =
@@ -97,7 +115,7 @@ impl Search<'_, '_> {
     }
 
     /// A size that is dropped has the reason for which it fails by itself.
-    fn size(&mut self, variant: &Candidate, size: [u32; 3]) -> std::result::Result<Sound, Dropped> {
+    fn size(&mut self, variant: &Candidate, size: [u32; 3]) -> Vetted<Sound> {
         let mut last = None;
         for candidate in self.known.iter().filter_map(|it| self.problem.resized(variant, size, it))
         {
@@ -108,10 +126,7 @@ impl Search<'_, '_> {
         }
         let dropped = last.expect("the empty set of ties holds at every size");
         let direction = direction(self.problem.own_size(), size);
-        if dropped.cause == Cause::Invalid
-            || dropped.is_past_limits
-            || self.learnt.contains(&direction)
-        {
+        if !dropped.blames_shader() || self.learnt.contains(&direction) {
             return Err(dropped);
         }
         self.learnt.push(direction);

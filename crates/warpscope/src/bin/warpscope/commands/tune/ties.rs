@@ -139,7 +139,8 @@ impl Problem<'_> {
         let mut all = Vec::new();
         for level in levels {
             let ties = guessed.iter().filter(|(it, _)| Some(*it) <= level).map(|(_, tie)| tie);
-            let with = |start: &Vec<Tie>| start.iter().cloned().chain(ties.clone().cloned()).collect();
+            let with =
+                |start: &Vec<Tie>| start.iter().cloned().chain(ties.clone().cloned()).collect();
             all.extend(starts.iter().flatten().map(with));
         }
         all.extend(others.into_iter().take(MOST_UNIFORMS).map(|tie| vec![tie]));

@@ -35,7 +35,7 @@ pub struct Dropped {
     pub groups: Option<[u32; 3]>,
     pub cause: Cause,
     pub reason: String,
-    pub location: Option<Box<Location>>,
+    pub location: Option<Location>,
     /// The device is to blame, and not the shader.
     pub is_past_limits: bool,
 }
@@ -69,11 +69,16 @@ struct Checked {
     loaded: Loaded,
 }
 
-type Vetted<T> = Result<T, Dropped>;
+pub type Vetted<T> = Result<T, Box<Dropped>>;
 
 impl Dropped {
-    fn new(candidate: &Candidate, opened: Option<&Opened>, cause: Cause, reason: &str) -> Self {
-        Self {
+    fn new(
+        candidate: &Candidate,
+        opened: Option<&Opened>,
+        cause: Cause,
+        reason: &str,
+    ) -> Box<Self> {
+        Box::new(Self {
             candidate: candidate.clone(),
             workgroup_size: opened.map(|it| it.workgroup_size).or(candidate.workgroup_size),
             groups: opened.and_then(|it| it.groups),
@@ -81,10 +86,15 @@ impl Dropped {
             reason: reason.lines().next().unwrap_or_default().to_owned(),
             location: None,
             is_past_limits: false,
-        }
+        })
     }
 
-    fn refused(candidate: &Candidate, opened: Option<&Opened>, error: &Error) -> Self {
+    /// It compiled and fits the device, but went wrong.
+    pub fn blames_shader(&self) -> bool {
+        self.cause != Cause::Invalid && !self.is_past_limits
+    }
+
+    fn refused(candidate: &Candidate, opened: Option<&Opened>, error: &Error) -> Box<Self> {
         let cause = if error.is_unsupported() { Cause::Incomplete } else { Cause::Invalid };
         Self::new(candidate, opened, cause, &error.to_string())
     }
@@ -109,10 +119,16 @@ impl<'a> Vetter<'a> {
         let mut checked = self.check(&candidate)?;
         let Report { outcome, suppressed, .. } = &checked.report;
         let faults = outcome.findings.iter().filter(|it| it.severity > Severity::Note);
+        let chosen = &self.problem.typical.chosen;
+        let is_left = |it: &&(String, String)| chosen.iter().all(|(name, _)| *name != it.0);
         self.as_written = AsWritten {
             findings: faults.filter(|it| it.kind != Kind::Limit).cloned().collect(),
             failed_expectations: outcome.failed_expectations.clone(),
-            defaulted: [&self.problem.typical.chosen[..], &outcome.defaulted].concat(),
+            defaulted: chosen
+                .iter()
+                .chain(outcome.defaulted.iter().filter(is_left))
+                .cloned()
+                .collect(),
             never_ran: outcome.never_ran.iter().map(|site| site.location.clone()).collect(),
         };
         let mut findings = outcome.findings.iter().chain(suppressed.iter().map(|it| &it.finding));
@@ -159,11 +175,11 @@ impl<'a> Vetter<'a> {
         let outcome = &report.outcome;
         if let Some(finding) = self.new_fault(outcome) {
             let location = finding.sites.iter().find(|it| it.primary).or(finding.sites.last());
-            return Err(Dropped {
-                location: location.map(|site| Box::new(site.location.clone())),
+            return Err(Box::new(Dropped {
+                location: location.map(|site| site.location.clone()),
                 is_past_limits: finding.kind == Kind::Limit,
-                ..drop(Cause::Finding, &format!("{}: {}", finding.kind.name(), finding.message))
-            });
+                ..*drop(Cause::Finding, &format!("{}: {}", finding.kind.name(), finding.message))
+            }));
         }
         if let Some(gap) = outcome.incomplete.first() {
             return Err(drop(Cause::Incomplete, &gap.message));
