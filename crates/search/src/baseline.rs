@@ -1,7 +1,7 @@
 //! Finds the baseline: inputs that a sensible caller might pass, from which the search sets out.
 
-use warpscope_kernel::Op;
 use warpscope_kernel::dependence::Depth;
+use warpscope_kernel::{Class, Op};
 use warpscope_queue::DEFAULT_BUDGET;
 
 use crate::runner::{End, Runner, TrialId};
@@ -177,6 +177,20 @@ impl Runner<'_, '_> {
             code.graph.accesses.iter().filter(|access| trace.blocks[access.block].lanes > 0).count()
         });
         each.sum()
+    }
+
+    /// The share of invocations that run the commonest store to a buffer or an image.
+    pub fn storing_share(&self, id: TrialId) -> f64 {
+        let each =
+            self.subject.codes.iter().zip(&self.trials[id].traces).flat_map(|(code, trace)| {
+                let stores = code.graph.accesses.iter().filter(|it| {
+                    it.access.kind.may_write()
+                        && !matches!(it.access.class, Class::Private | Class::Shared)
+                });
+                stores
+                    .map(|it| trace.blocks[it.block].lanes as f64 / trace.invocations.max(1) as f64)
+            });
+        each.fold(0.0, f64::max).min(1.0)
     }
 
     /// Adjusts a guess by what its probes show, until bounds just cover the dispatch, loops make a

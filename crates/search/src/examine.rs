@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use warpscope_check::Options;
 use warpscope_commands::Readbacks;
-use warpscope_findings::{Incomplete, Outcome};
+use warpscope_findings::{Incomplete, Outcome, Severity};
 use warpscope_job::{Binding, Inputs, Job, Outline, Recipe, Result, analysed};
 use warpscope_kernel::{self as kernel, Batching, Kernel, Kind, Op};
 use warpscope_queue::Programs;
@@ -87,7 +87,7 @@ pub fn starting_inputs(recipe: &Recipe, options: &Options) -> Result<(Inputs, Ou
     Ok((inputs, outline))
 }
 
-/// Of the natural trials that have no more findings than the baseline, the one that reaches most.
+/// A trial that stores results, has no more faults than the baseline, and reaches most.
 /// Unless it `is_thorough`, a baseline that reaches everything with no finding ends the search.
 pub fn best_trial(runner: &mut Runner<'_, '_>, seeds: Vec<TrialId>, is_thorough: bool) -> TrialId {
     if !is_thorough && runner.sites_reached(seeds[0]) == runner.sites() {
@@ -97,14 +97,23 @@ pub fn best_trial(runner: &mut Runner<'_, '_>, seeds: Vec<TrialId>, is_thorough:
         }
     }
     let (baseline, corpus) = explore(runner, seeds, &mut Judgements::default());
-    let findings = |id: TrialId| runner.trials[id].checked.as_ref().map(|it| it.findings.len());
-    let is_natural = |id: &TrialId| {
-        let mut pairs = runner.subject.variables.iter().zip(&runner.trials[*id].values);
-        findings(*id).is_some_and(|own| Some(own) <= findings(baseline))
-            && !pairs.any(|(it, value)| it.is_degenerate(value))
+    let faults = |id: TrialId| {
+        let findings = runner.trials[id].checked.as_ref().map(|it| it.findings.iter());
+        findings.map(|all| all.filter(|it| it.severity > Severity::Note).count())
     };
-    let rivals = corpus.into_iter().filter(is_natural).rev().chain([baseline]);
-    rivals.max_by_key(|&id| runner.sites_reached(id)).unwrap_or(baseline)
+    let rank = |&id: &TrialId| {
+        let mut pairs = runner.subject.variables.iter().zip(&runner.trials[id].values);
+        let is_natural = faults(id).is_some_and(|own| Some(own) <= faults(baseline))
+            && !pairs.any(|(it, value)| it.is_degenerate(value));
+        let storing = runner.storing_share(id);
+        (
+            storing > 0.0,
+            is_natural || id == baseline,
+            runner.sites_reached(id),
+            (4.0 * storing) as u32,
+        )
+    };
+    corpus.into_iter().rev().chain([baseline]).max_by_key(rank).unwrap_or(baseline)
 }
 
 /// Whether anything at all was left open. Whether a shader reads it takes longer to find out.

@@ -17,12 +17,15 @@ use crate::variable::{Assignment, Input, Variable, VariableId, integer, number, 
 
 /// A dispatch of open size grows to this many invocations, unless a run would take too many steps.
 const INVOCATIONS: u64 = 1 << 20;
-const MOST_STEPS: u64 = 5_000_000;
 /// Every API allows this many workgroups on an axis.
 const MOST_GROUPS: u32 = 1 << 15;
 /// A given dispatch of more workgroups is cut down for the trials.
 const FEW_GROUPS: u64 = 16;
 const PROBE_STEPS: u64 = 8_000_000;
+const MOST_DOUBLINGS: u32 = 8;
+const LIST: u32 = 16;
+/// The share of their work that invocations must keep when the inputs change.
+const BUSY: f64 = 0.7;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
@@ -30,6 +33,16 @@ pub enum Purpose {
     Timing,
     /// Results are compared too, so no data is left at zero.
     Comparing,
+}
+
+impl Purpose {
+    /// What one run may take. Where results are compared, there are dozens of runs.
+    fn most_steps(self) -> u64 {
+        match self {
+            Self::Timing => 20_000_000,
+            Self::Comparing => 7_000_000,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -64,9 +77,13 @@ pub fn typical_inputs(
         Some(groups) => cut_down(recipe, groups)?,
         None => outline.clone(),
     };
-    let subject = Subject::new(&small, &kernels);
+    let mut subject = Subject::new(&small, &kernels);
+    if only.is_some() {
+        subject.shorten_lists();
+    }
     let mut runner = Runner::new(&subject, recipe, (options, &programs), seconds);
     let plain = runner.probe(subject.plain());
+    let plain = runner.filled_out(plain);
     let mut best = runner.settle(plain, purpose);
     let keeps_zeros = best == plain && purpose == Purpose::Timing;
     if keeps_zeros && !grows {
@@ -74,7 +91,6 @@ pub fn typical_inputs(
     }
     runner.step_limit = runner.step_limit.max(PROBE_STEPS);
     if !keeps_zeros && only.is_some() {
-        best = runner.filled_out(best);
         best = runner.with_small_data(best);
     }
     if let Some(groups) = given {
@@ -82,7 +98,7 @@ pub fn typical_inputs(
         best = runner.scaled(best, groups, keeps_zeros);
     } else if grows {
         runner.byte_limit = runner.byte_limit.max(128 << 20);
-        best = runner.grown(best, keeps_zeros);
+        best = runner.grown(best, keeps_zeros, purpose.most_steps());
     }
     if purpose == Purpose::Comparing && runner.trials[best].is_sensible() {
         // A probe sees only some workgroups. The check gives the others their room.
@@ -116,6 +132,11 @@ fn steers(variable: &Variable) -> bool {
     variable.role.steers && !variable.is_groups() && !variable.is_extent()
 }
 
+/// The length of a buffer that ends a loop, and bounds no id.
+fn is_list(variable: &Variable) -> bool {
+    variable.is_extent() && !variable.role.counts.is_empty() && variable.role.bounds.is_empty()
+}
+
 fn count(groups: [u32; 3]) -> u64 {
     groups.into_iter().map(u64::from).fold(1, u64::saturating_mul)
 }
@@ -140,7 +161,8 @@ impl Runner<'_, '_> {
         {
             return plain;
         }
-        let seeds = self.find_baseline();
+        let mut seeds = self.find_baseline();
+        seeds[0] = self.filled_out(seeds[0]);
         let is_enough = purpose == Purpose::Timing && self.sites_reached(seeds[0]) == self.sites();
         let best = if is_enough { seeds[0] } else { best_trial(self, seeds, false) };
         if zeros_do && self.sites_reached(plain) >= self.sites_reached(best) { plain } else { best }
@@ -149,22 +171,42 @@ impl Runner<'_, '_> {
     /// Larger resources, for as long as their sizes keep invocations from storing. With idle
     /// workgroups, a dispatch that is too short would give the same results.
     fn filled_out(&mut self, mut best: TrialId) -> TrialId {
-        for axis in [0, 0, 1, 1] {
-            let mut values = self.trials[best].values.clone();
-            for (id, variable) in self.subject.variables.iter().enumerate() {
-                if matches!(variable.input, Input::Extent { axis: own, .. } if own == axis)
-                    && !variable.is_room()
-                {
-                    values[id] = variable.constant(2.0 * number(&values[id]).unwrap_or(1.0));
+        if self.subject.codes.len() != 1 {
+            return best;
+        }
+        for axis in [0, 1] {
+            for _ in 0..MOST_DOUBLINGS {
+                // A loop over a whole buffer would store more at any length.
+                let is_busy = self.work(best, AccessKind::may_write) >= 1.0;
+                let is_doubled = |it: &Variable| {
+                    matches!(it.input, Input::Extent { axis: own, .. } if own == axis)
+                        && !it.is_room()
+                        && !(is_list(it) && is_busy)
+                };
+                let next = self.changed(best, is_doubled, |value| 2.0 * value);
+                let stores = |id| self.work(id, AccessKind::may_write);
+                if !self.is_like(next, best) || stores(next) <= 1.2 * stores(best) {
+                    break;
                 }
-            }
-            let next = self.probe(values);
-            let stores = |id| self.work(id, AccessKind::may_write);
-            if self.is_like(next, best) && stores(next) > 1.2 * stores(best) {
                 best = next;
             }
         }
         best
+    }
+
+    fn changed(
+        &mut self,
+        from: TrialId,
+        is_changed: impl Fn(&Variable) -> bool,
+        change: impl Fn(f64) -> f64,
+    ) -> TrialId {
+        let mut values = self.trials[from].values.clone();
+        for (variable, value) in self.subject.variables.iter().zip(&mut values) {
+            if let Some(number) = number(value).filter(|_| is_changed(variable)) {
+                *value = variable.constant(change(number));
+            }
+        }
+        self.probe(values)
     }
 
     /// Small numbers in the tables that seemed to hold indices, but move no access. Their sums
@@ -196,7 +238,7 @@ impl Runner<'_, '_> {
 
     /// The trial on the largest dispatch that is affordable, and on which invocations still have
     /// their work to do.
-    fn grown(&mut self, small: TrialId, keeps_zeros: bool) -> TrialId {
+    fn grown(&mut self, small: TrialId, keeps_zeros: bool, most_steps: u64) -> TrialId {
         let code = &self.subject.codes[0];
         let size = code.kernel.geometry.workgroup_size;
         let mut groups = self.subject.groups(0, &self.trials[small].values);
@@ -219,12 +261,13 @@ impl Runner<'_, '_> {
                 return best;
             }
             // A number that looks like a size may be that of a tile, which must stay.
-            let mut ways = [keeps_zeros, true].into_iter();
-            let next = ways.find_map(|keeps_numbers| {
+            let mut ways = [(keeps_zeros, false), (true, false), (true, true)].into_iter();
+            let next = ways.find_map(|(keeps_numbers, fills_out)| {
                 let next = self.scaled(small, groups, keeps_numbers);
+                let next = if fills_out { self.filled_out(next) } else { next };
                 self.is_like(next, small).then_some(next)
             });
-            match next.filter(|&next| self.check_cost(next, false) <= MOST_STEPS) {
+            match next.filter(|&next| self.check_cost(next, false) <= most_steps) {
                 Some(next) => best = next,
                 None => return best,
             }
@@ -232,12 +275,25 @@ impl Runner<'_, '_> {
     }
 
     /// Whether a larger trial overruns no more than a small one, and keeps its invocations as busy.
+    /// Stores that data decides on vary more with the workgroups that are probed.
     fn is_like(&self, large: TrialId, small: TrialId) -> bool {
-        let [large_trace, small_trace] = [large, small].map(|id| &self.trials[id].traces[0]);
-        let mut sites = large_trace.sites.iter().zip(&small_trace.sites);
+        let keeps = |counts, share| self.work(large, counts) >= share * self.work(small, counts);
         self.trials[large].is_sensible()
-            && sites.all(|(large, small)| small.overran || !large.overran || small.lanes == 0)
-            && self.work(large, |_| true) >= 0.7 * self.work(small, |_| true)
+            && !self.overruns_more(large, small)
+            && keeps(|_| true, BUSY)
+            && keeps(AccessKind::may_write, BUSY / 2.0)
+    }
+
+    /// The shader's own arrays do not count, as they are the same on any dispatch.
+    fn overruns_more(&self, new: TrialId, old: TrialId) -> bool {
+        let [new, old] = [new, old].map(|id| &self.trials[id].traces[0].sites);
+        let sites = self.subject.codes[0].kernel.function.live_sites();
+        let mut bound = sites.filter(|(_, site)| {
+            site.access().is_some_and(|it| !matches!(it.class, Class::Private | Class::Shared))
+        });
+        bound.any(|(id, _)| {
+            new[id.index()].overran && !old[id.index()].overran && old[id.index()].lanes > 0
+        })
     }
 
     /// The trial on other workgroups, with its sizes and strides moved as their first guesses move.
@@ -253,6 +309,7 @@ impl Runner<'_, '_> {
         for (id, variable) in subject.variables.iter().enumerate() {
             let factor = match variable.input {
                 Input::Groups { .. } => None,
+                _ if is_list(variable) && own[id] == integer(LIST.into()) => None,
                 Input::Extent { resource, axis } => subject.growth(resource, axis, id, growth),
                 _ if keeps_numbers || subject.bounds_only_lanes(variable) => None,
                 _ => ratio(&after, &before, id),
@@ -270,6 +327,16 @@ fn ratio(after: &Assignment, before: &Assignment, id: VariableId) -> Option<f64>
 }
 
 impl Subject<'_> {
+    /// A list that every invocation walks needs only a few elements.
+    fn shorten_lists(&mut self) {
+        for resource in &mut self.resources {
+            let is_buffer = matches!(resource.declared.holds, Holds::Elements(_));
+            if is_buffer && resource.extent[0].is_some_and(|id| is_list(&self.variables[id])) {
+                resource.declared.extent[0] = LIST;
+            }
+        }
+    }
+
     /// Whether it is compared with ids within a workgroup alone, and so fits any dispatch.
     fn bounds_only_lanes(&self, variable: &Variable) -> bool {
         let is_local = |&((dispatch, comparison), _): &(Node, usize)| {

@@ -134,7 +134,7 @@ impl Results<'_> {
         for finding in &self.as_written.findings {
             let name = format!("{}[{}]", finding.severity.name(), finding.kind.name());
             let site = finding.sites.iter().find(|it| it.primary).or(finding.sites.last());
-            let note = "the shader has this as written, so it drops no candidate; `warpscope check` tells more";
+            let note = "the shader as written has this too on these inputs, so it drops no candidate; `warpscope check` tells more";
             let location = site.map(|site| &site.location);
             text += &render_note((&name, &finding.message), location, Some(note), colour);
         }
