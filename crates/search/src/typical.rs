@@ -13,7 +13,7 @@ use crate::examine::{best_trial, is_open, kernels};
 use crate::runner::{End, Runner, TrialId};
 use crate::subject::{Node, Root, Subject};
 use crate::values::with;
-use crate::variable::{Assignment, Input, Variable, VariableId, integer, number, random};
+use crate::variable::{Assignment, Input, Role, Variable, VariableId, integer, number, random};
 
 /// A dispatch of open size grows to this many invocations, unless a run would take too many steps.
 const INVOCATIONS: u64 = 1 << 20;
@@ -311,14 +311,23 @@ impl Runner<'_, '_> {
                 Input::Groups { .. } => None,
                 _ if is_list(variable) && own[id] == integer(LIST.into()) => None,
                 Input::Extent { resource, axis } => subject.growth(resource, axis, id, growth),
-                _ if keeps_numbers || subject.bounds_only_lanes(variable) => None,
+                _ if keeps_numbers || subject.fits_any_dispatch(variable) => None,
                 _ => ratio(&after, &before, id),
             };
             if let Some((factor, value)) = factor.zip(number(&own[id])) {
                 values[id] = variable.constant(value * factor);
             }
         }
-        if keeps_numbers { self.probe(values) } else { self.calibrated(values) }
+        if !keeps_numbers {
+            let calibrated = self.calibrated(values.clone());
+            let pairs = values.iter_mut().zip(&self.trials[calibrated].values);
+            for (variable, (value, fitted)) in subject.variables.iter().zip(pairs) {
+                if !(variable.is_parameter() && subject.fits_any_dispatch(variable)) {
+                    *value = fitted.clone();
+                }
+            }
+        }
+        self.probe(values)
     }
 }
 
@@ -337,13 +346,14 @@ impl Subject<'_> {
         }
     }
 
-    /// Whether it is compared with ids within a workgroup alone, and so fits any dispatch.
-    fn bounds_only_lanes(&self, variable: &Variable) -> bool {
+    /// Whether it only measures a workgroup's tile, or bounds ids within that.
+    fn fits_any_dispatch(&self, variable: &Variable) -> bool {
         let is_local = |&((dispatch, comparison), _): &(Node, usize)| {
             let roots = self.slice(dispatch, [comparison], Depth::Operands).roots;
             !roots.iter().any(|root| matches!(root, Root::Group(_) | Root::Ticket(_)))
         };
-        !variable.role.bounds.is_empty() && variable.role.bounds.iter().all(is_local)
+        let Role { bounds, steps_workgroups, .. } = &variable.role;
+        (*steps_workgroups || !bounds.is_empty()) && bounds.iter().all(is_local)
     }
 
     /// How an extent follows a dispatch that grows so along each axis. A buffer whose size no

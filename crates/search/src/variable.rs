@@ -68,6 +68,8 @@ pub struct Role {
     /// It is a float that is turned straight into an integer.
     pub is_whole: bool,
     pub stride: Option<Stride>,
+    /// It is the distance from one workgroup to the next along x.
+    pub steps_workgroups: bool,
     pub is_divisor: bool,
     /// It is the count of a shift to the right.
     pub is_shift: bool,

@@ -199,6 +199,8 @@ impl Subject<'_> {
                 _ => Stride::Row,
             };
             self.mark(own, |role| role.stride = role.stride.max(Some(stride)));
+            let steps = other.roots.iter().eq([&Root::Group(0)]) && own.variables.len() == 1;
+            self.mark(own, |role| role.steps_workgroups |= steps);
         }
     }
 

@@ -12,6 +12,9 @@ use warpscope_queue::{Programs, Queue};
 
 use super::problem::Problem;
 
+/// A candidate may differ this many times as much as two orders of a racy shader do.
+const NOISE: usize = 8;
+
 #[derive(Clone, Copy, PartialEq)]
 enum Reason {
     /// It is stored at places that an atomic hands out.
@@ -31,13 +34,35 @@ pub struct Leeway {
     /// In its allocation.
     bytes: Range<u32>,
     reason: Reason,
+    /// For a race, which decides what is stored but hardly where.
+    stores: Option<Stores>,
+}
+
+/// Which words the shader as written changes.
+#[derive(PartialEq)]
+struct Stores {
+    initial: Vec<u8>,
+    /// The words that one of two legal orders changed, and the other did not.
+    noise: usize,
+}
+
+impl Stores {
+    /// The words that only one of two runs changed.
+    fn disagreements(&self, a: &[u8], b: &[u8]) -> usize {
+        let words = self.initial.chunks(4).zip(a.chunks(4).zip(b.chunks(4)));
+        words.filter(|(initial, (a, b))| (a == initial) != (b == initial)).count()
+    }
+
+    fn agree(&self, a: &[u8], b: &[u8]) -> bool {
+        self.disagreements(a, b) <= NOISE * (self.noise + 1)
+    }
 }
 
 impl Leeway {
     fn new(loaded: &Loaded, name: String, range: &BufferRange, reason: Reason) -> Option<Self> {
         let position =
             resources(loaded).position(|it| it.allocation.id() == range.allocation.id())?;
-        Some(Self { name, position, bytes: range.bytes(), reason })
+        Some(Self { name, position, bytes: range.bytes(), reason, stores: None })
     }
 
     fn range(&self, loaded: &Loaded) -> Option<BufferRange> {
@@ -58,11 +83,16 @@ impl Leeway {
         if own == other || (self.reason == Reason::Appended && sorted(&own) != sorted(&other)) {
             return None;
         }
+        if self.stores.as_ref().is_some_and(|stores| !stores.agree(&own, &other)) {
+            return None;
+        }
         range.allocation.write(range.offset as usize, &other);
         let how = match self.reason {
             Reason::Appended => "was compared in any order, since an atomic hands out its places",
             Reason::Protocol => "was not compared, since workgroups coordinate through it",
-            Reason::Racy => "was not compared, since the order of invocations decides it",
+            Reason::Racy => {
+                "was compared only by where it is stored, since a race decides its values"
+            }
         };
         Some(format!("`{}` {how}", self.name))
     }
@@ -161,6 +191,13 @@ fn reason(kernel: &Kernel, graph: &Dependence<'_>, at: usize) -> Option<Reason> 
 /// What differs when the shader as written runs its subgroups and workgroups in reverse.
 pub fn of_races(session: &mut Session, loaded: &Loaded, setup: &Setup) -> Vec<Leeway> {
     let Ok(reversed) = session.reload() else { return Vec::new() };
+    let mut all = gather(loaded, |dispatch, at| {
+        (!dispatch.shader.reflection.resources[at].read_only).then_some(Reason::Racy)
+    });
+    let bytes = |leeway: &Leeway, loaded| leeway.range(loaded).map_or(Vec::new(), |it| it.to_vec());
+    for leeway in &mut all {
+        leeway.stores = Some(Stores { initial: bytes(leeway, &reversed), noise: 0 });
+    }
     let (settings, programs) = (setup.settings().clone(), Programs::new(setup.settings().simd));
     let schedule = Schedule { order: Order::Reverse, ..Schedule::default() };
     let finished = Queue::with_programs(settings, Batching::OneSubgroup, programs)
@@ -168,10 +205,12 @@ pub fn of_races(session: &mut Session, loaded: &Loaded, setup: &Setup) -> Vec<Le
     if !finished.is_ok_and(|finished| finished.outcome.incomplete.is_empty()) {
         return Vec::new();
     }
-    let mut all = gather(loaded, |dispatch, at| {
-        (!dispatch.shader.reflection.resources[at].read_only).then_some(Reason::Racy)
+    all.retain_mut(|leeway| {
+        let (forwards, backwards) = (bytes(leeway, loaded), bytes(leeway, &reversed));
+        if let Some(stores) = &mut leeway.stores {
+            stores.noise = stores.disagreements(&forwards, &backwards);
+        }
+        forwards != backwards
     });
-    let bytes = |leeway: &Leeway, loaded| leeway.range(loaded).map(|range| range.to_vec());
-    all.retain(|leeway| bytes(leeway, loaded) != bytes(leeway, &reversed));
     all
 }

@@ -288,7 +288,7 @@ impl Results<'_> {
             .iter()
             .find(|score| self.sound[score.candidate].candidate == Candidate::default());
         let Some(other) = written.or(others.last()) else { return String::new() };
-        if written.is_some() && other.seconds < ALIKE * best.seconds {
+        if other.seconds < ALIKE * best.seconds {
             return format!("\n  {} is about as fast.", self.name(other.candidate));
         }
         let mut text = format!(

@@ -23,6 +23,11 @@ pub enum Tie {
         value: u64,
         axis: Option<usize>,
     },
+    /// A uniform that grows with the workgroup, such as the width of its tile.
+    Width {
+        key: String,
+        value: u64,
+    },
     /// The number of workgroups stays.
     Groups,
 }
@@ -120,15 +125,7 @@ impl Rule {
 impl Problem<'_> {
     /// Sets of ties to try, from the smallest edit to the boldest.
     pub fn guesses(&self) -> Vec<Vec<Tie>> {
-        let numbers = self.shader.numbers(&self.inputs.shader_options());
-        let is_varied = |it: &WrittenNumber| {
-            self.request.varied.iter().any(|varied| it.name.as_ref() == Some(&varied.name))
-        };
-        let guessed = numbers.into_iter().filter(|it| !is_varied(it)).filter_map(|number| {
-            let (rule, likelihood) = Rule::guess(&number, self.own_size())?;
-            Some((likelihood, Tie::Number(number, rule)))
-        });
-        let guessed: Vec<_> = guessed.collect();
+        let guessed = self.tied_numbers();
         let mut levels: Vec<_> = guessed.iter().map(|(likelihood, _)| Some(*likelihood)).collect();
         levels.push(None);
         levels.sort_unstable();
@@ -144,7 +141,37 @@ impl Problem<'_> {
             all.extend(starts.iter().flatten().map(with));
         }
         all.extend(others.into_iter().take(MOST_UNIFORMS).map(|tie| vec![tie]));
+        let likely = guessed.iter().filter(|(it, _)| *it <= Likelihood::Size).map(|(_, tie)| tie);
+        for (key, value) in self.uniforms.iter().take(MOST_UNIFORMS).cloned() {
+            all.push(likely.clone().cloned().chain([Tie::Width { key, value }]).collect());
+        }
         all
+    }
+
+    fn tied_numbers(&self) -> Vec<(Likelihood, Tie)> {
+        let numbers = self.shader.numbers(&self.inputs.shader_options());
+        let is_varied = |it: &WrittenNumber| {
+            self.request.varied.iter().any(|varied| it.name.as_ref() == Some(&varied.name))
+        };
+        let guessed = numbers.iter().filter(|it| !is_varied(it)).cloned().filter_map(|number| {
+            let (rule, likelihood) = Rule::guess(&number, self.own_size())?;
+            Some((likelihood, Tie::Number(number, rule)))
+        });
+        let mut guessed: Vec<_> = guessed.collect();
+        // The code often repeats an array's length.
+        let lengths: Vec<_> =
+            guessed.iter().filter(|(it, _)| *it == Likelihood::Length).cloned().collect();
+        for number in numbers.iter().filter(|it| it.role == NumberRole::Code) {
+            let repeated = lengths.iter().find_map(|(_, tie)| match tie {
+                Tie::Number(length, rule) if length.value == number.value => Some(*rule),
+                _ => None,
+            });
+            if let Some(rule) = repeated.filter(|_| number.value >= invocations(self.own_size())) {
+                guessed.retain(|(_, tie)| !matches!(tie, Tie::Number(it, _) if it == number));
+                guessed.push((Likelihood::Size, Tie::Number(number.clone(), rule)));
+            }
+        }
+        guessed
     }
 
     /// The uniforms that equal a number of workgroups, and the others, the smallest first.
@@ -175,13 +202,11 @@ impl Problem<'_> {
             }),
             Tie::Count { key, value, axis } => {
                 let along = |size: [u32; 3]| axis.map_or(invocations(size), |it| size[it].into());
-                Some(Change {
-                    target: Changed::Uniform(key.clone()),
-                    name: key.split('@').next().map(str::to_owned),
-                    span: None,
-                    from: *value,
-                    to: (value * along(own)).div_ceil(along(size)),
-                })
+                Some(uniform_change(key, *value, (value * along(own)).div_ceil(along(size))))
+            }
+            Tie::Width { key, value } => {
+                let to = Rule::Times(Basis::Axes([true, false, false])).apply(*value, own, size)?;
+                Some(uniform_change(key, *value, to))
             }
         }
     }
@@ -194,4 +219,9 @@ impl Problem<'_> {
         let (workgroup_size, keeps_groups) = (Some(size), ties.contains(&Tie::Groups));
         Some(Candidate { workgroup_size, changes, keeps_groups, values: variant.values.clone() })
     }
+}
+
+fn uniform_change(key: &str, from: u64, to: u64) -> Change {
+    let name = key.split('@').next().map(str::to_owned);
+    Change { target: Changed::Uniform(key.to_owned()), name, span: None, from, to }
 }
