@@ -1,11 +1,33 @@
 //! Applying fills to resources and uniform blocks.
 
+use warpscope_memory::BufferRange;
 use warpscope_shader::{Layout, Scalar};
 
 use super::{Builder, Resource, uniforms};
 use crate::data::layout;
-use crate::error::{Result, refuse, unknown};
+use crate::error::{Context, Result, refuse, unknown};
+use crate::syntax::Place;
 use crate::{Fill, Number, Series};
+
+/// A copy of the buffer that was filled last. Its members are often filled one after another.
+#[derive(Default)]
+struct Draft(Option<(BufferRange, Vec<u8>)>);
+
+impl Draft {
+    fn of(&mut self, range: &BufferRange) -> &mut [u8] {
+        let place = |range: &BufferRange| (range.allocation.id(), range.bytes());
+        if self.0.as_ref().is_some_and(|(own, _)| place(own) != place(range)) {
+            self.write_back();
+        }
+        &mut self.0.get_or_insert_with(|| (range.clone(), range.to_vec())).1
+    }
+
+    fn write_back(&mut self) {
+        if let Some((range, bytes)) = self.0.take() {
+            range.allocation.write(range.offset as usize, &bytes);
+        }
+    }
+}
 
 impl Builder<'_> {
     fn seed_and_address(&self, fill: &Fill) -> Result<(u64, u64)> {
@@ -17,7 +39,16 @@ impl Builder<'_> {
     }
 
     /// Once all resources exist. A fill of a uniform block waits for the dispatches that have it.
-    pub(super) fn apply_fill(&mut self, fill: &Fill) -> Result<()> {
+    pub(super) fn apply_fills(&mut self, fills: &[(Place, Fill)]) -> Result<()> {
+        let mut draft = Draft::default();
+        for (place, fill) in fills {
+            self.apply_fill(fill, &mut draft).within(place)?;
+        }
+        draft.write_back();
+        Ok(())
+    }
+
+    fn apply_fill(&mut self, fill: &Fill, draft: &mut Draft) -> Result<()> {
         self.outline.filled.push(fill.path.clone());
         let named =
             self.resources.iter().filter_map(|(name, it)| Some((*name, fill.within(name)?, it)));
@@ -36,11 +67,10 @@ impl Builder<'_> {
                 let is_untyped =
                     self.survey.uses(name).is_empty() && *layout == layout::flat(Scalar::U32);
                 let layout = if is_float && is_untyped { &floats } else { layout };
-                let mut bytes = range.to_vec();
-                fill.write_elements((layout, members), (seed, address), &mut bytes)?;
-                range.allocation.write(range.offset as usize, &bytes);
+                fill.write_elements((layout, members), (seed, address), draft.of(range))?;
             }
             Resource::Image { view, .. } if members.is_empty() => {
+                draft.write_back();
                 for level in &view.levels {
                     let mut bytes = vec![0; level.bytes.len as usize];
                     fill.write_texels(view.format, seed, &mut bytes);

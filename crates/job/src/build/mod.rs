@@ -144,7 +144,7 @@ impl Builder<'_> {
         for buffer in &document.buffers {
             self.write_addresses(buffer).within(&buffer.place)?;
         }
-        document.fills.iter().try_for_each(|(place, fill)| self.apply_fill(fill).within(place))
+        self.apply_fills(&document.fills)
     }
 
     fn add_default(&mut self, name: &str, value: String, guessed_size: Option<AllocationId>) {

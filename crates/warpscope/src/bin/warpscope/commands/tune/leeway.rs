@@ -6,7 +6,9 @@ use warpscope::session::{Loaded, Session, Setup};
 use warpscope_commands::{Command, Dispatch};
 use warpscope_engine::{Launch, Order, Schedule};
 use warpscope_kernel::dependence::{Accessing, Dependence, Depth};
-use warpscope_kernel::{AccessKind, Atomic, Batching, Class, Kernel, Kind, Storage, Target};
+use warpscope_kernel::{
+    AccessKind, Atomic, Batching, Builtin, Class, Kernel, Kind, Op, Storage, Target, Value,
+};
 use warpscope_memory::{BufferRange, Descriptor};
 use warpscope_queue::{Programs, Queue};
 
@@ -166,7 +168,11 @@ fn reason(kernel: &Kernel, graph: &Dependence<'_>, at: usize) -> Option<Reason> 
     };
     let carries_data = |accessing: &Accessing<'_>| {
         let guards = graph.all_guards(accessing.block).into_iter();
-        let guards = guards.filter_map(|guard| graph.condition(guard.block));
+        let mut guards: Vec<_> = guards.filter_map(|guard| graph.condition(guard.block)).collect();
+        // What one invocation counts for its workgroup follows the size, whatever else decides it.
+        if graph.slice(guards.clone(), Depth::Operands).into_iter().any(|it| elects(graph, it)) {
+            guards.clear();
+        }
         let slice =
             graph.slice(accessing.instruction.args.iter().copied().chain(guards), Depth::Operands);
         let mut loads = slice.into_iter().filter_map(|value| graph.load(value));
@@ -186,6 +192,15 @@ fn reason(kernel: &Kernel, graph: &Dependence<'_>, at: usize) -> Option<Reason> 
         _ => false,
     };
     of(at).any(is_appended).then_some(Reason::Appended)
+}
+
+/// Whether it compares the local index with a constant, for equality.
+fn elects(graph: &Dependence<'_>, value: Value) -> bool {
+    let Some((Op::Eq | Op::Ne, &[a, b])) = graph.operation(value) else { return false };
+    [(a, b), (b, a)].into_iter().any(|(id, other)| {
+        graph.builtin(graph.original(id)) == Some(Builtin::LocalIndex)
+            && graph.function.values.bits(other).is_some()
+    })
 }
 
 /// What differs when the shader as written runs its subgroups and workgroups in reverse.

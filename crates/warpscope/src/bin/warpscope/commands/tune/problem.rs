@@ -6,7 +6,10 @@ use std::sync::Arc;
 use warpscope::Error;
 use warpscope::session::{Profiling, Result, Session, Setup};
 use warpscope_commands::Command;
-use warpscope_job::{Binding, Inputs, Job, Member, Recipe, WrittenDispatch, analysed, uniform_key};
+use warpscope_job::{
+    Binding, BufferSource, Contents, DeclaredResource, Fill, Holds, ImageSource, Inputs, Job,
+    Member, Recipe, WrittenDispatch, analysed, path_covers, uniform_key,
+};
 use warpscope_kernel::{Builtin, Kernel, Kind};
 use warpscope_memory::Descriptor;
 use warpscope_search::{Purpose, Typical, typical_inputs};
@@ -35,6 +38,8 @@ pub struct Problem<'a> {
     /// The user's, with the entry point.
     pub inputs: Inputs,
     pub typical: Typical,
+    /// The same inputs, with their fills done once for all candidates.
+    filled: Inputs,
     /// What reports call it.
     pub name: String,
     pub shader: Arc<Shader>,
@@ -96,6 +101,7 @@ impl<'a> Problem<'a> {
             typical = chosen.unwrap_or_default();
             job = recipe.with(&typical.inputs)?.build()?;
         }
+        let filled = prefilled(&typical.inputs, &recipe, &job);
         let is_whole_job = only.is_none() && !request.varied.is_empty();
         let problem = |position: usize| {
             let dispatches = dispatches_of(&recipe, &job, position);
@@ -106,6 +112,7 @@ impl<'a> Problem<'a> {
                 request,
                 inputs: inputs.clone(),
                 typical: typical.clone(),
+                filled: filled.clone(),
                 name: if Recipe::is_job(request.path) { name } else { &shader.entry }.to_owned(),
                 shader: shader.clone(),
                 kernel: kernel.ok().map(Arc::new),
@@ -205,7 +212,7 @@ impl<'a> Problem<'a> {
 
     pub fn open(&self, candidate: &Candidate, setup: &Setup) -> Result<Opened> {
         let (recipe, inputs) = self.compile(candidate)?;
-        let (workgroup_size, mut more) = (self.size_in(&recipe), self.typical.inputs.clone());
+        let (workgroup_size, mut more) = (self.size_in(&recipe), self.filled.clone());
         let direct = self.dispatches.iter().filter(|it| !it.is_indirect && !self.is_whole_job);
         let own: Vec<_> = direct
             .map(|it| match candidate.keeps_groups {
@@ -228,6 +235,32 @@ impl<'a> Problem<'a> {
 
 fn covering(invocations: [u32; 3], size: [u32; 3]) -> [u32; 3] {
     [0, 1, 2].map(|axis| invocations[axis].div_ceil(size[axis]))
+}
+
+/// The chosen inputs, with the bytes that `job` starts from in place of the fills. Device addresses
+/// differ from build to build, so there the fills stay.
+fn prefilled(chosen: &Inputs, recipe: &Recipe, job: &Job) -> Inputs {
+    let mut inputs = chosen.clone();
+    if recipe.shaders().any(|shader| shader.uses_device_addresses()) {
+        return inputs;
+    }
+    for DeclaredResource { name, holds, extent, sources, .. } in &job.outline.resources {
+        let is_own = |fill: &Fill| path_covers(name, &fill.path);
+        let is_filled = sources.is_empty() && inputs.fills.iter().any(is_own);
+        let Some(whole) = job.memory(name).ok().filter(|_| is_filled) else { continue };
+        let contents = Contents::Bytes(whole.allocation.to_vec().into());
+        inputs.fills.retain(|fill| !is_own(fill));
+        match holds {
+            Holds::Elements(_) => {
+                inputs.buffers.push((name.clone(), BufferSource { contents, count: None }));
+            }
+            Holds::Texels(..) => {
+                let (contents, size) = (Some(contents), Some(*extent));
+                inputs.images.push((name.clone(), ImageSource { contents, size, format: None }));
+            }
+        }
+    }
+    inputs
 }
 
 /// The position of the shader that the user named, or of the only one.
