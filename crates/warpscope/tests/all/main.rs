@@ -1,5 +1,6 @@
 //! The command line and the library, used as people use them.
 
+mod advice;
 mod bad_input;
 mod barrier_deletion;
 mod bounds;

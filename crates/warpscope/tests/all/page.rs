@@ -46,3 +46,23 @@ fn chromium_shows_a_million_workgroups_from_a_small_page() {
     let page = rendered(&folder, &[]);
     assert!(page.contains("1,000,000 workgroups") && page.contains("estimated from a sample"));
 }
+
+#[test]
+#[ignore = "needs chromium"]
+fn chromium_opens_at_the_costliest_line_and_shows_a_comparison() {
+    let folder = Folder::with(EXAMPLES);
+    let text = std::fs::read_to_string(folder.path("transpose.comp")).unwrap();
+    let padding = "// <b>far down</b>\n".repeat(200);
+    folder.write("long.comp", text.replace("void main", &format!("{padding}void main")));
+    folder.run("profile long.comp --groups 8,8 --against transpose.comp --html page.html").exits(0);
+    let page = std::fs::read_to_string(folder.path("page.html")).unwrap();
+    let probe = "<script>setTimeout(() => {
+        const [row, listing] = ['[aria-current=true]', '.listing'].map(
+            (part) => document.querySelector(`#source ${part}`).getBoundingClientRect());
+        document.querySelector('main').append(`in view: ${row.top > listing.top && row.bottom < listing.bottom}`);
+    })</script></body>";
+    folder.write("page.html", page.replace("</body>", probe));
+    let page = rendered(&folder, &[]);
+    assert!(page.contains("in view: true") && page.contains("Against transpose.comp"));
+    assert!(!page.contains("<b>far"));
+}
