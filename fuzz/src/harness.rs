@@ -71,7 +71,8 @@ pub fn device(bytes: &[u8]) -> Verdict {
     for queue in [Queue::Graphics, Queue::Compute, Queue::Cuda] {
         let calculator = device.calculator(queue)?;
         for (invocations, registers, shared_bytes) in [(1, 1, 0), (96, 40, 5000), (!0, !0, !0)] {
-            let footprint = Footprint { invocations, registers, shared_bytes };
+            let footprint =
+                Footprint { invocations, registers, scalar_registers: registers, shared_bytes };
             assert!(calculator.occupancy(footprint).fraction <= 1.0);
             render::occupancy_text(&device, queue, &calculator, footprint);
         }

@@ -28,9 +28,9 @@ impl Statistics {
         self.first_of(&["Spilled VGPRs"])
     }
 
-    /// Per workgroup, without the variables that the compiler dropped.
+    /// Per workgroup. A compiler drops unused variables, and NVIDIA's may spill to shared memory.
     pub fn shared_bytes(&self) -> Option<u32> {
-        self.first_of(&["LDS size"])
+        self.first_of(&["LDS size", "Shared Memory Size"])
     }
 
     fn first_of(&self, names: &[&str]) -> Option<u32> {

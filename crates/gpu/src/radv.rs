@@ -145,7 +145,7 @@ pub fn serve(family: &str) -> io::Result<()> {
         Ok(gpu) => gpu,
         Err(Error::NoLoader(_) | Error::NoDevice(_)) => {
             return say(Answer::Absent(format!(
-                "no RADV of Mesa's that offers {family} is installed"
+                "Vulkan found no RADV (Mesa's driver) that offers {family}"
             )));
         }
         Err(error) => return say(Answer::Absent(format!("in Mesa's RADV, {error}"))),

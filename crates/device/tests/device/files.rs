@@ -34,6 +34,9 @@ fn bad_files_are_named_with_the_cause() {
         ("format = 1\nbase = 'h200'\nmultiprocessor.partitions = 0", "partitions` is 0"),
         ("format = 1\nbase = 'h200'\ntiming.clock_ghz = nan", "clock_ghz` is NaN"),
         ("format = 1\nbase = 'h200'\ntiming.clock_gz = 1", "did you mean `clock_ghz`?"),
+        ("format = 1\nbase = 'gcn'\nmultiprocessor.scalar_registers.granule = 0", "granule` is 0"),
+        ("format = 1\nbase = 'gcn'\nmultiprocessor.subgroup_sizes = [0, 64]", "sizes` is 0"),
+        ("format = 1\nbase = 'gcn'\nradv_families = ['a b']", "not a name like"),
         ("format = 1\nname = 'x'", "missing field"),
     ] {
         let message = Device::from_toml(text, "mine.toml").unwrap_err().to_string();

@@ -82,3 +82,22 @@ fn finds_the_cliffs_on_both_sides() {
         [cliff(Limiter::Registers, 33, 6), cliff(Limiter::SharedMemory, 6145, 7)]
     );
 }
+
+#[test]
+fn a_workgroup_of_one_subgroup_takes_no_barrier_on_amd() {
+    for device in Device::built_in().filter(|device| device.vendor == "AMD") {
+        let calculator = device.calculator(Queue::Graphics).unwrap();
+        let unit = calculator.multiprocessor;
+        let of = |subgroups| calculator.occupancy(footprint(subgroups * unit.subgroup_size, 16, 0));
+        assert_eq!((of(1).fraction, of(1).limiter), (1.0, Limiter::Subgroups), "{}", device.name);
+        assert_eq!(of(2).resident_workgroups, unit.max_workgroups, "{}", device.name);
+    }
+}
+
+#[test]
+fn scalar_registers_run_out_only_on_gcn() {
+    let asked = Footprint { scalar_registers: 97, ..footprint(256, 24, 0) };
+    let gcn = calculator("gcn", Queue::Graphics).occupancy(asked);
+    assert_eq!((gcn.resident_workgroups, gcn.limiter), (7, Limiter::ScalarRegisters));
+    assert_eq!(calculator("rdna2", Queue::Graphics).occupancy(asked).fraction, 1.0);
+}

@@ -5,14 +5,28 @@ use warpscope_device::{Device, Evidence, Multiprocessor, SharedMemory, Timing};
 use super::{Probe, Residency};
 use crate::Info;
 
+/// The chip's family, where the driver is RADV, which ends the device's name with `(RADV NAVI22)`.
+fn radv_family(info: &Info) -> Option<String> {
+    let (_, rest) = info.name.split_once("(RADV ")?;
+    Some(rest.split([' ', ')']).next()?.to_lowercase())
+}
+
 /// The built-in model that is most like a device: by name, then by vendor and subgroup size.
 pub fn nearest_model(info: &Info) -> Device {
+    let family = radv_family(info).unwrap_or_default();
     let likeness = |model: &&Device| {
         let size = model.multiprocessor.map(|unit| unit.subgroup_size);
-        let is_own =
-            |word: &str| word == model.name || model.radv_families.iter().any(|it| it == word);
-        let is_named = info.name.to_lowercase().split([' ', '(', ')']).any(is_own);
-        (is_named, model.vendor == info.vendor, size == Some(info.subgroup_size))
+        let is_named = info.name.to_lowercase().split_whitespace().any(|word| word == model.name);
+        // The families of one generation share their first five letters.
+        let is_kin = model.radv_families.iter().any(|name| name.get(..5) == family.get(..5));
+        let has_one_size = model.multiprocessor.is_some_and(|unit| unit.subgroup_sizes.is_none());
+        (
+            is_named,
+            is_kin,
+            model.vendor == info.vendor,
+            size == Some(info.subgroup_size),
+            has_one_size,
+        )
     };
     let models = Device::built_in().filter(|model| model.timing.is_some());
     models.max_by_key(likeness).cloned().unwrap_or_default()
@@ -30,6 +44,7 @@ impl Probe {
             vendor: info.vendor.to_owned(),
             evidence: Evidence::Measured,
             sources: vec![format!("Measured by `warpscope probe`, driver {}", info.driver)],
+            radv_families: radv_family(info).into_iter().collect(),
             limits: info.limits,
             queues: Default::default(),
             ..base.clone()

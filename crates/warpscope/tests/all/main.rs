@@ -30,6 +30,7 @@ mod outputs;
 mod page;
 mod profile;
 mod queues;
+mod registers;
 mod repeats;
 mod run;
 mod sarif;

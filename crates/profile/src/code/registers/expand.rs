@@ -17,7 +17,7 @@ use self::memory::{Epochs, Slots};
 use super::super::loops::Loops;
 use super::habits::Habits;
 use super::program::{Block, Edge, File, Id, Ids, Node, Program, Unit};
-use super::uniformity;
+use super::uniformity::{self, Varying};
 use super::unrolling::Unroller;
 
 /// No loop is unrolled past this many instructions in all.
@@ -42,6 +42,12 @@ struct Arrival {
     slots: Slots,
 }
 
+/// What can have another value on each way into a block.
+enum Merged {
+    Param(kernel::Value),
+    Slot(memory::Slot),
+}
+
 struct Expander<'a> {
     shader: &'a Shader,
     function: &'a Function,
@@ -49,7 +55,7 @@ struct Expander<'a> {
     habits: &'a Habits,
     unroller: &'a Unroller<'a>,
     loops: &'a Loops,
-    varies: &'a [bool],
+    varies: &'a Varying,
     /// The private arrays that are known to live in memory.
     in_memory: &'a FxHashSet<VariableId>,
 
@@ -205,12 +211,12 @@ impl Expander<'_> {
         let header = self.start_block(from);
         self.program.blocks[from].edges.push(Edge { target: header, args });
         for &param in params {
-            let id = self.merged_value(Some(param));
+            let id = self.merged_value(Merged::Param(param));
             self.current[param.index()] = Some(id);
             self.program.blocks[header].params.push(id);
         }
         for &slot in &carried {
-            let id = self.merged_value(None);
+            let id = self.merged_value(Merged::Slot(slot));
             self.set_slot(slot, id);
             self.program.blocks[header].params.push(id);
         }
@@ -245,11 +251,11 @@ impl Expander<'_> {
             self.start_block(dominator.unwrap_or(0));
         }
         let mut edges = vec![Vec::new(); arrivals.len()];
-        let mut merge = |this: &mut Self, choices: Ids, param| {
+        let mut merge = |this: &mut Self, choices: Ids, what| {
             if choices.iter().all(|&choice| choice == choices[0]) {
                 return choices[0];
             }
-            let merged = this.merged_value(param);
+            let merged = this.merged_value(what);
             if goes_on {
                 let args = choices.into_iter().chain(this.guard).collect();
                 this.push(Unit::Pure, args, [merged][..].into(), 0);
@@ -261,12 +267,12 @@ impl Expander<'_> {
         };
         for (position, &param) in self.function.blocks[index].params.iter().enumerate() {
             let choices = arrivals.iter().map(|arrival| arrival.args[position]).collect();
-            self.current[param.index()] = Some(merge(self, choices, Some(param)));
+            self.current[param.index()] = Some(merge(self, choices, Merged::Param(param)));
         }
         self.slots = arrivals[0].slots.clone();
         for slot in memory::differing(arrivals.iter().map(|arrival| &arrival.slots)) {
             let choices = arrivals.iter().map(|it| self.slot_in(&it.slots, slot)).collect();
-            let merged = merge(self, choices, None);
+            let merged = merge(self, choices, Merged::Slot(slot));
             self.set_slot(slot, merged);
         }
         for (arrival, args) in arrivals.iter().zip(edges).filter(|_| !goes_on) {
@@ -274,19 +280,23 @@ impl Expander<'_> {
         }
     }
 
-    /// For a parameter, or with `None` for a word of a private array.
-    fn merged_value(&mut self, param: Option<kernel::Value>) -> Id {
-        match param {
-            Some(param) => self.new_value(param, self.habits.uniform_values),
-            None => self.program.add_value(File::Vector, 2),
+    fn merged_value(&mut self, merged: Merged) -> Id {
+        let if_uniform = self.habits.uniform_values;
+        match merged {
+            Merged::Param(param) => self.new_value(param, if_uniform),
+            Merged::Slot((array, _)) => {
+                let file =
+                    if self.varies.arrays[array.index()] { File::Vector } else { if_uniform };
+                self.program.add_value(file, 2)
+            }
         }
     }
 
     /// A copy of a kernel's value, which is kept in `if_uniform` if it does not vary.
     fn new_value(&mut self, value: kernel::Value, if_uniform: File) -> Id {
-        let file = if self.varies[value.index()] { File::Vector } else { if_uniform };
+        let file = if self.varies.values[value.index()] { File::Vector } else { if_uniform };
         match self.function.values.type_of(value) {
-            Type::Bool => self.program.add_condition(self.varies[value.index()]),
+            Type::Bool => self.program.add_condition(self.varies.values[value.index()]),
             Type::Word => self.program.add_value(file, 2),
             Type::Double => self.program.add_value(file, 4),
         }

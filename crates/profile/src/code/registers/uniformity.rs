@@ -3,12 +3,18 @@
 //! The kernel's own answer is for the engine's batches, which span subgroups and workgroups.
 
 use warpscope_kernel::flow::Flow;
-use warpscope_kernel::{Action, Builtin, Class, Function, Instruction, Kind, Scan, Storage};
+use warpscope_kernel::{Action, Builtin, Class, Function, Instruction, Kind, Scan};
 use warpscope_kernel::{SubgroupOp, Target, Value};
 
-/// By value.
-pub(super) fn varying(function: &Function, flow: &Flow) -> Vec<bool> {
+pub(super) struct Varying {
+    pub values: Vec<bool>,
+    /// By variable, for private arrays.
+    pub arrays: Vec<bool>,
+}
+
+pub(super) fn varying(function: &Function, flow: &Flow) -> Varying {
     let mut varies = vec![false; function.values.count()];
+    let mut arrays = vec![false; function.variables.len()];
     let mut changed = true;
     while std::mem::take(&mut changed) {
         let mut last_split = None;
@@ -25,8 +31,17 @@ pub(super) fn varying(function: &Function, flow: &Flow) -> Vec<bool> {
                 }
             }
             for instruction in &block.instructions {
+                let array = private_variable(function, instruction);
+                // Once lanes may have parted, only some of them may make a store.
+                if let Some(array) = array.filter(|_| instruction.results.is_empty())
+                    && (last_split.is_some()
+                        || instruction.args.iter().any(|it| varies[it.index()]))
+                {
+                    changed |= !std::mem::replace(&mut arrays[array], true);
+                }
+                let is_own = array.is_some_and(|array| arrays[array]);
                 let is_new = instruction.results.first().is_some_and(|it| !varies[it.index()]);
-                if is_new && result_varies(function, instruction, &varies) {
+                if is_new && (is_own || result_varies(function, instruction, &varies)) {
                     instruction.results.iter().for_each(|value| varies[value.index()] = true);
                     changed = true;
                 }
@@ -36,7 +51,13 @@ pub(super) fn varying(function: &Function, flow: &Flow) -> Vec<bool> {
             }
         }
     }
-    varies
+    Varying { values: varies, arrays }
+}
+
+fn private_variable(function: &Function, instruction: &Instruction) -> Option<usize> {
+    let access = function.site_of(instruction)?.1.access()?;
+    let Target::Variable(variable) = access.target else { return None };
+    (access.class == Class::Private).then(|| variable.index())
 }
 
 fn result_varies(function: &Function, instruction: &Instruction, varies: &[bool]) -> bool {
@@ -45,12 +66,7 @@ fn result_varies(function: &Function, instruction: &Instruction, varies: &[bool]
         return instruction.kind == Kind::Builtin(Builtin::LocalIndex) || any(&instruction.args);
     };
     match &site.action {
-        Action::Access(access) => {
-            let is_table = matches!(access.target, Target::Variable(id)
-                if matches!(function.variable(id).storage, Storage::Table(_)));
-            let is_own = access.class == Class::Private && !is_table;
-            is_own || access.kind.is_atomic() || any(&instruction.args)
-        }
+        Action::Access(access) => access.kind.is_atomic() || any(&instruction.args),
         Action::Subgroup(SubgroupOp::Ballot | SubgroupOp::First) => false,
         Action::Subgroup(SubgroupOp::Shuffle) => any(&instruction.args[1..]),
         Action::Subgroup(SubgroupOp::Combine { scan: Scan::Total, cluster, .. }) => *cluster < 32,
