@@ -31,6 +31,7 @@ mod outputs;
 mod page;
 mod profile;
 mod queues;
+mod registers;
 mod repeats;
 mod run;
 mod sarif;
