@@ -213,7 +213,7 @@ fn each_entry_point_is_tuned() {
     let text = "@group(0) @binding(0) var<storage, read_write> data: array<u32>;
         @compute @workgroup_size(1) fn reset() { data[0] = 1; }
         @compute @workgroup_size(32) fn count(@builtin(global_invocation_id) id: vec3u) { data[id.x] = id.x; }";
-    let results = tune(&Folder::with(&[("a.wgsl", text)]), "a.wgsl --groups 2");
+    let results = tune(&Folder::with(&[("a.wgsl", text)]), "a.wgsl --buffer data=zero:64");
     assert_eq!((&results["shader"], ranked(&results)), (&json!("count"), vec![32, 64]));
     assert_eq!(results["others"][0]["pinned"]["line"], 2);
 }
