@@ -83,7 +83,7 @@ fn axes_are_exchanged_where_lanes_run_down_columns() {
     let declarations =
         "#define ID gl_GlobalInvocationID.xy\nlayout(binding = 1) buffer B { float m[]; };";
     let body =
-        "for (uint k = 0; k < 16; k++) s += m[ID.x * 2048 + ID.y + 4 * k]; if (s < 1) return;";
+        "for (uint k = 0; k < 16; k++) s += m[ID.x * 2048 + ID.y + 4 * k]; if (t > 0) return;";
     let text = shader("32, local_size_y = 32", declarations, body);
     let flags = "--groups 64,64 --sample 16 --default-bytes 2e7 --search 0";
     holds(&text, "exchange x and y", &text.replace("ID.xy", "ID.yx"), flags);
