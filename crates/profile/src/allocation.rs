@@ -7,7 +7,7 @@ use warpscope_commands::Dispatch;
 use warpscope_device::{Calculator, Footprint, Statistics};
 use warpscope_kernel::{Batching, Kernel};
 
-use crate::code::registers::{self, Spills};
+use crate::code::registers::{self, Spills, Survival};
 
 /// A driver that compiles for the device that is being modelled.
 pub trait DriverCompiler: fmt::Debug + Send + Sync {
@@ -46,6 +46,7 @@ pub struct Allocation {
     pub spilled_words: u32,
     /// By block of the kernel.
     pub spills: Vec<Spills>,
+    pub(crate) survival: Survival,
 }
 
 /// For a dispatch that is not run. `subgroup_size` applies unless the dispatch requires one.
@@ -97,7 +98,7 @@ impl Allocation {
             spilled_words = statistics.spilled_words().unwrap_or(spilled_words);
         }
         let spills = estimate.spills(spilled_words);
-        Self { calculator, footprint, source, spilled_words, spills }
+        Self { calculator, footprint, source, spilled_words, spills, survival: estimate.survival }
     }
 
     /// Why the registers are only estimated, if a driver was asked for them.

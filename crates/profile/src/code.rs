@@ -4,6 +4,7 @@
 //! addresses and turns short branches into selects, so instructions are weighted by how much of
 //! them would survive that.
 
+mod folding;
 mod loops;
 mod operations;
 pub(crate) mod registers;
@@ -13,10 +14,11 @@ mod weights;
 use std::ops::{AddAssign, Range};
 
 use warpscope_device::{Multiprocessor, Timing};
-use warpscope_kernel::{Function, Kernel, Kind, Terminator};
+use warpscope_kernel::{Function, Kernel, Kind, SiteId, Terminator};
 
 use loops::Loops;
 use operations::Rates;
+use registers::Survival;
 use weights::Weights;
 
 /// The sides of a branch that becomes a select have at most this many instructions together.
@@ -42,6 +44,24 @@ pub(crate) struct Charge {
     pub delay: Delay,
 }
 
+/// Where an invocation's array is, if not in registers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Home {
+    Scratch,
+    /// With the constants.
+    Table,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct PrivateAccess {
+    pub site: SiteId,
+    pub home: Home,
+    pub is_load: bool,
+    pub words: u32,
+    /// The elements that the lanes of a subgroup choose among; 1 if they all name the same.
+    pub places: u32,
+}
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct BlockCost {
     /// The sum over `charges`.
@@ -49,6 +69,7 @@ pub(crate) struct BlockCost {
     /// Up to the first workgroup barrier.
     pub delay: Delay,
     pub charges: Vec<Charge>,
+    pub private: Vec<PrivateAccess>,
     /// It ends in a branch that becomes a select.
     pub selects: bool,
     /// The block whose passes pay for this one: itself, or the one that selects.
@@ -64,6 +85,8 @@ pub(crate) struct SiteCost {
     pub delay_after: Delay,
     /// Below 1 where loads of neighbouring words merge into a wider one.
     pub port_share: f64,
+    /// Below 1 where a load repeats another, or nothing uses its result.
+    pub kept: f64,
 }
 
 pub(crate) struct Code {
@@ -72,12 +95,12 @@ pub(crate) struct Code {
 }
 
 impl Code {
-    pub fn new(kernel: &Kernel, unit: &Multiprocessor, timing: &Timing) -> Self {
+    pub fn new(kernel: &Kernel, unit: &Multiprocessor, timing: &Timing, survival: &Survival) -> Self {
         let function = &kernel.function;
         let loops = Loops::new(function);
-        let weights = Weights::new(function, &loops);
+        let weights = Weights::new(function, &loops, survival);
         let rates = Rates::new(kernel, unit, timing);
-        let site = SiteCost { delay_after: Delay::default(), port_share: 1.0 };
+        let site = SiteCost { delay_after: Delay::default(), port_share: 1.0, kept: 1.0 };
         let mut code = Self { blocks: Vec::new(), sites: vec![site; function.sites.len()] };
         let mut scheduler = schedule::Scheduler::new(function, &loops, &weights, &rates);
         for block in 0..function.blocks.len() {

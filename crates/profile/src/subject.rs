@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use warpscope_commands::Dispatch;
 use warpscope_device::{Calculator, Footprint, Occupancy, Timing};
-use warpscope_kernel::{AccessKind, Class, Kernel, Site};
+use warpscope_kernel::{AccessKind, Class, Kernel, MemoryShape, Scope, Shape, Site};
 use warpscope_shader::Shader;
 
 use crate::code::{Code, SiteCost};
@@ -36,7 +36,7 @@ impl Subject {
         let shader = &dispatch.shader;
         let allocation = Allocation::new(dispatch, kernel, calculator, registers);
         let Allocation { calculator, footprint, .. } = allocation;
-        let code = Code::new(kernel, &calculator.multiprocessor, &timing);
+        let code = Code::new(kernel, &calculator.multiprocessor, &timing, &allocation.survival);
         Self {
             shader: shader.clone(),
             kernel: kernel.clone(),
@@ -49,6 +49,11 @@ impl Subject {
             footprint,
             occupancy: calculator.occupancy(footprint),
         }
+    }
+
+    /// What a loaded byte takes of one multiprocessor's path to the last-level cache.
+    pub fn cache_seconds_per_byte(&self) -> f64 {
+        f64::from(self.calculator.multiprocessor.count) / self.timing.cache_gb_per_second * 1e-9
     }
 
     pub fn map(&self) -> SubgroupMap {
@@ -73,5 +78,24 @@ fn port((site, cost): (&Site, &SiteCost)) -> Option<Port> {
         AccessKind::Store => Operation::Store,
         AccessKind::Atomic(_) => Operation::Atomic,
     };
-    Some(Port { memory, operation, share: cost.port_share })
+    let (instructions, bytes) = access.memory().map_or((1, 1), transfers);
+    Some(Port {
+        instructions,
+        bytes,
+        memory,
+        operation,
+        share: cost.port_share,
+        kept: cost.kept,
+        has_sampler: matches!(access.shape, Shape::Sample(_)),
+        is_coherent: access.coherence == Some(Scope::Device),
+    })
+}
+
+/// The machine instructions of an access, and a lane's bytes. One moves up to 16 neighbouring
+/// bytes, in a power of two.
+fn transfers(shape: &MemoryShape) -> (u32, u32) {
+    let runs = shape.parts.chunk_by(|a, b| a.offset + a.bytes == b.offset);
+    let sizes = runs.map(|run| run.iter().map(|part| part.bytes).sum::<u32>());
+    let instructions = sizes.clone().map(|bytes| bytes / 16 + (bytes % 16).count_ones());
+    (instructions.sum::<u32>().max(1), sizes.sum::<u32>().max(1))
 }

@@ -30,7 +30,13 @@ impl Adviser<'_> {
 
     /// The most that any change to these sites can save.
     pub(super) fn potential(&self, sites: &[usize]) -> f64 {
-        let before = Usage { requests: 1.0, port_cycles: 1.0, sectors: 1.0, turns: 1.0 };
+        let before = Usage {
+            requests: 1.0,
+            port_cycles: 1.0,
+            texture_cycles: 1.0,
+            sectors: 1.0,
+            turns: 1.0,
+        };
         self.saving_of(&Effect { sites, before, spares_memory: true, ..Effect::default() })
     }
 
@@ -43,6 +49,7 @@ impl Adviser<'_> {
             }
         };
         scale(Unit::Ports, |it| it.port_cycles);
+        scale(Unit::Textures, |it| it.texture_cycles);
         scale(Unit::Cache, |it| it.sectors);
         scale(Unit::Atomics, |it| it.turns);
         if effect.spares_memory {
@@ -78,6 +85,7 @@ impl Adviser<'_> {
             let traffic = &self.tally.counts.sites[site].traffic;
             let weight = match unit {
                 Unit::Ports => traffic.port_cycles,
+                Unit::Textures => traffic.texture_cycles,
                 _ if port.memory == Memory::Shared => 0.0,
                 Unit::Atomics if port.operation != crate::Operation::Atomic => 0.0,
                 _ => traffic.units,

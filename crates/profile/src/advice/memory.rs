@@ -233,8 +233,10 @@ impl Adviser<'_> {
     /// `None` unless the change takes a good part of the cost away.
     fn fix(&self, effect: &Effect<'_>, help: String) -> Option<Fix> {
         let Effect { before, after, .. } = effect;
-        let falls = |old: f64, new: f64| old > 0.0 && ratio(new, old) <= 1.0 - REMOVED;
-        (falls(before.port_cycles, after.port_cycles) || falls(before.sectors, after.sectors))
+        let figures = |it: &Usage| [it.port_cycles, it.texture_cycles, it.sectors];
+        let mut pairs = figures(before).into_iter().zip(figures(after));
+        pairs
+            .any(|(old, new)| old > 0.0 && ratio(new, old) <= 1.0 - REMOVED)
             .then(|| Fix { help, saving: self.saving_of(effect) })
     }
 

@@ -11,6 +11,7 @@ mod pressure;
 mod program;
 mod schedule;
 mod spills;
+mod survival;
 mod uniformity;
 mod unrolling;
 
@@ -22,11 +23,14 @@ use self::habits::Habits;
 use self::pressure::{Liveness, Peak};
 use self::program::Program;
 pub use self::spills::Spills;
+pub(crate) use self::survival::Survival;
+pub(super) use self::uniformity::varying;
 
 pub(crate) struct Estimate {
     pub footprint: Footprint,
     /// The words that it needs beyond the most registers that it can have.
     pub spilled_words: u32,
+    pub survival: Survival,
     program: Program,
     peak: Peak,
 }
@@ -43,6 +47,7 @@ struct Demand {
 pub(crate) fn estimate(shader: &Shader, kernel: &Kernel, calculator: &Calculator) -> Estimate {
     let habits = Habits::of(calculator.multiprocessor.compiler);
     let mut program = expand::expand(shader, &kernel.function, &habits);
+    let survival = Survival::of(&program, &kernel.function);
     program.remove_dead_code();
     schedule::sink(&mut program);
     let liveness = Liveness::new(&program);
@@ -57,7 +62,7 @@ pub(crate) fn estimate(shader: &Shader, kernel: &Kernel, calculator: &Calculator
     };
     let registers = habits.registers(demand, bare, calculator);
     let spilled_words = (demand.least + habits.reserved).saturating_sub(registers);
-    Estimate { footprint: Footprint { registers, ..bare }, spilled_words, program, peak }
+    Estimate { footprint: Footprint { registers, ..bare }, spilled_words, survival, program, peak }
 }
 
 impl Estimate {

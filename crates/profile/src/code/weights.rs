@@ -1,8 +1,10 @@
 //! How much of each instruction is left after unrolling, folding and sharing between copies.
 
-use warpscope_kernel::{Function, Instruction, Kind, Op, Source, Value};
+use warpscope_kernel::{AccessKind, Function, Instruction, Kind, Op, Site, Source, Value};
 
+use super::folding::{Folding, folded};
 use super::loops::Loops;
+use super::registers::Survival;
 
 /// Sets of enclosing loops, as bits by depth.
 #[derive(Clone, Copy, Default)]
@@ -15,13 +17,16 @@ pub(super) struct Dependence {
     carried: u64,
     /// Not a constant even after unrolling.
     unknown: bool,
+    /// Made by more than adding to the parameters of blocks.
+    mixed: bool,
 }
 
 pub(super) struct Weights<'a> {
     loops: &'a Loops,
+    pub survival: &'a Survival,
     values: Vec<Dependence>,
-    /// By value: a product whose only use is a sum, so that they fuse.
-    fused: Vec<bool>,
+    /// By value.
+    folded: Vec<Folding>,
 }
 
 fn bit(depth: usize) -> u64 {
@@ -29,16 +34,16 @@ fn bit(depth: usize) -> u64 {
 }
 
 impl<'a> Weights<'a> {
-    pub fn new(function: &Function, loops: &'a Loops) -> Self {
+    pub fn new(function: &Function, loops: &'a Loops, survival: &'a Survival) -> Self {
         let start = |index| Dependence {
             unknown: function.values.source(Value(index as u32)) == Source::Computed,
             ..Dependence::default()
         };
         let values = (0..function.values.count()).map(start).collect();
-        let mut weights = Self { loops, values, fused: fused_products(function) };
+        let mut weights = Self { loops, survival, values, folded: folded(function) };
         for (index, block) in function.blocks.iter().enumerate() {
             let all = loops.around(index).fold(0, |all, each| all | bit(each.depth));
-            let opaque = Dependence { differs: all, recomputed: all, carried: 0, unknown: true };
+            let opaque = Dependence { differs: all, recomputed: all, carried: 0, unknown: true, mixed: false };
             let headed = loops.around(index).next().filter(|inner| inner.blocks.start == index);
             for param in &block.params {
                 weights.values[param.index()] = match headed {
@@ -70,6 +75,7 @@ impl<'a> Weights<'a> {
                 recomputed: a.recomputed | b.recomputed,
                 carried: a.carried | b.carried,
                 unknown: a.unknown | b.unknown,
+                mixed: a.mixed | b.mixed,
             }
         })
     }
@@ -78,12 +84,12 @@ impl<'a> Weights<'a> {
         let joined = self.join(&instruction.args);
         let scales = || instruction.args[..2].iter().any(|value| self.is_literal(*value));
         match instruction.kind {
-            Kind::Site(_) => Dependence { carried: joined.carried, ..opaque },
+            Kind::Site(_) => Dependence { carried: joined.carried, mixed: true, ..opaque },
             Kind::Keep | Kind::Recall(_) | Kind::Op(Op::Add | Op::Sub) => joined,
             Kind::Op(Op::Mul | Op::MulAdd) if scales() => joined,
             Kind::Op(Op::Shl) if self.is_literal(instruction.args[1]) => joined,
             Kind::Op(_) if !joined.unknown => joined,
-            _ => Dependence { recomputed: joined.differs, unknown: true, ..joined },
+            _ => Dependence { recomputed: joined.differs, unknown: true, mixed: true, ..joined },
         }
     }
 
@@ -100,14 +106,23 @@ impl<'a> Weights<'a> {
         f64::from(joined.unknown) / shared.map(|each| each.copies as f64).product::<f64>()
     }
 
-    pub fn of(&self, block: usize, instruction: &Instruction) -> f64 {
-        if matches!(instruction.kind, Kind::Site(_)) {
-            1.0
-        } else if instruction.results.first().is_some_and(|value| self.fused[value.index()]) {
-            0.0
-        } else {
-            self.of_values(block, &instruction.results)
+    /// The share of its block's passes in which an instruction runs.
+    pub fn of(&self, function: &Function, instruction: &Instruction) -> f64 {
+        let is_free = |value: &Value| self.folded[value.index()] == Folding::Free;
+        let is_load = |site: &Site| site.access().is_some_and(|it| it.kind == AccessKind::Load);
+        match function.site_of(instruction) {
+            Some((_, site)) if !is_load(site) => 1.0,
+            _ if instruction.results.first().is_some_and(is_free) => 0.0,
+            _ => self.survival.share(instruction),
         }
+    }
+
+    pub fn has_three_operands(&self, instruction: &Instruction) -> bool {
+        instruction.results.first().is_some_and(|it| self.folded[it.index()] == Folding::ThreeOperands)
+    }
+
+    pub fn is_stepped(&self, value: Value) -> bool {
+        !self.values[value.index()].mixed
     }
 
     /// Whether the values wait for the previous trip of a loop around the block.
@@ -122,31 +137,4 @@ impl<'a> Weights<'a> {
         let inner = self.loops.around(block).next().filter(|inner| inner.overlaps);
         inner.is_some_and(|inner| (differs & !recomputed) & bit(inner.depth) != 0)
     }
-}
-
-fn fused_products(function: &Function) -> Vec<bool> {
-    let mut uses = vec![0_u32; function.values.count()];
-    function
-        .blocks
-        .iter()
-        .flat_map(|block| block.uses())
-        .for_each(|value| uses[value.index()] += 1);
-    let mut is_product = vec![false; uses.len()];
-    let mut fused = is_product.clone();
-    for instruction in function.instructions() {
-        let sums = match instruction.kind {
-            Kind::Op(Op::FMul | Op::DMul) => {
-                instruction.results.iter().for_each(|value| is_product[value.index()] = true);
-                0
-            }
-            Kind::Op(Op::FAdd | Op::FSub | Op::DAdd | Op::DSub) => 1,
-            Kind::Op(Op::FAddAdd) => 2,
-            _ => 0,
-        };
-        let products = instruction.args.iter().map(|value| value.index());
-        for product in products.filter(|&value| is_product[value] && uses[value] == 1).take(sums) {
-            fused[product] = true;
-        }
-    }
-    fused
 }

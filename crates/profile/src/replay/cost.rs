@@ -16,6 +16,8 @@ const SECTOR: u64 = SECTOR_BYTES as u64;
 const LINE: u64 = 4 * SECTOR;
 /// The most that one instruction moves for a lane.
 const WIDEST_BYTES: u64 = 16;
+/// The texture unit takes so many lanes at a time.
+const QUAD: usize = 4;
 
 /// What some sites take, scaled up to all their requests.
 #[derive(Clone, Copy, Debug, Default)]
@@ -23,6 +25,7 @@ pub(crate) struct Usage {
     pub requests: f64,
     /// Of shared memory and the first-level cache.
     pub port_cycles: f64,
+    pub texture_cycles: f64,
     /// Sectors of buffers and images that their workgroup had not touched before.
     pub sectors: f64,
     /// Turns at the units for buffer atomics.
@@ -33,6 +36,7 @@ impl AddAssign for Usage {
     fn add_assign(&mut self, more: Self) {
         self.requests += more.requests;
         self.port_cycles += more.port_cycles;
+        self.texture_cycles += more.texture_cycles;
         self.sectors += more.sectors;
         self.turns += more.turns;
     }
@@ -40,9 +44,13 @@ impl AddAssign for Usage {
 
 impl Usage {
     fn times(self, factor: f64) -> Self {
-        let [requests, port_cycles, sectors, turns] =
-            [self.requests, self.port_cycles, self.sectors, self.turns].map(|it| it * factor);
-        Self { requests, port_cycles, sectors, turns }
+        Self {
+            requests: self.requests * factor,
+            port_cycles: self.port_cycles * factor,
+            texture_cycles: self.texture_cycles * factor,
+            sectors: self.sectors * factor,
+            turns: self.turns * factor,
+        }
     }
 }
 
@@ -141,9 +149,9 @@ impl<'a> Replay<'a> {
         usage
     }
 
-    /// A bank gives one word in each pass. Wide accesses go a few lanes at a time, so their
-    /// conflicts count among those lanes.
-    fn shared(&self, port: Port, starts: &[(usize, u64)], bytes: u64, how: Placement<'_>) -> Usage {
+    /// The passes through the banks, and the fewest that the data needs. A bank gives one word in
+    /// each. Wide accesses go a few lanes at a time, so their conflicts count among those lanes.
+    fn bank_passes(&self, starts: &[(usize, u64)], bytes: u64) -> (f64, f64) {
         let banks = u64::from(self.subject.calculator.multiprocessor.shared_banks);
         let passes = |lanes: &[(usize, u64)]| {
             let words = lanes.iter().flat_map(|(_, at)| at / 4..(at + bytes).div_ceil(4));
@@ -153,11 +161,16 @@ impl<'a> Replay<'a> {
             let most = words.chunk_by(|a, b| a.0 == b.0).map(<[_]>::len).max().unwrap_or(0);
             (most as f64, (words.len() as u64).div_ceil(banks) as f64)
         };
-        let (mut all, ideal) = passes(starts);
-        if bytes > 4 && ideal > 1.0 {
-            let lanes = (banks / bytes.div_ceil(4).next_power_of_two()).max(1) as usize;
-            all = starts.chunk_by(|a, b| a.0 / lanes == b.0 / lanes).map(|it| passes(it).0).sum();
+        let (all, ideal) = passes(starts);
+        if bytes <= 4 || ideal <= 1.0 {
+            return (all, ideal);
         }
+        let lanes = (banks / bytes.div_ceil(4).next_power_of_two()).max(1) as usize;
+        (starts.chunk_by(|a, b| a.0 / lanes == b.0 / lanes).map(|it| passes(it).0).sum(), ideal)
+    }
+
+    fn shared(&self, port: Port, starts: &[(usize, u64)], bytes: u64, how: Placement<'_>) -> Usage {
+        let (all, ideal) = self.bank_passes(starts, bytes);
         let port_cycles = match (port.operation, how) {
             (Operation::Atomic, _) => {
                 (all + (turns(starts) - 1.0)) * self.subject.timing.shared_atomic_cycles
@@ -181,18 +194,33 @@ impl<'a> Replay<'a> {
         let mut sectors: Vec<_> = sectors.collect();
         sectors.sort_unstable();
         sectors.dedup();
-        let lines = match port.memory {
-            // In tiles, the sectors of neighbouring rows share a line.
-            Memory::Image => sectors.len().div_ceil((LINE / SECTOR) as usize),
-            _ => sectors.chunk_by(|a, b| a * SECTOR / LINE == b * SECTOR / LINE).count(),
-        };
         let is_atomic = port.operation == Operation::Atomic;
-        Usage {
+        let usage = Usage {
             requests: 1.0,
-            port_cycles: lines as f64 * self.subject.timing.line_cycles,
             sectors: sectors.iter().filter(|&&sector| is_new(sector) || is_atomic).count() as f64,
             turns: if is_atomic { turns(starts).max(sectors.len() as f64) } else { 0.0 },
+            ..Usage::default()
+        };
+        if port.memory == Memory::Image {
+            return Usage { texture_cycles: self.texture_cycles(port, starts), ..usage };
         }
+        let lines = sectors.chunk_by(|a, b| a * SECTOR / LINE == b * SECTOR / LINE).count();
+        let looking_up = lines as f64 * self.subject.timing.line_cycles;
+        Usage { port_cycles: looking_up.max(self.bank_passes(starts, bytes).0), ..usage }
+    }
+
+    /// Each quad takes as long as its lanes, or as the reading of its sectors.
+    fn texture_cycles(&self, port: Port, starts: &[(usize, u64)]) -> f64 {
+        let timing = &self.subject.timing;
+        let is_fetch = port.operation == Operation::Load && !port.has_sampler;
+        let lanes = if is_fetch { timing.texel_lanes } else { timing.filter_lanes };
+        let quad = |quad: &[(usize, u64)]| {
+            let mut sectors: Vec<_> = quad.iter().map(|(_, at)| at / SECTOR).collect();
+            sectors.sort_unstable();
+            sectors.dedup();
+            (QUAD as f64 / lanes).max(sectors.len() as f64 / timing.texture_sectors)
+        };
+        starts.chunk_by(|a, b| a.0 / QUAD == b.0 / QUAD).map(quad).sum()
     }
 
     /// What each workgroup touches at these sites, if it took every line and sector once. The
@@ -213,9 +241,10 @@ impl<'a> Replay<'a> {
                 }
                 let (new, requests) =
                     ((sectors.len() - before.0) as f64, (lines.len() - before.1) as f64);
-                let port_cycles = requests * self.subject.timing.line_cycles;
-                sum += Usage { requests, port_cycles, sectors: new, turns: new }
-                    .times(self.weights[site]);
+                let port_cycles = requests * self.subject.timing.line_cycles.max(1.0);
+                sum +=
+                    Usage { requests, port_cycles, sectors: new, turns: new, ..Usage::default() }
+                        .times(self.weights[site]);
             }
             most = most.max(sectors.len() as u64 * SECTOR / window.groups as u64);
         }

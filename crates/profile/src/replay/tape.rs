@@ -3,11 +3,13 @@
 use std::ops::Range;
 
 use warpscope_engine::{AccessEvent, Arrival, Batch, Interests, Mask, Observer, Place};
-use warpscope_kernel::{BlockId, Geometry, Storage};
+use warpscope_kernel::{BlockId, Geometry, MAX_LANES, Storage};
 use warpscope_memory::Descriptor;
 use warpscope_queue::DispatchRun;
 
+use crate::Memory;
 use crate::subject::Subject;
+use crate::watch::Tilings;
 
 /// Stands for the address of an invocation that takes no part.
 pub(super) const ABSENT: u32 = u32::MAX;
@@ -85,6 +87,7 @@ pub(crate) struct Recorder<'a, O> {
     pub inner: O,
     pub windows: Vec<Window>,
     subject: &'a Subject,
+    tilings: &'a Tilings,
     geometry: Geometry,
     wanted: &'a [u64],
     /// The windows in flight, each with its slot.
@@ -93,12 +96,13 @@ pub(crate) struct Recorder<'a, O> {
 }
 
 impl<'a, O> Recorder<'a, O> {
-    pub fn new(inner: O, subject: &'a Subject, wanted: &'a [u64]) -> Self {
+    pub fn new(inner: O, subject: &'a Subject, tilings: &'a Tilings, wanted: &'a [u64]) -> Self {
         let sites = subject.ports.iter().flatten().count().max(1);
         Self {
             inner,
             windows: Vec::new(),
             subject,
+            tilings,
             geometry: subject.kernel.geometry,
             wanted,
             open: Vec::new(),
@@ -129,10 +133,9 @@ impl<'a, O> Recorder<'a, O> {
 
     #[cold]
     fn record_access(&mut self, batch: &Batch, event: &AccessEvent<'_>) {
-        let (site, most) = (event.site.index(), self.most_executions);
-        let (stride, has_port) =
-            (self.geometry.stride as usize, self.subject.ports[site].is_some());
-        let Some((window, at)) = self.window(batch, site).filter(|_| has_port) else { return };
+        let (site, most, tilings) = (event.site.index(), self.most_executions, self.tilings);
+        let (stride, port) = (self.geometry.stride as usize, self.subject.ports[site]);
+        let Some(((window, at), port)) = self.window(batch, site).zip(port) else { return };
         let nth = window.counts[at];
         if nth == most {
             return;
@@ -142,17 +145,23 @@ impl<'a, O> Recorder<'a, O> {
         if nth == executions.len() {
             let allocation = match event.place {
                 Place::Shared => None,
-                Place::Allocation(allocation) => Some(allocation.id().0 as u32),
+                Place::Allocation(allocation) => Some(allocation.id().0),
             };
             let (extents, addresses) =
                 (event.extents.to_vec(), vec![ABSENT; window.groups * stride]);
             executions.push(Execution { allocation, extents, addresses });
         }
-        for lane in event.lanes.lanes() {
-            if let Some(address) =
-                executions[nth].addresses.get_mut(batch.first_lane as usize + lane)
-            {
-                *address = event.address(lane);
+        let mut addresses = [0; MAX_LANES as usize];
+        match event.place {
+            Place::Allocation(image) if port.memory == Memory::Image => {
+                tilings.place(image.id(), event, &mut addresses);
+            }
+            _ => event.lanes.lanes().for_each(|lane| addresses[lane] = event.address(lane)),
+        }
+        let recorded = executions[nth].addresses.iter_mut().skip(batch.first_lane as usize);
+        for (lane, (recorded, address)) in recorded.zip(addresses).enumerate() {
+            if event.lanes.contains(lane) {
+                *recorded = address;
             }
         }
     }

@@ -16,7 +16,7 @@ use warpscope_shader::Shader;
 use self::memory::{Epochs, Slots};
 use super::super::loops::Loops;
 use super::habits::Habits;
-use super::program::{Block, Edge, File, Id, Ids, Node, Program, Unit};
+use super::program::{Block, Edge, File, Id, Ids, Made, Node, Program, Unit};
 use super::uniformity::{self, Varying};
 use super::unrolling::Unroller;
 
@@ -106,7 +106,8 @@ pub(super) fn expand(shader: &Shader, function: &Function, habits: &Habits) -> P
             program: Program {
                 blocks: vec![Block::default()],
                 copies: vec![0; count],
-                values: Vec::new(),
+                in_memory: in_memory.iter().copied().collect(),
+                ..Program::default()
             },
             current: vec![None; function.values.count()],
             arrivals: (0..count).map(|_| Vec::new()).collect(),
@@ -307,7 +308,13 @@ impl Expander<'_> {
         self.program.copies[index] += 1;
         let block = &self.function.blocks[index];
         self.copied += 1 + block.instructions.len();
-        block.instructions.iter().for_each(|instruction| self.copy_instruction(instruction));
+        for instruction in &block.instructions {
+            let first = self.program.values.len() as Id;
+            self.copy_instruction(instruction);
+            let (kind, result) = (instruction.kind, instruction.results.first().copied());
+            let values = first..self.program.values.len() as Id;
+            self.program.made.push(Made { kind, result, origin: index as u32, values });
+        }
         let mut edges = block.terminator.edges();
         if let Terminator::Branch { condition, .. } = block.terminator {
             let condition = self.id_of(condition);

@@ -1,7 +1,9 @@
 //! A sketch of machine code: which values each instruction reads and writes, and on which unit.
 
+use std::ops::Range;
+
 use smallvec::SmallVec;
-use warpscope_kernel::Class;
+use warpscope_kernel::{Class, Kind, VariableId};
 
 /// A value of the sketch, in SSA form.
 pub(super) type Id = u32;
@@ -84,6 +86,18 @@ pub(super) struct Program {
     pub blocks: Vec<Block>,
     /// By block of the kernel: how many copies of it unrolling made.
     pub copies: Vec<u32>,
+    pub made: Vec<Made>,
+    /// The private arrays that are not in registers.
+    pub in_memory: Vec<VariableId>,
+}
+
+/// The new values of one copy of a kernel's instruction.
+#[derive(Debug)]
+pub(super) struct Made {
+    pub kind: Kind,
+    pub result: Option<warpscope_kernel::Value>,
+    pub origin: u32,
+    pub values: Range<Id>,
 }
 
 impl Unit {
@@ -157,7 +171,7 @@ impl Program {
         }
     }
 
-    fn needed_values(&self) -> Vec<bool> {
+    pub fn needed_values(&self) -> Vec<bool> {
         let mut inputs = vec![Ids::new(); self.values.len()];
         let mut pending = Vec::new();
         for block in &self.blocks {

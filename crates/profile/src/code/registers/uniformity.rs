@@ -6,13 +6,13 @@ use warpscope_kernel::flow::Flow;
 use warpscope_kernel::{Action, Builtin, Class, Function, Instruction, Kind, Scan};
 use warpscope_kernel::{SubgroupOp, Target, Value};
 
-pub(super) struct Varying {
+pub(crate) struct Varying {
     pub values: Vec<bool>,
     /// By variable, for private arrays.
     pub arrays: Vec<bool>,
 }
 
-pub(super) fn varying(function: &Function, flow: &Flow) -> Varying {
+pub(crate) fn varying(function: &Function, flow: &Flow) -> Varying {
     let mut varies = vec![false; function.values.count()];
     let mut arrays = vec![false; function.variables.len()];
     let mut changed = true;
