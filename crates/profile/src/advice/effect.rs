@@ -34,6 +34,7 @@ impl Adviser<'_> {
             requests: 1.0,
             port_cycles: 1.0,
             texture_cycles: 1.0,
+            cache_bytes: 1.0,
             sectors: 1.0,
             turns: 1.0,
         };
@@ -50,7 +51,7 @@ impl Adviser<'_> {
         };
         scale(Unit::Ports, |it| it.port_cycles);
         scale(Unit::Textures, |it| it.texture_cycles);
-        scale(Unit::Cache, |it| it.sectors);
+        scale(Unit::Cache, |it| it.cache_bytes);
         scale(Unit::Atomics, |it| it.turns);
         if effect.spares_memory {
             scale(Unit::Memory, |it| it.sectors);

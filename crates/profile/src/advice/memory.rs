@@ -65,7 +65,7 @@ impl Adviser<'_> {
         })?;
         let ways = figure(traffic.ways / traffic.requests);
         let layouts = accesses.array.as_ref().map_or(Vec::new(), |it| self.bank_layouts(it, site));
-        let fixes = self.rearranged(accesses, layouts).into_iter().chain(self.transposed());
+        let fixes = self.rearranged(accesses, site, layouts).into_iter().chain(self.transposed());
         let message = format!("`{}` has {ways}-way bank conflicts", self.name(accesses, site));
         self.advise_at(site, message, best(fixes))
     }
@@ -109,7 +109,7 @@ impl Adviser<'_> {
         });
         let fixes = (self.transposed().into_iter())
             .chain(self.staged(accesses, port))
-            .chain(self.rearranged(accesses, layouts.collect()));
+            .chain(self.rearranged(accesses, site, layouts.collect()));
         let message = format!(
             "each {} of `{}` touches {} sectors, where {} would hold the data",
             port.operation.name(),
@@ -125,7 +125,8 @@ impl Adviser<'_> {
             let is_wasteful = traffic.contention >= WASTEFUL * traffic.requests;
             (port.operation == Operation::Atomic && is_wasteful).then_some(traffic.port_cycles)
         })?;
-        let fixes = self.rearranged(accesses, [2, 4, 8, 16].map(Rearrangement::Copies).into());
+        let fixes =
+            self.rearranged(accesses, site, [2, 4, 8, 16].map(Rearrangement::Copies).into());
         let lanes = figure(traffic.contention / traffic.requests);
         let name = self.name(accesses, site);
         let message = format!("{lanes} lanes of a subgroup update one element of `{name}`");
@@ -167,7 +168,12 @@ impl Adviser<'_> {
         Some(Advice { is_replayed: false, ..advice })
     }
 
-    fn rearranged(&self, accesses: &Accesses, layouts: Vec<Rearrangement>) -> Vec<Fix> {
+    fn rearranged(
+        &self,
+        accesses: &Accesses,
+        site: usize,
+        layouts: Vec<Rearrangement>,
+    ) -> Vec<Fix> {
         let (Some(array), sites) = (&accesses.array, &accesses.sites[..]) else {
             return Vec::new();
         };
@@ -184,7 +190,7 @@ impl Adviser<'_> {
                     - before.requests,
                 shared_bytes: if is_shared { array.growth(how) } else { 0 },
             };
-            self.fix(&effect, wording(&self.name(accesses, sites[0]), array, how))
+            self.fix(&effect, wording(&self.name(accesses, site), array, how))
         };
         layouts.into_iter().filter_map(fix).collect()
     }
@@ -213,7 +219,7 @@ impl Adviser<'_> {
         let counts = &self.tally.counts.sites;
         let passes: f64 = sites.iter().map(|&site| counts[site].traffic.ideal_units / 4.0).sum();
         let port_cycles = once.port_cycles + once.requests + passes.max(before.requests);
-        let after = Usage { port_cycles, ..before };
+        let after = Usage { port_cycles, cache_bytes: once.cache_bytes, ..before };
         let instructions = 4.0 * once.requests;
         let effect = Effect {
             sites: &sites,
@@ -233,7 +239,7 @@ impl Adviser<'_> {
     /// `None` unless the change takes a good part of the cost away.
     fn fix(&self, effect: &Effect<'_>, help: String) -> Option<Fix> {
         let Effect { before, after, .. } = effect;
-        let figures = |it: &Usage| [it.port_cycles, it.texture_cycles, it.sectors];
+        let figures = |it: &Usage| [it.port_cycles, it.texture_cycles, it.cache_bytes];
         let mut pairs = figures(before).into_iter().zip(figures(after));
         pairs
             .any(|(old, new)| old > 0.0 && ratio(new, old) <= 1.0 - REMOVED)

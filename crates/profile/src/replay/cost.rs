@@ -26,6 +26,8 @@ pub(crate) struct Usage {
     /// Of shared memory and the first-level cache.
     pub port_cycles: f64,
     pub texture_cycles: f64,
+    /// What the last-level cache serves, in bytes of loads.
+    pub cache_bytes: f64,
     /// Sectors of buffers and images that their workgroup had not touched before.
     pub sectors: f64,
     /// Turns at the units for buffer atomics.
@@ -37,6 +39,7 @@ impl AddAssign for Usage {
         self.requests += more.requests;
         self.port_cycles += more.port_cycles;
         self.texture_cycles += more.texture_cycles;
+        self.cache_bytes += more.cache_bytes;
         self.sectors += more.sectors;
         self.turns += more.turns;
     }
@@ -48,6 +51,7 @@ impl Usage {
             requests: self.requests * factor,
             port_cycles: self.port_cycles * factor,
             texture_cycles: self.texture_cycles * factor,
+            cache_bytes: self.cache_bytes * factor,
             sectors: self.sectors * factor,
             turns: self.turns * factor,
         }
@@ -195,17 +199,26 @@ impl<'a> Replay<'a> {
         sectors.sort_unstable();
         sectors.dedup();
         let is_atomic = port.operation == Operation::Atomic;
+        let (timing, lines) =
+            (&self.subject.timing, sectors.chunk_by(|a, b| a * SECTOR / LINE == b * SECTOR / LINE));
+        let new = sectors.iter().filter(|&&sector| is_new(sector) || is_atomic).count() as f64;
+        // Each store goes on to the last-level cache, a line at a time.
+        let written =
+            lines.clone().map(|line| (line.len() as f64 * SECTOR as f64).max(timing.fetch_bytes));
         let usage = Usage {
             requests: 1.0,
-            sectors: sectors.iter().filter(|&&sector| is_new(sector) || is_atomic).count() as f64,
+            cache_bytes: match port.operation {
+                Operation::Load => new * SECTOR as f64,
+                _ => written.sum::<f64>() * timing.cache_store_cost,
+            },
+            sectors: new,
             turns: if is_atomic { turns(starts).max(sectors.len() as f64) } else { 0.0 },
             ..Usage::default()
         };
         if port.memory == Memory::Image {
             return Usage { texture_cycles: self.texture_cycles(port, starts), ..usage };
         }
-        let lines = sectors.chunk_by(|a, b| a * SECTOR / LINE == b * SECTOR / LINE).count();
-        let looking_up = lines as f64 * self.subject.timing.line_cycles;
+        let looking_up = lines.count() as f64 * timing.line_cycles;
         Usage { port_cycles: looking_up.max(self.bank_passes(starts, bytes).0), ..usage }
     }
 
@@ -241,10 +254,24 @@ impl<'a> Replay<'a> {
                 }
                 let (new, requests) =
                     ((sectors.len() - before.0) as f64, (lines.len() - before.1) as f64);
-                let port_cycles = requests * self.subject.timing.line_cycles.max(1.0);
-                sum +=
-                    Usage { requests, port_cycles, sectors: new, turns: new, ..Usage::default() }
-                        .times(self.weights[site]);
+                let timing = &self.subject.timing;
+                let loads =
+                    self.subject.ports[site].is_some_and(|it| it.operation == Operation::Load);
+                let usage = Usage {
+                    requests,
+                    port_cycles: requests * timing.line_cycles.max(1.0),
+                    texture_cycles: 0.0,
+                    cache_bytes: match loads {
+                        true => new * SECTOR as f64,
+                        false => {
+                            (new * SECTOR as f64).max(requests * timing.fetch_bytes)
+                                * timing.cache_store_cost
+                        }
+                    },
+                    sectors: new,
+                    turns: new,
+                };
+                sum += usage.times(self.weights[site]);
             }
             most = most.max(sectors.len() as u64 * SECTOR / window.groups as u64);
         }
