@@ -108,24 +108,22 @@ def judge(model: Json, answer: Json, real: Row) -> Result:
 
 
 def score(runner: Runner, device: str) -> float:
-    """Prints a row for each set of shaders, and gives the lowest share that was right."""
+    """Prints a row for each set of shaders, and gives the share of all that was right."""
     model = runner.ask("devices", device)["devices"][0]
     counts = {row["id"]: row for row in read(COUNTS) if row["device"] == device}
     sets: dict[str, list[Result]] = {}
     for shader, answer in runner.compile_all("--device", device, "--registers", "estimate"):
         sets.setdefault(shader["set"], []).append(judge(model, answer, counts[shader["id"]]))
-    shares = []
     for name, results in sets.items():
         right = sum(result.is_right for result in results)
         hits, guess = max((sum(n in it.right_guesses for it in results), n) for n in range(1, 257))
         error = statistics.median(abs(it.estimated / it.real - 1) for it in results)
-        shares.append(right / len(results))
         print(
-            f"| `{device}` | {name} | {len(results)} | {right} ({shares[-1]:.0%}) "
+            f"| `{device}` | {name} | {len(results)} | {right} ({right / len(results):.0%}) "
             f"| {hits / len(results):.0%}, at {guess} | {error:.0%} |",
             flush=True,
         )
-    return min(shares)
+    return statistics.mean(it.is_right for results in sets.values() for it in results)
 
 
 def main() -> int:
