@@ -15,7 +15,7 @@ pub(super) struct Effect<'a> {
     pub sites: &'a [usize],
     pub before: Usage,
     pub after: Usage,
-    /// Fewer sectors mean less of device memory too. They do not if other workgroups use the rest.
+    /// Touching less spares device memory too. It does not if other workgroups use the rest.
     pub spares_memory: bool,
     /// Added for the whole dispatch, each for one subgroup.
     pub instructions: f64,
@@ -35,7 +35,7 @@ impl Adviser<'_> {
             port_cycles: 1.0,
             texture_cycles: 1.0,
             cache_bytes: 1.0,
-            sectors: 1.0,
+            granules: 1.0,
             turns: 1.0,
         };
         self.saving_of(&Effect { sites, before, spares_memory: true, ..Effect::default() })
@@ -54,7 +54,7 @@ impl Adviser<'_> {
         scale(Unit::Cache, |it| it.cache_bytes);
         scale(Unit::Atomics, |it| it.turns);
         if effect.spares_memory {
-            scale(Unit::Memory, |it| it.sectors);
+            scale(Unit::Memory, |it| it.granules);
         }
         let lanes = f64::from(self.subject.map().subgroup_size);
         let added = effect.instructions * lanes / self.subject.timing.integer_lanes;

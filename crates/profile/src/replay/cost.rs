@@ -28,8 +28,8 @@ pub(crate) struct Usage {
     pub texture_cycles: f64,
     /// What the last-level cache serves, in bytes of loads.
     pub cache_bytes: f64,
-    /// Sectors of buffers and images that their workgroup had not touched before.
-    pub sectors: f64,
+    /// The smallest pieces of device memory that their workgroup had not touched before.
+    pub granules: f64,
     /// Turns at the units for buffer atomics.
     pub turns: f64,
 }
@@ -40,7 +40,7 @@ impl AddAssign for Usage {
         self.port_cycles += more.port_cycles;
         self.texture_cycles += more.texture_cycles;
         self.cache_bytes += more.cache_bytes;
-        self.sectors += more.sectors;
+        self.granules += more.granules;
         self.turns += more.turns;
     }
 }
@@ -52,7 +52,7 @@ impl Usage {
             port_cycles: self.port_cycles * factor,
             texture_cycles: self.texture_cycles * factor,
             cache_bytes: self.cache_bytes * factor,
-            sectors: self.sectors * factor,
+            granules: self.granules * factor,
             turns: self.turns * factor,
         }
     }
@@ -63,6 +63,13 @@ pub(crate) struct Replay<'a> {
     tape: &'a Tape,
     /// By site: the requests that each recorded one stands for.
     weights: Vec<f64>,
+}
+
+/// Part of an allocation, by its number.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Piece {
+    Sector(u64),
+    Granule(u64),
 }
 
 /// Where a site's bytes go.
@@ -114,7 +121,7 @@ impl<'a> Replay<'a> {
         &self,
         (site, execution, lanes): (usize, &Execution, &[usize]),
         placement: Placement<'_>,
-        touched: &mut FxHashSet<(Option<u32>, bool, u64)>,
+        touched: &mut FxHashSet<(Option<u32>, bool, Piece)>,
     ) -> Usage {
         let mut usage = Usage::default();
         let addresses = lanes.iter().map(|&position| execution.addresses[position]).enumerate();
@@ -139,11 +146,11 @@ impl<'a> Replay<'a> {
                 let starts: Vec<_> = starts.collect();
                 usage += match port.memory {
                     Memory::Shared => self.shared(port, &starts, bytes, placement),
-                    _ => self.global(port, &starts, bytes, |sector| {
+                    _ => self.global(port, &starts, bytes, |piece| {
                         touched.insert((
                             execution.allocation,
                             port.operation == Operation::Load,
-                            sector,
+                            piece,
                         ))
                     }),
                 };
@@ -192,7 +199,7 @@ impl<'a> Replay<'a> {
         port: Port,
         starts: &[(usize, u64)],
         bytes: u64,
-        mut is_new: impl FnMut(u64) -> bool,
+        mut is_new: impl FnMut(Piece) -> bool,
     ) -> Usage {
         let sectors = starts.iter().flat_map(|(_, at)| at / SECTOR..(at + bytes).div_ceil(SECTOR));
         let mut sectors: Vec<_> = sectors.collect();
@@ -201,7 +208,11 @@ impl<'a> Replay<'a> {
         let is_atomic = port.operation == Operation::Atomic;
         let (timing, lines) =
             (&self.subject.timing, sectors.chunk_by(|a, b| a * SECTOR / LINE == b * SECTOR / LINE));
-        let new = sectors.iter().filter(|&&sector| is_new(sector) || is_atomic).count() as f64;
+        let new =
+            sectors.iter().filter(|&&sector| is_new(Piece::Sector(sector)) || is_atomic).count()
+                as f64;
+        let granules =
+            sectors.iter().map(|sector| sector * SECTOR / (timing.fetch_bytes as u64).max(SECTOR));
         // Each store goes on to the last-level cache, a line at a time.
         let written =
             lines.clone().map(|line| (line.len() as f64 * SECTOR as f64).max(timing.fetch_bytes));
@@ -211,7 +222,7 @@ impl<'a> Replay<'a> {
                 Operation::Load => new * SECTOR as f64,
                 _ => written.sum::<f64>() * timing.cache_store_cost,
             },
-            sectors: new,
+            granules: granules.filter(|&granule| is_new(Piece::Granule(granule))).count() as f64,
             turns: if is_atomic { turns(starts).max(sectors.len() as f64) } else { 0.0 },
             ..Usage::default()
         };
@@ -268,7 +279,7 @@ impl<'a> Replay<'a> {
                                 * timing.cache_store_cost
                         }
                     },
-                    sectors: new,
+                    granules: 0.0,
                     turns: new,
                 };
                 sum += usage.times(self.weights[site]);

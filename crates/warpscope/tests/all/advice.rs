@@ -46,7 +46,7 @@ fn rows_are_padded_where_lanes_walk_a_column() {
 
 #[test]
 fn a_stride_inside_a_row_is_not_mended_by_padding_rows() {
-    let body = "strip[0][AT(t)] = t; barrier();\nfor (uint k = 0; k < 64; k++) s += strip[k & 1][AT(8 * (t % 32) + (k & 7))];";
+    let body = "strip[0][AT(t)] = t; barrier();\nfor (uint k = 0; k < 512; k++) s += strip[k & 1][AT(8 * (t % 32) + (k & 7))];";
     let text = shader("256", "#define AT(i) (i)\nshared float strip[2][256];", body);
     let fixed = text.replace("AT(i) (i)", "AT(i) ((i) + (i) / 32)").replace("[256]", "[264]");
     holds(&text, "`i + i / 32`, and make its length 264", &fixed, FLAGS);
