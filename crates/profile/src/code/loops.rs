@@ -58,7 +58,7 @@ impl Loops {
             }
         }
         ranges.sort_by_key(|blocks| blocks.start);
-        let varying = super::registers::varying(function, &Flow::of(function));
+        let varying = super::registers::varying(function, &Flow::of(function)).values;
         let innermost = vec![None; function.blocks.len()];
         let mut loops = Self { all: Vec::new(), innermost, varying };
         for blocks in ranges {

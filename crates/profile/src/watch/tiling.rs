@@ -53,7 +53,7 @@ impl Tilings {
 
     /// Gives the address on the device of each active lane's texel.
     #[inline(always)]
-    pub(super) fn place(&self, image: AllocationId, event: &AccessEvent<'_>, tiled: &mut [u32]) {
+    pub(crate) fn place(&self, image: AllocationId, event: &AccessEvent<'_>, tiled: &mut [u32]) {
         match (self.0.get(&image).map_or(&[][..], Vec::as_slice), event.index) {
             ([surface], Some(index)) => {
                 for (tiled, index) in tiled.iter_mut().zip(index) {

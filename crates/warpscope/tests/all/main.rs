@@ -1,5 +1,6 @@
 //! The command line and the library, used as people use them.
 
+mod advice;
 mod bad_input;
 mod barrier_deletion;
 mod bounds;
@@ -30,6 +31,7 @@ mod outputs;
 mod page;
 mod profile;
 mod queues;
+mod registers;
 mod repeats;
 mod run;
 mod sarif;
