@@ -202,6 +202,13 @@ pub struct Timing {
     /// A stored byte keeps the last-level cache busy as long as this many loaded ones.
     #[serde(default = "whole::<2>")]
     pub cache_store_cost: f64,
+    /// Part of a sector takes as long to store as this many whole ones.
+    #[serde(default = "whole::<1>")]
+    pub partial_store_cost: f64,
+    /// What each subgroup adds to a wait for device memory, since a workgroup waits for its last.
+    /// Shorter waits grow in proportion.
+    #[serde(default)]
+    pub straggler_cycles: f64,
     /// The memory whose pages a multiprocessor has translated, and the cycles for any other address.
     #[serde(default = "whole::<7>")]
     pub translation_mib: f64,

@@ -55,6 +55,7 @@ pub(crate) fn estimate(subject: &Subject, observed: &Observed) -> Estimate {
     let prices = Prices::new(subject, observed, &loads);
     let subgroups = f64::from(subject.map().subgroups());
     let overhead = timing.workgroup_cycles + timing.workgroup_cycles_per_subgroup * subgroups;
+    let trip_cycles = loads.trip_cycles * (1.0 + timing.straggler_cycles * subgroups / timing.memory_latency_cycles.max(1.0));
     let atomics = longest_queue(subject, observed) * timing.atomic_ns * 1e-9;
     let cost = |WorkgroupRecord { life, demand, .. }: &WorkgroupRecord| {
         let mut busy = prices.of(demand).busy;
@@ -62,7 +63,7 @@ pub(crate) fn estimate(subject: &Subject, observed: &Observed) -> Estimate {
         busy[Unit::Ports as usize] += demand.port_cycles * cycle;
         busy[Unit::Textures as usize] += demand.texture_cycles * cycle;
         busy[Unit::Atomics as usize] += ratio(atomics, observed.workgroups as f64);
-        let latency = (overhead + life.with_trips_of(loads.trip_cycles)) * cycle;
+        let latency = (overhead + life.with_trips_of(trip_cycles)) * cycle;
         Cost { latency: latency as f32, busy: busy.map(|busy| busy as f32) }
     };
     if let Ok(path) = std::env::var("DUMP") { // TEMP

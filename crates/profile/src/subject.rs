@@ -78,7 +78,7 @@ fn port((site, cost): (&Site, &SiteCost)) -> Option<Port> {
         AccessKind::Store => Operation::Store,
         AccessKind::Atomic(_) => Operation::Atomic,
     };
-    let (instructions, bytes) = access.memory().map_or((1, 1), transfers);
+    let (instructions, bytes) = access.memory().map_or((1, 1), |shape| transfers(shape, operation));
     Some(Port {
         instructions,
         bytes,
@@ -92,10 +92,13 @@ fn port((site, cost): (&Site, &SiteCost)) -> Option<Port> {
 }
 
 /// The machine instructions of an access, and a lane's bytes. One moves up to 16 neighbouring
-/// bytes, in a power of two.
-fn transfers(shape: &MemoryShape) -> (u32, u32) {
+/// bytes, but three words are stored one by one.
+fn transfers(shape: &MemoryShape, operation: Operation) -> (u32, u32) {
     let runs = shape.parts.chunk_by(|a, b| a.offset + a.bytes == b.offset);
     let sizes = runs.map(|run| run.iter().map(|part| part.bytes).sum::<u32>());
-    let instructions = sizes.clone().map(|bytes| bytes / 16 + (bytes % 16).count_ones());
+    let instructions = sizes.clone().map(|bytes| match (operation, bytes % 16) {
+        (Operation::Store, 12) => bytes / 16 + 3,
+        _ => bytes.div_ceil(16),
+    });
     (instructions.sum::<u32>().max(1), sizes.sum::<u32>().max(1))
 }

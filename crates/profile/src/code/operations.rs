@@ -22,16 +22,22 @@ pub(super) struct Mix {
     double: f64,
     /// Memory accesses, branches and barriers, which only take an issue slot here.
     other: f64,
+    /// Those of `float` that multiply integers, which only `integer_lanes` can do.
+    products: f64,
 }
 
 const fn mix(float: u8, integer: u8, special: u8, double: u8) -> Mix {
     let (float, integer) = (float as f64, integer as f64);
-    Mix { float, integer, special: special as f64, double: double as f64, other: 0.0 }
+    Mix { float, integer, special: special as f64, double: double as f64, other: 0.0, products: 0.0 }
 }
 
 impl Mix {
-    pub const ADDRESS: Self = mix(1, 0, 0, 0);
+    /// An offset in shared memory, and an address of 64 bits.
+    pub const OFFSET: Self = mix(1, 0, 0, 0);
+    pub const ADDRESS: Self = Self { products: 1.0, ..mix(2, 0, 0, 0) };
 
+    pub const FLOAT: Self = mix(1, 0, 0, 0);
+    pub const SPECIAL: Self = mix(0, 0, 1, 0);
     pub const INTEGER: Self = mix(0, 1, 0, 0);
 
     pub fn other(other: f64) -> Self {
@@ -45,7 +51,7 @@ impl Mix {
     pub fn times(self, factor: f64) -> Self {
         let [float, integer, special, double, other] =
             [self.float, self.integer, self.special, self.double, self.other].map(|n| n * factor);
-        Self { float, integer, special, double, other }
+        Self { float, integer, special, double, other, products: self.products * factor }
     }
 }
 
@@ -56,6 +62,7 @@ impl AddAssign for Mix {
         self.special += more.special;
         self.double += more.double;
         self.other += more.other;
+        self.products += more.products;
     }
 }
 
@@ -67,22 +74,19 @@ fn expand(op: Op, divisor: Option<u64>) -> Mix {
         (UDiv | URem | UDiv64 | URem64, Some(divisor)) if divisor.is_power_of_two() => {
             mix(0, 1, 0, 0)
         }
-        (UDiv | URem | SDiv | SRem | SMod, Some(_)) => mix(2, 2, 0, 0),
+        (SDiv | SRem | SMod, Some(divisor)) if divisor.is_power_of_two() => mix(1, 2, 0, 0),
+        (UDiv | SDiv, Some(_)) => Mix { products: 2.0, ..mix(2, 1, 0, 0) },
+        (URem | SRem, Some(_)) => Mix { products: 3.0, ..mix(3, 1, 0, 0) },
+        // The sign that `SMod` asks for keeps it a real division.
+        (SMod, Some(_)) => mix(7, 7, 2, 0),
+        (Mul | MulAdd, factor) if !factor.is_some_and(u64::is_power_of_two) => {
+            Mix { products: 1.0, ..mix(1, 0, 0, 0) }
+        }
         (FDiv, Some(_)) => expand(FMul, None),
         _ => {
             let Cost { float, integer, special, double } = op.cost();
             mix(float, integer, special, double)
         }
-    }
-}
-
-/// The part of a division that only finds the reciprocal, and the rest.
-pub(super) fn division(op: Op) -> Option<(Mix, Mix)> {
-    use Op::*;
-    match op {
-        FDiv => Some((mix(0, 0, 1, 0), mix(1, 0, 0, 0))),
-        UDiv | URem | SDiv | SRem | SMod => Some((mix(3, 2, 2, 0), mix(4, 4, 0, 0))),
-        _ => None,
     }
 }
 
@@ -112,6 +116,7 @@ impl<'a> Rates<'a> {
             mix.count() / timing.issue_lanes,
             mix.float / timing.float_lanes,
             mix.integer / timing.integer_lanes,
+            mix.products / timing.integer_lanes,
             mix.special / timing.special_lanes,
             mix.double / timing.double_lanes,
         ];

@@ -1,10 +1,10 @@
 //! The issue cycles and the critical path of one subgroup's pass through a block.
 
 use rustc_hash::FxHashSet;
-use warpscope_kernel::{AccessKind, Class, Function, Instruction, Kind, Site, Storage, Target, Value};
+use warpscope_kernel::{AccessKind, Class, Function, Instruction, Kind, Op, Site, Storage, Target, Value};
 
 use super::loops::Loops;
-use super::operations::{Mix, Rates, division};
+use super::operations::{Mix, Rates};
 use super::weights::Weights;
 use super::{BlockCost, Charge, Delay, Home, PrivateAccess, SiteCost, select_sides};
 
@@ -102,14 +102,12 @@ impl<'a> Scheduler<'a> {
         BlockCost { private, ..cost }
     }
 
-    /// Divisions by one value share its reciprocal.
+    /// Divisions of floats by one value share its reciprocal.
     fn divide(&mut self, block: usize, instruction: &Instruction, weight: f64) -> Option<Mix> {
-        let Kind::Op(op) = instruction.kind else { return None };
-        let ((reciprocal, rest), divisor) = (division(op)?, instruction.args[1]);
-        let share = Some(self.weights.of_values(block, &[divisor])).filter(|&share| share > 0.0)?;
-        let mut mix = rest.times(weight);
+        let Kind::Op(Op::FDiv) = instruction.kind else { return None };
+        let (mut mix, divisor) = (Mix::FLOAT.times(weight), instruction.args[1]);
         if self.divisors.insert(divisor) {
-            mix += reciprocal.times(share);
+            mix += Mix::SPECIAL.times(self.weights.of_values(block, &[divisor]).min(weight));
         }
         Some(mix)
     }
@@ -159,13 +157,14 @@ impl<'a> Scheduler<'a> {
             && self.weights.steps_by_copy(block, last)
     }
 
-    /// One multiply-add for each index that the copies of a loop do not share.
+    /// A multiply-add for each index that the copies of a loop do not share.
     fn address(&self, block: usize, instruction: &Instruction, site: &Site) -> Mix {
         let Some(access) = site.access().filter(|access| access.memory().is_some()) else {
             return Mix::default();
         };
         let indices = &instruction.args[1..access.first_data()];
-        Mix::ADDRESS
+        let each = if access.class == Class::Buffer { Mix::ADDRESS } else { Mix::OFFSET };
+        each
             .times(indices.iter().map(|&index| self.weights.of_values(block, &[index])).sum())
     }
 

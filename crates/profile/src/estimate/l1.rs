@@ -170,7 +170,15 @@ impl<'a> Cache<'a> {
         let bytes = |line: &LineUse| {
             // Elements so wide that they take several instructions give each lane its own sector.
             let lanes = line.bytes.iter().map(|&it| f64::from(it)).sum::<f64>() / f64::from(port.bytes);
-            let sectors = if port.instructions > 1 { lanes } else { sector_count(line.sectors()) };
+            let cost = |bytes: &u8| match u32::from(*bytes) {
+                0 => 0.0,
+                SECTOR_BYTES.. => 1.0,
+                _ => timing.partial_store_cost,
+            };
+            let sectors = match port.instructions {
+                1 => line.bytes.iter().map(cost).sum(),
+                _ => lanes * timing.partial_store_cost,
+            };
             (sectors * SECTOR).max(timing.fetch_bytes) * instructions
         };
         flow.waits += 1.0;

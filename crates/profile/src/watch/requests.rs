@@ -195,7 +195,7 @@ impl Requests {
         let is_load = port.operation == Operation::Load;
         let rate = if is_load { self.timing.texel_lanes } else { self.timing.filter_lanes };
         let texture_cycles = addresses.chunks(QUAD).map(|quad| self.quad_cycles(quad, 1, rate)).sum();
-        Traffic { texture_cycles, ..self.sectors(port, event.extents, addresses).0 }
+        through_textures(self.sectors(port, event.extents, addresses).0, texture_cycles)
     }
 
     /// One subgroup's samples. `texels` holds those of each quad in turn, and `quads` how many
@@ -217,7 +217,7 @@ impl Requests {
             let passes = most.div_ceil(BILINEAR) * channels;
             texture_cycles += self.quad_cycles(quad, passes, self.timing.filter_lanes);
         }
-        Traffic { texture_cycles: texture_cycles * port.kept, ..self.sectors(port, &[extent], texels).0 }
+        through_textures(self.sectors(port, &[extent], texels).0, texture_cycles * port.kept)
     }
 
     /// A quad takes as long as its passes through the filter, or as the reading of its sectors.
@@ -331,6 +331,12 @@ fn sectors_of(extents: &[Range<u32>], address: u32) -> impl Iterator<Item = u32>
         let sector = |offset: u32| address.wrapping_add(offset) / SECTOR_BYTES;
         sector(extent.start)..sector(extent.end - 1) + 1
     })
+}
+
+/// Texels pass through the first-level cache too, a line in each cycle.
+#[inline(always)]
+fn through_textures(traffic: Traffic, texture_cycles: f64) -> Traffic {
+    Traffic { texture_cycles, port_cycles: traffic.ideal_units / f64::from(LINE_SECTORS), ..traffic }
 }
 
 /// The extra turns that lanes on one address take. Where all share it, compilers combine them.
