@@ -41,7 +41,7 @@ class Result:
 
 
 def predict(kernel: suite.Kernel, arguments: argparse.Namespace) -> Times:
-    command = [arguments.warpscope, "profile", "--device", arguments.device]
+    command = [arguments.warpscope, "profile", "--device", arguments.device, "--search", "0"]
     report = kernel.run([*command, "--sample", arguments.sample] if arguments.sample != "auto" else command)
     seconds = [each["end_seconds"] - each["start_seconds"] for each in report["dispatches"]]
     return {size: 1e6 * time - UNTIMED_MICROSECONDS for size, time in zip(kernel.sizes, seconds, strict=True)}

@@ -145,9 +145,11 @@ fn validate(device: &Device) -> Result<(), String> {
     }
     let Some(timing) = &device.timing else { return Ok(()) };
     for (key, value) in Table::try_from(timing).map_err(|error| error.to_string())? {
-        let is_rate = ["lanes", "ghz", "per_second", "mib", "sectors"].iter().any(|unit| key.ends_with(unit));
+        let is_rate =
+            ["lanes", "ghz", "per_second", "mib", "sectors"].iter().any(|unit| key.ends_with(unit));
         let (low, high) = match key.as_str() {
             "overlap" => (1.0, 16.0),
+            "interference" => (0.0, 1.0),
             "image_line_rows" => (1.0, 8.0),
             "atomic_queue_lines" => (1.0, 1024.0),
             "fetch_bytes" => (32.0, 128.0),

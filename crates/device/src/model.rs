@@ -193,6 +193,9 @@ pub struct Timing {
     pub overlap: u32,
 
     // Files may leave out the rest.
+    /// The share of the time that `overlap` hides which is lost all the same.
+    #[serde(default)]
+    pub interference: f64,
     /// The first-level cache, which a multiprocessor's workgroups share.
     #[serde(default = "whole::<200>")]
     pub l1_kib: f64,
@@ -205,10 +208,6 @@ pub struct Timing {
     /// Part of a sector takes as long to store as this many whole ones.
     #[serde(default = "whole::<1>")]
     pub partial_store_cost: f64,
-    /// What each subgroup adds to a wait for device memory, since a workgroup waits for its last.
-    /// Shorter waits grow in proportion.
-    #[serde(default)]
-    pub straggler_cycles: f64,
     /// The memory whose pages a multiprocessor has translated, and the cycles for any other address.
     #[serde(default = "whole::<7>")]
     pub translation_mib: f64,

@@ -95,7 +95,12 @@ pub(crate) struct Code {
 }
 
 impl Code {
-    pub fn new(kernel: &Kernel, unit: &Multiprocessor, timing: &Timing, survival: &Survival) -> Self {
+    pub fn new(
+        kernel: &Kernel,
+        unit: &Multiprocessor,
+        timing: &Timing,
+        survival: &Survival,
+    ) -> Self {
         let function = &kernel.function;
         let loops = Loops::new(function);
         let weights = Weights::new(function, &loops, survival);

@@ -55,7 +55,6 @@ pub(crate) fn estimate(subject: &Subject, observed: &Observed) -> Estimate {
     let prices = Prices::new(subject, observed, &loads);
     let subgroups = f64::from(subject.map().subgroups());
     let overhead = timing.workgroup_cycles + timing.workgroup_cycles_per_subgroup * subgroups;
-    let trip_cycles = loads.trip_cycles * (1.0 + timing.straggler_cycles * subgroups / timing.memory_latency_cycles.max(1.0));
     let atomics = longest_queue(subject, observed) * timing.atomic_ns * 1e-9;
     let cost = |WorkgroupRecord { life, demand, .. }: &WorkgroupRecord| {
         let mut busy = prices.of(demand).busy;
@@ -63,23 +62,9 @@ pub(crate) fn estimate(subject: &Subject, observed: &Observed) -> Estimate {
         busy[Unit::Ports as usize] += demand.port_cycles * cycle;
         busy[Unit::Textures as usize] += demand.texture_cycles * cycle;
         busy[Unit::Atomics as usize] += ratio(atomics, observed.workgroups as f64);
-        let latency = (overhead + life.with_trips_of(trip_cycles)) * cycle;
+        let latency = (overhead + life.with_trips_of(loads.trip_cycles)) * cycle;
         Cost { latency: latency as f32, busy: busy.map(|busy| busy as f32) }
     };
-    if let Ok(path) = std::env::var("DUMP") { // TEMP
-        use std::io::Write;
-        let n = observed.records.len() as f64;
-        let mean = |f: &dyn Fn(&WorkgroupRecord) -> f64| observed.records.iter().map(f).sum::<f64>() / n;
-        let busy: Vec<f64> = (0..UNITS).map(|u| mean(&|r| f64::from(cost(r).busy[u])) / cycle).collect();
-        let w = observed.workgroups as f64;
-        let barriers: f64 = observed.counts.sites.iter().map(|s| s.waits.executions).sum::<f64>() / w;
-        let part = |m: Memory, f: &dyn Fn(usize) -> f64| (0..subject.ports.len()).filter(|&s| subject.ports[s].is_some_and(|p| p.memory == m)).map(f).sum::<f64>() / w;
-        let t = |s: usize| observed.counts.sites[s].traffic;
-        let ld = |s: usize| f64::from(subject.ports[s].unwrap().operation == Operation::Load);
-        let mut f = std::fs::OpenOptions::new().append(true).create(true).open(path).unwrap();
-        writeln!(f, "{:?}", [&[w, subgroups, subject.occupancy.resident_workgroups.into(), mean(&|r| r.life.cycles), mean(&|r| r.life.trips), loads.trip_cycles, barriers,
-          part(Memory::Shared, &|s| t(s).requests), part(Memory::Buffer, &|s| t(s).requests), part(Memory::Image, &|s| t(s).requests), part(Memory::Image, &|s| ld(s) * loads.sites[s].of(Unit::Cache)) / cycle, part(Memory::Buffer, &|s| ld(s) * loads.sites[s].of(Unit::Cache)) / cycle][..], &busy[..]].concat()).unwrap();
-    } // END
     let resident = subject.occupancy.resident_workgroups;
     let launch = Launch {
         workgroups: observed.workgroups,
@@ -110,7 +95,9 @@ impl Prices {
     fn new(subject: &Subject, observed: &Observed, loads: &Loads) -> Self {
         // Loads, stores, and an invocation's own data.
         let mut sums = [(Bounds::default(), 0.0); 3];
-        for ((port, counts), load) in subject.ports.iter().zip(&observed.counts.sites).zip(&loads.sites) {
+        for ((port, counts), load) in
+            subject.ports.iter().zip(&observed.counts.sites).zip(&loads.sites)
+        {
             let (sum, amount) = match port {
                 Some(port) if port.memory == Memory::Shared => continue,
                 Some(port) => &mut sums[usize::from(port.operation != Operation::Load)],
@@ -119,13 +106,14 @@ impl Prices {
             sum.add(load, 1.0);
             *amount += counts.traffic.units;
         }
-        for ((cost, counts), spills) in subject.code.blocks.iter().zip(&observed.counts.blocks).zip(&loads.spills) {
+        for ((cost, counts), spills) in
+            subject.code.blocks.iter().zip(&observed.counts.blocks).zip(&loads.spills)
+        {
             sums[2].0.add(spills, 1.0);
             sums[2].1 += cost.issue * counts.subgroups;
         }
-        let [loaded_sector, stored_sector, issue_cycle] = sums.map(|(sum, amount)| {
-            Bounds { busy: sum.busy.map(|busy| ratio(busy, amount)), ..sum }
-        });
+        let [loaded_sector, stored_sector, issue_cycle] = sums
+            .map(|(sum, amount)| Bounds { busy: sum.busy.map(|busy| ratio(busy, amount)), ..sum });
         Self { loaded_sector, stored_sector, issue_cycle }
     }
 

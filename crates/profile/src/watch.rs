@@ -191,7 +191,13 @@ impl<'a> Watcher<'a> {
     }
 
     #[inline(always)]
-    fn count_traffic(&mut self, batch: &Batch, site: SiteId, port: Option<Port>, traffic: &Traffic) {
+    fn count_traffic(
+        &mut self,
+        batch: &Batch,
+        site: SiteId,
+        port: Option<Port>,
+        traffic: &Traffic,
+    ) {
         self.counts.sites[site.index()].traffic.add(traffic, 1.0);
         let demand = &mut self.slots[batch.slot as usize].clocks.demand;
         demand.port_cycles += traffic.port_cycles;
@@ -211,7 +217,13 @@ impl<'a> Watcher<'a> {
     }
 
     #[inline(never)]
-    fn count_texels(&mut self, batch: &Batch, port: Port, image: AllocationId, event: &AccessEvent<'_>) {
+    fn count_texels(
+        &mut self,
+        batch: &Batch,
+        port: Port,
+        image: AllocationId,
+        event: &AccessEvent<'_>,
+    ) {
         let mut tiled = [0; MAX_LANES as usize];
         widest(
             #[inline(always)]
@@ -316,8 +328,9 @@ impl Observer for Watcher<'_> {
         }
         let slot = &mut self.slots[batch.slot as usize];
         (slot.count, slot.running) = (count as usize, Some(*batch));
-        slot.trace = (self.brief.followed.has_any(batch.first_group..batch.first_group + u64::from(count)))
-            .then(|| Trace::new(batch.first_group, self.lanes.subgroups_per_group));
+        slot.trace =
+            (self.brief.followed.has_any(batch.first_group..batch.first_group + u64::from(count)))
+                .then(|| Trace::new(batch.first_group, self.lanes.subgroups_per_group));
     }
 
     fn end(&mut self, batch: &Batch) {

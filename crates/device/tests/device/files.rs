@@ -18,6 +18,14 @@ fn a_file_overrides_its_base() {
 }
 
 #[test]
+fn a_file_may_end_its_timing_at_overlap() {
+    let whole = Device::default().to_toml();
+    let older = format!("{}overlap = 4", &whole[..whole.find("overlap = ").unwrap()]);
+    let timing = Device::from_toml(&older, "older.toml").unwrap().timing.unwrap();
+    assert_eq!((timing.l1_kib, timing.image_line_rows, timing.atomic_queue_lines), (200.0, 4, 1));
+}
+
+#[test]
 fn api_minimums_have_limits_and_no_hardware() {
     let minimums = [Limits::opengl_minimum(), Limits::vulkan_minimum(), Limits::webgpu_minimum()];
     assert_eq!(minimums.map(|limits| limits.workgroup_invocations), [1024, 128, 256]);
@@ -37,6 +45,8 @@ fn bad_files_are_named_with_the_cause() {
         ("format = 1\nbase = 'gcn'\nmultiprocessor.scalar_registers.granule = 0", "granule` is 0"),
         ("format = 1\nbase = 'gcn'\nmultiprocessor.subgroup_sizes = [0, 64]", "sizes` is 0"),
         ("format = 1\nbase = 'gcn'\nradv_families = ['a b']", "not a name like"),
+        ("format = 1\nbase = 'h200'\ntiming.image_line_rows = 3", "a power of two"),
+        ("format = 1\nbase = 'h200'\ntiming.fetch_bytes = 0", "fetch_bytes` is 0"),
         ("format = 1\nname = 'x'", "missing field"),
     ] {
         let message = Device::from_toml(text, "mine.toml").unwrap_err().to_string();

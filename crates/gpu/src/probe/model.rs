@@ -111,7 +111,8 @@ impl Probe {
             memory_latency_cycles: cycles(rates.memory_latency_ns),
             cache_gb_per_second: rounded(rates.cache_gb_per_second),
             cache_store_cost: rounded(rates.cache_gb_per_second / rates.cache_store_gb_per_second),
-            fetch_bytes: rounded(rates.cache_gb_per_second / rates.cache_giga_requests_per_second).clamp(32.0, 128.0),
+            fetch_bytes: rounded(rates.cache_gb_per_second / rates.cache_giga_requests_per_second)
+                .clamp(32.0, 128.0),
             memory_gb_per_second: rounded(rates.memory_gb_per_second),
             launch_ns: rounded(rates.launch_ns),
             command_us: rounded(rates.command_us),

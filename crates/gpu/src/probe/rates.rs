@@ -51,7 +51,8 @@ pub(super) fn measure(gpu: &Gpu, resident: u32) -> Result<Rates> {
         memory_gb_per_second: 1e-9 * copy_rate(gpu, memory_bytes)?,
         cache_gb_per_second: 1e-9 * cache_rate(gpu, resident, 1, false)?,
         cache_store_gb_per_second: 1e-9 * cache_rate(gpu, resident, 1, true)?,
-        cache_giga_requests_per_second: 1e-9 * cache_rate(gpu, resident, LINE_BYTES / 16, false)? / 16.0,
+        cache_giga_requests_per_second: 1e-9 * cache_rate(gpu, resident, LINE_BYTES / 16, false)?
+            / 16.0,
         giga_operations_per_second: 1e-9 / arithmetic(gpu, 2 * resident, 128, 4)?,
         arithmetic_latency_ns: 1e9 * arithmetic(gpu, 1, 1, 1)?,
         l1_latency_ns: 1e9 * latency(gpu, L1_BYTES)?,

@@ -24,8 +24,12 @@ struct Folder<'a> {
 /// By value: what becomes of the operation that gives it.
 pub(super) fn folded(function: &Function) -> Vec<Folding> {
     let count = function.values.count();
-    let mut folder =
-        Folder { function, definitions: vec![None; count], uses: vec![0; count], foldings: vec![Folding::Kept; count] };
+    let mut folder = Folder {
+        function,
+        definitions: vec![None; count],
+        uses: vec![0; count],
+        foldings: vec![Folding::Kept; count],
+    };
     for value in function.blocks.iter().flat_map(|block| block.uses()) {
         folder.uses[value.index()] += 1;
     }
@@ -42,7 +46,9 @@ impl<'a> Folder<'a> {
     /// Whether anything was folded.
     fn fold(&mut self, op: Op, args: &[Value], result: Value) -> bool {
         use Op::*;
-        let has = |args: &[Value], bits| args.iter().any(|&it| self.function.values.bits(it) == Some(bits));
+        let has = |args: &[Value], bits| {
+            args.iter().any(|&it| self.function.values.bits(it) == Some(bits))
+        };
         let is_floor = |(op, floor): (Op, &Instruction)| op == FMax && has(&floor.args, 0);
         let is_modifier = match op {
             // A float operand can be negated or made positive, and a result clamped from 0 to 1.
@@ -52,8 +58,8 @@ impl<'a> Folder<'a> {
             _ => false,
         };
         if is_modifier {
- self.foldings[result.index()] = Folding::Free;
- }
+            self.foldings[result.index()] = Folding::Free;
+        }
         match op {
             FMin if is_modifier => self.absorb(args, &[FMax], 1),
             _ if is_modifier => true,
@@ -77,7 +83,8 @@ impl<'a> Folder<'a> {
 
     fn is_rotation(&self, args: &[Value]) -> bool {
         match (self.only_use(args[0]), self.only_use(args[1])) {
-            (Some((Op::Shl, a)), Some((Op::UShr, b))) | (Some((Op::UShr, a)), Some((Op::Shl, b))) => a.args[0] == b.args[0],
+            (Some((Op::Shl, a)), Some((Op::UShr, b)))
+            | (Some((Op::UShr, a)), Some((Op::Shl, b))) => a.args[0] == b.args[0],
             _ => false,
         }
     }

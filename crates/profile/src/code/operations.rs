@@ -28,7 +28,14 @@ pub(super) struct Mix {
 
 const fn mix(float: u8, integer: u8, special: u8, double: u8) -> Mix {
     let (float, integer) = (float as f64, integer as f64);
-    Mix { float, integer, special: special as f64, double: double as f64, other: 0.0, products: 0.0 }
+    Mix {
+        float,
+        integer,
+        special: special as f64,
+        double: double as f64,
+        other: 0.0,
+        products: 0.0,
+    }
 }
 
 impl Mix {

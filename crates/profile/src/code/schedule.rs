@@ -1,7 +1,9 @@
 //! The issue cycles and the critical path of one subgroup's pass through a block.
 
 use rustc_hash::FxHashSet;
-use warpscope_kernel::{AccessKind, Class, Function, Instruction, Kind, Op, Site, Storage, Target, Value};
+use warpscope_kernel::{
+    AccessKind, Class, Function, Instruction, Kind, Op, Site, Storage, Target, Value,
+};
 
 use super::loops::Loops;
 use super::operations::{Mix, Rates};
@@ -51,7 +53,15 @@ impl<'a> Scheduler<'a> {
         rates: &'a Rates<'a>,
     ) -> Self {
         let ready = vec![Ready::default(); function.values.count()];
-        Self { function, loops, weights, rates, ready, divisors: FxHashSet::default(), stretches: 1 }
+        Self {
+            function,
+            loops,
+            weights,
+            rates,
+            ready,
+            divisors: FxHashSet::default(),
+            stretches: 1,
+        }
     }
 
     pub fn block(&mut self, block: usize, sites: &mut [SiteCost]) -> BlockCost {
@@ -113,15 +123,25 @@ impl<'a> Scheduler<'a> {
     }
 
     /// What an access to an invocation's own array takes, unless unrolling makes it a register.
-    fn private(&self, block: usize, instruction: &Instruction) -> Option<(Mix, Delay, Option<PrivateAccess>)> {
-        let (site, access) = self.function.site_of(instruction).and_then(|(id, it)| Some((id, it.access()?)))?;
-        let (Class::Private, Target::Variable(array)) = (access.class, access.target) else { return None };
+    fn private(
+        &self,
+        block: usize,
+        instruction: &Instruction,
+    ) -> Option<(Mix, Delay, Option<PrivateAccess>)> {
+        let (site, access) =
+            self.function.site_of(instruction).and_then(|(id, it)| Some((id, it.access()?)))?;
+        let (Class::Private, Target::Variable(array)) = (access.class, access.target) else {
+            return None;
+        };
         let (shape, timing) = (access.memory()?, self.rates.timing);
         // The elements that the indices which pass a test can name.
         let places = |counts: &dyn Fn(Value) -> bool| {
             let indices = shape.indices.iter().zip(&instruction.args[1..]);
-            let open = indices.filter(|&(_, &it)| self.weights.of_values(block, &[it]) > 0.0 && counts(it));
-            open.fold(1_u32, |places, (index, _)| places.saturating_mul(index.bound.unwrap_or(1).max(1)))
+            let open = indices
+                .filter(|&(_, &it)| self.weights.of_values(block, &[it]) > 0.0 && counts(it));
+            open.fold(1_u32, |places, (index, _)| {
+                places.saturating_mul(index.bound.unwrap_or(1).max(1))
+            })
         };
         let (elements, words) = (places(&|_| true), shape.parts.len() as u32);
         let home = match self.function.variable(array).storage {
@@ -131,13 +151,18 @@ impl<'a> Scheduler<'a> {
             // It is in registers, and each element is compared and selected.
             _ => {
                 let selects = f64::from(elements) * f64::from(words + 1);
-                return Some((Mix::INTEGER.times(selects), Delay::cycles(f64::from(elements) * timing.arithmetic_latency_cycles), None));
+                return Some((
+                    Mix::INTEGER.times(selects),
+                    Delay::cycles(f64::from(elements) * timing.arithmetic_latency_cycles),
+                    None,
+                ));
             }
         };
         let is_load = access.kind == AccessKind::Load;
         // Lanes that move an index in steps, as on a stack, stay near each other.
         let spread = places(&|index| self.loops.varying[index.index()]);
-        let is_stepped = instruction.args[1..access.first_data()].iter().all(|&it| self.weights.is_stepped(it));
+        let is_stepped =
+            instruction.args[1..access.first_data()].iter().all(|&it| self.weights.is_stepped(it));
         let places = if is_stepped { spread.isqrt() } else { spread };
         let delay = Delay::cycles(if is_load { timing.l1_latency_cycles } else { 0.0 });
         let access = PrivateAccess { site, home, is_load, words, places };
@@ -164,8 +189,7 @@ impl<'a> Scheduler<'a> {
         };
         let indices = &instruction.args[1..access.first_data()];
         let each = if access.class == Class::Buffer { Mix::ADDRESS } else { Mix::OFFSET };
-        each
-            .times(indices.iter().map(|&index| self.weights.of_values(block, &[index])).sum())
+        each.times(indices.iter().map(|&index| self.weights.of_values(block, &[index])).sum())
     }
 
     fn terminator(&mut self, block: usize, selects: bool, stretch: &mut Stretch) {

@@ -43,7 +43,13 @@ impl<'a> Weights<'a> {
         let mut weights = Self { loops, survival, values, folded: folded(function) };
         for (index, block) in function.blocks.iter().enumerate() {
             let all = loops.around(index).fold(0, |all, each| all | bit(each.depth));
-            let opaque = Dependence { differs: all, recomputed: all, carried: 0, unknown: true, mixed: false };
+            let opaque = Dependence {
+                differs: all,
+                recomputed: all,
+                carried: 0,
+                unknown: true,
+                mixed: false,
+            };
             let headed = loops.around(index).next().filter(|inner| inner.blocks.start == index);
             for param in &block.params {
                 weights.values[param.index()] = match headed {
@@ -118,7 +124,10 @@ impl<'a> Weights<'a> {
     }
 
     pub fn has_three_operands(&self, instruction: &Instruction) -> bool {
-        instruction.results.first().is_some_and(|it| self.folded[it.index()] == Folding::ThreeOperands)
+        instruction
+            .results
+            .first()
+            .is_some_and(|it| self.folded[it.index()] == Folding::ThreeOperands)
     }
 
     pub fn is_stepped(&self, value: Value) -> bool {

@@ -69,14 +69,18 @@ pub(super) fn loads(subject: &Subject, observed: &Observed) -> Loads {
             // Such a sector is written again once the rest of it has come.
             let cache_bytes = flow.cache_bytes + cold * filled * timing.cache_store_cost;
             let busy = &mut sites[site].busy;
-            busy[Unit::Ports as usize] +=
-                scattered * untranslated * flow.fetches * timing.translation_cycles * timing.cycle();
+            busy[Unit::Ports as usize] += scattered
+                * untranslated
+                * flow.fetches
+                * timing.translation_cycles
+                * timing.cycle();
             busy[Unit::Cache as usize] += cache_bytes * subject.cache_seconds_per_byte();
             busy[Unit::Memory as usize] += memory_bytes / timing.memory_gb_per_second * 1e-9;
             if *is_load || subject.kernel.facts.result_used.get(site) == Some(&true) {
                 to_cache += flow.waits;
                 // A request waits for memory if any of its lines does.
-                to_memory += flow.waits * ((evicted + first) * ratio(flow.fetches, flow.waits).max(1.0)).min(1.0);
+                to_memory += flow.waits
+                    * ((evicted + first) * ratio(flow.fetches, flow.waits).max(1.0)).min(1.0);
             }
         }
     }
@@ -94,7 +98,8 @@ fn uses(subject: &Subject, observed: &Observed) -> Uses {
     let (mut uses, mut traced) = (Uses::new(), vec![0.0; subject.ports.len()]);
     for (trace, flows) in l1::replay(subject, observed) {
         for (reach, flow) in trace.reaches.iter().zip(flows) {
-            let sum = uses.entry(reach.allocation).or_default().entry(reach.site.index()).or_default();
+            let sum =
+                uses.entry(reach.allocation).or_default().entry(reach.site.index()).or_default();
             sum.flow.add(&flow, 1.0);
             sum.span = hull(sum.span.iter().chain([&reach.span]));
             sum.spans += reach.span.len() as f64;

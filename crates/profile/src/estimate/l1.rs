@@ -42,12 +42,16 @@ struct Way {
     /// The rounds of its last use and of its last fetch.
     used: u32,
     fetched: u32,
+    /// The last turn that had to wait for it.
+    waited: u32,
 }
 
 struct Cache<'a> {
     subject: &'a Subject,
     sets: Vec<[Way; WAYS]>,
+    /// A round gives every subgroup a turn.
     round: u32,
+    turn: u32,
 }
 
 /// Each followed workgroup's trace, with the flow of each of its reaches.
@@ -90,17 +94,19 @@ impl<'a> Cache<'a> {
     fn new(subject: &'a Subject, share: f64) -> Self {
         let lines = subject.timing.l1_kib * 1024.0 * share / (SECTOR * f64::from(LINE_SECTORS));
         let sets = vec![Default::default(); (lines as usize / WAYS).max(1)];
-        Self { subject, sets, round: 1 }
+        Self { subject, sets, round: 1, turn: 0 }
     }
 
     /// Runs workgroups that are resident together.
     fn play(&mut self, wave: &[&Trace]) -> Vec<Vec<Flow>> {
-        let mut flows: Vec<_> = wave.iter().map(|it| vec![Flow::default(); it.reaches.len()]).collect();
+        let mut flows: Vec<_> =
+            wave.iter().map(|it| vec![Flow::default(); it.reaches.len()]).collect();
         let longest = wave.iter().flat_map(|trace| &trace.streams).map(Stream::len).max();
         for first in (0..longest.unwrap_or(0)).step_by(TURN) {
             self.round += 1;
             for (trace, flows) in wave.iter().zip(&mut flows) {
                 for stream in &trace.streams {
+                    self.turn += 1;
                     (first..first + TURN).for_each(|nth| self.request(trace, stream, nth, flows));
                 }
             }
@@ -128,12 +134,19 @@ impl<'a> Cache<'a> {
 
     fn target(&self, trace: &Trace, reach: usize) -> (Port, AllocationId) {
         let reach = &trace.reaches[reach];
-        let port = self.subject.ports[reach.site.index()].expect("only sites with ports are traced");
+        let port =
+            self.subject.ports[reach.site.index()].expect("only sites with ports are traced");
         (port, reach.allocation)
     }
 
-    fn load(&mut self, (port, allocation): (Port, AllocationId), lines: &[LineUse], flow: &mut Flow) {
+    fn load(
+        &mut self,
+        (port, allocation): (Port, AllocationId),
+        lines: &[LineUse],
+        flow: &mut Flow,
+    ) {
         let (round, fetch_bytes, mut waits) = (self.round, self.subject.timing.fetch_bytes, false);
+        let turn = self.turn;
         for line in lines {
             let way = self.find(allocation, line.line);
             let held = if port.is_coherent { 0 } else { way.sectors };
@@ -148,9 +161,11 @@ impl<'a> Cache<'a> {
                 flow.cache_bytes += (sector_count(missing) * SECTOR).max(fetch_bytes);
             }
             // A line that was asked for in this round has not come yet.
-            waits |= way.fetched == round;
+            if missing != 0 || way.fetched == round && way.waited != turn {
+                (waits, way.waited) = (true, turn);
+            }
         }
-        flow.waits += f64::from(waits);
+        flow.waits += f64::from(waits) * port.kept;
     }
 
     /// The line's place, which the one that was used longest ago gives up if need be.
@@ -169,7 +184,8 @@ impl<'a> Cache<'a> {
         let instructions = f64::from(port.instructions);
         let bytes = |line: &LineUse| {
             // Elements so wide that they take several instructions give each lane its own sector.
-            let lanes = line.bytes.iter().map(|&it| f64::from(it)).sum::<f64>() / f64::from(port.bytes);
+            let lanes =
+                line.bytes.iter().map(|&it| f64::from(it)).sum::<f64>() / f64::from(port.bytes);
             let cost = |bytes: &u8| match u32::from(*bytes) {
                 0 => 0.0,
                 SECTOR_BYTES.. => 1.0,
@@ -196,7 +212,8 @@ impl<'a> Cache<'a> {
         }
         let mut all = FxHashMap::<_, Written>::default();
         let targets = (0..trace.reaches.len()).map(|reach| self.target(trace, reach));
-        let written: FxHashSet<_> = targets.filter(|it| it.0.operation != Operation::Load).map(|it| it.1).collect();
+        let written: FxHashSet<_> =
+            targets.filter(|it| it.0.operation != Operation::Load).map(|it| it.1).collect();
         for (reach, lines) in trace.streams.iter().flat_map(Stream::requests) {
             let (port, allocation) = self.target(trace, reach);
             for line in lines.iter().filter(|_| written.contains(&allocation)) {

@@ -18,7 +18,9 @@ pub(super) fn add(subject: &Subject, counts: &Counts, loads: &mut Loads) {
     let missing = missing_share(subject);
     for (index, block) in counts.blocks.iter().enumerate() {
         let lanes = ratio(block.lanes, block.subgroups);
-        for &PrivateAccess { site, home, is_load, words, places } in &subject.code.blocks[index].private {
+        for &PrivateAccess { site, home, is_load, words, places } in
+            &subject.code.blocks[index].private
+        {
             let each = match home {
                 Home::Table => constant(subject, distinct(places.into(), lanes)),
                 Home::Scratch => scratch(subject, (lanes, places.into()), is_load, missing),
@@ -50,14 +52,16 @@ fn distinct(places: f64, lanes: f64) -> f64 {
 
 fn constant(subject: &Subject, addresses: f64) -> Bounds {
     let mut load = Bounds::default();
-    load.busy[Unit::Ports as usize] = addresses * subject.timing.constant_cycles * subject.timing.cycle();
+    load.busy[Unit::Ports as usize] =
+        addresses * subject.timing.constant_cycles * subject.timing.cycle();
     load
 }
 
 /// One word for each lane of a subgroup.
 fn scratch(subject: &Subject, (lanes, places): (f64, f64), is_load: bool, missing: f64) -> Bounds {
     let timing = &subject.timing;
-    let across = f64::from(subject.map().subgroup_size * 4).max(SECTOR_BYTES.into()) / f64::from(SECTOR_BYTES);
+    let across = f64::from(subject.map().subgroup_size * 4).max(SECTOR_BYTES.into())
+        / f64::from(SECTOR_BYTES);
     let (lines, sectors) = (distinct(places, lanes), across * distinct(places, lanes / across));
     let bytes = (sectors * f64::from(SECTOR_BYTES)).max(lines * timing.fetch_bytes);
     let cost = if is_load { missing } else { timing.cache_store_cost };

@@ -3,7 +3,8 @@
 //! A workgroup that never waited would live for its latency, and keep each unit busy for a part
 //! of that. Summed over the resident workgroups, those parts are a unit's load. All workgroups of
 //! a multiprocessor are slowed by one factor: the norm of 1 and the loads. So few workgroups are
-//! bound by latency, many by the busiest unit, and the change between the two is smooth.
+//! bound by latency, many by the busiest unit, and the change between the two is smooth. A
+//! small share of what the norm hides is added back, since units also get in each other's way.
 
 use std::ops::Range;
 
@@ -56,6 +57,7 @@ pub(super) struct Machine {
     /// The `pressure` that all multiprocessors have been told of.
     announced: f64,
     overlap: i32,
+    interference: f64,
     noticeable_pressure: f64,
     /// Between launches on one empty multiprocessor.
     launch_interval: f64,
@@ -78,6 +80,7 @@ impl Machine {
             device_load: Default::default(),
             announced: 1.0,
             overlap,
+            interference: timing.interference,
             noticeable_pressure: NOTICEABLE_CHANGE.powi(overlap),
             launch_interval: timing.launch_ns * 1e-9 * count as f64,
             running: Vec::new(),
@@ -204,24 +207,26 @@ impl Machine {
     fn plan_finish(&mut self, index: usize, pressure: f64) {
         let sum = pressure + self.powers(&self.processors[index].load);
         let processor = &mut self.processors[index];
-        processor.slowdown = match self.overlap {
+        let norm = match self.overlap {
             4 => sum.sqrt().sqrt(),
             overlap => sum.powf(f64::from(overlap).recip()),
         };
+        let all = 1.0 + processor.load.iter().chain(&self.device_load).sum::<f64>();
+        processor.slowdown = norm + self.interference * (all - norm).max(0.0);
         let left = processor.residents.last().map(|next| next.finish - processor.progress);
         let time = left.map_or(f64::INFINITY, |left| self.now + left.max(0.0) * processor.slowdown);
         self.finishes.set(index, time);
     }
 
     /// The launcher serves the multiprocessors in turn, and a turn is lost when it finds no room.
-    /// That happens more often the fuller a multiprocessor is.
+    /// That happens ever more often as the last places fill.
     fn plan_opening(&mut self, index: usize) {
         let Processor { taken, last_launch: (launched, workgroups), .. } = self.processors[index];
         let time = if taken + self.wanted > 1.0 + 1e-6 {
             f64::INFINITY
         } else {
             self.now
-                .max(launched + workgroups * self.launch_interval / (1.0 - taken * taken).sqrt())
+                .max(launched + workgroups * self.launch_interval / (1.0 - taken.powi(8)).sqrt())
         };
         self.openings.set(index, time);
     }

@@ -25,7 +25,8 @@ impl Followed {
         let (gap, last) = (u64::from(multiprocessors), workgroups.saturating_sub(1));
         let wanted = u64::from(resident).max(SHORTEST_VISIT).min(workgroups.div_ceil(gap));
         let length = wanted.min(most / 2).max(1);
-        let count = (FEWEST_VISITS * SHORTEST_VISIT / length).max(FEWEST_VISITS).min(most / length).max(2);
+        let count =
+            (FEWEST_VISITS * SHORTEST_VISIT / length).max(FEWEST_VISITS).min(most / length).max(2);
         let room = last - (length - 1) * gap;
         let visit = |nth: u64| {
             let start = (u128::from(room) * u128::from(nth) / u128::from(count - 1)) as u64;

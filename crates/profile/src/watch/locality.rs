@@ -98,7 +98,8 @@ impl Stream {
             let (line, bytes) = (at / LINE_BYTES, left.min(SECTOR_BYTES - at % SECTOR_BYTES));
             let known = self.lines[first..].iter().rposition(|it| it.line == line);
             let position = known.map_or(self.lines.len(), |known| first + known);
-            self.lines.extend(known.is_none().then_some(LineUse { line, bytes: Default::default() }));
+            self.lines
+                .extend(known.is_none().then_some(LineUse { line, bytes: Default::default() }));
             let sum = &mut self.lines[position].bytes[(at % LINE_BYTES / SECTOR_BYTES) as usize];
             *sum = sum.saturating_add(bytes as u8);
             (at, left) = (at.wrapping_add(bytes), left - bytes);

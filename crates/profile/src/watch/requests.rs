@@ -194,7 +194,8 @@ impl Requests {
     fn texels(&mut self, port: Port, event: &AccessEvent<'_>, addresses: &mut [u32]) -> Traffic {
         let is_load = port.operation == Operation::Load;
         let rate = if is_load { self.timing.texel_lanes } else { self.timing.filter_lanes };
-        let texture_cycles = addresses.chunks(QUAD).map(|quad| self.quad_cycles(quad, 1, rate)).sum();
+        let texture_cycles =
+            addresses.chunks(QUAD).map(|quad| self.quad_cycles(quad, 1, rate)).sum();
         through_textures(self.sectors(port, event.extents, addresses).0, texture_cycles)
     }
 
@@ -336,7 +337,11 @@ fn sectors_of(extents: &[Range<u32>], address: u32) -> impl Iterator<Item = u32>
 /// Texels pass through the first-level cache too, a line in each cycle.
 #[inline(always)]
 fn through_textures(traffic: Traffic, texture_cycles: f64) -> Traffic {
-    Traffic { texture_cycles, port_cycles: traffic.ideal_units / f64::from(LINE_SECTORS), ..traffic }
+    Traffic {
+        texture_cycles,
+        port_cycles: traffic.ideal_units / f64::from(LINE_SECTORS),
+        ..traffic
+    }
 }
 
 /// The extra turns that lanes on one address take. Where all share it, compilers combine them.

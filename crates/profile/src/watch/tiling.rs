@@ -57,7 +57,8 @@ impl Tilings {
         match (self.0.get(&image).map_or(&[][..], Vec::as_slice), event.index) {
             ([surface], Some(index)) => {
                 for (tiled, index) in tiled.iter_mut().zip(index) {
-                    *tiled = surface.place(event.base.wrapping_add(index.wrapping_mul(event.scale)));
+                    *tiled =
+                        surface.place(event.base.wrapping_add(index.wrapping_mul(event.scale)));
                 }
             }
             (surfaces, _) => {
@@ -134,11 +135,15 @@ mod tests {
 
     #[test]
     fn no_two_bytes_share_a_place() {
-        for (pitch, line_shift) in [1, 49, 100, 256].into_iter().flat_map(|it| [0, 1, 2, 3].map(|shift| (it, shift))) {
+        for (pitch, line_shift) in
+            [1, 49, 100, 256].into_iter().flat_map(|it| [0, 1, 2, 3].map(|shift| (it, shift)))
+        {
             let surface = surface(pitch, line_shift);
             let mut places: Vec<_> = (0..21 * pitch).map(|at| surface.place(40 + at)).collect();
             places.sort_unstable();
-            assert!(places.is_sorted_by(|a, b| a < b) && places.last() < Some(&surface.tiled_bytes()));
+            assert!(
+                places.is_sorted_by(|a, b| a < b) && places.last() < Some(&surface.tiled_bytes())
+            );
         }
     }
 }

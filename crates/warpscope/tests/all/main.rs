@@ -23,6 +23,7 @@ mod languages;
 mod large_dispatch;
 mod library;
 mod limits;
+mod model;
 mod numbers;
 #[cfg(target_os = "linux")]
 mod opengl;
