@@ -42,9 +42,14 @@ class Result:
 
 def predict(kernel: suite.Kernel, arguments: argparse.Namespace) -> Times:
     command = [arguments.warpscope, "profile", "--device", arguments.device, "--search", "0"]
-    report = kernel.run([*command, "--sample", arguments.sample] if arguments.sample != "auto" else command)
+    report = kernel.run(command if arguments.auto_sample else [*command, "--sample", str(kernel.sample)])
     seconds = [each["end_seconds"] - each["start_seconds"] for each in report["dispatches"]]
-    return {size: 1e6 * time - UNTIMED_MICROSECONDS for size, time in zip(kernel.sizes, seconds, strict=True)}
+    times = [1e6 * time - UNTIMED_MICROSECONDS for time in seconds]
+    for size, time, dispatch in zip(kernel.sizes, times, report["dispatches"], strict=True):
+        bounds = ", ".join(f"{it['name']} {it['seconds'] * 1e6:.0f}" for it in dispatch["bounds"][:4])
+        if arguments.verbose:
+            print(f"{kernel.name} {size}: {time:.1f} µs, {dispatch['registers']} registers; {bounds}", file=sys.stderr)
+    return dict(zip(kernel.sizes, times, strict=True))
 
 
 def summarise(title: str, results: list[Result]) -> tuple[float, float, float]:
@@ -71,7 +76,8 @@ def main() -> int:
     parser.add_argument("--sources", type=Path, help="the folder with other people's shaders")
     parser.add_argument("--kernel", action="append", help="only this kernel")
     parser.add_argument("--only", choices=["fitted", "held-out"], help="only these kernels")
-    parser.add_argument("--sample", default="128", help="the workgroups that run, or `auto`")
+    parser.add_argument("--auto-sample", action="store_true", help="sample as `profile` does")
+    parser.add_argument("--verbose", action="store_true", help="show each prediction's bounds")
     arguments = parser.parse_args()
     measured: dict[str, Times] = defaultdict(dict)
     for row in csv.DictReader(arguments.table.read_text().splitlines()):

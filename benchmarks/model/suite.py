@@ -45,6 +45,8 @@ class Kernel:
     linear: list[str] = field(default_factory=list)
     # Its data decides branches or addresses. Other kernels are predicted on zeros, which is quicker.
     steered: bool = False
+    # The workgroups that a prediction runs.
+    sample: int = 128
     always_fitted: bool = False
     is_held_out: bool = False
     repository: str | None = None
