@@ -37,9 +37,11 @@ impl Gpu {
         let all = self.features.statistics.then(ask).flatten().unwrap_or_default();
         let named = |statistic: &vk::PipelineExecutableStatisticKHR| {
             let name = statistic.name_as_c_str().ok()?.to_string_lossy().into_owned();
-            let is_count = statistic.format == vk::PipelineExecutableStatisticFormatKHR::UINT64;
+            if statistic.format != vk::PipelineExecutableStatisticFormatKHR::UINT64 {
+                return None;
+            }
             // SAFETY: the format says which field holds the value.
-            is_count.then(|| (name, unsafe { statistic.value.u64 }))
+            Some((name, unsafe { statistic.value.u64 }))
         };
         let values = all.iter().filter_map(named).collect();
         Statistics { driver: self.info.driver.clone(), values }
