@@ -6,7 +6,7 @@ use warpscope_check::Options;
 use warpscope_commands::Defaulted;
 use warpscope_job::{Fill, Holds, Inputs, Outline, Recipe, Result, Series};
 use warpscope_kernel::dependence::Depth;
-use warpscope_kernel::{AccessKind, Class, Target};
+use warpscope_kernel::{AccessKind, Class, Shape, Target};
 use warpscope_queue::Programs;
 
 use crate::examine::{best_trial, is_open, kernels};
@@ -22,6 +22,7 @@ const MOST_GROUPS: u32 = 1 << 15;
 /// A given dispatch of more workgroups is cut down for the trials.
 const FEW_GROUPS: u64 = 16;
 const PROBE_STEPS: u64 = 8_000_000;
+const STEPS_PER_SAMPLE: f64 = 4.0;
 const MOST_DOUBLINGS: u32 = 8;
 const LIST: u32 = 16;
 /// The share of their work that invocations must keep when the inputs change.
@@ -267,11 +268,23 @@ impl Runner<'_, '_> {
                 let next = if fills_out { self.filled_out(next) } else { next };
                 self.is_like(next, small).then_some(next)
             });
-            match next.filter(|&next| self.check_cost(next, false) <= most_steps) {
+            match next.filter(|&next| self.steps_of_run(next) <= most_steps) {
                 Some(next) => best = next,
                 None => return best,
             }
         }
+    }
+
+    /// The engine counts a sample as one step for a whole batch, but takes it lane by lane.
+    fn steps_of_run(&self, id: TrialId) -> u64 {
+        let (code, trial) = (&self.subject.codes[0], &self.trials[id]);
+        let samples =
+            code.graph.accesses.iter().filter(|it| matches!(it.access.shape, Shape::Sample(_)));
+        let lanes: u64 = samples.map(|it| trial.traces[0].blocks[it.block].lanes).sum();
+        let all = count(self.subject.groups(0, &trial.values))
+            * u64::from(code.kernel.geometry.invocations);
+        let each = lanes as f64 / trial.traces[0].invocations.max(1) as f64;
+        self.check_cost(id, false).saturating_add((STEPS_PER_SAMPLE * each * all as f64) as u64)
     }
 
     /// Whether a larger trial overruns no more than a small one, and keeps its invocations as busy.

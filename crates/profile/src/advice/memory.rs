@@ -3,7 +3,8 @@
 
 use std::collections::BTreeMap;
 
-use warpscope_kernel::VariableId;
+use warpscope_kernel::flow::Flow;
+use warpscope_kernel::{Block, SiteId, VariableId};
 
 use super::effect::Effect;
 use super::{Adviser, figure};
@@ -19,6 +20,8 @@ const WASTEFUL: f64 = 1.5;
 const REMOVED: f64 = 0.25;
 /// Fixes are tried from the easiest on, and a later one must save this many times as much.
 const BETTER: f64 = 1.15;
+/// Loads that come back to the same words this often are worth a compiler's registers.
+const REPEATED: f64 = 3.0;
 const MOST_STAGED_BYTES: u64 = 16 << 10;
 /// The workgroups that become one, where nothing else relieves atomics.
 const MERGED: f64 = 4.0;
@@ -67,7 +70,30 @@ impl Adviser<'_> {
         let layouts = accesses.array.as_ref().map_or(Vec::new(), |it| self.bank_layouts(it, site));
         let fixes = self.rearranged(accesses, site, layouts).into_iter().chain(self.transposed());
         let message = format!("`{}` has {ways}-way bank conflicts", self.name(accesses, site));
-        self.advise_at(site, message, best(fixes))
+        let mut fix = best(fixes)?;
+        if self.may_stay_in_registers(site) {
+            fix.help += "\nmeasure first: this loop loads the same few words again, and if the compiler keeps them in registers, the fix only costs time";
+        }
+        self.advise_at(site, message, Some(fix))
+    }
+
+    /// Whether a load repeats its addresses in loops that neither store to its variable nor wait.
+    fn may_stay_in_registers(&self, site: usize) -> bool {
+        let function = &self.subject.kernel.function;
+        let sites = |blocks: &'_ [Block]| -> Vec<SiteId> {
+            let instructions = blocks.iter().flat_map(|block| &block.instructions);
+            instructions.filter_map(|it| Some(function.site_of(it)?.0)).collect()
+        };
+        let changes_it = |other: &SiteId| {
+            let stores = function.site(*other).access().is_some_and(|it| it.kind.may_write());
+            function.site(*other).barrier().is_some()
+                || (stores && self.replay.variable(other.index()) == self.replay.variable(site))
+        };
+        self.replay.repetition(site) >= REPEATED
+            && Flow::of(function).loops().all(|around| {
+                let inside = sites(&function.blocks[around.header..=around.latch]);
+                !inside.contains(&SiteId(site as u32)) || !inside.iter().any(changes_it)
+            })
     }
 
     fn bank_layouts(&self, array: &Array, site: usize) -> Vec<Rearrangement> {

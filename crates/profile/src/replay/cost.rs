@@ -289,6 +289,18 @@ impl<'a> Replay<'a> {
         (sum, most)
     }
 
+    /// How often the recorded workgroups ran a site for each different set of addresses.
+    pub fn repetition(&self, site: usize) -> f64 {
+        let executions = || self.tape.windows.iter().map(|window| &window.executions[site]);
+        let different = |all: &Vec<Execution>| {
+            all.iter().map(|it| &it.addresses).collect::<FxHashSet<_>>().len()
+        };
+        ratio(
+            executions().map(Vec::len).sum::<usize>() as f64,
+            executions().map(different).sum::<usize>() as f64,
+        )
+    }
+
     /// The commonest step in bytes from one lane's address to the next one's.
     pub fn step(&self, site: usize) -> Option<u64> {
         let mut steps = FxHashMap::<u32, u32>::default();

@@ -49,7 +49,7 @@ fn a_stride_inside_a_row_is_not_mended_by_padding_rows() {
     let body = "strip[0][AT(t)] = t; barrier();\nfor (uint k = 0; k < 512; k++) s += strip[k & 1][AT(8 * (t % 32) + (k & 7))];";
     let text = shader("256", "#define AT(i) (i)\nshared float strip[2][256];", body);
     let fixed = text.replace("AT(i) (i)", "AT(i) ((i) + (i) / 32)").replace("[256]", "[264]");
-    holds(&text, "`i + i / 32`, and make its length 264", &fixed, FLAGS);
+    holds(&text, "`i + i / 32`, and make its length 264\nmeasure first", &fixed, FLAGS);
 }
 
 #[test]

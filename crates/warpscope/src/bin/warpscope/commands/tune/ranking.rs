@@ -6,7 +6,7 @@ use warpscope::session::Result;
 use warpscope_device::Limits;
 use warpscope_gpu::{Gpu, Repeats};
 use warpscope_job::Recipe;
-use warpscope_profile::{Bottleneck, Options, Profiled};
+use warpscope_profile::{Bottleneck, Options, Profiled, ShaderProfile};
 use warpscope_shader::Shader;
 
 use super::vet::Sound;
@@ -30,6 +30,8 @@ pub struct Ranking {
     pub device: String,
     pub vendor: String,
     pub is_measured: bool,
+    /// Where a model's registers come from, in words.
+    pub register_source: Option<String>,
     /// The fastest first. Candidates that the device cannot run are left out.
     pub scores: Vec<Score>,
 }
@@ -66,6 +68,7 @@ pub fn measured(gpu: &Gpu, sound: &mut [Sound], tick: &dyn Fn()) -> Result<Ranki
         device: info.name.clone(),
         vendor: info.vendor.to_owned(),
         is_measured: true,
+        register_source: None,
         scores,
     })
 }
@@ -76,7 +79,7 @@ pub fn modelled(
     (sound, position): (&mut [Sound], usize),
     tick: &dyn Fn(),
 ) -> Result<Ranking> {
-    let mut scores = Vec::new();
+    let (mut scores, mut register_source) = (Vec::new(), None);
     for (candidate, Sound { session, .. }) in sound.iter_mut().enumerate().inspect(|_| tick()) {
         let shaders = session.recipe().into_iter().flat_map(Recipe::shaders);
         if shaders.into_iter().any(|shader| !fits(shader, &options.device.limits)) {
@@ -90,6 +93,11 @@ pub fn modelled(
         let launches =
             profile.shaders.iter().all(|shader| shader.occupancy.resident_workgroups > 0);
         if launches && finished.outcome.incomplete.is_empty() {
+            register_source =
+                register_source.or(tuned.map(|ShaderProfile { shader, allocation, .. }| {
+                    let usual = || format!("the registers are {}", allocation.source);
+                    allocation.remark(&shader.name).unwrap_or_else(usual)
+                }));
             scores.push(Score {
                 candidate,
                 seconds: profile.predicted_seconds,
@@ -101,7 +109,7 @@ pub fn modelled(
     }
     sort(&mut scores);
     let (device, vendor) = (options.device.name.clone(), options.device.vendor.clone());
-    Ok(Ranking { device, vendor, is_measured: false, scores })
+    Ok(Ranking { device, vendor, is_measured: false, register_source, scores })
 }
 
 fn fits(shader: &Shader, limits: &Limits) -> bool {

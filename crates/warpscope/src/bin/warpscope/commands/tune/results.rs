@@ -151,6 +151,9 @@ impl Results<'_> {
         let mut all: Vec<_> = self.sound.iter().flat_map(|it| it.leeway.clone()).collect();
         all.sort();
         all.dedup();
+        if let [only] = &self.rankings[..] {
+            all.extend(only.register_source.clone());
+        }
         let AsWritten { failed_expectations, never_ran, .. } = &self.as_written;
         let failed = failed_expectations.iter().filter_map(|failure| failure.lines().next());
         all.extend(failed.map(|failure| format!("as written, {failure}")));
