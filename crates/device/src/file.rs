@@ -149,7 +149,7 @@ fn validate(device: &Device) -> Result<(), String> {
             ["lanes", "ghz", "per_second", "mib", "sectors"].iter().any(|unit| key.ends_with(unit));
         let (low, high) = match key.as_str() {
             "overlap" => (1.0, 16.0),
-            "interference" => (0.0, 1.0),
+            "interference" | "phase_loss" => (0.0, 1.0),
             "image_line_rows" => (1.0, 8.0),
             "atomic_queue_lines" => (1.0, 1024.0),
             "fetch_bytes" => (32.0, 128.0),

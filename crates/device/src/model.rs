@@ -196,6 +196,10 @@ pub struct Timing {
     /// The share of the time that `overlap` hides which is lost all the same.
     #[serde(default)]
     pub interference: f64,
+    /// The share of the latency which stays exposed if one workgroup with barriers fills a
+    /// multiprocessor. Two expose half of that, and so on.
+    #[serde(default)]
+    pub phase_loss: f64,
     /// The first-level cache, which a multiprocessor's workgroups share.
     #[serde(default = "whole::<200>")]
     pub l1_kib: f64,
@@ -205,7 +209,8 @@ pub struct Timing {
     /// A stored byte keeps the last-level cache busy as long as this many loaded ones.
     #[serde(default = "whole::<2>")]
     pub cache_store_cost: f64,
-    /// Part of a sector takes as long to store as this many whole ones.
+    /// Part of a buffer's sector takes as long to store as this many whole ones, unless the
+    /// workgroup is a single subgroup.
     #[serde(default = "whole::<1>")]
     pub partial_store_cost: f64,
     /// The memory whose pages a multiprocessor has translated, and the cycles for any other address.

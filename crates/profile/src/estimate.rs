@@ -70,6 +70,7 @@ pub(crate) fn estimate(subject: &Subject, observed: &Observed) -> Estimate {
         workgroups: observed.workgroups,
         costs: observed.records.iter().map(cost).collect(),
         resident,
+        has_phases: observed.counts.sites.iter().any(|site| site.waits.executions > 0.0),
         occupancy_each: (subject.occupancy.fraction / f64::from(resident)) as f32,
     };
     let longest_seconds = launch.costs.iter().fold(0.0, |most, cost| cost.latency.max(most)).into();

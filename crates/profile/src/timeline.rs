@@ -29,6 +29,8 @@ pub(crate) struct Launch {
     pub resident: u32,
     /// The share of a multiprocessor's places for subgroups that one workgroup takes.
     pub occupancy_each: f32,
+    /// Barriers make a workgroup's subgroups wait at the same time, and work at the same time.
+    pub has_phases: bool,
 }
 
 impl Launch {

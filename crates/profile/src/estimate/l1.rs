@@ -181,6 +181,8 @@ impl<'a> Cache<'a> {
     /// Stores and atomics all go on to the last-level cache, one instruction at a time.
     fn write_through(&self, port: Port, lines: &[LineUse], flow: &mut Flow) {
         let timing = &self.subject.timing;
+        let is_plain = port.memory == Memory::Image || self.subject.map().subgroups() == 1;
+        let partial = if is_plain { 1.0 } else { timing.partial_store_cost };
         let instructions = f64::from(port.instructions);
         let bytes = |line: &LineUse| {
             // Elements so wide that they take several instructions give each lane its own sector.
@@ -189,11 +191,11 @@ impl<'a> Cache<'a> {
             let cost = |bytes: &u8| match u32::from(*bytes) {
                 0 => 0.0,
                 SECTOR_BYTES.. => 1.0,
-                _ => timing.partial_store_cost,
+                _ => partial,
             };
             let sectors = match port.instructions {
                 1 => line.bytes.iter().map(cost).sum(),
-                _ => lanes * timing.partial_store_cost,
+                _ => lanes * partial,
             };
             (sectors * SECTOR).max(timing.fetch_bytes) * instructions
         };

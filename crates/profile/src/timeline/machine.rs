@@ -5,6 +5,7 @@
 //! a multiprocessor are slowed by one factor: the norm of 1 and the loads. So few workgroups are
 //! bound by latency, many by the busiest unit, and the change between the two is smooth. A
 //! small share of what the norm hides is added back, since units also get in each other's way.
+//! More is where few workgroups with barriers are resident: all that one holds waits at once.
 
 use std::ops::Range;
 
@@ -27,6 +28,8 @@ struct Resident {
     load: [f32; UNITS],
     /// The part of the multiprocessor that it takes.
     share: f64,
+    /// The square of that if it has phases, so that the sum over a full multiprocessor is a share.
+    phased: f64,
     occupancy: f32,
     span: WorkgroupSpan,
 }
@@ -41,6 +44,7 @@ struct Processor {
     slowdown: f64,
     load: [f64; LOCAL_UNITS],
     taken: f64,
+    phased: f64,
     /// When its last piece was launched, and how many workgroups that had.
     last_launch: (f64, f64),
 }
@@ -58,6 +62,7 @@ pub(super) struct Machine {
     announced: f64,
     overlap: i32,
     interference: f64,
+    phase_loss: f64,
     noticeable_pressure: f64,
     /// Between launches on one empty multiprocessor.
     launch_interval: f64,
@@ -81,6 +86,7 @@ impl Machine {
             announced: 1.0,
             overlap,
             interference: timing.interference,
+            phase_loss: timing.phase_loss,
             noticeable_pressure: NOTICEABLE_CHANGE.powi(overlap),
             launch_interval: timing.launch_ns * 1e-9 * count as f64,
             running: Vec::new(),
@@ -116,7 +122,7 @@ impl Machine {
             while self.finishes.first().1 < self.openings.first().1 {
                 self.retire();
             }
-            self.admit(dispatch, &piece, launch.occupancy_each);
+            self.admit(dispatch, &piece, launch);
             first.get_or_insert(self.now);
         }
         self.wanted = f64::INFINITY;
@@ -133,7 +139,7 @@ impl Machine {
         (self.ends, self.picture)
     }
 
-    fn admit(&mut self, dispatch: usize, piece: &Piece, occupancy: f32) {
+    fn admit(&mut self, dispatch: usize, piece: &Piece, launch: &Launch) {
         let (index, time) = self.openings.first();
         self.now = self.now.max(time);
         self.running[dispatch] += 1;
@@ -145,7 +151,8 @@ impl Machine {
             finish: processor.progress + f64::from(latency),
             load: piece.cost.busy.map(|busy| busy / latency),
             share: self.wanted,
-            occupancy,
+            phased: if launch.has_phases { self.wanted * self.wanted } else { 0.0 },
+            occupancy: launch.occupancy_each,
             span: WorkgroupSpan {
                 dispatch: dispatch as u32,
                 multiprocessor: index as u32,
@@ -156,6 +163,7 @@ impl Machine {
             },
         };
         let (load, share) = (resident.load, resident.share);
+        processor.phased += resident.phased;
         let place = processor.residents.partition_point(|other| other.finish > resident.finish);
         processor.residents.insert(place, resident);
         self.change_load(index, load, share, 1.0);
@@ -168,6 +176,7 @@ impl Machine {
         let processor = &mut self.processors[index];
         processor.catch_up(self.now);
         let resident = processor.residents.pop().expect("only a resident workgroup finishes");
+        processor.phased -= resident.phased;
         self.running[resident.span.dispatch as usize] -= 1;
         self.ends[resident.span.dispatch as usize] = self.now;
         if let Some(picture) = &mut self.picture {
@@ -207,12 +216,15 @@ impl Machine {
     fn plan_finish(&mut self, index: usize, pressure: f64) {
         let sum = pressure + self.powers(&self.processors[index].load);
         let processor = &mut self.processors[index];
-        let norm = match self.overlap {
+        let root = |sum: f64| match self.overlap {
             4 => sum.sqrt().sqrt(),
             overlap => sum.powf(f64::from(overlap).recip()),
         };
+        let (norm, units) = (root(sum), root((sum - 1.0).max(0.0)));
         let all = 1.0 + processor.load.iter().chain(&self.device_load).sum::<f64>();
-        processor.slowdown = norm + self.interference * (all - norm).max(0.0);
+        processor.slowdown = norm
+            + self.interference * (all - norm).max(0.0)
+            + self.phase_loss * processor.phased * (1.0 + units - norm);
         let left = processor.residents.last().map(|next| next.finish - processor.progress);
         let time = left.map_or(f64::INFINITY, |left| self.now + left.max(0.0) * processor.slowdown);
         self.finishes.set(index, time);
@@ -226,7 +238,7 @@ impl Machine {
             f64::INFINITY
         } else {
             self.now
-                .max(launched + workgroups * self.launch_interval / (1.0 - taken.powi(8)).sqrt())
+                .max(launched + workgroups * self.launch_interval / (1.0 - taken.powi(6)).sqrt())
         };
         self.openings.set(index, time);
     }

@@ -15,7 +15,7 @@ fn waiting(microseconds: f32) -> Cost {
 }
 
 fn launch(workgroups: u64, costs: Vec<Cost>) -> Launch {
-    Launch { workgroups, costs, resident: 8, occupancy_each: 0.125 }
+    Launch { workgroups, costs, resident: 8, occupancy_each: 0.125, has_phases: false }
 }
 
 fn alone(launch: Launch) -> Timeline {

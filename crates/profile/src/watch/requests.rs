@@ -172,14 +172,21 @@ impl Requests {
     #[inline(always)]
     fn buffer(&mut self, port: Port, event: &AccessEvent<'_>, addresses: &mut [u32]) -> Traffic {
         let (traffic, lines) = self.sectors(port, event.extents, addresses);
-        // Scattered lanes take longer to look up than to pass through the banks.
-        let passes = match lines == 1 || traffic.scattered > 0.0 {
-            true => 1,
-            false => self.bank_passes(addresses),
+        let passes = match lines {
+            1 => 1,
+            // Counting would be slow, and matters only if they crowd into a few banks.
+            _ if traffic.scattered > 0.0 => lines / self.banks_used(addresses),
+            _ => self.bank_passes(addresses),
         };
         let each = (f64::from(lines) * self.timing.line_cycles).max(passes.into());
         let moved = f64::from(port.bytes) * addresses.len() as f64 / (4 * self.banks.len()) as f64;
         Traffic { port_cycles: (each * f64::from(port.instructions)).max(moved), ..traffic }
+    }
+
+    #[inline(always)]
+    fn banks_used(&self, addresses: &[u32]) -> u32 {
+        let bank = |address: &u32| 1_u64 << ((address / 4) & (self.banks.len() as u32 - 1));
+        addresses.iter().map(bank).fold(0, |all, one| all | one).count_ones().max(1)
     }
 
     /// The most different words in one bank, of each lane's first.
