@@ -14,8 +14,12 @@ import suite
 # A prediction includes all that an idle device takes to start a dispatch. The table's timestamps
 # follow a barrier, and so leave out this much of it.
 UNTIMED_MICROSECONDS = 2.0
-# The limits for the kernels that were held out.
-MOST_MEDIAN_ERROR, MOST_KERNEL_ERROR, MOST_LOSS = 0.12, 0.40, 0.07
+# For each part: the most median error, the most of any kernel, and the most that a pick may lose.
+LIMITS = {
+    "fitted": (0.12, 0.4, 0.07),
+    "validation": (0.12, 0.4, 0.07),
+    "held-out": (0.12, 0.4, 0.07),
+}
 
 Times = dict[str, float]
 
@@ -42,13 +46,20 @@ class Result:
 
 def predict(kernel: suite.Kernel, arguments: argparse.Namespace) -> Times:
     command = [arguments.warpscope, "profile", "--device", arguments.device, "--search", "0"]
-    report = kernel.run(command if arguments.auto_sample else [*command, "--sample", str(kernel.sample)])
+    report = kernel.run(
+        command if arguments.auto_sample else [*command, "--sample", str(kernel.sample)]
+    )
     seconds = [each["end_seconds"] - each["start_seconds"] for each in report["dispatches"]]
     times = [1e6 * time - UNTIMED_MICROSECONDS for time in seconds]
     for size, time, dispatch in zip(kernel.sizes, times, report["dispatches"], strict=True):
-        bounds = ", ".join(f"{it['name']} {it['seconds'] * 1e6:.0f}" for it in dispatch["bounds"][:4])
+        bounds = ", ".join(
+            f"{it['name']} {it['seconds'] * 1e6:.0f}" for it in dispatch["bounds"][:4]
+        )
         if arguments.verbose:
-            print(f"{kernel.name} {size}: {time:.1f} µs, {dispatch['registers']} registers; {bounds}", file=sys.stderr)
+            print(
+                f"{kernel.name} {size}: {time:.1f} µs, {dispatch['registers']} registers; {bounds}",
+                file=sys.stderr,
+            )
     return dict(zip(kernel.sizes, times, strict=True))
 
 
@@ -58,7 +69,9 @@ def summarise(title: str, results: list[Result]) -> tuple[float, float, float]:
     print("|---|--:|--:|--:|---|--:|")
     for result in results:
         errors = f"{result.error():.0%} | {max(result.errors()):.0%}"
-        print(f"| {result.kernel.name} | {len(result.measured)} | {errors} | {result.pick()} | {result.loss():.1%} |")
+        print(
+            f"| {result.kernel.name} | {len(result.measured)} | {errors} | {result.pick()} | {result.loss():.1%} |"
+        )
     errors = [error for result in results for error in result.errors()]
     median = statistics.median(errors)
     furthest, slowest = max(results, key=Result.error), max(results, key=Result.loss)
@@ -75,7 +88,7 @@ def main() -> int:
     parser.add_argument("--device", default="h200", help="a model or a model file")
     parser.add_argument("--sources", type=Path, help="the folder with other people's shaders")
     parser.add_argument("--kernel", action="append", help="only this kernel")
-    parser.add_argument("--only", choices=["fitted", "held-out"], help="only these kernels")
+    parser.add_argument("--only", choices=suite.PARTS, help="only these kernels")
     parser.add_argument("--auto-sample", action="store_true", help="sample as `profile` does")
     parser.add_argument("--verbose", action="store_true", help="show each prediction's bounds")
     arguments = parser.parse_args()
@@ -84,12 +97,20 @@ def main() -> int:
         measured[row["kernel"]][row["size"]] = float(row["microseconds"])
     parts: dict[str, list[Result]] = defaultdict(list)
     for kernel in suite.load(arguments.sources):
-        part = "held-out" if kernel.is_held_out else "fitted"
-        if kernel.name in measured and kernel.name in (arguments.kernel or measured) and arguments.only in (None, part):
+        part = kernel.part
+        if (
+            kernel.name in measured
+            and kernel.name in (arguments.kernel or measured)
+            and arguments.only in (None, part)
+        ):
             parts[part].append(Result(kernel, measured[kernel.name], predict(kernel, arguments)))
-    figures = {part: summarise(part, results) for part, results in sorted(parts.items())}
-    median, error, loss = figures.get("held-out", (0, 0, 0))
-    return int(median > MOST_MEDIAN_ERROR or error > MOST_KERNEL_ERROR or loss > MOST_LOSS)
+    status = 0
+    for part in filter(parts.__contains__, suite.PARTS):
+        figures = summarise(part, parts[part])
+        if any(figure > limit for figure, limit in zip(figures, LIMITS[part], strict=True)):
+            print(f"That is past the limits of {LIMITS[part]}.")
+            status = 1
+    return status
 
 
 if __name__ == "__main__":

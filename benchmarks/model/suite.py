@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import re
 import subprocess
 import tempfile
@@ -11,6 +12,9 @@ from pathlib import Path
 from typing import Any
 
 HERE = Path(__file__).resolve().parent
+# The model was fitted to the first part, corrected once after its errors on the second were known,
+# and not changed after those on the third.
+PARTS = ["fitted", "validation", "held-out"]
 SIZES = {
     1: ["32", "64", "128", "256", "512", "1024"],
     2: ["8x4", "8x8", "16x8", "16x16", "32x4", "32x8", "32x16", "32x32", "64x4", "256x1"],
@@ -47,14 +51,18 @@ class Kernel:
     steered: bool = False
     # The workgroups that a prediction runs.
     sample: int = 128
-    always_fitted: bool = False
-    is_held_out: bool = False
+    # One of PARTS. If it is left out, the name decides between the first two.
+    part: str = ""
     repository: str | None = None
 
     def run(self, command: list[str]) -> dict[str, Any]:
         """The report of a warpscope command on the job."""
         on_gpu = "--gpu" in command
-        flags = self.flags if on_gpu or self.steered else re.sub(r"--fill \S+=random", "", self.flags).replace("random", "zero")
+        flags = (
+            self.flags
+            if on_gpu or self.steered
+            else re.sub(r"--fill \S+=random", "", self.flags).replace("random", "zero")
+        )
         with tempfile.TemporaryDirectory() as folder:
             job = Path(folder) / "sizes.toml"
             job.write_text(self.job(Path(folder), warms_up=on_gpu))
@@ -68,15 +76,21 @@ class Kernel:
         text = "".join(f"[buffers.{name}]\n" for name in self.buffers)
         text += "".join(f"[images.{name}]\n" for name in re.findall(r"(\w+)=\d+x\d", self.flags))
         for name in self.linear:
-            text += f'[samplers.{name}]\nfilter = "linear"\nmip = "linear"\nwrap = "clamp_to_edge"\n'
+            text += (
+                f'[samplers.{name}]\nfilter = "linear"\nmip = "linear"\nwrap = "clamp_to_edge"\n'
+            )
         for size in self.sizes:
             extents = [*map(int, size.split("x")), 1][:2]
             path = self.path if self.macros else self.resized(extents, folder)
             text += f"[shaders.{size}]\npath = {json.dumps(str(path))}\n"
             text += f'entry = "{self.entry}"\n'
             text += f"include = [{json.dumps(str(self.path.parent / self.include))}]\n"
-            text += "".join(f"defines.{name} = {n}\n" for name, n in zip(self.macros, extents, strict=False))
-            text += "".join(f"spec.{name} = {n}\n" for name, n in zip(self.constants, extents, strict=False))
+            text += "".join(
+                f"defines.{name} = {n}\n" for name, n in zip(self.macros, extents, strict=False)
+            )
+            text += "".join(
+                f"spec.{name} = {n}\n" for name, n in zip(self.constants, extents, strict=False)
+            )
             divisors = [1, 1] if self.counts_workgroups else extents
             groups = [all // each for all, each in zip(self.cover, divisors, strict=False)]
             # An untimed dispatch leaves the caches for the first size as they are for the others.
@@ -98,11 +112,12 @@ def load(sources: Path | None) -> list[Kernel]:
     """Other people's shaders are under `sources`, as COMMIT/REPOSITORY/PATH, or are left out."""
     suite = tomllib.loads((HERE / "kernels.toml").read_text())
     kernels = [Kernel(name, **keys) for name, keys in suite["kernels"].items()]
-    # A third is held out, chosen by name alone.
-    candidates = [kernel for kernel in kernels if not kernel.always_fitted]
+    # A third of the first two parts is for validation.
+    third = math.ceil(sum(kernel.part != "held-out" for kernel in kernels) / 3)
+    candidates = [kernel for kernel in kernels if not kernel.part]
     candidates.sort(key=lambda kernel: hashlib.sha256(kernel.name.encode()).digest())
-    for kernel in candidates[: -(-len(kernels) // 3)]:
-        kernel.is_held_out = True
+    for rank, kernel in enumerate(candidates):
+        kernel.part = "validation" if rank < third else "fitted"
     for kernel in kernels:
         folder = HERE
         if kernel.repository and sources:
