@@ -1,7 +1,8 @@
 //! What a dispatch's buffers and images ask of the last-level cache and of device memory.
 //!
-//! Regular accesses fetch each byte from memory once, however many workgroups want it. Scattered
-//! ones hit the last-level cache by the share that it holds of the data in use at one time.
+//! Regular accesses fetch each byte from memory once, however many workgroups want it, and again
+//! if a workgroup comes back to it too late. Scattered ones
+//! hit the last-level cache by the share that it holds of the data in use at one time.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -40,7 +41,7 @@ type Uses = BTreeMap<AllocationId, BTreeMap<usize, Use>>;
 struct WorkingSets {
     /// By the whole dispatch.
     all: f64,
-    /// By the scattered accesses of the workgroups that run at once, and of one of them.
+    /// By the workgroups that run at once, and by the scattered accesses of one.
     device: f64,
     workgroup: f64,
 }
@@ -59,7 +60,13 @@ pub(super) fn loads(subject: &Subject, observed: &Observed) -> Loads {
         let first_shares = [false, true].map(|loads| first_share(uses, loads));
         for (&site, Use { flow, is_load, scattered, .. }) in uses {
             let evicted = scattered * beyond(capacity, sets.device);
-            let first = (1.0 - evicted) * cold * first_shares[usize::from(*is_load)];
+            let again = if sets.device > capacity {
+                ratio(flow.refetched_bytes, flow.memory_bytes)
+            } else {
+                0.0
+            };
+            let first =
+                (1.0 - evicted) * (cold * first_shares[usize::from(*is_load)] + again).min(1.0);
             let far_bytes = match is_load {
                 true => flow.fetches * timing.scattered_sector_bytes,
                 false => 2.0 * flow.fetches * timing.scattered_sector_bytes,

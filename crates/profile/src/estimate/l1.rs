@@ -30,6 +30,8 @@ sums! {
         cache_bytes,
         /// What device memory would move if the last-level cache held nothing.
         memory_bytes,
+        /// The part of that which the same workgroup fetched too long ago for that cache to hold it.
+        refetched_bytes,
         /// Sectors of which a workgroup writes only part, so that the rest has to be read first.
         partial_sectors,
     }
@@ -52,6 +54,13 @@ struct Cache<'a> {
     /// A round gives every subgroup a turn.
     round: u32,
     turn: u32,
+    /// The workgroup whose turn it is.
+    group: u64,
+    /// The bytes that have passed it, and how many may before the last-level cache loses the first.
+    passed: f64,
+    horizon: f64,
+    /// By workgroup and line: the sectors that it has fetched, and `passed` at the last fetch.
+    history: FxHashMap<(u64, AllocationId, u32), (u8, f64)>,
 }
 
 /// Each followed workgroup's trace, with the flow of each of its reaches.
@@ -94,19 +103,31 @@ impl<'a> Cache<'a> {
     fn new(subject: &'a Subject, share: f64) -> Self {
         let lines = subject.timing.l1_kib * 1024.0 * share / (SECTOR * f64::from(LINE_SECTORS));
         let sets = vec![Default::default(); (lines as usize / WAYS).max(1)];
-        Self { subject, sets, round: 1, turn: 0 }
+        let multiprocessors = f64::from(subject.calculator.multiprocessor.count);
+        let horizon = subject.timing.cache_mib * f64::from(1 << 20) * share / multiprocessors;
+        Self {
+            subject,
+            sets,
+            round: 1,
+            turn: 0,
+            group: 0,
+            passed: 0.0,
+            horizon,
+            history: FxHashMap::default(),
+        }
     }
 
     /// Runs workgroups that are resident together.
     fn play(&mut self, wave: &[&Trace]) -> Vec<Vec<Flow>> {
         let mut flows: Vec<_> =
             wave.iter().map(|it| vec![Flow::default(); it.reaches.len()]).collect();
+        self.history.clear();
         let longest = wave.iter().flat_map(|trace| &trace.streams).map(Stream::len).max();
         for first in (0..longest.unwrap_or(0)).step_by(TURN) {
             self.round += 1;
             for (trace, flows) in wave.iter().zip(&mut flows) {
                 for stream in &trace.streams {
-                    self.turn += 1;
+                    (self.turn, self.group) = (self.turn + 1, trace.group);
                     (first..first + TURN).for_each(|nth| self.request(trace, stream, nth, flows));
                 }
             }
@@ -128,7 +149,11 @@ impl<'a> Cache<'a> {
         match port.operation {
             Operation::Load => self.load((port, allocation), lines, flow),
             Operation::Store if stream.request(nth + 1).is_some_and(joins) => {}
-            _ => self.write_through(port, lines, flow),
+            _ => {
+                self.passed +=
+                    lines.iter().map(|it| sector_count(it.sectors()) * SECTOR).sum::<f64>();
+                self.write_through(port, lines, flow);
+            }
         }
     }
 
@@ -164,8 +189,20 @@ impl<'a> Cache<'a> {
             if missing != 0 || way.fetched == round && way.waited != turn {
                 (waits, way.waited) = (true, turn);
             }
+            if missing != 0 {
+                flow.refetched_bytes += self.refetched((allocation, line.line), missing);
+            }
         }
         flow.waits += f64::from(waits) * port.kept;
+    }
+
+    /// Notes a fetch, and gives its bytes that the workgroup had before, but beyond the horizon.
+    fn refetched(&mut self, (allocation, line): (AllocationId, u32), sectors: u8) -> f64 {
+        let (known, then) = self.history.entry((self.group, allocation, line)).or_default();
+        let lost = if self.passed - *then > self.horizon { *known & sectors } else { 0 };
+        self.passed += sector_count(sectors & !*known | lost) * SECTOR;
+        (*known, *then) = (*known | sectors, self.passed);
+        sector_count(lost) * SECTOR
     }
 
     /// The line's place, which the one that was used longest ago gives up if need be.

@@ -146,3 +146,23 @@ fn a_load_that_nothing_uses_costs_nothing() {
     // A load takes 4 cycles, and the store 8.
     assert_eq!([cycles("2, 3, 4, 5"), cycles("2, 0, 0, 5")], [24.0, 16.0]);
 }
+
+#[test]
+fn a_second_pass_over_rows_comes_from_memory_if_too_many_are_in_flight() {
+    let source = "layout(local_size_x = 64) in;
+        layout(binding = 0) buffer Data { float data[]; };
+        void main() {
+            uint first = gl_WorkGroupID.x * 4096 + gl_LocalInvocationIndex;
+            float sum = 0.0;
+            for (uint x = 0; x < 4096; x += 64) sum += data[first + x];
+            barrier();
+            for (uint x = 0; x < 4096; x += 64) data[first + x] /= sum;
+        }";
+    let crossings = |workgroups: u32| {
+        let flags = format!("--groups {workgroups} --default-bytes 70e6 --sample 150");
+        let dispatch = dispatch(source, &flags, "memory_gb_per_second = 100\ncache_mib = 4");
+        (bound(&dispatch, "bandwidth") * 100e9 / f64::from(workgroups * 16384)).round()
+    };
+    // With four workgroups on each multiprocessor, its own cache holds their rows.
+    assert_eq!([crossings(528), crossings(4224)], [2.0, 3.0]);
+}
