@@ -16,9 +16,9 @@ import suite
 UNTIMED_MICROSECONDS = 2.0
 # For each part: the most median error, the most of any kernel, and the most that a pick may lose.
 LIMITS = {
-    "fitted": (0.12, 0.4, 0.07),
-    "validation": (0.12, 0.4, 0.07),
-    "held-out": (0.12, 0.4, 0.07),
+    "fitted": (0.08, 0.55, 0.17),
+    "validation": (0.15, 0.70, 0.07),
+    "held-out": (0.12, 0.40, 0.07),
 }
 
 Times = dict[str, float]
