@@ -68,9 +68,9 @@ def summarise(title: str, results: list[Result]) -> tuple[float, float, float]:
     print(f"\n| {title} | sizes | median error | largest | the model picks | its loss |")
     print("|---|--:|--:|--:|---|--:|")
     for result in results:
-        errors = f"{result.error():.0%} | {max(result.errors()):.0%}"
+        cells = f"{result.error():.0%} | {max(result.errors()):.0%}"
         print(
-            f"| {result.kernel.name} | {len(result.measured)} | {errors} | {result.pick()} | {result.loss():.1%} |"
+            f"| {result.kernel.name} | {len(result.measured)} | {cells} | {result.pick()} | {result.loss():.1%} |"
         )
     errors = [error for result in results for error in result.errors()]
     median = statistics.median(errors)
