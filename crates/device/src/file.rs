@@ -110,6 +110,12 @@ fn validate(device: &Device) -> Result<(), String> {
     if extents.chain([&limits.workgroup_invocations]).any(|&limit| limit == 0) {
         return Err("a limit on workgroups is 0".to_owned());
     }
+    let is_family = |name: &&String| {
+        !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    };
+    if let Some(name) = device.radv_families.iter().find(|name| !is_family(name)) {
+        return Err(format!("`radv_families` has {name:?}, which is not a name like `navi31`"));
+    }
     if let Some(unit) = &device.multiprocessor {
         for (key, value, most) in [
             ("count", unit.count, 4096),
@@ -127,20 +133,35 @@ fn validate(device: &Device) -> Result<(), String> {
         if !unit.subgroup_size.is_power_of_two() || !unit.shared_banks.is_power_of_two() {
             return Err("`subgroup_size` and `shared_banks` must be powers of two".to_owned());
         }
+        for size in unit.subgroup_sizes.into_iter().flatten() {
+            within("multiprocessor.subgroup_sizes", size.into(), 1.0, 128.0)?;
+        }
+        if let Some(scalars) = unit.scalar_registers {
+            within("multiprocessor.scalar_registers.granule", scalars.granule.into(), 1.0, 4096.0)?;
+        }
         for shared in device.queues.values().chain([&unit.shared]) {
             within("granule", shared.granule.into(), 1.0, 65536.0)?;
         }
     }
     let Some(timing) = &device.timing else { return Ok(()) };
     for (key, value) in Table::try_from(timing).map_err(|error| error.to_string())? {
-        let is_rate = ["lanes", "ghz", "per_second", "mib"].iter().any(|unit| key.ends_with(unit));
+        let is_rate =
+            ["lanes", "ghz", "per_second", "mib", "sectors"].iter().any(|unit| key.ends_with(unit));
         let (low, high) = match key.as_str() {
             "overlap" => (1.0, 16.0),
+            "interference" | "phase_loss" => (0.0, 1.0),
+            "image_line_rows" => (1.0, 8.0),
+            "atomic_queue_lines" => (1.0, 1024.0),
+            "fetch_bytes" => (32.0, 128.0),
+            "l1_kib" => (0.0, 8192.0),
             _ if is_rate => (1e-3, 1e9),
             _ => (0.0, 1e9),
         };
         let number = value.as_float().or(value.as_integer().map(|integer| integer as f64));
         within(&format!("timing.{key}"), number.unwrap_or(f64::NAN), low, high)?;
+    }
+    if !timing.image_line_rows.is_power_of_two() {
+        return Err("`image_line_rows` must be a power of two".to_owned());
     }
     Ok(())
 }

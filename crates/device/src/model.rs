@@ -16,6 +16,9 @@ pub struct Device {
     pub evidence: Evidence,
     /// Where the numbers come from.
     pub sources: Vec<String>,
+    /// The names that versions of Mesa's RADV have for the chip, as in `RADV_FORCE_FAMILY`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub radv_families: Vec<String>,
     pub limits: Limits,
     /// Absent in the models that only state what an API guarantees.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -70,8 +73,14 @@ pub struct Multiprocessor {
     /// How many the device has.
     pub count: u32,
     pub subgroup_size: u32,
+    /// The sizes that a shader may choose between, where there are two.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subgroup_sizes: Option<[u32; 2]>,
     pub max_subgroups: u32,
     pub max_workgroups: u32,
+    /// `max_workgroups` counts barriers, and a workgroup of one subgroup needs none.
+    #[serde(default)]
+    pub workgroups_are_barriers: bool,
     /// Equal parts, each with its share of the registers. A subgroup lives in one of them.
     pub partitions: u32,
     /// 32-bit registers in all partitions together.
@@ -80,8 +89,35 @@ pub struct Multiprocessor {
     pub register_granule: u32,
     /// The most that one invocation can have.
     pub max_registers: u32,
+    /// Whose habits the estimate of registers follows.
+    #[serde(default)]
+    pub compiler: Compiler,
+    /// Absent where they never run out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scalar_registers: Option<ScalarRegisters>,
     pub shared_banks: u32,
     pub shared: SharedMemory,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Compiler {
+    #[default]
+    Nvidia,
+    /// ACO is the compiler of Mesa's RADV.
+    AcoGcn,
+    AcoRdna,
+    AcoRdna4,
+}
+
+/// Registers that hold one value for a whole subgroup.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ScalarRegisters {
+    /// In all partitions together.
+    pub count: u32,
+    /// A subgroup's are rounded up to a multiple of this.
+    pub granule: u32,
 }
 
 /// How a multiprocessor hands out its shared memory.
@@ -127,11 +163,11 @@ pub struct Timing {
     pub workgroup_cycles: f64,
     pub workgroup_cycles_per_subgroup: f64,
 
-    /// The first-level cache's time for each 128-byte line of a request.
+    /// The first-level cache's time to look up each 128-byte line of a request.
     pub line_cycles: f64,
     /// Shared memory's time for each pass of an atomic.
     pub shared_atomic_cycles: f64,
-    /// Atomics on one 128-byte line of a buffer queue up, and take this for each sector.
+    /// Atomics on a buffer queue up by 128-byte line, and take this for each sector.
     pub atomic_ns: f64,
 
     /// How much data the last-level cache keeps for readers all over the device.
@@ -155,12 +191,87 @@ pub struct Timing {
     /// How well the units work at the same time: their times combine as a norm with this
     /// exponent. At 1 they add up, and a large value leaves only the slowest.
     pub overlap: u32,
+
+    // Files may leave out the rest.
+    /// The share of the time that `overlap` hides which is lost all the same.
+    #[serde(default)]
+    pub interference: f64,
+    /// The share of the latency which stays exposed if one workgroup with barriers fills a
+    /// multiprocessor. Two expose half of that, and so on.
+    #[serde(default)]
+    pub phase_loss: f64,
+    /// The first-level cache, which a multiprocessor's workgroups share.
+    #[serde(default = "whole::<200>")]
+    pub l1_kib: f64,
+    /// The least that a request for one line takes of the last-level cache and of device memory.
+    #[serde(default = "whole::<64>")]
+    pub fetch_bytes: f64,
+    /// A stored byte keeps the last-level cache busy as long as this many loaded ones.
+    #[serde(default = "whole::<2>")]
+    pub cache_store_cost: f64,
+    /// Part of a buffer's sector takes as long to store as this many whole ones, unless the
+    /// workgroup is a single subgroup.
+    #[serde(default = "whole::<1>")]
+    pub partial_store_cost: f64,
+    /// The memory whose pages a multiprocessor has translated, and the cycles for any other address.
+    #[serde(default = "whole::<7>")]
+    pub translation_mib: f64,
+    #[serde(default = "whole::<5>")]
+    pub translation_cycles: f64,
+    /// The time for each different address that a subgroup reads from uniforms or a constant table.
+    #[serde(default = "whole::<2>")]
+    pub constant_cycles: f64,
+    /// The lines of a buffer whose atomics wait in one queue.
+    #[serde(default = "count::<1>")]
+    pub atomic_queue_lines: u32,
+
+    /// The rows of an image that one 128-byte line covers: 1, 2, 4 or 8.
+    #[serde(default = "count::<4>")]
+    pub image_line_rows: u32,
+    /// Lanes of bilinear samples and of image stores; and of texels that are read with no sampler.
+    #[serde(default = "whole::<4>")]
+    pub filter_lanes: f64,
+    #[serde(default = "whole::<8>")]
+    pub texel_lanes: f64,
+    /// The sectors that the texture unit can read in a cycle.
+    #[serde(default = "whole::<2>")]
+    pub texture_sectors: f64,
+    /// What the texture unit adds to the latency of a load.
+    #[serde(default = "whole::<60>")]
+    pub texture_latency_cycles: f64,
+}
+
+impl Timing {
+    /// In seconds.
+    pub fn cycle(&self) -> f64 {
+        1e-9 / self.clock_ghz
+    }
+}
+
+fn whole<const VALUE: u32>() -> f64 {
+    VALUE.into()
+}
+
+fn count<const VALUE: u32>() -> u32 {
+    VALUE
 }
 
 impl Device {
     /// A multiprocessor's shared memory as dispatches on `queue` find it.
     pub fn shared_memory(&self, queue: Queue) -> Option<SharedMemory> {
         Some(*self.queues.get(&queue).unwrap_or(&self.multiprocessor.as_ref()?.shared))
+    }
+}
+
+impl Multiprocessor {
+    /// As it is for subgroups of `size`, if it offers that size. It has as many places for them,
+    /// and hands out registers in blocks of as many bytes.
+    pub fn with_subgroup_size(self, size: u32) -> Self {
+        if !self.subgroup_sizes.is_some_and(|sizes| sizes.contains(&size)) {
+            return self;
+        }
+        let register_granule = (self.register_granule * self.subgroup_size / size).max(1);
+        Self { subgroup_size: size, register_granule, ..self }
     }
 }
 

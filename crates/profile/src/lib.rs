@@ -2,9 +2,11 @@
 //!
 //! Lanes, branches, sectors and bank conflicts are counted exactly (`watch`). Registers and
 //! times are estimates: `code` prices a kernel's blocks, `estimate` turns each workgroup's counts
-//! into demands on a device, and `timeline` plays those through its multiprocessors.
+//! into demands on a device, and `timeline` plays those through its multiprocessors. `advice`
+//! proposes fixes, and tries them out by a `replay` of a few workgroups.
 
 mod advice;
+mod allocation;
 mod code;
 mod commands;
 mod cost;
@@ -13,6 +15,7 @@ mod estimate;
 mod lines;
 mod predict;
 mod profiler;
+mod replay;
 mod results;
 mod sampling;
 mod subject;
@@ -21,12 +24,15 @@ mod timeline;
 mod warps;
 mod watch;
 
+pub use allocation::{Allocation, DriverCompiler, RegisterChoice, RegisterSource, allocate};
+pub use code::registers::Spills;
 pub use predict::predict;
 pub use profiler::{Error, Options, Profiled, profile};
 pub use results::*;
 pub use sampling::Sampling;
 pub use timeline::{Activity, ActivityKind, Picture, Timeline, WorkgroupSpan};
 pub use warps::SubgroupMap;
+pub use warpscope_kernel::Error as KernelError;
 
 /// A fixed shuffle of the integers that leaves 0 in place: SplitMix64's finaliser.
 fn scatter(mut bits: u64) -> u64 {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use warpscope_commands::{Command, Workload};
+use warpscope_commands::{Command, Defaulted, Workload};
 use warpscope_device::{Calculator, Device, LimitsOnly, Queue, Timing};
 use warpscope_engine::Ran;
 use warpscope_findings::Incomplete;
@@ -11,8 +11,10 @@ use warpscope_kernel::Batching;
 use warpscope_memory::AllocationId;
 use warpscope_queue::{DispatchRun, Finished, Halt, Programs, Settings};
 
+use crate::allocation::RegisterChoice;
 use crate::commands::{self, Uses};
 use crate::estimate::estimate;
+use crate::replay::Tape;
 use crate::sampling::observe;
 use crate::subject::Subject;
 use crate::tally::Totals;
@@ -24,8 +26,7 @@ pub struct Options {
     pub settings: Settings,
     pub device: Device,
     pub queue: Queue,
-    /// Per invocation, in place of the estimate.
-    pub registers: Option<u32>,
+    pub registers: RegisterChoice,
     pub sampling: Sampling,
     /// Whether to keep what each multiprocessor held over time.
     pub picture: bool,
@@ -71,6 +72,17 @@ pub fn profile(workload: &Workload, options: &Options) -> Result<Profiled, Error
     Ok(Profiled { finished: Finished { outcome, readbacks }, profile: profiler.into_profile() })
 }
 
+/// A shader's first dispatches are recorded, and after that ever fewer.
+const RECORDED: u64 = 16;
+
+/// Of a shader's recorded dispatches, the one that took longest.
+#[derive(Default)]
+struct Recording {
+    tape: Tape,
+    seconds: f64,
+    dispatches: u64,
+}
+
 struct Dispatched {
     label: String,
     subject: usize,
@@ -85,6 +97,9 @@ struct Profiler<'a> {
     scheduler: Scheduler,
     subjects: Vec<Subject>,
     dispatched: Vec<Dispatched>,
+    /// By subject.
+    recordings: Vec<Recording>,
+    groups_are_defaulted: bool,
     last_uses: FxHashMap<AllocationId, usize>,
     /// In WebGPU, which puts barriers where they are needed: the uses since the last one.
     unordered: Option<Uses>,
@@ -103,6 +118,11 @@ impl<'a> Profiler<'a> {
             scheduler: Scheduler::new(&calculator.multiprocessor, &timing, options.picture),
             subjects: Vec::new(),
             dispatched: Vec::new(),
+            recordings: Vec::new(),
+            groups_are_defaulted: workload
+                .defaults
+                .iter()
+                .any(|it| it.name == Defaulted::WORKGROUPS),
             last_uses: commands::last_uses(&workload.steps),
             unordered: workload.api.orders_commands().then(Uses::default),
             remarks: Vec::new(),
@@ -116,7 +136,9 @@ impl<'a> Profiler<'a> {
         };
         self.subjects.iter().position(is_same).unwrap_or_else(|| {
             let device = (self.calculator, self.timing);
-            self.subjects.push(Subject::new(shader, kernel, device, self.options.registers));
+            let subject = Subject::new(run.dispatch, kernel, device, &self.options.registers);
+            self.remarks.extend(subject.allocation.remark(&shader.name));
+            self.subjects.push(subject);
             self.subjects.len() - 1
         })
     }
@@ -129,7 +151,11 @@ impl<'a> Profiler<'a> {
         }
         let uses = Uses::of(run.dispatch, run.kernel());
         let is_needed = uses.written.iter().any(|id| self.last_uses.get(id) > Some(&step));
-        let mut observed = observe(run, subject, self.options.sampling, is_needed);
+        self.recordings.resize_with(self.subjects.len(), Recording::default);
+        let recording = &mut self.recordings[index];
+        recording.dispatches += 1;
+        let records = recording.dispatches <= RECORDED || recording.dispatches.is_power_of_two();
+        let mut observed = observe(run, subject, self.options.sampling, is_needed, records);
         let ran = std::mem::take(&mut observed.ran);
         if ran.stop.is_some() {
             return Ok(ran);
@@ -148,6 +174,12 @@ impl<'a> Profiler<'a> {
             unordered.add(uses);
         }
         let estimate = estimate(subject, &observed);
+        let seconds = estimate.bounds.combined(self.timing.overlap);
+        if let Some(windows) = observed.windows.take()
+            && (recording.tape.is_empty() || seconds > recording.seconds)
+        {
+            (recording.tape, recording.seconds) = (Tape::new(windows, run), seconds);
+        }
         let tally = Totals::new(subject, observed, &estimate);
         self.scheduler.dispatch(label, estimate.launch);
         self.dispatched.push(Dispatched {
@@ -185,12 +217,14 @@ impl<'a> Profiler<'a> {
             shader: subject.shader.clone(),
             map: subject.map(),
             footprint: subject.footprint,
-            registers_estimated: self.options.registers.is_none(),
+            allocation: subject.allocation.clone(),
             occupancy: subject.occupancy,
             dispatches: total.dispatches,
             seconds: total.seconds,
             work: total.work(subject),
         };
+        let tapes = self.recordings.iter().map(|recording| &recording.tape);
+        let recorded = self.subjects.iter().zip(&totals).zip(tapes);
         Profile {
             device: self.options.device.clone(),
             queue: self.options.queue,
@@ -198,14 +232,15 @@ impl<'a> Profiler<'a> {
             predicted_seconds: timeline.end_seconds,
             dispatches,
             shaders: self.subjects.iter().zip(&totals).map(shader).collect(),
-            advice: advice::gather(self.subjects.iter().zip(&totals), &timeline, &self.timing),
+            advice: advice::gather(recorded, (&timeline, &self.timing), self.groups_are_defaulted),
             timeline,
         }
     }
 }
 
 fn cannot_launch(subject: &Subject, device: &Device) -> Incomplete {
-    let warpscope_device::Footprint { invocations, registers, shared_bytes } = subject.footprint;
+    let warpscope_device::Footprint { invocations, registers, shared_bytes, .. } =
+        subject.footprint;
     Incomplete {
         message: format!(
             "`{}` was not profiled: its workgroups do not fit on `{}`",

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use warpscope_device::{Calculator, Device, Footprint, Occupancy, Queue};
 use warpscope_shader::{Location, Shader};
 
-use crate::{SubgroupMap, Timeline};
+use crate::{Allocation, SubgroupMap, Timeline};
 
 #[derive(Clone, Debug)]
 pub struct Profile {
@@ -41,8 +41,7 @@ pub struct ShaderProfile {
     pub shader: Arc<Shader>,
     pub map: SubgroupMap,
     pub footprint: Footprint,
-    /// False where the user gave the register count.
-    pub registers_estimated: bool,
+    pub allocation: Allocation,
     pub occupancy: Occupancy,
     pub dispatches: u64,
     /// The sum of its dispatches' times, as if none overlapped.
@@ -74,6 +73,8 @@ pub enum Bottleneck {
     /// Of shared memory and the first-level cache.
     LocalBandwidth,
     BankConflicts,
+    /// Filtering, and moving texels.
+    Textures,
     Atomics,
 }
 
@@ -156,8 +157,10 @@ pub struct Advice {
     pub message: String,
     pub help: String,
     pub location: Option<Location>,
-    /// An estimate of the most that a fix can save.
     pub saving_seconds: f64,
+    /// The saving is what a replay of the recorded workgroups with this very fix shows. Otherwise
+    /// it is what the model gives with the cause taken away.
+    pub is_replayed: bool,
 }
 
 /// The page of the manual that explains a piece of advice.
@@ -207,6 +210,7 @@ impl Bottleneck {
             Self::Bandwidth => "bandwidth",
             Self::LocalBandwidth => "local-bandwidth",
             Self::BankConflicts => "bank-conflicts",
+            Self::Textures => "textures",
             Self::Atomics => "atomics",
         }
     }
@@ -220,6 +224,7 @@ impl Bottleneck {
             Self::Bandwidth => "memory bandwidth",
             Self::LocalBandwidth => "shared-memory and L1 bandwidth",
             Self::BankConflicts => "bank conflicts",
+            Self::Textures => "the texture units",
             Self::Atomics => "atomics",
         }
     }

@@ -1,7 +1,7 @@
 //! Finds the baseline: inputs that a sensible caller might pass, from which the search sets out.
 
-use warpscope_kernel::Op;
 use warpscope_kernel::dependence::Depth;
+use warpscope_kernel::{Class, Op};
 use warpscope_queue::DEFAULT_BUDGET;
 
 use crate::runner::{End, Runner, TrialId};
@@ -168,7 +168,7 @@ impl Runner<'_, '_> {
         Some(self.trials[id].cost).filter(|cost| *cost >= self.allowance / 200).unwrap_or(0)
     }
 
-    fn sites(&self) -> usize {
+    pub fn sites(&self) -> usize {
         self.subject.codes.iter().map(|code| code.graph.accesses.len()).sum()
     }
 
@@ -179,9 +179,23 @@ impl Runner<'_, '_> {
         each.sum()
     }
 
+    /// The share of invocations that run the commonest store to a buffer or an image.
+    pub fn storing_share(&self, id: TrialId) -> f64 {
+        let each =
+            self.subject.codes.iter().zip(&self.trials[id].traces).flat_map(|(code, trace)| {
+                let stores = code.graph.accesses.iter().filter(|it| {
+                    it.access.kind.may_write()
+                        && !matches!(it.access.class, Class::Private | Class::Shared)
+                });
+                stores
+                    .map(|it| trace.blocks[it.block].lanes as f64 / trace.invocations.max(1) as f64)
+            });
+        each.fold(0.0, f64::max).min(1.0)
+    }
+
     /// Adjusts a guess by what its probes show, until bounds just cover the dispatch, loops make a
     /// few passes, and strides are no shorter than the rows that those give.
-    fn calibrated(&mut self, guess: Assignment) -> TrialId {
+    pub fn calibrated(&mut self, guess: Assignment) -> TrialId {
         let mut best = self.probe(guess);
         for _ in 0..4 {
             let mut values = self.trials[best].values.clone();

@@ -5,12 +5,28 @@ use warpscope_device::{Device, Evidence, Multiprocessor, SharedMemory, Timing};
 use super::{Probe, Residency};
 use crate::Info;
 
+/// The chip's family, where the driver is RADV, which ends the device's name with `(RADV NAVI22)`.
+fn radv_family(info: &Info) -> Option<String> {
+    let (_, rest) = info.name.split_once("(RADV ")?;
+    Some(rest.split([' ', ')']).next()?.to_lowercase())
+}
+
 /// The built-in model that is most like a device: by name, then by vendor and subgroup size.
 pub fn nearest_model(info: &Info) -> Device {
+    let family = radv_family(info).unwrap_or_default();
     let likeness = |model: &&Device| {
         let size = model.multiprocessor.map(|unit| unit.subgroup_size);
         let is_named = info.name.to_lowercase().split_whitespace().any(|word| word == model.name);
-        (is_named, model.vendor == info.vendor, size == Some(info.subgroup_size))
+        // The families of one generation share their first five letters.
+        let is_kin = model.radv_families.iter().any(|name| name.get(..5) == family.get(..5));
+        let has_one_size = model.multiprocessor.is_some_and(|unit| unit.subgroup_sizes.is_none());
+        (
+            is_named,
+            is_kin,
+            model.vendor == info.vendor,
+            size == Some(info.subgroup_size),
+            has_one_size,
+        )
     };
     let models = Device::built_in().filter(|model| model.timing.is_some());
     models.max_by_key(likeness).cloned().unwrap_or_default()
@@ -28,6 +44,7 @@ impl Probe {
             vendor: info.vendor.to_owned(),
             evidence: Evidence::Measured,
             sources: vec![format!("Measured by `warpscope probe`, driver {}", info.driver)],
+            radv_families: radv_family(info).into_iter().collect(),
             limits: info.limits,
             queues: Default::default(),
             ..base.clone()
@@ -49,7 +66,7 @@ impl Probe {
     /// Sentences on what a model takes from `base`.
     pub fn unmeasured(&self, base: &Device) -> Vec<String> {
         let mut gaps = vec![format!(
-            "Not measured, and taken from `{}`: registers, banks, the clock, the other units' rates, and the costs of branches, barriers, atomics and submission",
+            "Not measured, and taken from `{}`: registers, banks, the clock, the caches' sizes, the texture units, the other units' rates, and the costs of branches, barriers, atomics and submission",
             base.name
         )];
         if self.multiprocessors.is_none() {
@@ -93,6 +110,9 @@ impl Probe {
             cache_latency_cycles: cycles(rates.cache_latency_ns),
             memory_latency_cycles: cycles(rates.memory_latency_ns),
             cache_gb_per_second: rounded(rates.cache_gb_per_second),
+            cache_store_cost: rounded(rates.cache_gb_per_second / rates.cache_store_gb_per_second),
+            fetch_bytes: rounded(rates.cache_gb_per_second / rates.cache_giga_requests_per_second)
+                .clamp(32.0, 128.0),
             memory_gb_per_second: rounded(rates.memory_gb_per_second),
             launch_ns: rounded(rates.launch_ns),
             command_us: rounded(rates.command_us),

@@ -3,12 +3,13 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
+use warpscope_kernel::flow::Flow;
 use warpscope_kernel::{Class, Edge, Function, Instruction, Kind, Op, Terminator, Value};
 
 /// Loops with a constant count are unrolled whole, up to these trips and instructions.
 const MOST_TRIPS: usize = 64;
 const MOST_INSTRUCTIONS: usize = 1024;
-/// Other counted loops with small bodies are unrolled this many times.
+/// Other small loops are unrolled this many times, if all lanes count to the same end.
 const PARTIAL_COPIES: usize = 4;
 const SMALL_BODY: usize = 64;
 
@@ -35,6 +36,8 @@ pub(super) struct Loops {
     /// Outer loops come before those inside them.
     all: Vec<Loop>,
     innermost: Vec<Option<usize>>,
+    /// By value: whether it can differ between the lanes of a subgroup.
+    pub varying: Vec<bool>,
 }
 
 /// The block of each computed value, and the instruction unless it is a parameter.
@@ -55,7 +58,9 @@ impl Loops {
             }
         }
         ranges.sort_by_key(|blocks| blocks.start);
-        let mut loops = Self { all: Vec::new(), innermost: vec![None; function.blocks.len()] };
+        let varying = super::registers::varying(function, &Flow::of(function)).values;
+        let innermost = vec![None; function.blocks.len()];
+        let mut loops = Self { all: Vec::new(), innermost, varying };
         for blocks in ranges {
             let parent = loops.innermost[blocks.start];
             loops.innermost[blocks.clone()].fill(Some(loops.all.len()));
@@ -107,8 +112,11 @@ impl Loops {
             this.counters = counters;
         } else if flat && size <= SMALL_BODY {
             let counters = body.even_counters();
+            let test = exit.and_then(|exit| body.terminator(exit).condition());
+            let is_uniform = test.is_some_and(|test| !self.varying[test.index()]);
+            let copies = if is_uniform { PARTIAL_COPIES } else { 1 };
             if exit.is_some_and(|exit| body.exit_is_counted(exit, &counters)) {
-                (this.copies, this.counters, this.counted_exit) = (PARTIAL_COPIES, counters, exit);
+                (this.copies, this.counters, this.counted_exit) = (copies, counters, exit);
             }
         }
         this.overlaps = straight && this.counted_exit.is_some() && !body.has_ordering();

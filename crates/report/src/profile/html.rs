@@ -7,6 +7,7 @@ use serde::Serialize;
 use warpscope_device::{Calculator, Footprint};
 use warpscope_profile::{Picture, Profile, ShaderProfile};
 
+use super::Comparison;
 use super::json::{JsonWork, Summary, summary, work};
 use super::occupancy::{headline, model, nearest_cliff};
 use super::text::remarks;
@@ -19,6 +20,7 @@ const SCRIPT: &str = concat!(
     include_str!("page/charts.js"),
     include_str!("page/timeline.js"),
     include_str!("page/resources.js"),
+    include_str!("page/against.js"),
     include_str!("page/page.js"),
 );
 /// More workgroups than this are shown only as occupancy over time.
@@ -34,6 +36,7 @@ struct Page<'a> {
     findings: Vec<String>,
     resources: Vec<PageResource<'a>>,
     profile: Option<PageProfile<'a>>,
+    against: Option<&'a Comparison<'a>>,
 }
 
 #[derive(Serialize)]
@@ -94,8 +97,14 @@ struct PagePicture {
 }
 
 /// Without a profile, the page has only the findings.
-pub fn html(title: &str, report: &Report, profile: Option<&Profile>) -> String {
+pub fn html(
+    title: &str,
+    report: &Report,
+    profile: Option<&Profile>,
+    against: Option<&Comparison<'_>>,
+) -> String {
     let page = Page {
+        against,
         title,
         checked: report.checked,
         report: report.json(),
@@ -104,7 +113,7 @@ pub fn html(title: &str, report: &Report, profile: Option<&Profile>) -> String {
         profile: profile.map(|profile| PageProfile {
             summary: summary(profile),
             model: model(&profile.device, profile.queue),
-            shaders: each(&profile.shaders, |each| shader(profile, each)),
+            shaders: each(&profile.shaders, shader),
             dispatches: each(&profile.dispatches, |dispatch| dispatch.shader),
             picture: profile.timeline.picture.as_ref().map(picture),
         }),
@@ -123,20 +132,20 @@ fn resource(picture: &warpscope_findings::Picture) -> PageResource<'_> {
     PageResource { name, size, range, width, colours: colours.collect(), marks, counts }
 }
 
-fn shader<'a>(profile: &Profile, shader: &'a ShaderProfile) -> PageShader<'a> {
+fn shader(shader: &ShaderProfile) -> PageShader<'_> {
     let (lines, footprint) = (&shader.work.lines, shader.footprint);
     let files = shader.shader.sources.files.iter();
     let hex = |words: &[u64]| words.iter().rev().map(|word| format!("{word:016x}")).collect();
     PageShader {
-        work: work(profile, shader, &shader.work),
+        work: work(shader, &shader.work),
         seconds: shader.seconds,
         bound_by: shader.work.bottleneck().description(),
-        residency: headline(&profile.calculator, footprint),
-        cliff: nearest_cliff(&profile.calculator, footprint),
+        residency: headline(&shader.allocation.calculator, footprint),
+        cliff: nearest_cliff(&shader.allocation.calculator, footprint),
         files: files.filter_map(|file| Some((file.path.as_str(), file.text.as_deref()?))).collect(),
         remarks: each(lines, remarks),
         example_lanes: each(lines, |line| hex(&line.example_lanes)),
-        curves: curves(&profile.calculator, footprint),
+        curves: curves(&shader.allocation.calculator, footprint),
     }
 }
 

@@ -6,7 +6,8 @@ use warpscope_profile::{
     Work,
 };
 
-use super::occupancy::JsonOccupancy;
+use super::Comparison;
+use super::occupancy::JsonAllocation;
 use crate::json::each;
 use crate::{JsonLocation, JsonReport, Report};
 
@@ -17,6 +18,14 @@ pub struct JsonProfile<'a> {
     #[serde(flatten)]
     summary: Summary<'a>,
     dispatches: Vec<JsonDispatch<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    against: Option<&'a Comparison<'a>>,
+}
+
+impl<'a> JsonProfile<'a> {
+    pub fn against(self, against: Option<&'a Comparison<'a>>) -> Self {
+        Self { against, ..self }
+    }
 }
 
 /// What the HTML page has in common with the JSON report.
@@ -47,8 +56,7 @@ pub(super) struct JsonWork<'a> {
     workgroup_size: [u32; 3],
     subgroup_size: u32,
     #[serde(flatten)]
-    occupancy: JsonOccupancy,
-    registers_estimated: bool,
+    allocation: JsonAllocation<'a>,
     workgroups: u64,
     workgroups_run: u64,
     sampled: bool,
@@ -127,6 +135,7 @@ struct JsonAdvice<'a> {
     #[serde(flatten)]
     location: Option<JsonLocation<'a>>,
     saving_seconds: f64,
+    replayed: bool,
 }
 
 #[derive(Serialize)]
@@ -146,10 +155,10 @@ pub fn json<'a>(report: &'a Report, profile: &'a Profile) -> JsonProfile<'a> {
         groups: dispatch.groups,
         start_seconds: dispatch.start_seconds,
         end_seconds: dispatch.end_seconds,
-        work: work(profile, &profile.shaders[dispatch.shader], &dispatch.work),
+        work: work(&profile.shaders[dispatch.shader], &dispatch.work),
     };
     let dispatches = each(&profile.dispatches, dispatch);
-    JsonProfile { report: report.json(), summary: summary(profile), dispatches }
+    JsonProfile { report: report.json(), summary: summary(profile), dispatches, against: None }
 }
 
 pub(super) fn summary(profile: &Profile) -> Summary<'_> {
@@ -164,17 +173,12 @@ pub(super) fn summary(profile: &Profile) -> Summary<'_> {
     }
 }
 
-pub(super) fn work<'a>(
-    profile: &Profile,
-    shader: &'a ShaderProfile,
-    work: &'a Work,
-) -> JsonWork<'a> {
+pub(super) fn work<'a>(shader: &'a ShaderProfile, work: &'a Work) -> JsonWork<'a> {
     JsonWork {
         shader: &shader.shader.name,
         workgroup_size: shader.map.workgroup_size,
         subgroup_size: shader.map.subgroup_size,
-        occupancy: JsonOccupancy::new(&profile.calculator, shader.footprint),
-        registers_estimated: shader.registers_estimated,
+        allocation: JsonAllocation::new(&shader.allocation),
         workgroups: work.workgroups,
         workgroups_run: work.workgroups_run,
         sampled: work.sampled(),
@@ -232,6 +236,7 @@ fn advice(advice: &Advice) -> JsonAdvice<'_> {
         help: &advice.help,
         location: advice.location.as_ref().map(Into::into),
         saving_seconds: advice.saving_seconds,
+        replayed: advice.is_replayed,
     }
 }
 

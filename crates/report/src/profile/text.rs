@@ -6,7 +6,7 @@ use annotate_snippets::{Group, Level};
 use warpscope_profile::{ActivityKind, Advice, Line, Profile, ShaderProfile};
 
 use super::json::kind_name;
-use super::occupancy::{headline, model, nearest_cliff};
+use super::occupancy::{headline, model, nearest_cliff, registers};
 use super::units::{mean, percent, shape, table, time};
 use crate::text::{counted, help, place, printable, render};
 
@@ -26,7 +26,7 @@ pub fn text(profile: &Profile, all_lines: bool, colour: bool) -> String {
         text += "nothing stands out as worth fixing\n\n";
     }
     for shader in &profile.shaders {
-        text += &printable(&shader_text(profile, shader, all_lines));
+        text += &printable(&shader_text(shader, all_lines));
     }
     if profile.timeline.activities.len() > 1 {
         text += &printable(&timeline(profile));
@@ -37,7 +37,8 @@ pub fn text(profile: &Profile, all_lines: bool, colour: bool) -> String {
 
 fn advice_group<'a>(profile: &Profile, rank: usize, advice: &'a Advice) -> Group<'a> {
     let saving = format!(
-        "could save about {} ({} of the time); see `warpscope explain {}`",
+        "{} {} ({} of the time); see `warpscope explain {}`",
+        if advice.is_replayed { "in a replay this saves" } else { "could save about" },
         time(advice.saving_seconds),
         percent(advice.saving_seconds / profile.predicted_seconds),
         advice.topic.name(),
@@ -48,7 +49,7 @@ fn advice_group<'a>(profile: &Profile, rank: usize, advice: &'a Advice) -> Group
         .element(Level::NOTE.message(saving))
 }
 
-fn shader_text(profile: &Profile, shader: &ShaderProfile, all_lines: bool) -> String {
+fn shader_text(shader: &ShaderProfile, all_lines: bool) -> String {
     let (work, footprint) = (&shader.work, shader.footprint);
     let mut text = format!(
         "{}: {}, bound by {}\n",
@@ -64,14 +65,14 @@ fn shader_text(profile: &Profile, shader: &ShaderProfile, all_lines: bool) -> St
         counted(shader.dispatches, "dispatch"),
         percent(work.lane_utilization),
     );
-    let _ = writeln!(text, "  {}", headline(&profile.calculator, footprint));
+    let calculator = &shader.allocation.calculator;
+    let _ = writeln!(text, "  {}", headline(calculator, footprint));
     let _ = writeln!(
         text,
-        "  {} registers ({}) and {} shared bytes{}\n",
-        footprint.registers,
-        if shader.registers_estimated { "estimated" } else { "given" },
+        "  {} and {} shared bytes{}\n",
+        registers(&shader.allocation),
         footprint.shared_bytes,
-        nearest_cliff(&profile.calculator, footprint).map_or(String::new(), |c| format!("; {c}")),
+        nearest_cliff(calculator, footprint).map_or(String::new(), |c| format!("; {c}")),
     );
     text + &lines(shader, all_lines) + "\n"
 }
@@ -100,11 +101,7 @@ fn row(shader: &ShaderProfile, line: &Line) -> Vec<String> {
     });
     let source =
         span.and_then(|s| s.file.text.as_ref()?.lines().nth(s.line.checked_sub(1)? as usize));
-    let source = source.unwrap_or(&line.location.instruction).trim().replace('\t', " ");
-    let source = match source.char_indices().nth(SOURCE_COLUMNS) {
-        Some((end, _)) => format!("{}…", &source[..end]),
-        None => source,
-    };
+    let source = shortened(source.unwrap_or(&line.location.instruction));
     vec![
         number,
         percent(line.seconds / shader.seconds.max(f64::MIN_POSITIVE)),
@@ -114,6 +111,14 @@ fn row(shader: &ShaderProfile, line: &Line) -> Vec<String> {
         source,
         remarks(line).join(", "),
     ]
+}
+
+pub(super) fn shortened(source: &str) -> String {
+    let source = source.trim().replace('\t', " ");
+    match source.char_indices().nth(SOURCE_COLUMNS) {
+        Some((end, _)) => format!("{}…", &source[..end]),
+        None => source,
+    }
 }
 
 pub(super) fn remarks(line: &Line) -> Vec<String> {

@@ -1,5 +1,6 @@
 //! The command line and the library, used as people use them.
 
+mod advice;
 mod bad_input;
 mod barrier_deletion;
 mod bounds;
@@ -22,6 +23,7 @@ mod languages;
 mod large_dispatch;
 mod library;
 mod limits;
+mod model;
 mod numbers;
 #[cfg(target_os = "linux")]
 mod opengl;
@@ -30,6 +32,7 @@ mod outputs;
 mod page;
 mod profile;
 mod queues;
+mod registers;
 mod repeats;
 mod run;
 mod sarif;

@@ -1,10 +1,12 @@
 //! Timing the sound candidates on one device.
 
+use std::sync::Arc;
+
 use warpscope::session::Result;
 use warpscope_device::Limits;
 use warpscope_gpu::{Gpu, Repeats};
 use warpscope_job::Recipe;
-use warpscope_profile::{Bottleneck, Options, Profiled};
+use warpscope_profile::{Bottleneck, Options, Profiled, ShaderProfile};
 use warpscope_shader::Shader;
 
 use super::vet::Sound;
@@ -28,6 +30,8 @@ pub struct Ranking {
     pub device: String,
     pub vendor: String,
     pub is_measured: bool,
+    /// Where a model's registers come from, in words.
+    pub register_source: Option<String>,
     /// The fastest first. Candidates that the device cannot run are left out.
     pub scores: Vec<Score>,
 }
@@ -64,12 +68,18 @@ pub fn measured(gpu: &Gpu, sound: &mut [Sound], tick: &dyn Fn()) -> Result<Ranki
         device: info.name.clone(),
         vendor: info.vendor.to_owned(),
         is_measured: true,
+        register_source: None,
         scores,
     })
 }
 
-pub fn modelled(options: &Options, sound: &mut [Sound], tick: &dyn Fn()) -> Result<Ranking> {
-    let mut scores = Vec::new();
+/// `position` is that of the tuned shader in its job.
+pub fn modelled(
+    options: &Options,
+    (sound, position): (&mut [Sound], usize),
+    tick: &dyn Fn(),
+) -> Result<Ranking> {
+    let (mut scores, mut register_source) = (Vec::new(), None);
     for (candidate, Sound { session, .. }) in sound.iter_mut().enumerate().inspect(|_| tick()) {
         let shaders = session.recipe().into_iter().flat_map(Recipe::shaders);
         if shaders.into_iter().any(|shader| !fits(shader, &options.device.limits)) {
@@ -77,22 +87,29 @@ pub fn modelled(options: &Options, sound: &mut [Sound], tick: &dyn Fn()) -> Resu
         }
         let Profiled { finished, profile } =
             warpscope_profile::profile(session.reload()?.workload(), options)?;
-        let slowest = profile.shaders.iter().max_by(|a, b| a.seconds.total_cmp(&b.seconds));
+        let own = session.recipe().and_then(|recipe| recipe.shaders().nth(position));
+        let tuned =
+            profile.shaders.iter().find(|it| own.is_some_and(|own| Arc::ptr_eq(own, &it.shader)));
         let launches =
             profile.shaders.iter().all(|shader| shader.occupancy.resident_workgroups > 0);
         if launches && finished.outcome.incomplete.is_empty() {
+            register_source =
+                register_source.or(tuned.map(|ShaderProfile { shader, allocation, .. }| {
+                    let usual = || format!("the registers are {}", allocation.source);
+                    allocation.remark(&shader.name).unwrap_or_else(usual)
+                }));
             scores.push(Score {
                 candidate,
                 seconds: profile.predicted_seconds,
-                registers: slowest.map(|shader| shader.footprint.registers),
-                resident_workgroups: slowest.map(|shader| shader.occupancy.resident_workgroups),
-                bottleneck: slowest.map(|shader| shader.work.bottleneck()),
+                registers: tuned.map(|shader| shader.footprint.registers),
+                resident_workgroups: tuned.map(|shader| shader.occupancy.resident_workgroups),
+                bottleneck: tuned.map(|shader| shader.work.bottleneck()),
             });
         }
     }
     sort(&mut scores);
     let (device, vendor) = (options.device.name.clone(), options.device.vendor.clone());
-    Ok(Ranking { device, vendor, is_measured: false, scores })
+    Ok(Ranking { device, vendor, is_measured: false, register_source, scores })
 }
 
 fn fits(shader: &Shader, limits: &Limits) -> bool {
