@@ -16,7 +16,7 @@ from ports import HERE, Problem, Row, read_table
 
 LIBRARIES = Path(sys.prefix) / "lib"
 # GLSL allows the relaxed arithmetic that OpenCL must be asked for, so the faster of these counts.
-COMPILER_OPTIONS = ["", "-cl-fast-relaxed-math"]
+COMPILER_OPTIONS = ["-DSUBGROUPS", "-DSUBGROUPS -cl-fast-relaxed-math"]
 
 
 def full_size(name: str) -> Row:

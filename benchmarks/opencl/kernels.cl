@@ -1,4 +1,4 @@
-// The twelve benchmark kernels in OpenCL C. The host defines N.
+// The twelve benchmark kernels in OpenCL C. The host defines N, and SUBGROUPS if it has them.
 
 #define FLOATS global const float *a, global const float *b, global float *result
 #define BARRIER barrier(CLK_LOCAL_MEM_FENCE)
@@ -154,7 +154,7 @@ kernel void softmax(FLOATS) {
         weights[k] = exp(a[first + k * 256]);
         sum += weights[k];
     }
-#ifdef cl_intel_subgroups
+#ifdef SUBGROUPS
     uint subgroups = get_num_sub_groups();
     sum = sub_group_reduce_add(sum);
     if (get_sub_group_local_id() == 0) per_subgroup[get_sub_group_id()] = sum;
