@@ -107,8 +107,7 @@ kernel void nbody(global const float4 *bodies, global const float *b, global flo
         for (uint k = 0; k < 256; ++k) {
             float4 toward = others[k] - self;
             toward.w = 0.0f;
-            float4 squares = toward * toward;
-            float inverse = rsqrt(squares.x + squares.y + squares.z + 0.01f);
+            float inverse = rsqrt(dot(toward, toward) + 0.01f);
             sum += toward * (others[k].w * inverse * inverse * inverse);
         }
         BARRIER;
