@@ -1,4 +1,4 @@
-// The twelve benchmark kernels in OpenCL C. The host defines N.
+// The twelve benchmark kernels in OpenCL C. The host defines N, and SUBGROUPS if it has them.
 
 #define FLOATS global const float *a, global const float *b, global float *result
 #define BARRIER barrier(CLK_LOCAL_MEM_FENCE)
@@ -107,8 +107,7 @@ kernel void nbody(global const float4 *bodies, global const float *b, global flo
         for (uint k = 0; k < 256; ++k) {
             float4 toward = others[k] - self;
             toward.w = 0.0f;
-            float4 squares = toward * toward;
-            float inverse = rsqrt(squares.x + squares.y + squares.z + 0.01f);
+            float inverse = rsqrt(dot(toward, toward) + 0.01f);
             sum += toward * (others[k].w * inverse * inverse * inverse);
         }
         BARRIER;
@@ -154,7 +153,7 @@ kernel void softmax(FLOATS) {
         weights[k] = exp(a[first + k * 256]);
         sum += weights[k];
     }
-#ifdef cl_intel_subgroups
+#ifdef SUBGROUPS
     uint subgroups = get_num_sub_groups();
     sum = sub_group_reduce_add(sum);
     if (get_sub_group_local_id() == 0) per_subgroup[get_sub_group_id()] = sum;
