@@ -49,6 +49,18 @@ fn spread(bits: u16) -> u64 {
 }
 
 impl ByteSet {
+    pub fn of_range(bytes: Range<u32>) -> Self {
+        let mut set = Self::default();
+        set.is_fine = !set.fits(bytes.start | bytes.end);
+        let (mut cell, end) = (bytes.start >> set.shift(), bytes.end >> set.shift());
+        while cell < end {
+            let count = (u64::BITS - cell % u64::BITS).min(end - cell);
+            set.insert(cell / u64::BITS, u64::MAX >> (u64::BITS - count) << (cell % u64::BITS));
+            cell += count;
+        }
+        set
+    }
+
     /// A cell has `1 << shift` bytes.
     #[inline(always)]
     pub fn shift(&self) -> u32 {

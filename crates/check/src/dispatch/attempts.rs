@@ -88,6 +88,7 @@ impl Attempt {
             faults: Default::default(),
             footprint_of: &footprint_of,
             records_all_sites: request.records_all_sites,
+            whole_stores: &plan.whole_stores,
             footprint: Default::default(),
             printer: request.prints.then(|| Printer::new(run)),
         };

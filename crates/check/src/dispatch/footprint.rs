@@ -5,6 +5,7 @@ use warpscope_engine::{AccessEvent, Mask};
 use warpscope_kernel::{AccessKind, SiteId};
 use warpscope_memory::AllocationId;
 
+use super::race::WholeStore;
 use super::shapes::{PlacedShape, Shapes, windows};
 use crate::byte_set::ByteSet;
 
@@ -62,6 +63,11 @@ impl FootprintRecorder {
             let record = self.records.entry((event.site, allocation, side)).or_default();
             record.add(&mut self.shapes, event, lanes);
         }
+    }
+
+    pub fn add_whole(&mut self, WholeStore { site, allocation, bytes }: &WholeStore) {
+        let record = self.records.entry((*site, *allocation, Side::Wrote)).or_default();
+        record.bytes.absorb(ByteSet::of_range(bytes.clone()));
     }
 
     #[cold]

@@ -104,6 +104,12 @@ fn conclude(
         (faults::Faults::default(), footprint::FootprintRecorder::default());
     let (mut races, mut gave_up, mut relied_on_handoff) = (Vec::new(), false, false);
     let shared_atomics_met = observers.iter().flat_map(|it| &it.meetings).any(|it| it.has_met);
+    for store in plan.whole_stores.iter().filter(|it| ran.reached[it.site.index()]) {
+        if observers.iter().any(|it| it.is_in_footprint(store.site, store.allocation)) {
+            plan.shortcuts.note(Shortcut::WholeStores);
+            footprint.add_whole(store);
+        }
+    }
     for observer in observers {
         faults.merge(observer.faults);
         footprint.merge(observer.footprint);

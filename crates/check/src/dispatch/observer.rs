@@ -11,7 +11,7 @@ use super::atomic_order::Meetings;
 use super::faults::{Faults, first_of};
 use super::footprint::FootprintRecorder;
 use super::numeric::{Cause, Operands};
-use super::race::{FilteredDetector, Speculation};
+use super::race::{FilteredDetector, Speculation, WholeStore};
 use super::undo::UndoWriter;
 
 #[repr(align(128))]
@@ -28,6 +28,8 @@ pub struct ThreadObserver<'a> {
     /// Sorted.
     pub footprint_of: &'a [AllocationId],
     pub records_all_sites: bool,
+    /// Their bytes are known without events.
+    pub whole_stores: &'a [WholeStore],
     pub footprint: FootprintRecorder,
     pub printer: Option<Printer<'a>>,
 }
@@ -41,6 +43,10 @@ impl ThreadObserver<'_> {
     }
 
     fn records(&self, site: SiteId, allocation: AllocationId) -> bool {
+        self.is_in_footprint(site, allocation) && self.whole_stores.iter().all(|it| it.site != site)
+    }
+
+    pub fn is_in_footprint(&self, site: SiteId, allocation: AllocationId) -> bool {
         (self.records_all_sites || !self.kernel.facts.is_data_independent[site.index()])
             && self.footprint_of.binary_search(&allocation).is_ok()
     }
@@ -74,7 +80,7 @@ impl Observer for ThreadObserver<'_> {
     }
 
     fn ignores_barriers(&self) -> bool {
-        self.races.ignores_barriers()
+        self.meetings.as_ref().is_none_or(|it| it.has_met) && self.races.ignores_barriers()
     }
 
     fn cancels(&self) -> bool {

@@ -11,9 +11,9 @@ use warpscope_queue::DispatchRun;
 use warpscope_shader::{Resource, ResourceKind};
 
 use super::Shortcuts;
-use super::race::{Inputs, RacePlan};
 use super::race::model::channels::Channels;
 use super::race::model::rules::Domain;
+use super::race::{Inputs, RacePlan};
 
 /// A plan takes room for each site, and its key for each range. Past this many, all are dropped.
 const MOST_ITEMS: usize = 1 << 19;
@@ -72,7 +72,8 @@ impl Plans {
         if let Some(plan) = variants.iter().find(holds) {
             return plan.clone();
         }
-        let invocations = run.launch.group_count().saturating_mul(run.kernel().geometry.invocations.into());
+        let invocations =
+            run.launch.group_count().saturating_mul(run.kernel().geometry.invocations.into());
         let is_futile = variants.len() == MOST_VARIANTS && invocations < FEWEST_INVOCATIONS;
         let inputs = if is_futile { Inputs::Ignored } else { Inputs::Read };
         let plan = Arc::new(DispatchPlan::new(run, &self.shortcuts, inputs));
@@ -129,7 +130,12 @@ impl Key {
             (element, levels.map(|level| level.size).collect())
         });
         let kernel = Arc::as_ptr(run.program.kernel()).addr();
-        Self { kernel, groups: [launch.groups, launch.base_group], ranges, elements: elements.collect() }
+        Self {
+            kernel,
+            groups: [launch.groups, launch.base_group],
+            ranges,
+            elements: elements.collect(),
+        }
     }
 }
 
@@ -142,7 +148,8 @@ pub fn is_uniform(resource: &Resource) -> bool {
 impl DispatchPlan {
     fn new(run: &DispatchRun<'_>, shortcuts: &Shortcuts, inputs: Inputs) -> Self {
         let (kernel, dialect) = (run.program.kernel(), run.dispatch.shader.dialect);
-        let plan = |shortcuts: &Shortcuts| RacePlan::new(kernel, dialect, &run.launch, shortcuts, inputs);
+        let plan =
+            |shortcuts: &Shortcuts| RacePlan::new(kernel, dialect, &run.launch, shortcuts, inputs);
         let mut races = plan(shortcuts);
         let can_hand_off = kernel.facts.result_used.contains(&true) && {
             let channels = Channels::new(kernel, &races.rules, &Domain::ALL, &run.launch);
@@ -153,7 +160,8 @@ impl DispatchPlan {
             // With every proof, so that the user's choice of shortcuts cannot change the report.
             let full = (!shortcuts.allow_all()).then(|| plan(&Shortcuts::without([])));
             races.readings.extend(full.iter().flat_map(|it| it.readings.iter().cloned()));
-            let mut watched = full.as_ref().unwrap_or(&races).regions.all.iter().map(|region| &region.sites);
+            let mut watched =
+                full.as_ref().unwrap_or(&races).regions.all.iter().map(|region| &region.sites);
             watched.any(|sites| sites.len() > 1 && sites.iter().any(|site| follows[site.index()]))
         };
         Self { races, can_hand_off, arrival_could_race }

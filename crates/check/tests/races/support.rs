@@ -10,7 +10,7 @@ use warpscope_shader::{Api, Language, Resource, ResourceKind, Shader};
 
 pub struct Job {
     pub workload: Workload,
-    memory: Vec<BufferRange>,
+    pub memory: Vec<BufferRange>,
 }
 
 pub fn compile(source: &str) -> Arc<Shader> {
@@ -21,6 +21,10 @@ pub fn compile(source: &str) -> Arc<Shader> {
 impl Job {
     /// One dispatch of each shader, in order. Every resource has `side` × `side` words.
     pub fn new(shaders: &[Arc<Shader>], groups: usize, side: u32) -> Self {
+        Self::on_grid(shaders, [groups as u32, 1, 1], side)
+    }
+
+    pub fn on_grid(shaders: &[Arc<Shader>], groups: [u32; 3], side: u32) -> Self {
         let allocation = |_| Allocation::zeroed("memory", u64::from(side * side) * 4).unwrap();
         let memory: Vec<_> = (0..3).map(allocation).map(Arc::new).map(BufferRange::whole).collect();
         let bind = |resource: &Resource| {
@@ -35,7 +39,7 @@ impl Job {
         };
         let step = |shader: &Arc<Shader>| {
             let bindings = shader.reflection.resources.iter().map(bind).collect();
-            let groups = Groups::Direct([groups as u32, 1, 1]);
+            let groups = Groups::Direct(groups);
             Step {
                 command: Command::Dispatch(Dispatch::new(shader.clone(), groups, bindings)),
                 origin: Origin { label: "the dispatch".into(), place: None },

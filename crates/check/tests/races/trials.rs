@@ -1,13 +1,17 @@
 //! Waits, and atomics that do not commute, which only other orders show.
 
+use std::sync::Arc;
+
 use warpscope_findings::{Kind, Outcome, Severity};
+use warpscope_shader::Shader;
 
 use crate::support::{Job, compile, options, text, verdicts};
 
 /// `t` is the local index, `w` the workgroup and `i` the global index, which counts up to `n`.
-fn job(size: u32, groups: usize, body: &str) -> Job {
+fn shader(size: u32, body: &str) -> Arc<Shader> {
     let source = format!(
         "#version 450
+        #extension GL_KHR_memory_scope_semantics : require
         layout(local_size_x = {size}) in;
         layout(binding = 0) coherent buffer State {{ uint a, b, slots[2], data[]; }};
         layout(binding = 1) buffer Results {{ uint results[]; }};
@@ -18,7 +22,11 @@ fn job(size: u32, groups: usize, body: &str) -> Job {
             {body}
         }}"
     );
-    Job::new(&[compile(&source)], groups, 600)
+    compile(&source)
+}
+
+fn job(size: u32, groups: usize, body: &str) -> Job {
+    Job::new(&[shader(size, body)], groups, 600)
 }
 
 fn check(size: u32, groups: usize, body: &str) -> Outcome {
@@ -238,4 +246,48 @@ fn the_report_says_which_atomics_were_not_tried() {
     assert_eq!(check(64, 4, harmless).remarks, [""; 0]);
     assert!(check(64, 50_000, harmless).remarks.concat().contains("of 50000 workgroups"));
     assert!(check(64, 4, &format!("{harmless} b = i;")).remarks.concat().contains("not tried"));
+}
+
+#[test]
+fn a_barrier_that_a_loop_skips_matters_only_if_another_lap_follows() {
+    let body = |laps_with_barrier| {
+        format!(
+            "uint zero = results[300000]; if (t == 0) s = 0; barrier();
+            for (uint k = 0; k < 2 + zero; k++) {{
+                atomicAdd(s, 1); barrier(); results[i] = results[i] * 999 + atomicOr(s, 0);
+                if (k < {laps_with_barrier} + zero) barrier();
+            }}"
+        )
+    };
+    // Enough workgroups for machine code, and for a remark if the atomics are tried.
+    let ordered = check(64, 3000, &body(1));
+    assert_eq!((verdicts(&ordered), ordered.remarks), (vec![], vec![]));
+    assert_eq!(verdicts(&check(64, 2, &body(0))), [(Kind::OrderDependent, Severity::Warning)]);
+}
+
+#[test]
+fn a_run_in_reverse_leaves_nothing_where_only_it_wrote() {
+    let job =
+        job(64, 80, "uint k = atomicAdd(a, 1); data[(k + 5200 - i) * 32 + i % 32] = data[0] + i;");
+    job.check(&options(2, 32, &[]));
+    let data = job.results().remove(0);
+    let written = data.as_chunks::<4>().0.iter().enumerate().filter(|(_, word)| **word != [0; 4]);
+    let expected = [0].into_iter().chain((0..32).map(|lane| 4 + 5200 * 32 + lane));
+    assert!(written.map(|(place, _)| place).eq(expected));
+}
+
+#[test]
+fn a_search_through_shared_memory_is_no_wait_but_a_poll_of_it_is() {
+    for (body, waits) in [
+        ("uint k = 0; while (peek == 0) k++; results[i] = k;", false),
+        ("uint k = 0; while (k < 60) if (peek != 0) k++;", true),
+        ("uint k = 0; while (peek == 0) k = (k + 1) % 64;", true),
+        ("while (s < 9) { barrier(); data[atomicAdd(a, t)] = 1; s += 1; barrier(); }", false),
+        ("while (s < 9) { barrier(); if (t == 0) s = atomicOr(a, 0); barrier(); }", true),
+        ("while (s < 9) { barrier(); bins[t] = atomicOr(a, 0); barrier(); s = bins[0]; }", true),
+    ] {
+        let body = body.replace("peek", "atomicLoad(bins[k], gl_ScopeWorkgroup, 0, 0)");
+        let kernel = warpscope_kernel::compile(&shader(64, &body), Default::default()).unwrap();
+        assert_eq!(!kernel.facts.waiting_loops.is_empty(), waits, "{body}");
+    }
 }

@@ -15,12 +15,7 @@ pub(super) fn gather(function: &Function, flow: &Flow) -> Facts {
     }
     let (waiting_loops, unpolled_writes) = super::waiting::find(function, flow, &result_used);
     let facts = Facts {
-        shared_pattern_repeats: shared_pattern_repeats(
-            function,
-            flow,
-            &result_used,
-&[], &[],
-        ),
+        shared_pattern_repeats: shared_pattern_repeats(function, flow, &result_used, &[], &[]),
         is_data_independent: data_independent(function, flow),
         follows_arrival: super::commuting::follows_arrival(function, flow, &result_used),
         result_used,

@@ -29,6 +29,7 @@ mod tests;
 
 pub use detector::Detector;
 pub use filters::{FilteredDetector, Speculation};
+pub use forecast::WholeStore;
 pub use plan::{Inputs, RacePlan};
 pub use shadow::Shadows;
 pub use shortcuts::{Shortcut, Shortcuts};

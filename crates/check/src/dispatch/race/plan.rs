@@ -6,7 +6,7 @@ use warpscope_engine::Launch;
 use warpscope_kernel::{AccessKind, Atomic, Geometry, Kernel, Op, SiteId};
 use warpscope_shader::Dialect;
 
-use super::forecast::Reading;
+use super::forecast::{Reading, WholeStore};
 use super::model::channels::Channels;
 use super::model::clock;
 use super::model::rules::{Domain, Mode, Rules};
@@ -35,6 +35,8 @@ pub struct RacePlan {
     pub atomic_order_shows: bool,
     /// Shared memory is watched, and every workgroup makes the same accesses and barriers there.
     pub shared_pattern_repeats: bool,
+    /// Their footprints need no events.
+    pub whole_stores: Vec<WholeStore>,
     /// The words of memory on which all this rests.
     pub readings: Vec<Reading>,
 }
@@ -71,11 +73,17 @@ impl RacePlan {
         let mut regions = ShadowRegions::new(kernel, &rules, launch);
         let overwrites_input = regions.overwrites_input(&rules);
         let atomic_order_shows = regions.all.iter().any(|it| atomic_order_shows(kernel, it));
+        let overwrites_anything = regions
+            .all
+            .iter()
+            .any(|it| it.allocation.is_some() && it.modes & Mode::Write.bit() != 0);
         let mut input = proofs::ProofInput::new(kernel, &rules, launch, &regions.all, inputs);
         proofs::apply(&mut input, shortcuts, &mut regions);
         let shared_pattern_repeats = shortcuts.allow(Shortcut::FirstWorkgroup)
             && regions.all.iter().any(|region| region.allocation.is_none())
             && (kernel.facts.shared_pattern_repeats || input.forecast().shared_pattern_repeats());
+        let finds_whole = shortcuts.allow(Shortcut::WholeStores) && overwrites_anything;
+        let whole_stores = if finds_whole { input.forecast().whole_stores() } else { Vec::new() };
         let readings = input.into_readings();
 
         let has_region = |d: &Domain| regions.all.iter().any(|region| region.domains[*d as usize]);
@@ -111,6 +119,7 @@ impl RacePlan {
             overwrites_input,
             atomic_order_shows,
             shared_pattern_repeats,
+            whole_stores,
             readings,
         }
     }

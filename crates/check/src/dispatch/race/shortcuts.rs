@@ -11,6 +11,7 @@ pub enum Shortcut {
     Owners,
     Intervals,
     SharedOwners,
+    WholeStores,
     FirstWorkgroup,
     Precedents,
     KnownRaces,
@@ -20,11 +21,12 @@ pub enum Shortcut {
 }
 
 impl Shortcut {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 11] = [
         Self::NoConflict,
         Self::Owners,
         Self::Intervals,
         Self::SharedOwners,
+        Self::WholeStores,
         Self::FirstWorkgroup,
         Self::Precedents,
         Self::KnownRaces,
@@ -39,6 +41,7 @@ impl Shortcut {
             Self::Owners => "owners",
             Self::Intervals => "intervals",
             Self::SharedOwners => "shared-owners",
+            Self::WholeStores => "whole-stores",
             Self::FirstWorkgroup => "first-workgroup",
             Self::Precedents => "precedents",
             Self::KnownRaces => "known-races",
@@ -88,7 +91,7 @@ impl Shortcuts {
     }
 
     #[inline(always)]
-    pub(super) fn note(&self, shortcut: Shortcut) {
+    pub(crate) fn note(&self, shortcut: Shortcut) {
         // Testing first keeps the threads from contending for the word.
         if !self.has_taken(shortcut) {
             self.taken.fetch_or(shortcut.bit(), Relaxed);

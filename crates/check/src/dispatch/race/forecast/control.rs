@@ -1,5 +1,6 @@
 //! Which blocks can run in the dispatch, the comparisons that guard them, and the laps of loops.
 
+use smallvec::SmallVec;
 use warpscope_kernel::flow::{Incoming, Loop};
 use warpscope_kernel::{Class, Kind, Op, Value};
 
@@ -59,7 +60,7 @@ impl Forecast<'_> {
     }
 
     /// The open edges to a block, less its back edge.
-    fn entries(&self, block: usize) -> Vec<Incoming> {
+    fn entries(&self, block: usize) -> SmallVec<[Incoming; 4]> {
         let is_open = |it: &&Incoming| it.block < block && self.open_edges[it.block][it.edge];
         self.flow.incoming[block].iter().filter(is_open).copied().collect()
     }
@@ -173,7 +174,10 @@ impl Forecast<'_> {
         while block > top && search.take_step() {
             block = match self.entries(block)[..] {
                 [only] => {
-                    self.assume_choice(self.choice(only), search);
+                    // A branch that all take the same way tells nothing.
+                    if self.open_edges[only.block] == [true; 2] {
+                        self.assume_choice(self.choice(only), search);
+                    }
                     only.block
                 }
                 _ => self.flow.dominator[block],
@@ -236,16 +240,28 @@ impl Forecast<'_> {
             return;
         }
         let mut possible = self.entries(block);
-        possible.retain(|&it| self.may_give(self.choice(it), self.argument(it, position), holds));
+        possible
+            .retain(|&mut it| self.may_give(self.choice(it), self.argument(it, position), holds));
         if let [only] = possible[..] {
             self.assume(self.argument(only, position), holds, search);
             self.assume_edge(only, self.flow.dominator[block], search);
         }
     }
 
+    /// The same claim about a condition, with its negations and copies taken off.
+    fn bare(&self, (mut condition, mut holds): (Value, bool)) -> (Value, bool) {
+        while let Definition::Result { instruction, .. } = self.definitions[condition.index()]
+            && let negates = instruction.kind == Kind::Op(Op::BoolNot)
+            && (negates || is_copy(instruction.kind))
+        {
+            (condition, holds) = (instruction.args[0], holds != negates);
+        }
+        (condition, holds)
+    }
+
     /// Whether a choice may be made, and its value then be `result`.
     fn may_give(&mut self, choice: Choice, value: Value, result: bool) -> bool {
-        choice != Some((value, !result))
+        choice.is_none_or(|choice| self.bare(choice) != self.bare((value, !result)))
             && choice.is_none_or(|(condition, side)| self.truth(condition) != Some(!side))
             && self.truth(value) != Some(!result)
     }

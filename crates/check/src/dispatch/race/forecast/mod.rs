@@ -15,6 +15,7 @@
 //! | `control` | Which blocks can run, under what conditions, and how often loops go round |
 //! | `patterns` | The bytes that an access touches, and whether two invocations' can meet |
 //! | `solver` | Whether a few linear inequalities have a solution in integers |
+//! | `whole_stores` | Which stores write all of an image or an array |
 
 mod control;
 mod linear;
@@ -22,6 +23,7 @@ mod operations;
 mod patterns;
 mod solver;
 mod symbols;
+mod whole_stores;
 
 use std::ops::Range;
 
@@ -36,6 +38,7 @@ use warpscope_kernel::{
     VariableId,
 };
 use warpscope_memory::{AllocationId, BufferRange, Descriptor};
+pub use whole_stores::WholeStore;
 
 /// A value at the end of a longer chain of operations is unknown. This bounds the stack.
 const DEEPEST: u32 = 96;
@@ -107,11 +110,7 @@ pub struct Forecast<'a> {
 }
 
 impl<'a> Forecast<'a> {
-    pub fn new(
-        kernel: &'a Kernel,
-        launch: &'a Launch<'a>,
-        written: Option<Written>,
-    ) -> Self {
+    pub fn new(kernel: &'a Kernel, launch: &'a Launch<'a>, written: Option<Written>) -> Self {
         let function = &kernel.function;
         let mut definitions = vec![Definition::None; function.values.count()];
         for (block, contents) in function.blocks.iter().enumerate() {
@@ -170,6 +169,9 @@ impl<'a> Forecast<'a> {
             };
             is_alike[value.index()] = is_alone && self.symbols.is_local(form);
         }
+        // Following the branches of blocks that never run would only take time.
+        let dead = function.blocks.iter().zip(&self.is_live).filter(|(_, is_live)| !**is_live);
+        dead.flat_map(|(block, _)| block.definitions()).for_each(|it| is_alike[it.index()] = true);
         self.kernel.shared_pattern_repeats_given(&self.flow, &is_alike, &self.is_live)
     }
 

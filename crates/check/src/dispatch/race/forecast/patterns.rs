@@ -45,22 +45,27 @@ pub struct Reach {
 }
 
 /// `span` bytes from the sum of the terms.
-#[derive(Clone, PartialEq, Eq, Hash)]
 struct Pattern {
     terms: Terms,
     span: i128,
     limits: Limits,
+    /// The bytes that it may touch, before the start is added.
+    extent: Bounds,
 }
 
 #[derive(Default)]
 pub struct Patterns {
     all: Vec<Pattern>,
-    numbers: FxHashMap<Pattern, usize>,
+    /// By an address's terms, span and facts. `None` if those facts cannot hold.
+    numbers: FxHashMap<(Terms, u32, Vec<Fact>), Option<usize>>,
+    /// The block that was asked about last, and the facts of its guards.
+    guarded: (usize, Vec<Fact>),
     /// By two patterns and the distance between their starts.
     verdicts: FxHashMap<(usize, usize, i128, Among), bool>,
     steps: u32,
 }
 
+#[derive(Clone, PartialEq, Eq, Hash)]
 enum Fact {
     Within(Linear, Bounds),
     NotZero(Linear),
@@ -75,7 +80,6 @@ impl Fact {
 
 /// The bounds of sums of symbols, and of each of those symbols alone. The factors of a sum have no
 /// common divisor, and the first is positive.
-#[derive(Clone, Default, PartialEq, Eq, Hash)]
 struct Limits(BTreeMap<Terms, Bounds>);
 
 impl Limits {
@@ -88,8 +92,9 @@ impl Limits {
         self.0.get(terms).map_or(implied, |stated| stated.within(implied))
     }
 
-    /// Adds a fact, with `form` in place of its own. False if it cannot hold.
-    fn add(&mut self, fact: &Fact, Linear { mut terms, constant }: Linear) -> bool {
+    /// Adds a fact, with these terms in place of its own. False if it cannot hold.
+    fn add(&mut self, fact: &Fact, mut terms: Terms) -> bool {
+        let constant = fact.form().constant;
         let common = terms.first().map_or(1, |first| common_factor(&terms) * first.1.signum());
         terms.iter_mut().for_each(|term| term.1 /= common);
         let known = self.of(&terms);
@@ -142,9 +147,11 @@ impl Forecast<'_> {
                 self.in_descriptors(descriptors, *selector, access, operands)?
             }
         };
-        let guards = self.guards(block);
-        let facts: Vec<_> = guards.into_iter().filter_map(|guard| self.fact(guard)).collect();
-        Some(addresses.into_iter().filter_map(|address| self.reach(address, &facts)).collect())
+        if self.patterns.guarded.0 != block {
+            let guards = self.guards(block).into_iter();
+            self.patterns.guarded = (block, guards.filter_map(|guard| self.fact(guard)).collect());
+        }
+        Some(addresses.into_iter().filter_map(|address| self.reach(address)).collect())
     }
 
     fn in_descriptors(
@@ -246,42 +253,59 @@ impl Forecast<'_> {
         }
     }
 
-    /// The symbols of an address and of the invocation, and the facts that bear on them.
-    fn context<'f>(
-        &self,
-        at: &'f Address,
-        guards: &'f [Fact],
-    ) -> (BTreeSet<Symbol>, Vec<&'f Fact>) {
-        let (mut symbols, mut facts) = (BTreeSet::new(), Vec::new());
-        self.identity.iter().chain([&at.form]).for_each(|form| self.gather(form, &mut symbols));
-        for fact in at.facts.iter().chain(guards) {
-            let mut wider = symbols.clone();
-            self.gather(fact.form(), &mut wider);
-            let is_digit = |&it: &Symbol| matches!(self.symbols.meaning(it), Meaning::Digit { .. });
-            if wider.difference(&symbols).all(is_digit) {
-                symbols = wider;
-                facts.push(fact);
-            }
+    /// Whether a fact narrows anything that an address and the invocation's identity are made of.
+    fn bears_on(&self, fact: &Fact, known: &BTreeSet<Symbol>) -> bool {
+        let all = self.symbols.bounds(fact.form());
+        let is_implied = match fact {
+            Fact::Within(_, bounds) => all.within(*bounds) == all,
+            Fact::NotZero(_) => !all.contains(0),
+        };
+        !is_implied && {
+            let mut own = BTreeSet::new();
+            self.gather(fact.form(), &mut own);
+            own.difference(known)
+                .all(|&it| matches!(self.symbols.meaning(it), Meaning::Digit { .. }))
         }
-        (symbols, facts)
+    }
+
+    /// `None` if it touches nothing.
+    fn reach(&mut self, at: Address) -> Option<Reach> {
+        let mut symbols = BTreeSet::new();
+        self.identity.iter().chain([&at.form]).for_each(|form| self.gather(form, &mut symbols));
+        let facts = at.facts.iter().chain(&self.patterns.guarded.1);
+        let facts = facts.filter(|fact| self.bears_on(fact, &symbols)).cloned().collect();
+        let key = (at.form.terms, at.span, facts);
+        let pattern = self.patterns.numbers.get(&key).copied().unwrap_or_else(|| {
+            let pattern = self.pattern(&key, symbols);
+            let number = pattern.is_some().then_some(self.patterns.all.len());
+            self.patterns.all.extend(pattern);
+            self.patterns.numbers.insert(key, number);
+            number
+        })?;
+        Some(Reach { allocation: at.allocation, bytes: at.bytes, pattern, start: at.form.constant })
     }
 
     /// New names for an address's laps, so that two loops with one stride can be compared as one.
-    fn name_laps(&self, address: &Linear) -> BTreeMap<Symbol, Symbol> {
-        let laps = address.terms.iter().filter(|it| *self.symbols.meaning(it.0) == Meaning::Lap);
+    fn name_laps(&self, address: &Terms) -> BTreeMap<Symbol, Symbol> {
+        let laps = address.iter().filter(|it| *self.symbols.meaning(it.0) == Meaning::Lap);
         let by_stride: BTreeMap<u32, Symbol> =
             laps.filter_map(|&(lap, stride)| Some((stride.try_into().ok()?, lap))).collect();
         by_stride.into_iter().map(|(stride, lap)| (lap, Symbol::LapWithStride(stride))).collect()
     }
 
-    /// `None` if it touches nothing.
-    fn reach(&mut self, at: Address, guards: &[Fact]) -> Option<Reach> {
-        let ((symbols, facts), names) = (self.context(&at, guards), self.name_laps(&at.form));
+    /// `symbols` are those of the terms and of the invocation's identity.
+    fn pattern(
+        &self,
+        (terms, span, facts): &(Terms, u32, Vec<Fact>),
+        mut symbols: BTreeSet<Symbol>,
+    ) -> Option<Pattern> {
+        facts.iter().for_each(|fact| self.gather(fact.form(), &mut symbols));
+        let names = self.name_laps(terms);
         let name = |symbol| names.get(&symbol).copied().unwrap_or(symbol);
-        let renamed = |form: &Linear| {
-            let mut terms: Terms = form.terms.iter().map(|&(it, by)| (name(it), by)).collect();
+        let renamed = |terms: &Terms| {
+            let mut terms: Terms = terms.iter().map(|&(it, factor)| (name(it), factor)).collect();
             terms.sort_unstable();
-            Linear { terms, constant: form.constant }
+            terms
         };
         let alone = symbols.iter().map(|&it| (vec![(name(it), 1)], self.symbols.range(it)));
         let mut limits = Limits(alone.collect());
@@ -289,17 +313,12 @@ impl Forecast<'_> {
             Meaning::Digit { tie, .. } => Some(Fact::Within(tie.clone(), Bounds::ZERO)),
             _ => None,
         });
-        let ties: Vec<_> = ties.collect();
-        ties.iter().chain(facts).all(|it| limits.add(it, renamed(it.form()))).then_some(())?;
-
-        let Linear { terms, constant: start } = renamed(&at.form);
-        let Patterns { all, numbers, .. } = &mut self.patterns;
-        let entry = numbers.entry(Pattern { terms, span: at.span.into(), limits });
-        let pattern = *entry.or_insert_with_key(|new| {
-            all.push(new.clone());
-            all.len() - 1
-        });
-        Some(Reach { allocation: at.allocation, bytes: at.bytes, pattern, start })
+        for fact in ties.chain(facts.iter().cloned()) {
+            limits.add(&fact, renamed(&fact.form().terms)).then_some(())?;
+        }
+        let (terms, span) = (renamed(terms), i128::from(*span));
+        let extent = limits.of(&terms).plus(Bounds::new(0, span - 1));
+        Some(Pattern { terms, span, limits, extent })
     }
 
     /// Whether two different invocations may touch one byte, one by each access.
@@ -312,6 +331,9 @@ impl Forecast<'_> {
         }
         let Patterns { all, verdicts, steps, .. } = &mut self.patterns;
         let distance = b.start - a.start;
+        if all[a.pattern].extent.within(all[b.pattern].extent.moved(distance)).is_empty() {
+            return false;
+        }
         *verdicts.entry((a.pattern, b.pattern, distance, among)).or_insert_with(|| {
             let pair = Pair::new([&all[a.pattern], &all[b.pattern]]);
             let allowed = STEPS_PER_PAIR.min(STEPS_IN_ALL - *steps);

@@ -20,11 +20,13 @@ pub enum Meaning {
     Unknown,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Symbols {
     all: Vec<(Meaning, Bounds)>,
     /// By dividend and divisor: the quotient and the remainder.
     divisions: FxHashMap<(Linear, i128), [Symbol; 2]>,
+    /// Forms that are taken to keep within tighter bounds than their symbols give.
+    assumed: Vec<(Linear, Bounds)>,
 }
 
 fn place(symbol: Symbol) -> usize {
@@ -61,7 +63,37 @@ impl Symbols {
     }
 
     pub fn bounds(&self, form: &Linear) -> Bounds {
-        bounds_of(&form.terms, |symbol| self.range(symbol)).moved(form.constant)
+        let mut sum = bounds_of(&form.terms, |symbol| self.range(symbol));
+        for (known, bounds) in &self.assumed {
+            for sign in [1, -1] {
+                if known.terms.iter().map(|it| (it.0, sign * it.1)).eq(form.terms.iter().copied()) {
+                    sum = sum.within(bounds.moved(-known.constant).times(sign));
+                }
+            }
+        }
+        sum.moved(form.constant)
+    }
+
+    /// A copy for only the invocations in which these forms keep within these bounds.
+    pub fn assuming(&self, assumed: Vec<(Linear, Bounds)>) -> Self {
+        Self { assumed, ..self.clone() }
+    }
+
+    /// A form's value for each local index, if nothing else decides it.
+    pub fn by_invocation(&self, form: &Linear, invocations: usize) -> Option<Vec<i128>> {
+        let mut sums = vec![form.constant; invocations];
+        for &(symbol, factor) in &form.terms {
+            let mut values: Vec<_> = (0..invocations as i128).collect();
+            if *self.meaning(symbol) != Meaning::LocalIndex {
+                let ((dividend, divisor), digits) =
+                    self.divisions.iter().find(|it| it.1.contains(&symbol))?;
+                let digit = if symbol == digits[0] { i128::div_euclid } else { i128::rem_euclid };
+                values = self.by_invocation(dividend, invocations)?;
+                values.iter_mut().for_each(|value| *value = digit(*value, *divisor));
+            }
+            sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += factor * value);
+        }
+        Some(sums)
     }
 
     /// Whether it depends on the local index alone.
