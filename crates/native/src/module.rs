@@ -34,6 +34,7 @@ pub struct Region {
     pub shared: Vec<VariableId>,
     pub has_local_arrays: bool,
     has_returns: bool,
+    guard: Option<Slot>,
     /// The lanes of a strip, unless the strips must run in order.
     strip: Option<usize>,
     saves_shared: bool,
@@ -75,15 +76,6 @@ impl Module {
             let mut frame = Reservations::new(blocks);
             let (graph, interface) = lower(&analysis, &extent, &mut parameters, &mut frame);
             let entry = backend.function(&graph, &mut frame);
-            if std::env::var("WS_DUMP").is_ok() {
-                eprintln!(
-                    "region {:?}..{:?} lanes {} nodes {} at {entry:x}",
-                    extent.start,
-                    extent.end,
-                    extent.lanes,
-                    graph.nodes.len()
-                );
-            }
             frame_bytes = frame_bytes.max(frame.end);
             let crate::lower::Interface {
                 inputs,
@@ -92,6 +84,7 @@ impl Module {
                 shared,
                 has_local_arrays,
                 has_returns,
+                guard,
             } = interface;
             let (start, end) = (extent.start, extent.end);
             regions.push(Region {
@@ -102,6 +95,7 @@ impl Module {
                 shared,
                 has_local_arrays,
                 has_returns,
+                guard,
                 strip: (!extent.is_ordered).then_some(extent.lanes),
                 saves_shared: extent.saves_shared,
                 staged,
@@ -109,32 +103,8 @@ impl Module {
             });
         }
         let bytes = backend.finish();
-        if let Ok(path) = std::env::var("WS_DUMP") {
-            eprintln!("{}", analysis.function);
-            for (block, b) in analysis.function.blocks.iter().enumerate().skip(1) {
-                for (position, i) in b.instructions.iter().enumerate() {
-                    let p = Place { block, position };
-                    if !regions.iter().any(|r: &Region| r.start <= p && p < r.end) {
-                        eprintln!(
-                            "left {block} {}",
-                            match analysis.function.site_of(i) {
-                                Some((_, s)) => match s.access() {
-                                    Some(a) => format!("{:?}{:?}", a.kind, a.class),
-                                    None => format!("{:?}", s.action)[..7].to_owned(),
-                                },
-                                None => format!("{:?}", i.kind),
-                            }
-                        );
-                    }
-                }
-            }
-            std::fs::write(path, &bytes).unwrap();
-        }
         let mut code = MmapMut::map_anon(bytes.len()).ok()?;
         code.copy_from_slice(&bytes);
-        if std::env::var("WS_DUMP").is_ok() {
-            eprintln!("base {:p} {}", code.as_ptr(), bytes.len());
-        }
         Some(Self {
             code: code.make_exec().ok()?,
             regions,
@@ -232,7 +202,11 @@ impl<'a> BoundModule<'a> {
         mut allowed: u64,
         mut renew: impl FnMut(u64) -> Option<u64>,
     ) -> (Outcome, u64) {
-        let (module, region, chunks) = (self.module, self.region(number), lanes.chunks());
+        let (module, region) = (self.module, self.region(number));
+        // One strip runs in any case, to count the steps and mark the block as reached.
+        let busy = region.guard.map(|guard| (registers.mask(guard) & *lanes).chunks());
+        let chunks =
+            busy.map_or(lanes.chunks(), |busy| busy | 1 << lanes.chunks().trailing_zeros());
         let [first, end] = [chunks.trailing_zeros(), u32::BITS - chunks.leading_zeros()]
             .map(|it| it as usize * CHUNK);
         let file = registers.all_mut();
