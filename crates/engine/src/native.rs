@@ -45,6 +45,7 @@ impl Executor<'_, '_> {
                 None
             });
         }
+        self.thread.reached[region.end.block] = true;
         *at = Position { block: region.end.block as u32, position: resume, active: lanes.into() };
         None
     }

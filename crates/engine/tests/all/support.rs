@@ -16,7 +16,8 @@ pub fn seeds(usual: Range<u64>) -> Range<u64> {
 }
 
 pub fn shader(source: &str) -> Shader {
-    warpscope_shader::compile("test.comp", source, Language::Glsl, &Default::default())
+    let language = if source.contains("@compute") { Language::Wgsl } else { Language::Glsl };
+    warpscope_shader::compile("test", source, language, &Default::default())
         .unwrap_or_else(|error| panic!("{error}\n{source}"))
 }
 

@@ -1,11 +1,14 @@
 //! Whether two accesses may share a region.
 //!
 //! The interpreter makes an access for all lanes before it makes the next, and machine code makes
-//! all accesses for one strip before the next strip. Shaders that lack barriers within a subgroup
-//! count on the first order, so a region must not let the difference show.
+//! all accesses for one strip before the next strip. A barrier between two accesses promises the
+//! first order to a whole workgroup, and shaders that lack one count on it within a subgroup. So a
+//! region must not let the difference show.
 
 use std::ops::Range;
 
+use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
 use warpscope_kernel::AccessKind;
 
 use super::{Access, Analysis, Memory, Shape};
@@ -14,10 +17,11 @@ use super::{Access, Analysis, Memory, Shape};
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Hazard {
     None,
-    /// Each strip must hold whole subgroups. Two stores may then land in either order only if they
-    /// come from different subgroups, as on a GPU.
+    /// Both store, and any lanes may meet.
     Order,
-    /// The later one overwrites what the earlier has read, so the strip cannot be run again.
+    /// Both store, and lanes meet if they have the same indices.
+    OwnOrder,
+    /// Such lanes overwrite what they have read, so the strip cannot be run again.
     Commits,
     /// The same, and it was an earlier strip that read it.
     CommitsInOrder,
@@ -54,9 +58,8 @@ impl Analysis<'_> {
         let own = self.own_bytes(earlier, later).filter(|_| !repeats);
         let overlaps = own.as_ref().map(|[a, b]| a.start < b.end && b.start < a.end);
         match (earlier.kind, later.kind, overlaps) {
-            (Store, Store, Some(_)) | (Load, Store, Some(false)) | (Store, Load, Some(false)) => {
-                Hazard::None
-            }
+            (Load | Store, Load | Store, Some(false)) => Hazard::None,
+            (Store, Store, Some(true)) => Hazard::OwnOrder,
             (Store, Store, None) => Hazard::Order,
             (Load, Store, Some(true)) => Hazard::Commits,
             (Load, Store, None) if !repeats && self.reads_ahead(earlier, later) => {
@@ -64,6 +67,23 @@ impl Analysis<'_> {
             }
             _ => Hazard::Forbidden,
         }
+    }
+
+    /// Whether the hazard can come between two lanes, among any so many that start at a multiple of
+    /// that number. One strip must then hold them all.
+    pub(super) fn joins_lanes(&self, hazard: Hazard, access: &Access<'_>, lanes: usize) -> bool {
+        if !matches!(hazard, Hazard::OwnOrder | Hazard::Commits) {
+            return hazard == Hazard::Order;
+        }
+        let varies =
+            |atom| if lanes <= self.widest { self.varies(atom) } else { self.subject.varies(atom) };
+        let known = |term: &super::Term| self.fixed(&self.sum(term.index).split(varies).0);
+        let terms = Vec::from_iter(access.terms.iter().filter_map(known));
+        let (mut seen, count) = (FxHashSet::default(), terms.iter().map(Vec::len).min());
+        let indices =
+            |lane: usize| SmallVec::<[u32; 2]>::from_iter(terms.iter().map(|it| it[lane]));
+        !count
+            .is_some_and(|count| (0..count).all(|lane| seen.insert((lane / lanes, indices(lane)))))
     }
 
     /// The bytes that a lane touches in each, if lanes with different indices touch different ones.

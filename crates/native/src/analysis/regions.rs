@@ -48,6 +48,11 @@ struct Draft<'a> {
     work: u32,
     /// Each with whether it is in a loop.
     accesses: Vec<(Access<'a>, bool)>,
+    /// How many of those come before a barrier for more lanes than a strip has.
+    fenced: usize,
+    /// A loop has such a barrier, and a loop has stores that lanes may meet in.
+    loops_over_barrier: bool,
+    loops_over_stores: bool,
     /// Local arrays, each with whether it is read and whether it is written.
     arrays: Vec<(VariableId, bool, bool)>,
     commits: Vec<Place>,
@@ -69,6 +74,9 @@ impl Draft<'_> {
             instructions: 0,
             work: 0,
             accesses: Vec::new(),
+            fenced: 0,
+            loops_over_barrier: false,
+            loops_over_stores: false,
             arrays: Vec::new(),
             commits: Vec::new(),
             is_sealed: false,
@@ -223,8 +231,13 @@ impl<'a> Analysis<'a> {
                 draft.fewest_lanes = draft.fewest_lanes.max(self.subgroup_lanes(op));
                 draft.has_undefined |= op == SubgroupOp::Shuffle && self.follows_undefined();
             }
-            Kind::Site(site) if self.function.site(site).barrier().is_some() => {
-                draft.fewest_lanes = draft.fewest_lanes.max(self.only_strip().unwrap_or(0));
+            Kind::Site(site) if let Some(barrier) = self.function.site(site).barrier() => {
+                if let Some(lanes) = self.only_strip() {
+                    draft.fewest_lanes = draft.fewest_lanes.max(lanes);
+                } else if barrier.stops_workgroup() {
+                    draft.fenced = draft.accesses.len();
+                    draft.loops_over_barrier |= repeats;
+                }
             }
             _ => {}
         }
@@ -252,20 +265,24 @@ impl<'a> Analysis<'a> {
             (!repeats && draft.commits.is_empty()).then_some(())?;
         }
         let earlier = draft.accesses.iter().map(|(earlier, loops)| (earlier, *loops || repeats));
-        for (earlier, repeats) in earlier.chain(repeats.then_some((&access, true))) {
-            match self.hazard(earlier, &access, repeats) {
-                Hazard::None => {}
-                Hazard::Order => {
-                    let geometry = self.subject.kernel.geometry;
-                    let subgroup =
-                        geometry.subgroup_size.min(geometry.stride.next_power_of_two()) as usize;
-                    draft.fewest_lanes = draft.fewest_lanes.max(subgroup);
-                }
-                hazard @ (Hazard::Commits | Hazard::CommitsInOrder) => {
-                    draft.reads_ahead |= hazard == Hazard::CommitsInOrder;
-                    draft.commits.extend((draft.commits.last() != Some(&place)).then_some(place));
-                }
-                Hazard::Forbidden => return None,
+        let (geometry, batch) = (self.subject.kernel.geometry, self.subject.layout.lanes());
+        let subgroup = geometry.subgroup_size.min(geometry.stride.next_power_of_two()) as usize;
+        for (number, (earlier, repeats)) in
+            earlier.chain(repeats.then_some((&access, true))).enumerate()
+        {
+            let hazard = self.hazard(earlier, &access, repeats);
+            if hazard == Hazard::Forbidden
+                || number < draft.fenced && self.joins_lanes(hazard, &access, batch)
+            {
+                return None;
+            }
+            if draft.fewest_lanes < subgroup && self.joins_lanes(hazard, &access, subgroup) {
+                draft.fewest_lanes = subgroup;
+            }
+            draft.loops_over_stores |= repeats && hazard == Hazard::Order;
+            if matches!(hazard, Hazard::Commits | Hazard::CommitsInOrder) {
+                draft.reads_ahead |= hazard == Hazard::CommitsInOrder;
+                draft.commits.extend((draft.commits.last() != Some(&place)).then_some(place));
             }
         }
         // Nothing may overtake a store that waits for the end.
@@ -296,6 +313,7 @@ impl<'a> Analysis<'a> {
         let tests_late = draft.has_undefined && (draft.is_sealed || !draft.commits.is_empty());
         let most_copied = MOST_COPIED[usize::from(draft.has_loop)].max(draft.work);
         !tests_late
+            && !(draft.loops_over_barrier && draft.loops_over_stores)
             && draft.fewest_lanes <= self.widest
             && draft.copied().map(words).sum::<u64>() <= most_copied.into()
     }

@@ -46,7 +46,7 @@ impl Analysis<'_> {
             Kind::Op(op) => work_of(op)?,
             Kind::Keep | Kind::Poison(_) | Kind::Trap(_) => 1,
             Kind::Recall(_) | Kind::Decide | Kind::Builtin(Builtin::WorkgroupId(_)) => 0,
-            Kind::RequireUniform(_) if !self.varies(instruction.args[0]) => 0,
+            Kind::RequireUniform(_) if !self.subject.varies(instruction.args[0]) => 0,
             Kind::BufferBytes(variable) | Kind::ImageSize(variable) => {
                 let memory = self.bound(variable, instruction.args[0])?;
                 let (binding, is_image) = (self.binding(memory)?, instruction.args.len() > 1);

@@ -105,9 +105,8 @@ impl Graph {
                 life.uses += weight;
             }
         }
-        // So must what a loop gathers for later.
-        for (life, &(_, source)) in lives.iter_mut().zip(&self.values) {
-            let Some(life) = life.as_mut().filter(|_| source == Source::Variable) else { continue };
+        // So must what a loop leaves for later, since its last pass may not come that far.
+        for life in lives.iter_mut().flatten() {
             while let Some(left) = life.born_in.map(|it| &loops[it]).filter(|it| it.end < life.end)
             {
                 (life.start, life.born_in) = (left.start, left.parent);

@@ -83,11 +83,7 @@ impl Lowering<'_> {
         for block in first..=last + 1 {
             let mut lanes = self.active;
             if block > first && block <= last {
-                let depth = 1 + analysis
-                    .flow
-                    .loops_around(block)
-                    .take_while(|it| it.header > first)
-                    .count();
+                let depth = self.depth_of(block);
                 lanes = Lanes { vectors: self.wide_variable(depth), bits: None };
                 for &param in &analysis.function.blocks[block].params {
                     let variable = self.new_variable(param, depth);

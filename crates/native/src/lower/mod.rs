@@ -221,14 +221,23 @@ impl<'a> Lowering<'a> {
         (Form::Scalar(self.extent.lanes as u8 / 8), address)
     }
 
+    /// The graph's loops around a block, that over the strips included.
+    fn depth_of(&self, block: usize) -> usize {
+        let loops = self.analysis.flow.loops_around(block);
+        1 + loops.take_while(|it| it.header > self.extent.start.block).count()
+    }
+
     fn start_strip(&mut self) {
         // Lanes that have left a loop around the region keep what they have.
-        for instruction in self.instructions().filter(|it| it.kind == ir::Kind::Keep) {
-            let (kept, depth) = (instruction.results[0], self.g.depth());
-            if self.outputs.contains(&kept) {
-                let (old, variable) = (self.input(kept), self.new_variable(kept, depth));
-                self.assign(variable, old, None);
-                self.values.insert(kept, variable);
+        for (block, range) in self.pieces() {
+            let instructions = &self.analysis.function.blocks[block].instructions[range];
+            for keep in instructions.iter().filter(|it| it.kind == ir::Kind::Keep) {
+                let (kept, depth) = (keep.results[0], self.depth_of(block));
+                if self.outputs.contains(&kept) {
+                    let (old, variable) = (self.input(kept), self.new_variable(kept, depth));
+                    self.assign(variable, old, None);
+                    self.values.insert(kept, variable);
+                }
             }
         }
         self.copy_arrays_in();
@@ -268,8 +277,16 @@ impl<'a> Lowering<'a> {
     /// Runs `work` out of line, for the branches to `label` that come before. Both ways go on here.
     fn aside(&mut self, label: Label, work: impl FnOnce(&mut Self)) {
         let before = self.g.open_cold(label);
-        work(self);
+        self.with_own_checks(work);
         self.g.close_cold(before);
+    }
+
+    /// For code that may not run, whose values are therefore of no use after it.
+    fn with_own_checks(&mut self, work: impl FnOnce(&mut Self)) {
+        let outer = std::mem::take(&mut self.checks);
+        work(self);
+        self.test_checks();
+        self.checks = outer;
     }
 
     /// Runs `work` with a count from 0 up to `end`, by `step`.
@@ -329,7 +346,7 @@ impl<'a> Lowering<'a> {
     fn either(&mut self, usual: impl FnOnce(&mut Self, Label), otherwise: impl FnOnce(&mut Self)) {
         let (label, scope) = (self.g.label(), self.g.scope());
         self.g.open_scope(scope);
-        usual(self, label);
+        self.with_own_checks(|this| usual(this, label));
         self.g.return_to(scope);
         self.aside(label, otherwise);
     }

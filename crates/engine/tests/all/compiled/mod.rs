@@ -3,6 +3,7 @@
 mod images;
 mod operations;
 mod programs;
+mod regions;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
