@@ -385,15 +385,19 @@ impl Subject<'_> {
     }
 
     /// Random contents for the open resources that the one dispatch writes and never reads. On
-    /// zeros, a missing store of zero would not show.
+    /// zeros, a missing store of zero would not show. On random words, an atomic maximum would not.
     fn backgrounds(&self) -> Vec<Fill> {
-        let writes = self.codes[0].graph.accesses.iter().filter(|it| it.access.kind.may_write());
-        let variables = writes.filter_map(|it| match it.access.target {
-            Target::Variable(variable) => Some(variable),
-            _ => None,
-        });
-        let mut written: Vec<_> =
-            variables.flat_map(|it| self.bound(0, it)).map(|it| it.0).collect();
+        let resources = |is_wanted: fn(AccessKind) -> bool| -> Vec<_> {
+            let accesses = self.codes[0].graph.accesses.iter();
+            let variables = accesses.filter_map(|it| match it.access.target {
+                Target::Variable(variable) if is_wanted(it.access.kind) => Some(variable),
+                _ => None,
+            });
+            variables.flat_map(|it| self.bound(0, it)).map(|it| it.0).collect()
+        };
+        let (mut written, updated) =
+            (resources(AccessKind::may_write), resources(AccessKind::is_atomic));
+        written.retain(|it| !updated.contains(it));
         written.sort_unstable();
         written.dedup();
         let is_read = |name: &str| {

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use warpscope_kernel::flow::Flow;
-use warpscope_kernel::{Block, SiteId, VariableId};
+use warpscope_kernel::{AccessKind, Atomic, Block, SiteId, VariableId};
 
 use super::effect::Effect;
 use super::{Adviser, figure};
@@ -151,6 +151,13 @@ impl Adviser<'_> {
             let is_wasteful = traffic.contention >= WASTEFUL * traffic.requests;
             (port.operation == Operation::Atomic && is_wasteful).then_some(traffic.port_cycles)
         })?;
+        let kernel = &self.subject.kernel;
+        let only_updates = |site: usize| {
+            let kind = kernel.function.sites[site].access().map(|access| access.kind);
+            matches!(kind, Some(AccessKind::Atomic(Atomic::Update(_))))
+                && !kernel.facts.result_used[site]
+        };
+        self.sites_that(accesses, Operation::Atomic).into_iter().all(only_updates).then_some(())?;
         let fixes =
             self.rearranged(accesses, site, [2, 4, 8, 16].map(Rearrangement::Copies).into());
         let lanes = figure(traffic.contention / traffic.requests);
@@ -346,7 +353,7 @@ fn wording(name: &str, array: &Array, how: Rearrangement) -> String {
             format!("split `{name}` into one array for each member: {members}")
         }
         Rearrangement::Copies(n) => format!(
-            "keep {n} copies of each element of `{name}`: update `i * {n} + lane % {n}`, and sum them afterwards"
+            "keep {n} copies of each element of `{name}`: update `i * {n} + lane % {n}`, and combine them afterwards"
         ),
     }
 }

@@ -152,6 +152,21 @@ fn constants_arrays_and_literals_change_with_the_size_if_they_must() {
 }
 
 #[test]
+fn a_maximum_does_not_hide_a_loop_bound_that_must_change() {
+    let text = SUM.replace("part[t] += part[t + half_]", "part[t] = max(part[t], part[t + half_])");
+    let folder = Folder::with(&[("a.comp", &text.replace("atomicAdd", "atomicMax"))]);
+    let results = tune(&folder, "a.comp --size 4096");
+    assert!(changes(&results, 256).contains(&(10, 128)), "{results}");
+}
+
+#[test]
+fn a_race_in_shared_memory_excuses_no_other_results() {
+    let body = "uint t = gl_LocalInvocationIndex; s[t] = i; data[i] = s[t] + s[0];";
+    let folder = Folder::with(&[("a.comp", &shader("shared uint s[gl_WorkGroupSize.x];", body))]);
+    assert_eq!(ranked(&tune(&folder, "a.comp --size 128")), [4]);
+}
+
+#[test]
 fn a_constant_that_the_caller_sets_changes_too() {
     let text = SUM.replace("const uint WIDTH = 64", "layout(constant_id = 0) const uint WIDTH = 1");
     let results = tune(&Folder::with(&[("a.comp", &text)]), "a.comp --size 256 --spec WIDTH=64");

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use clap::{Args, value_parser};
 use serde::Serialize;
 use warpscope::Error;
-use warpscope::session::{Choices, Registers, Result, Session};
-use warpscope_device::{Footprint, Queue};
+use warpscope::session::{Choices, Registers, Result, Session, Setup};
+use warpscope_device::{Calculator, Footprint, Queue};
 use warpscope_report::exit;
 use warpscope_report::profile::{JsonAllocation, JsonOccupancy, allocation_text, occupancy_text};
 
@@ -76,14 +76,19 @@ pub fn run(arguments: &Arguments) -> Result<u8> {
     Ok(exit::CLEAN)
 }
 
-fn of_numbers(arguments: &Arguments, choices: &Choices, queue: Queue) -> Result<()> {
-    let setup = choices.settle()?;
+fn calculator(setup: &Setup, queue: Queue) -> Result<Calculator> {
     let (device, size) = (&setup.options.device, setup.settings().subgroup_size);
     let calculator = device.calculator(queue).map_err(Error::bad_input)?.with_subgroup_size(size);
     if calculator.multiprocessor.subgroup_size != size {
         let name = &device.name;
         return Err(Error::bad_input(format!("--subgroup-size: `{name}` does not offer {size}")));
     }
+    Ok(calculator)
+}
+
+fn of_numbers(arguments: &Arguments, choices: &Choices, queue: Queue) -> Result<()> {
+    let setup = choices.settle()?;
+    let (device, calculator) = (&setup.options.device, calculator(&setup, queue)?);
     let footprint = Footprint {
         invocations: arguments.invocations.unwrap_or(1),
         registers: match arguments.registers {
@@ -107,6 +112,9 @@ fn of_input(arguments: &Arguments, input: &Path, choices: &Choices, queue: Queue
         }
         _ => choices.settle()?,
     };
+    if gpu.is_none() {
+        calculator(&setup, queue)?;
+    }
     let mut session = Session::open(input, &arguments.shader.to_inputs(), &setup)?;
     let found = session.allocations(queue, arguments.registers, gpu.as_ref())?;
     if found.is_empty() {

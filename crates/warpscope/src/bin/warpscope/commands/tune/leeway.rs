@@ -148,6 +148,22 @@ pub fn of_atomics(problem: &Problem<'_>, loaded: &Loaded) -> Vec<Leeway> {
     gather(loaded, |dispatch, at| reasons.get(at).copied()?.filter(|_| is_tuned(dispatch)))
 }
 
+/// A resource that keeps only the extreme of what workgroups have reduced in shared memory. A size
+/// that loses some of their values mostly gives the same result.
+pub fn keeper_of_extremes(problem: &Problem<'_>) -> Option<String> {
+    use Op::*;
+    let graph = Dependence::of(&problem.kernel.as_ref()?.function);
+    let keeps_extreme = |it: &&Accessing<'_>| {
+        let AccessKind::Atomic(Atomic::Update(op)) = it.access.kind else { return false };
+        let slice = graph.slice(it.instruction.args.iter().copied(), Depth::Operands);
+        let mut loads = slice.into_iter().filter_map(|value| graph.load(value));
+        matches!(op, UMin | UMax | SMin | SMax | FMin | FMax | And | Or)
+            && loads.any(|it| it.access.class == Class::Shared)
+    };
+    let at = graph.accesses.iter().filter(keeps_extreme).find_map(|it| resource(&graph, it))?;
+    Some(problem.shader.reflection.resources[at].display_name())
+}
+
 fn resource(graph: &Dependence<'_>, accessing: &Accessing<'_>) -> Option<usize> {
     let Target::Variable(variable) = accessing.access.target else { return None };
     match graph.function.variable(variable).storage {

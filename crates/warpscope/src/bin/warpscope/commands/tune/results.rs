@@ -6,6 +6,7 @@ use warpscope_profile::Bottleneck;
 use warpscope_report::{duration, exit, printable, render_note};
 
 use super::candidates::{Candidate, Change};
+use super::leeway::keeper_of_extremes;
 use super::pin::Pin;
 use super::problem::Problem;
 use super::ranking::{Ranking, Score};
@@ -87,7 +88,8 @@ impl Ranking {
 }
 
 impl Results<'_> {
-    /// The candidate whose worst loss on any device is least, and that loss.
+    /// The candidate whose worst loss on any device is least, and that loss. A tie goes to the shader
+    /// as written.
     pub fn best(&self) -> Option<(usize, f64)> {
         let worst = |candidate| {
             let mut usable =
@@ -97,7 +99,12 @@ impl Results<'_> {
         };
         let losses =
             (0..self.sound.len()).filter_map(|candidate| Some((candidate, worst(candidate)?)));
-        losses.min_by(|a, b| a.1.total_cmp(&b.1))
+        let margin = |candidate| if self.is_as_written(candidate) { ALIKE } else { 1.0 };
+        losses.min_by(|a, b| (a.1 / margin(a.0)).total_cmp(&(b.1 / margin(b.0))))
+    }
+
+    fn is_as_written(&self, candidate: usize) -> bool {
+        self.sound[candidate].candidate == Candidate::default()
     }
 
     pub fn exit_code(&self) -> u8 {
@@ -154,6 +161,9 @@ impl Results<'_> {
         if let [only] = &self.rankings[..] {
             all.extend(only.register_source.clone());
         }
+        all.extend(keeper_of_extremes(self.problem).map(|name| {
+            format!("`{name}` would hide lost values, so every number that looks like the size was changed with it")
+        }));
         let AsWritten { failed_expectations, never_ran, .. } = &self.as_written;
         let failed = failed_expectations.iter().filter_map(|failure| failure.lines().next());
         all.extend(failed.map(|failure| format!("as written, {failure}")));
@@ -174,8 +184,7 @@ impl Results<'_> {
     /// Whether there was a choice, and the time as written.
     pub fn interest(&self) -> (bool, f64) {
         let scores = self.rankings.first().map_or(&[][..], |ranking| &ranking.scores);
-        let written =
-            scores.iter().find(|it| self.sound[it.candidate].candidate == Candidate::default());
+        let written = scores.iter().find(|it| self.is_as_written(it.candidate));
         (scores.len() > 1, written.or(scores.first()).map_or(0.0, |score| score.seconds))
     }
 
@@ -184,7 +193,7 @@ impl Results<'_> {
         let headings = ["workgroup", "time", "loss", "registers", "resident", "limited by"];
         let mut rows = vec![headings.map(String::from).to_vec()];
         for (place, score) in ranking.scores.iter().enumerate() {
-            if place < SHOWN || self.sound[score.candidate].candidate == Candidate::default() {
+            if place < SHOWN || self.is_as_written(score.candidate) {
                 let loss = shown(ranking.loss(score.candidate).map(|loss| format!("{loss:.2}×")));
                 let (registers, resident) =
                     (shown(score.registers), shown(score.resident_workgroups));
@@ -268,6 +277,7 @@ impl Results<'_> {
             let _ = write!(text, ", with {x},{y},{z} workgroups");
         }
         match &self.rankings[..] {
+            [only] if only.scores[0].candidate != best => text += "\n  No other is clearly faster.",
             [only] => text += &self.explain(only),
             _ => {
                 text += &format!(
@@ -287,9 +297,7 @@ impl Results<'_> {
     /// Sets the winner against the shader as written, or else against the slowest.
     fn explain(&self, ranking: &Ranking) -> String {
         let [best, others @ ..] = &ranking.scores[..] else { return String::new() };
-        let written = others
-            .iter()
-            .find(|score| self.sound[score.candidate].candidate == Candidate::default());
+        let written = others.iter().find(|score| self.is_as_written(score.candidate));
         let Some(other) = written.or(others.last()) else { return String::new() };
         if other.seconds < ALIKE * best.seconds {
             return format!("\n  {} is about as fast.", self.name(other.candidate));

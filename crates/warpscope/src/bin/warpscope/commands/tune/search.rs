@@ -6,6 +6,7 @@ use warpscope::session::{Loaded, Result};
 use warpscope_job::Recipe;
 
 use super::candidates::{Candidate, invocations, variants};
+use super::leeway::keeper_of_extremes;
 use super::problem::Problem;
 use super::ties::Tie;
 use super::vet::{Dropped, Sound, Vetted, Vetter};
@@ -33,6 +34,8 @@ struct Search<'a, 'v> {
     known: Vec<Vec<Tie>>,
     /// Each direction gets one attempt at learning more.
     learnt: Vec<Direction>,
+    /// Where the results would not show that one is missing: all the ties that can be guessed.
+    assumed: Option<Vec<Tie>>,
 }
 
 /// `tick` is told how many candidates there are, after each.
@@ -58,7 +61,10 @@ pub fn search<'a>(
     let all = 1 + variants.len() * (sizes.len() + usize::from(!problem.request.varied.is_empty()));
     let mut tried = Tried::default();
     tried.add(vetter.vet_as_written());
-    let mut search = Search { problem, vetter, known: vec![Vec::new()], learnt: Vec::new() };
+    let recounting = || problem.guesses().into_iter().filter(|it| !it.contains(&Tie::Groups));
+    let assumed = keeper_of_extremes(problem).and_then(|_| recounting().max_by_key(Vec::len));
+    let mut search =
+        Search { problem, vetter, known: vec![Vec::new()], learnt: Vec::new(), assumed };
     for variant in &variants {
         if !variant.values.is_empty() {
             tried.add(search.variant(variant));
@@ -116,6 +122,11 @@ impl Search<'_, '_> {
 
     /// A size that is dropped has the reason for which it fails by itself.
     fn size(&mut self, variant: &Candidate, size: [u32; 3]) -> Vetted<Sound> {
+        if let Some(mut ties) = self.assumed.clone() {
+            ties.retain(|tie| self.problem.change(tie, size).is_some());
+            let candidate = self.problem.resized(variant, size, &ties);
+            return self.vetter.vet(candidate.expect("each of those ties holds at this size"));
+        }
         let mut last = None;
         for candidate in self.known.iter().filter_map(|it| self.problem.resized(variant, size, it))
         {

@@ -2,7 +2,7 @@
 
 use warpscope::Error;
 use warpscope::session::{Loaded, ROUNDING, Ran, Session, Setup};
-use warpscope_findings::{Finding, Kind, Outcome, Severity};
+use warpscope_findings::{Address, Finding, Kind, Outcome, Severity};
 use warpscope_report::{Report, Suppressions};
 use warpscope_shader::Location;
 
@@ -132,7 +132,7 @@ impl<'a> Vetter<'a> {
             never_ran: outcome.never_ran.iter().map(|site| site.location.clone()).collect(),
         };
         let mut findings = outcome.findings.iter().chain(suppressed.iter().map(|it| &it.finding));
-        let races = findings.any(|it| matches!(it.kind, Kind::Race | Kind::OrderDependent));
+        let races = findings.any(races_for_results);
         self.leeway = leeway::of_atomics(self.problem, &checked.loaded);
         if races {
             let session = &mut checked.opened.session;
@@ -215,6 +215,13 @@ impl<'a> Vetter<'a> {
         };
         outcome.findings.iter().find(|it| it.severity > Severity::Note && !is_known(it))
     }
+}
+
+/// A race in shared memory is settled the same way in every run, so it excuses no difference.
+fn races_for_results(finding: &Finding) -> bool {
+    let mut addresses = finding.sites.iter().filter_map(|it| it.access.as_ref()?.address.as_ref());
+    matches!(finding.kind, Kind::Race | Kind::OrderDependent)
+        && !addresses.any(|it| matches!(it, Address::Shared { .. }))
 }
 
 /// The same kind at the same places. Where there is no source, instructions move with the size, so
