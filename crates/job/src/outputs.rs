@@ -63,6 +63,10 @@ impl Job {
         !self.outputs.is_empty()
     }
 
+    pub fn has_expectations(&self) -> bool {
+        self.outputs.iter().any(|output| output.expected.is_some())
+    }
+
     /// A buffer, or the first level of an image.
     pub fn memory(&self, key: &str) -> Result<&BufferRange> {
         if self.is_abandoned {
@@ -118,7 +122,12 @@ impl Job {
 
     /// After both have run: where the resources differ from those of another build of the same
     /// input, as far as both reach. Integers must be equal, unless the tolerance is 1 or more.
-    pub fn differences(&self, reference: &Self, tolerance: f64) -> Result<Vec<String>> {
+    /// `tolerance` is given the largest magnitude in the reference's resource.
+    pub fn differences(
+        &self,
+        reference: &Self,
+        tolerance: impl Fn(f64) -> f64,
+    ) -> Result<Vec<String>> {
         let mut differences = Vec::new();
         for ((range, meaning), (other, other_meaning)) in
             self.resources.iter().zip(&reference.resources)
@@ -133,6 +142,10 @@ impl Job {
                 }
                 _ => (&own[..own.len().min(other.len())], &other[..own.len().min(other.len())]),
             };
+            if pair.0 == pair.1 {
+                continue;
+            }
+            let tolerance = tolerance(data::magnitude(meaning, pair.1)?);
             let difference = data::compare(name, meaning, pair, tolerance)?;
             differences.extend(difference.map(|it| format!("in `{name}`, {}", it.text)));
         }

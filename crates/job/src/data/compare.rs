@@ -69,6 +69,26 @@ pub(crate) fn compare(
     Ok((count > 0).then_some(differences))
 }
 
+/// The largest finite magnitude among the values.
+pub(crate) fn magnitude(meaning: &Meaning, bytes: &[u8]) -> Result<f64> {
+    let mut largest = 0f64;
+    let mut add = |number: Number| {
+        largest =
+            largest.max(Some(number.to_f64().abs()).filter(|it| it.is_finite()).unwrap_or(0.0));
+    };
+    match meaning {
+        Meaning::Elements(layout) => layout::for_each_scalar(layout, bytes.len(), |scalar, at| {
+            add(Number::read(scalar, &bytes[at]));
+            Ok(())
+        })?,
+        Meaning::Texels { format, .. } => {
+            let all = bytes.chunks_exact(format.bytes() as usize);
+            all.flat_map(|texel| texels::decode(*format, texel)).for_each(add);
+        }
+    }
+    Ok(largest)
+}
+
 impl Mismatches {
     fn add(
         &mut self,

@@ -15,7 +15,7 @@ use std::path::Path;
 use warpscope_memory::Format;
 use warpscope_shader::{Layout, Scalar};
 
-pub(crate) use self::compare::{Differences, compare};
+pub(crate) use self::compare::{Differences, compare, magnitude};
 pub use self::number::Number;
 pub(crate) use self::number::{scalar_name, scalar_named};
 pub(crate) use self::show::{show, split_range};

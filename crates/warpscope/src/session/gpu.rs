@@ -48,7 +48,7 @@ impl Session {
         if !outcome.incomplete.is_empty() {
             return Ok(());
         }
-        let mut differences = loaded.differences(&reference, tolerance)?;
+        let mut differences = loaded.differences(&reference, |_| tolerance)?;
         if matches!(loaded, Loaded::Script(..)) && *readbacks != simulated.readbacks {
             differences.push("the bytes that the script reads are not the same".to_owned());
         }

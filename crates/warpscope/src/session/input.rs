@@ -93,7 +93,11 @@ impl Loaded {
     }
 
     /// After both have run: where a job's resources differ from those of another load of it.
-    pub fn differences(&self, reference: &Self, tolerance: f64) -> Result<Vec<String>> {
+    pub fn differences(
+        &self,
+        reference: &Self,
+        tolerance: impl Fn(f64) -> f64,
+    ) -> Result<Vec<String>> {
         match (self, reference) {
             (Self::Job(job), Self::Job(reference)) => Ok(job.differences(reference, tolerance)?),
             _ => Ok(Vec::new()),

@@ -167,6 +167,42 @@ fn a_race_in_shared_memory_excuses_no_other_results() {
 }
 
 #[test]
+fn a_maximum_does_not_hide_subgroups_that_are_left_out() {
+    let text = "#version 450
+        #extension GL_KHR_shader_subgroup_arithmetic : require
+        layout(local_size_x = 32) in;
+        layout(binding = 0) buffer Data { uint largest; uint data[]; };
+        void main() {
+            uint own = subgroupMax(data[gl_GlobalInvocationID.x]);
+            if (gl_LocalInvocationIndex == 0) atomicMax(largest, own);
+        }";
+    let results = tune(&Folder::with(&[("a.comp", text)]), "a.comp --size 4096 --subgroup-size 32");
+    assert_eq!(ranked(&results), [32]);
+}
+
+#[test]
+fn neither_zeros_nor_small_values_hide_a_change() {
+    let text = "#version 450
+        layout(local_size_x = 64) in;
+        layout(binding = 0) readonly buffer In { float from[]; };
+        layout(binding = 1) writeonly buffer Out { float to[]; };
+        void main() {
+            to[gl_GlobalInvocationID.x] = SCALE * from[gl_WorkGroupID.x * gl_WorkGroupSize.x];
+        }";
+    let job = r#"
+        shaders.a.path = "a.comp"
+        buffers.from = { type = "f32", count = 256 }
+        buffers.to = { type = "f32", count = 256 }
+        steps = [{ dispatch = "a", groups = [4, 1, 1] }]"#;
+    let folder = Folder::with(&[("a.comp", text), ("job.toml", job)]);
+    for flags in ["-DSCALE=1 --search 0", "-DSCALE=1e-9"] {
+        let results = tune(&folder, &format!("a.comp --size 256 {flags}"));
+        assert_eq!(dropped(&results, "results"), [32, 128, 256], "{flags}");
+    }
+    assert_eq!(dropped(&tune(&folder, "job.toml -DSCALE=1"), "incomplete"), [32, 128, 256]);
+}
+
+#[test]
 fn a_constant_that_the_caller_sets_changes_too() {
     let text = SUM.replace("const uint WIDTH = 64", "layout(constant_id = 0) const uint WIDTH = 1");
     let results = tune(&Folder::with(&[("a.comp", &text)]), "a.comp --size 256 --spec WIDTH=64");

@@ -44,19 +44,23 @@ pub struct Leeway {
 #[derive(PartialEq)]
 struct Stores {
     initial: Vec<u8>,
-    /// The words that one of two legal orders changed, and the other did not.
-    noise: usize,
+    /// The disagreements between two legal orders.
+    noise: [usize; 2],
 }
 
 impl Stores {
-    /// The words that only one of two runs changed.
-    fn disagreements(&self, a: &[u8], b: &[u8]) -> usize {
-        let words = self.initial.chunks(4).zip(a.chunks(4).zip(b.chunks(4)));
-        words.filter(|(initial, (a, b))| (a == initial) != (b == initial)).count()
+    /// The words that only one of two runs changed, and those that differ at all.
+    fn disagreements(&self, a: &[u8], b: &[u8]) -> [usize; 2] {
+        let words = || self.initial.chunks(4).zip(a.chunks(4).zip(b.chunks(4)));
+        [
+            words().filter(|(initial, (a, b))| (a == initial) != (b == initial)).count(),
+            words().filter(|(_, (a, b))| a != b).count(),
+        ]
     }
 
     fn agree(&self, a: &[u8], b: &[u8]) -> bool {
-        self.disagreements(a, b) <= NOISE * (self.noise + 1)
+        let mut pairs = self.disagreements(a, b).into_iter().zip(self.noise);
+        pairs.all(|(count, noise)| count <= NOISE * (noise + 1))
     }
 }
 
@@ -105,6 +109,10 @@ fn resources(loaded: &Loaded) -> impl Iterator<Item = &BufferRange> {
     job.into_iter().flat_map(|job| job.resources()).map(|(range, _)| range)
 }
 
+pub fn contents(loaded: &Loaded) -> impl Iterator<Item = Vec<u8>> {
+    resources(loaded).map(BufferRange::to_vec)
+}
+
 /// What each resource of each dispatch is bound to, with the resource's position in the shader.
 fn bound(loaded: &Loaded) -> impl Iterator<Item = (&Dispatch, usize, &BufferRange)> {
     let dispatches = loaded.workload().steps.iter().filter_map(|step| match &step.command {
@@ -148,23 +156,7 @@ pub fn of_atomics(problem: &Problem<'_>, loaded: &Loaded) -> Vec<Leeway> {
     gather(loaded, |dispatch, at| reasons.get(at).copied()?.filter(|_| is_tuned(dispatch)))
 }
 
-/// A resource that keeps only the extreme of what workgroups have reduced in shared memory. A size
-/// that loses some of their values mostly gives the same result.
-pub fn keeper_of_extremes(problem: &Problem<'_>) -> Option<String> {
-    use Op::*;
-    let graph = Dependence::of(&problem.kernel.as_ref()?.function);
-    let keeps_extreme = |it: &&Accessing<'_>| {
-        let AccessKind::Atomic(Atomic::Update(op)) = it.access.kind else { return false };
-        let slice = graph.slice(it.instruction.args.iter().copied(), Depth::Operands);
-        let mut loads = slice.into_iter().filter_map(|value| graph.load(value));
-        matches!(op, UMin | UMax | SMin | SMax | FMin | FMax | And | Or)
-            && loads.any(|it| it.access.class == Class::Shared)
-    };
-    let at = graph.accesses.iter().filter(keeps_extreme).find_map(|it| resource(&graph, it))?;
-    Some(problem.shader.reflection.resources[at].display_name())
-}
-
-fn resource(graph: &Dependence<'_>, accessing: &Accessing<'_>) -> Option<usize> {
+pub fn resource(graph: &Dependence<'_>, accessing: &Accessing<'_>) -> Option<usize> {
     let Target::Variable(variable) = accessing.access.target else { return None };
     match graph.function.variable(variable).storage {
         Storage::Resource(id) => Some(id.0 as usize),
@@ -211,7 +203,7 @@ fn reason(kernel: &Kernel, graph: &Dependence<'_>, at: usize) -> Option<Reason> 
 }
 
 /// Whether it compares the local index with a constant, for equality.
-fn elects(graph: &Dependence<'_>, value: Value) -> bool {
+pub fn elects(graph: &Dependence<'_>, value: Value) -> bool {
     let Some((Op::Eq | Op::Ne, &[a, b])) = graph.operation(value) else { return false };
     [(a, b), (b, a)].into_iter().any(|(id, other)| {
         graph.builtin(graph.original(id)) == Some(Builtin::LocalIndex)
@@ -227,7 +219,7 @@ pub fn of_races(session: &mut Session, loaded: &Loaded, setup: &Setup) -> Vec<Le
     });
     let bytes = |leeway: &Leeway, loaded| leeway.range(loaded).map_or(Vec::new(), |it| it.to_vec());
     for leeway in &mut all {
-        leeway.stores = Some(Stores { initial: bytes(leeway, &reversed), noise: 0 });
+        leeway.stores = Some(Stores { initial: bytes(leeway, &reversed), noise: [0; 2] });
     }
     let (settings, programs) = (setup.settings().clone(), Programs::new(setup.settings().simd));
     let schedule = Schedule { order: Order::Reverse, ..Schedule::default() };

@@ -1,6 +1,7 @@
 //! `warpscope tune`
 
 mod candidates;
+mod extremes;
 mod json;
 mod leeway;
 mod pin;

@@ -52,6 +52,7 @@ pub fn pin(problem: &Problem<'_>, tried: &Tried) -> Option<Pin> {
         (None, Cause::Results) => {
             results_pin(problem, nearest).unwrap_or_else(|| declared("the results depend on it"))
         }
+        (None, Cause::Incomplete) => declared("no other size could be vetted"),
         (None, _) => declared("no other size can run"),
     };
     Some(Pin { evidence: Some(format!("at {size}, {}", nearest.reason)), ..pin })

@@ -8,7 +8,7 @@ use warpscope::session::{Profiling, Result, Session, Setup};
 use warpscope_commands::Command;
 use warpscope_job::{
     Binding, BufferSource, Contents, DeclaredResource, Fill, Holds, ImageSource, Inputs, Job,
-    Member, Recipe, WrittenDispatch, analysed, path_covers, uniform_key,
+    Member, Recipe, Series, WrittenDispatch, analysed, path_covers, uniform_key,
 };
 use warpscope_kernel::{Builtin, Kernel, Kind};
 use warpscope_memory::Descriptor;
@@ -101,7 +101,11 @@ impl<'a> Problem<'a> {
             typical = chosen.unwrap_or_default();
             job = recipe.with(&typical.inputs)?.build()?;
         }
-        let filled = prefilled(&typical.inputs, &recipe, &job);
+        let mut filled = prefilled(&typical.inputs, &recipe, &job);
+        if typical.chosen.is_empty() && typical.inputs.fills.is_empty() && !job.has_expectations() {
+            typical.inputs.fills.extend(random_floats(&job));
+            filled.fills.extend(random_floats(&job));
+        }
         let is_whole_job = only.is_none() && !request.varied.is_empty();
         let problem = |position: usize| {
             let dispatches = dispatches_of(&recipe, &job, position);
@@ -235,6 +239,13 @@ impl<'a> Problem<'a> {
 
 fn covering(invocations: [u32; 3], size: [u32; 3]) -> [u32; 3] {
     [0, 1, 2].map(|axis| invocations[axis].div_ceil(size[axis]))
+}
+
+/// For the open buffers that hold only floats. Zeros would hide most changes in the results.
+fn random_floats(job: &Job) -> impl Iterator<Item = Fill> {
+    let holds_floats = |it: &&DeclaredResource| matches!(&it.holds, Holds::Elements(layout) if layout.only_scalar().is_some_and(Scalar::is_float));
+    let open = job.outline.resources.iter().filter(|it| it.contents_are_open);
+    open.filter(holds_floats).map(|it| Fill { path: it.name.clone(), series: Series::Random(None) })
 }
 
 /// The chosen inputs, with the bytes that `job` starts from in place of the fills. Device addresses

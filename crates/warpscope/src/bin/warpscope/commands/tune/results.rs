@@ -6,7 +6,7 @@ use warpscope_profile::Bottleneck;
 use warpscope_report::{duration, exit, printable, render_note};
 
 use super::candidates::{Candidate, Change};
-use super::leeway::keeper_of_extremes;
+use super::extremes;
 use super::pin::Pin;
 use super::problem::Problem;
 use super::ranking::{Ranking, Score};
@@ -141,7 +141,14 @@ impl Results<'_> {
         for finding in &self.as_written.findings {
             let name = format!("{}[{}]", finding.severity.name(), finding.kind.name());
             let site = finding.sites.iter().find(|it| it.primary).or(finding.sites.last());
-            let note = "the shader as written has this too on these inputs, so it drops no candidate; `warpscope check` tells more";
+            let note = match self.problem.typical.chosen.is_empty() {
+                true => {
+                    "the shader as written has this too on these inputs, so it drops no candidate; `warpscope check` tells more"
+                }
+                false => {
+                    "the shader as written has this too, so it drops no candidate; the inputs that were chosen for it may be to blame, so give the real ones"
+                }
+            };
             let location = site.map(|site| &site.location);
             text += &render_note((&name, &finding.message), location, Some(note), colour);
         }
@@ -161,7 +168,7 @@ impl Results<'_> {
         if let [only] = &self.rankings[..] {
             all.extend(only.register_source.clone());
         }
-        all.extend(keeper_of_extremes(self.problem).map(|name| {
+        all.extend(extremes::of_shared_memory(self.problem).map(|name| {
             format!("`{name}` would hide lost values, so every number that looks like the size was changed with it")
         }));
         let AsWritten { failed_expectations, never_ran, .. } = &self.as_written;

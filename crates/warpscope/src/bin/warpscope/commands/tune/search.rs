@@ -6,7 +6,7 @@ use warpscope::session::{Loaded, Result};
 use warpscope_job::Recipe;
 
 use super::candidates::{Candidate, invocations, variants};
-use super::leeway::keeper_of_extremes;
+use super::extremes;
 use super::problem::Problem;
 use super::ties::Tie;
 use super::vet::{Dropped, Sound, Vetted, Vetter};
@@ -62,7 +62,8 @@ pub fn search<'a>(
     let mut tried = Tried::default();
     tried.add(vetter.vet_as_written());
     let recounting = || problem.guesses().into_iter().filter(|it| !it.contains(&Tie::Groups));
-    let assumed = keeper_of_extremes(problem).and_then(|_| recounting().max_by_key(Vec::len));
+    let assumed =
+        extremes::of_shared_memory(problem).and_then(|_| recounting().max_by_key(Vec::len));
     let mut search =
         Search { problem, vetter, known: vec![Vec::new()], learnt: Vec::new(), assumed };
     for variant in &variants {

@@ -7,6 +7,7 @@ use warpscope_report::{Report, Suppressions};
 use warpscope_shader::Location;
 
 use super::candidates::Candidate;
+use super::extremes;
 use super::leeway::{self, Leeway};
 use super::problem::{Opened, Problem};
 
@@ -60,6 +61,8 @@ pub struct Vetter<'a> {
     /// The results of the shader as written, or else of the first sound candidate.
     reference: Option<Loaded>,
     leeway: Vec<Leeway>,
+    /// Why equal results would prove nothing of another size.
+    doubt: Option<String>,
     pub as_written: AsWritten,
 }
 
@@ -106,8 +109,8 @@ impl<'a> Vetter<'a> {
         (setup, suppressions): (&'a Setup, &'a Suppressions),
         tolerance: Option<f64>,
     ) -> Self {
-        let (reference, leeway, as_written) = Default::default();
-        Self { problem, setup, suppressions, tolerance, reference, leeway, as_written }
+        let (reference, leeway, doubt, as_written) = Default::default();
+        Self { problem, setup, suppressions, tolerance, reference, leeway, doubt, as_written }
     }
 
     pub fn accepts_any_results(&self) -> bool {
@@ -133,12 +136,25 @@ impl<'a> Vetter<'a> {
         };
         let mut findings = outcome.findings.iter().chain(suppressed.iter().map(|it| &it.finding));
         let races = findings.any(races_for_results);
+        self.doubt = self.tolerance.and_then(|_| self.doubt_of(&mut checked));
         self.leeway = leeway::of_atomics(self.problem, &checked.loaded);
         if races {
             let session = &mut checked.opened.session;
             self.leeway.extend(leeway::of_races(session, &checked.loaded, self.setup));
         }
         self.judge(candidate, checked, None).map(|vetted| self.keep(vetted))
+    }
+
+    fn doubt_of(&self, Checked { opened, loaded, .. }: &mut Checked) -> Option<String> {
+        let initial = opened.session.reload().ok().filter(|it| matches!(it, Loaded::Job(_)));
+        if initial.is_some_and(|it| leeway::contents(&it).eq(leeway::contents(loaded))) {
+            let help = "give its buffers contents, or add --any-results";
+            return Some(format!("these inputs change no value, so results prove nothing; {help}"));
+        }
+        let name = extremes::of_one_subgroup(self.problem)?;
+        Some(format!(
+            "only one subgroup's values reach `{name}`, which would hide the others' loss"
+        ))
     }
 
     pub fn vet(&mut self, candidate: Candidate) -> Vetted<Sound> {
@@ -188,7 +204,10 @@ impl<'a> Vetter<'a> {
         let mut leeway = Vec::new();
         if let Some(reference) = reference {
             leeway.extend(self.leeway.iter().filter_map(|it| it.grant(&loaded, reference)));
-            let differences = loaded.differences(reference, self.tolerance.unwrap_or(ROUNDING));
+            // Below 1 a tolerance is absolute, which would excuse any change in small results.
+            let tolerance =
+                |magnitude: f64| self.tolerance.unwrap_or(ROUNDING) * magnitude.min(1.0);
+            let differences = loaded.differences(reference, tolerance);
             let differences =
                 differences.map_err(|error| Dropped::refused(&candidate, Some(&opened), &error))?;
             if let Some(difference) = differences.first() {
@@ -203,6 +222,11 @@ impl<'a> Vetter<'a> {
         if outcome.stored_nothing {
             let reason = "it stores nothing on these inputs, so there are no results to compare";
             return Err(drop(Cause::Incomplete, reason));
+        }
+        if let Some(doubt) = &self.doubt
+            && opened.workgroup_size != self.problem.own_size()
+        {
+            return Err(drop(Cause::Incomplete, doubt));
         }
         let Opened { session, workgroup_size, groups } = opened;
         Ok((Sound { candidate, workgroup_size, groups, session, leeway }, loaded))
