@@ -312,8 +312,9 @@ impl<'a> Analysis<'a> {
         // Results are tested for being defined at the very end.
         let tests_late = draft.has_undefined && (draft.is_sealed || !draft.commits.is_empty());
         let most_copied = MOST_COPIED[usize::from(draft.has_loop)].max(draft.work);
+        let overtakes = draft.loops_over_barrier && draft.loops_over_stores;
         !tests_late
-            && !(draft.loops_over_barrier && draft.loops_over_stores)
+            && !overtakes
             && draft.fewest_lanes <= self.widest
             && draft.copied().map(words).sum::<u64>() <= most_copied.into()
     }

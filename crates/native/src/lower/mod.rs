@@ -369,8 +369,8 @@ impl<'a> Lowering<'a> {
 
     fn spill(&mut self, row: usize, words: Wide) {
         let start = self.scratch(row, Value::NONE);
-        for vector in 0..self.count {
-            self.g.store(Form::ForScalars, start.plus(4 * self.g.lanes * vector), words[vector]);
+        for (vector, &own) in words[..self.count].iter().enumerate() {
+            self.g.store(Form::ForScalars, start.plus(4 * self.g.lanes * vector), own);
         }
     }
 

@@ -84,7 +84,7 @@ impl Lowering<'_> {
     /// Gives each lane the word at a position in its subgroup. Positions wrap.
     fn exchange(&mut self, words: Wide, position: Wide, size: usize) -> Wide {
         let (lanes, within) = (self.g.lanes, self.with(P::And, position, size as u32 - 1));
-        let first = self.table(|lane| (lane % lanes & !(size - 1)) as u32);
+        let first = self.table(|lane| ((lane % lanes) & !(size - 1)) as u32);
         let (source, span) = (self.apply(P::Or, [within, first]), size.div_ceil(lanes));
         self.each(|this, vector| {
             this.look_up(&words[vector / span * span..][..span], source[vector])

@@ -99,8 +99,8 @@ impl Lowering<'_> {
             return bits;
         }
         let mut bits = self.g.immediate(0);
-        for vector in 0..self.count {
-            let own = self.g.scalar(ScalarOp::Signs, &[truths[vector]]);
+        for (vector, &own) in truths[..self.count].iter().enumerate() {
+            let own = self.g.scalar(ScalarOp::Signs, &[own]);
             let moved = self.g.scalar_with(ScalarOp::Shl, own, (vector * self.g.lanes) as u32);
             bits = self.g.scalar(ScalarOp::Or, &[bits, moved]);
         }
@@ -291,8 +291,8 @@ impl Lowering<'_> {
             return self.g.store(form, address, bits);
         }
         let start = Address::at(self.g.base(Base::Strip), offset);
-        for vector in 0..self.count {
-            self.g.store(Form::Vector, start.plus(4 * self.g.lanes * vector), words[vector]);
+        for (vector, &own) in words[..self.count].iter().enumerate() {
+            self.g.store(Form::Vector, start.plus(4 * self.g.lanes * vector), own);
         }
     }
 
