@@ -55,7 +55,7 @@ impl<'a> Sums<'a> {
             self.entries =
                 vec![(0, 0); ENTRIES.min(self.range.len as usize / 4).next_power_of_two()];
         }
-        let position = address as usize / 4 & (self.entries.len() - 1);
+        let position = (address as usize / 4) & (self.entries.len() - 1);
         let entry = &mut self.entries[position];
         if entry.0 != address {
             write_out(self.range, std::mem::replace(entry, (address, 0)));
