@@ -67,7 +67,9 @@ impl Outputs {
         let is_guessed = |id| workload.defaults.iter().any(|it| it.guessed_size == Some(id));
         let outputs = workload.blank.iter().filter(|range| {
             let id = range.allocation.id();
-            !is_guessed(id) && !workload.steps.iter().any(|step| transfers_to(step, id))
+            !is_guessed(id)
+                && workload.steps.iter().any(|step| may_store_to(step, id))
+                && !workload.steps.iter().any(|step| transfers_to(step, id))
         });
         let output = |range: &BufferRange| Output {
             range: range.clone(),
@@ -183,6 +185,11 @@ fn covering(writer: &Writer, stored: [u64; 3]) -> Option<[u64; 3]> {
         groups[axis] = is_even.then(|| size[axis].div_ceil(tile))?;
     }
     Some(groups)
+}
+
+fn may_store_to(step: &Step, id: AllocationId) -> bool {
+    let Command::Dispatch(dispatch) = &step.command else { return false };
+    crate::reach::declared(dispatch).any(|it| it.writable && it.range.allocation.id() == id)
 }
 
 fn transfers_to(step: &Step, id: AllocationId) -> bool {
