@@ -25,11 +25,12 @@ GROWING = {
     "bitonic": (1024, 2048),
     "softmax": (2048, 4096),
 }
+# Workgroups, the bytes of each buffer, and `N`. Each takes one thread 100 ms or more.
 COMPUTE_BOUND = {
-    "matmul": ("32,32", MIB),
-    "mandelbrot": ("64,64", 4 * MIB),
-    "nbody": ("32", MIB // 8),
-    "bitonic": ("4096", 8 * MIB),
+    "matmul": ("128,128", 16 * MIB, 2048),
+    "mandelbrot": ("256,256", 64 * MIB, 4096),
+    "nbody": ("128", MIB // 2, 32768),
+    "bitonic": ("32768", 64 * MIB, 0),
 }
 
 
@@ -108,10 +109,14 @@ def print_times(meter: Meter) -> None:
         for kernel in ("saxpy", "reduce"):
             many, few = (repeating_job(folder, kernel, count) for count in (10_000, 1_000))
             print(f"| {kernel} | {meter.ratios(many, few)} |")
-    header("one thread over two", *MODES)
-    for kernel, sizes in COMPUTE_BOUND.items():
-        one, two = ([*dispatch(KERNELS / f"{kernel}.comp", *sizes), f"--threads={n}"] for n in "12")
-        print(f"| {kernel} | {meter.ratios(one, two)} |")
+
+
+def print_threads(meter: Meter) -> None:
+    cores = len(os.sched_getaffinity(0))
+    header(f"one thread over {cores}", *MODES)
+    for kernel, (groups, size, n) in COMPUTE_BOUND.items():
+        job = [*dispatch(KERNELS / f"{kernel}.comp", groups, size), f"-DN={n}"]
+        print(f"| {kernel} | {meter.ratios([*job, '--threads=1'], [*job, f'--threads={cores}'])} |")
 
 
 def print_peaks(meter: Meter) -> None:
@@ -140,18 +145,30 @@ def print_profiles(meter: Meter) -> None:
         print(f"| {row['kernel']} | {execution:.1f} | {whole:.2f} |")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--warpscope", default="warpscope")
-    parser.add_argument("--repeats", type=int, default=5)
-    meter = Meter(**vars(parser.parse_args()))
-    print_times(meter)
-    print_peaks(meter)
-    print_profiles(meter)
+def print_start(meter: Meter) -> None:
     header("check", "seconds from start to exit")
     for name in ("examples/prefix-sum-fixed.comp", "tests/clients/scan.wgsl"):
         cost = meter.median(["check", str(KERNELS.parent / name), "--groups=1"])
         print(f"| {name} | {cost.wall_seconds:.3f} |")
+
+
+TABLES = {
+    "times": print_times,
+    "threads": print_threads,
+    "peaks": print_peaks,
+    "profiles": print_profiles,
+    "start": print_start,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--warpscope", default="warpscope")
+    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
+    arguments = parser.parse_args()
+    for table in arguments.tables:
+        TABLES[table](Meter(arguments.warpscope, arguments.repeats))
 
 
 if __name__ == "__main__":
