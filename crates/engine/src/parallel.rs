@@ -104,7 +104,7 @@ impl SharedWork<'_> {
                 }
                 workgroup.start(thread, group, count as u32);
                 workgroup.run_to_end(thread).map_err(out_of_steps)?;
-                thread.count_ended(count);
+                thread.ended += count;
                 started += 1;
                 if started.is_power_of_two() {
                     thread.choose_version();

@@ -208,7 +208,7 @@ impl Scheduler<'_> {
                 resident.writes_until_held = self.watch().writes_until_held;
                 (best, any_waits) = (best.max(turn), any_waits || turn <= Turn::Idle);
                 if turn == Turn::Ended {
-                    self.thread.count_ended(resident.count);
+                    self.thread.ended += resident.count;
                     self.retried_at = None;
                     let batches = self.thread.kernel.geometry.batches_per_group;
                     resident.workgroup.batches.truncate(batches as usize);

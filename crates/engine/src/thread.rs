@@ -152,10 +152,6 @@ impl<'a> Thread<'a> {
         }
     }
 
-    pub fn count_ended(&mut self, groups: u64) {
-        self.ended += groups;
-    }
-
     fn show_progress(&mut self) {
         if let Some(progress) = self.launch.progress {
             progress

@@ -34,7 +34,7 @@ pub struct Region {
     pub shared: Vec<VariableId>,
     pub has_local_arrays: bool,
     has_returns: bool,
-    guard: Option<Slot>,
+    condition: Option<Slot>,
     /// The lanes of a strip, unless the strips must run in order.
     strip: Option<usize>,
     saves_shared: bool,
@@ -84,7 +84,7 @@ impl Module {
                 shared,
                 has_local_arrays,
                 has_returns,
-                guard,
+                condition,
             } = interface;
             let (start, end) = (extent.start, extent.end);
             regions.push(Region {
@@ -95,7 +95,7 @@ impl Module {
                 shared,
                 has_local_arrays,
                 has_returns,
-                guard,
+                condition,
                 strip: (!extent.is_ordered).then_some(extent.lanes),
                 saves_shared: extent.saves_shared,
                 staged,
@@ -204,7 +204,7 @@ impl<'a> BoundModule<'a> {
     ) -> (Outcome, u64) {
         let (module, region) = (self.module, self.region(number));
         // One strip runs in any case, to count the steps and mark the block as reached.
-        let busy = region.guard.map(|guard| (registers.mask(guard) & *lanes).chunks());
+        let busy = region.condition.map(|holds| (registers.mask(holds) & *lanes).chunks());
         let chunks =
             busy.map_or(lanes.chunks(), |busy| busy | 1 << lanes.chunks().trailing_zeros());
         let [first, end] = [chunks.trailing_zeros(), u32::BITS - chunks.leading_zeros()]

@@ -15,7 +15,7 @@ const AHEAD: usize = 1024;
 /// More accesses than this in one region mostly touch the same lines.
 const MOST_STREAMS: usize = 4;
 
-/// Up to four words that each lane loads together, or for `Packed` lanes fewer bytes than a word.
+/// Up to four words that each lane loads together, or the one or two bytes that lie between lanes.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Window {
     pub offset: u32,

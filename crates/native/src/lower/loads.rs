@@ -170,7 +170,7 @@ impl<'a> Lowering<'a> {
         if window.bytes < 4 {
             self.g.narrow.extend(word[..self.count].iter().map(|&it| (it, (1 << (8 * bytes)) - 1)));
         }
-        Lowered::Words(if window.bytes < 4 {
+        Lowered::Words(if window.bytes == bytes {
             word
         } else {
             self.field_of(word, 8 * (at % 4), 8 * bytes)

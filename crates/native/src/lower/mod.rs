@@ -51,7 +51,7 @@ pub(crate) struct Interface {
     /// Lanes may leave it by ending.
     pub has_returns: bool,
     /// Lanes in which this truth value is false pass through it untouched.
-    pub guard: Option<Slot>,
+    pub condition: Option<Slot>,
 }
 
 struct Lowering<'a> {
@@ -160,7 +160,7 @@ impl<'a> Lowering<'a> {
         self.outputs = uses_left.into_iter().filter(|it| it.1 > 0).map(|it| it.0).collect();
         self.interface.outputs = self.outputs.iter().filter_map(|&it| subject.slot(it)).collect();
         self.interface.has_returns = exits.into_iter().any(|exit| exit.edges().is_empty());
-        self.interface.guard = self.outer_condition().filter(|_| self.outputs.is_empty());
+        self.interface.condition = self.outer_condition().filter(|_| self.outputs.is_empty());
     }
 
     /// If the region is one `if` with no `else`, on a condition that is known before.
