@@ -145,8 +145,8 @@ fn bounds(subject: &Subject, launch: &Launch, longest_seconds: f64) -> Bounds {
 /// The turns in the longest queue of atomics. Only some workgroups were followed: a queue that one
 /// of them used is taken as its own, and a queue that all used as everyone's.
 fn longest_queue(subject: &Subject, observed: &Observed) -> f64 {
-    let is_whole = observed.workgroups_run == observed.workgroups;
-    let sharing = if is_whole { subject.kernel.geometry.groups_per_batch } else { 1 };
+    let sharing =
+        if observed.shared_batches { subject.kernel.geometry.groups_per_batch } else { 1 };
     let (batches, followed) =
         (observed.workgroups.div_ceil(sharing.into()), observed.footprints.traces.len());
     let scale = ratio(batches as f64 - 1.0, followed as f64 - 1.0);

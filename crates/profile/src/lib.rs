@@ -6,6 +6,7 @@
 //! proposes fixes, and tries them out by a `replay` of a few workgroups.
 
 mod advice;
+mod alike;
 mod allocation;
 mod code;
 mod commands;

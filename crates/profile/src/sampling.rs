@@ -8,9 +8,9 @@ use warpscope_queue::DispatchRun;
 
 use crate::counts::Counts;
 use crate::replay::{Recorder, Tape, Window};
-use crate::scatter;
 use crate::subject::Subject;
 use crate::watch::{Brief, Followed, Footprints, Tilings, Watcher, WorkgroupRecord};
+use crate::{alike, scatter};
 
 const PILOTS: u64 = 3;
 /// Dispatches of fewer workgroups are never sampled.
@@ -50,6 +50,8 @@ impl Effort {
 pub(crate) struct Observed {
     pub workgroups: u64,
     pub workgroups_run: u64,
+    /// Small workgroups ran side by side in batches, and were followed so.
+    pub shared_batches: bool,
     /// Scaled up to all workgroups.
     pub counts: Counts,
     pub followed: Followed,
@@ -79,6 +81,9 @@ pub(crate) fn observe(
         Sampling::Workgroups(wanted) if wanted < workgroups => {
             observed.watch(run, subject, Some(&[0, workgroups - 1]), 1.0);
             observed.sample(run, subject, wanted.saturating_sub(2).clamp(1, MOST_RECORDS), &[]);
+        }
+        Sampling::All if workgroups <= MOST_RECORDS && run.launch.budget >= run.settings.budget => {
+            observed.count_all(run, subject)
         }
         Sampling::All | Sampling::Workgroups(_) => observed.watch(run, subject, None, 1.0),
         // Listing so many workgroups around the pilots would cost more than it can save.
@@ -125,6 +130,7 @@ impl Observed {
         Self {
             workgroups,
             workgroups_run: 0,
+            shared_batches: false,
             counts: Counts::new(&subject.kernel.function),
             followed: follow(workgroups, subject, u64::MAX),
             footprints: Footprints::default(),
@@ -155,6 +161,24 @@ impl Observed {
         groups.retain(|group| done.binary_search(group).is_err());
         let others = self.workgroups - 2 - done.len() as u64;
         self.watch(run, subject, Some(&groups), others as f64 / groups.len().max(1) as f64);
+    }
+
+    /// Runs every workgroup. Of those that are alike, a few are counted for all, and the others run
+    /// unobserved as machine code.
+    fn count_all(&mut self, run: &DispatchRun<'_>, subject: &Subject) {
+        let mut alike = alike::workgroups(run);
+        alike.retain(|group| self.followed.groups().binary_search(group).is_err());
+        let Some((few, others)) = alike.split_at_checked(FEWEST_SAMPLES as usize) else {
+            return self.watch(run, subject, None, 1.0);
+        };
+        let unlike = (0..self.workgroups).filter(|group| alike.binary_search(group).is_err());
+        self.watch(run, subject, Some(&Vec::from_iter(unlike)), 1.0);
+        self.watch(run, subject, Some(few), alike.len() as f64 / few.len() as f64);
+        let Some(&record) = self.records.last().filter(|_| self.ran.stop.is_none()) else { return };
+        self.records.extend(others.iter().map(|&group| WorkgroupRecord { group, ..record }));
+        let budget = run.launch.budget.saturating_sub(self.ran.steps);
+        let ran = run.program.run(&Launch { sample: Some(others), budget, ..run.launch });
+        self.add_run(ran, others.len() as u64);
     }
 
     /// Runs a launch under these observers, and records a few of its workgroups.
@@ -202,6 +226,12 @@ impl Observed {
             self.footprints.add(footprints);
             self.records.append(&mut records);
         }
+        self.shared_batches = sample.is_none();
+        self.add_run(ran, groups);
+    }
+
+    fn add_run(&mut self, mut ran: Ran, groups: u64) {
+        ran.reached.iter_mut().zip(&self.ran.reached).for_each(|(new, old)| *new |= old);
         self.workgroups_run += match ran.stop {
             Some(Stop::Budget { groups_ended, .. }) => groups_ended,
             _ => groups,

@@ -244,6 +244,35 @@ fn a_sample_predicts_what_the_whole_dispatch_does() {
     assert!((seconds(&sample) / seconds(&whole) - 1.0).abs() < 0.1);
 }
 
+/// A sample of more workgroups than there are watches each one.
+#[test]
+fn workgroups_that_are_alike_count_as_if_each_were_watched() {
+    let codes = [
+        "data[i] = i;",
+        "if (i < 38350) data[2 * i] = i;",
+        "if (i < 20000) data[2 * i] = i;",
+        "data[i + gl_WorkGroupID.x] = i;",
+        "data[40 * i] = i;",
+        "if (t == 0) data[gl_WorkGroupID.x] = i;",
+        "if (gl_WorkGroupID.x == 200) data[i * 3] = i;",
+        "for (uint k = 0; k < t % 50; ++k) data[i] += k;",
+        "for (uint k = 0; k < gl_WorkGroupID.x % 50; ++k) data[i] += k;",
+        "data[i] = i * i; if (data[i] % 1000 < 10) data[2 * i] = 0;",
+        "s[t * 2] = i; barrier(); data[i] = s[t / 2 * 2];",
+        "s[t * (gl_WorkGroupID.x % 3)] = i; barrier(); data[i] = s[0];",
+    ];
+    for code in codes {
+        let [all, each] = ["all", "1000"].map(|sample| {
+            let flags =
+                format!("--groups 400 --buffer 0=zero:100000 --threads 1 --sample {sample}");
+            body(96, "shared uint s[200];", code, &flags)
+        });
+        let counts = |profile| (subgroups(line(profile, 7)), line(profile, 7)["accesses"].clone());
+        assert_eq!(counts(&all), counts(&each), "{code}");
+        assert!((seconds(&all) / seconds(&each) - 1.0).abs() < 0.05, "{code}");
+    }
+}
+
 #[test]
 fn counts_do_not_depend_on_threads() {
     let code =

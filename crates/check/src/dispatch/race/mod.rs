@@ -4,7 +4,6 @@
 //! |---|---|
 //! | [`model`] | What orders two accesses |
 //! | [`shadow`] | What each location remembers |
-//! | [`forecast`] | What the indices and branches of one dispatch will be |
 //! | [`proofs`] | What needs no watching, known before the run |
 //! | [`filters`] | What needs no watching, learnt during the run |
 //!
@@ -18,7 +17,6 @@
 
 mod detector;
 mod filters;
-mod forecast;
 pub mod model;
 mod plan;
 mod proofs;
@@ -29,7 +27,7 @@ mod tests;
 
 pub use detector::Detector;
 pub use filters::{FilteredDetector, Speculation};
-pub use forecast::WholeStore;
 pub use plan::{Inputs, RacePlan};
 pub use shadow::Shadows;
 pub use shortcuts::{Shortcut, Shortcuts};
+pub use warpscope_forecast::WholeStore;

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use warpscope_engine::Launch;
+use warpscope_forecast::{Reading, WholeStore};
 use warpscope_kernel::{AccessKind, Atomic, Geometry, Kernel, Op, SiteId};
 use warpscope_shader::Dialect;
 
-use super::forecast::{Reading, WholeStore};
 use super::model::channels::Channels;
 use super::model::clock;
 use super::model::rules::{Domain, Mode, Rules};

@@ -7,9 +7,9 @@ mod owners;
 mod shared_owners;
 
 use warpscope_engine::Launch;
+use warpscope_forecast::{Forecast, Reading, Written};
 use warpscope_kernel::{Kernel, SiteId};
 
-use super::forecast::{Forecast, Reading, Written};
 use super::model::rules::{Mode, Rules};
 use super::shadow::regions::{ShadowRegion, ShadowRegions};
 use super::{Inputs, Shortcut, Shortcuts};

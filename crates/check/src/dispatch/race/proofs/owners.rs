@@ -7,11 +7,11 @@
 //! shown to meet only within one invocation, whose accesses never race with each other.
 
 use rustc_hash::FxHashSet;
+use warpscope_forecast::{Among, Forecast, Reach};
 use warpscope_kernel::SiteId;
 
 use super::{ProofInput, RaceProof};
 use crate::dispatch::race::Shortcut;
-use crate::dispatch::race::forecast::{Among, Forecast, Reach};
 use crate::dispatch::race::model::rules::{Mode, Rules};
 use crate::dispatch::race::shadow::regions::ShadowRegion;
 

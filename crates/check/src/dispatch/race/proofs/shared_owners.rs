@@ -8,12 +8,12 @@
 //! it touches no byte that has a race, and leaving it out changes no witness.
 
 use rustc_hash::FxHashMap;
+use warpscope_forecast::{Among, Forecast, Reach};
 use warpscope_kernel::SiteId;
 
 use super::owners::MOST_ACCESSES;
 use super::{ProofInput, RaceProof};
 use crate::dispatch::race::Shortcut;
-use crate::dispatch::race::forecast::{Among, Forecast, Reach};
 use crate::dispatch::race::model::rules::{Mode, Rules};
 use crate::dispatch::race::shadow::regions::ShadowRegion;
 

@@ -14,10 +14,12 @@
 //! | `linear`, `symbols`, `operations` | Forms, and arithmetic on them |
 //! | `control` | Which blocks can run, under what conditions, and how often loops go round |
 //! | `patterns` | The bytes that an access touches, and whether two invocations' can meet |
+//! | `likeness` | Whether all workgroups take the same paths and make the same accesses |
 //! | `solver` | Whether a few linear inequalities have a solution in integers |
 //! | `whole_stores` | Which stores write all of an image or an array |
 
 mod control;
+mod likeness;
 mod linear;
 mod operations;
 mod patterns;
@@ -111,6 +113,16 @@ pub struct Forecast<'a> {
 
 impl<'a> Forecast<'a> {
     pub fn new(kernel: &'a Kernel, launch: &'a Launch<'a>, written: Option<Written>) -> Self {
+        Self::among(launch.groups.map(|count| 0..count), kernel, launch, written)
+    }
+
+    /// For only these workgroups on each axis, counted from the launch's first.
+    pub fn among(
+        groups: [Range<u32>; 3],
+        kernel: &'a Kernel,
+        launch: &'a Launch<'a>,
+        written: Option<Written>,
+    ) -> Self {
         let function = &kernel.function;
         let mut definitions = vec![Definition::None; function.values.count()];
         for (block, contents) in function.blocks.iter().enumerate() {
@@ -129,8 +141,10 @@ impl<'a> Forecast<'a> {
             symbols.form(meaning, Bounds::new(0, i128::from(count.max(1)) - 1).moved(first.into()))
         };
         let local = count(Meaning::LocalIndex, 0, kernel.geometry.invocations);
-        let [x, y, z] = [0, 1, 2]
-            .map(|axis| count(Meaning::Workgroup, launch.base_group[axis], launch.groups[axis]));
+        let [x, y, z] = [0, 1, 2].map(|axis| {
+            let first = launch.base_group[axis].saturating_add(groups[axis].start);
+            count(Meaning::Workgroup, first, groups[axis].len() as u32)
+        });
         let mut this = Self {
             kernel,
             launch,
