@@ -5,26 +5,40 @@
 
 use warpscope_kernel::{Access, Action, Class, Instruction, Kind, Storage, Target, Value};
 
-use super::linear::{Bounds, Linear, Symbol, UNSIGNED};
+use super::linear::{Bounds, Linear, Symbol, UNSIGNED, bounds_of};
+use super::patterns::Fact;
 use super::symbols::Meaning;
 use super::{Forecast, is_copy};
 
 impl Forecast<'_> {
-    /// Whether the workgroups all take the same branches and make the same accesses. Those to
-    /// buffers may be moved by multiples of `line` bytes, and single words to anywhere.
-    pub fn workgroups_are_alike(&mut self, line: u32) -> bool {
+    /// `None` unless the workgroups all take the same branches and make the same accesses, with
+    /// those to buffers moved as a whole. Where IDs differ by multiples of these periods, they are
+    /// moved by multiples of `line` bytes, which is a power of two. Single words may move anywhere.
+    pub fn periods_of_likeness(&mut self, line: u32) -> Option<[u32; 3]> {
         let (function, is_alike) = (&self.kernel.function, self.alike_values());
         let live = function.blocks.iter().zip(&self.is_live).filter(|(_, is_live)| **is_live);
         let mut conditions = live.filter_map(|(block, _)| block.terminator.condition());
-        conditions.all(|condition| is_alike[condition.index()])
-            && self.live_instructions().all(|(_, instruction)| {
-                let Some(access) = function.site_of(instruction).and_then(|it| it.1.access())
-                else {
-                    return true;
-                };
-                instruction.args[..access.first_data()].iter().all(|it| is_alike[it.index()])
-                    || self.moves_whole(instruction, access, line.into()) == Some(true)
-            })
+        conditions.all(|condition| is_alike[condition.index()]).then_some(())?;
+        let mut periods = [1; 3];
+        for (block, instruction) in self.live_instructions() {
+            let Some(access) = function.site_of(instruction).and_then(|it| it.1.access()) else {
+                continue;
+            };
+            if instruction.args[..access.first_data()].iter().all(|it| is_alike[it.index()]) {
+                continue;
+            }
+            let address = self.address_in_bounds(block, instruction, access)?;
+            let axis =
+                |symbol| self.identity[1..].iter().position(|it| *it == Linear::from(symbol));
+            if access.memory()?.span() <= 4 && address.symbols().all(|it| axis(it).is_some()) {
+                continue;
+            }
+            for &(symbol, factor) in address.terms.iter().filter(|it| !self.is_alike(it.0)) {
+                let period = &mut periods[axis(symbol)?];
+                *period = (line >> factor.trailing_zeros().min(line.ilog2())).max(*period);
+            }
+        }
+        Some(periods)
     }
 
     /// By value. All start as alike, and are struck out until none changes.
@@ -73,13 +87,13 @@ impl Forecast<'_> {
         *self.symbols.meaning(symbol) == Meaning::Lap || self.symbols.is_local(&symbol.into())
     }
 
-    /// Whether an access to a buffer is always in bounds, and only moves with the workgroup.
-    fn moves_whole(
+    /// Of an access to a buffer, if it is always in bounds.
+    fn address_in_bounds(
         &mut self,
+        block: usize,
         instruction: &Instruction,
         access: &Access,
-        line: i128,
-    ) -> Option<bool> {
+    ) -> Option<Linear> {
         let (Target::Variable(variable), Class::Buffer | Class::Uniform) =
             (access.target, access.class)
         else {
@@ -87,21 +101,33 @@ impl Forecast<'_> {
         };
         let (shape, range) =
             (access.memory()?, self.descriptor(variable, instruction.args[0])?.buffer()?);
+        let facts = Vec::from_iter(self.guards(block).into_iter().filter_map(|it| self.fact(it)));
         let mut address = Linear::from(i128::from(shape.offset));
         for (index, &value) in shape.indices.iter().zip(&instruction.args[1..]) {
             let most = index.bound.map_or(u32::MAX, |bound| bound.saturating_sub(1));
             let (form, inside) = (self.form(value), Bounds::new(UNSIGNED, most.into()));
             let exact = self.symbols.exact(&form, inside)?;
-            let all = self.symbols.bounds(&exact);
+            let all = self.bounds_given(&exact, &facts);
             (all.within(inside) == all).then_some(())?;
             address = address.plus(index.stride.into(), &exact);
         }
-        let is_workgroup = |symbol| *self.symbols.meaning(symbol) == Meaning::Workgroup;
-        let is_one_word = shape.span() <= 4 && address.symbols().all(is_workgroup);
-        let keeps_shape = |&(symbol, factor): &(Symbol, i128)| {
-            self.is_alike(symbol) || is_workgroup(symbol) && factor % line == 0
+        let end = self.bounds_given(&address, &facts).most + i128::from(shape.span());
+        (end <= range.len.into()).then_some(address)
+    }
+
+    /// It uses the facts about one symbol alone, such as a loop's condition.
+    fn bounds_given(&self, form: &Linear, facts: &[Fact]) -> Bounds {
+        let range = |symbol| {
+            facts.iter().fold(self.symbols.range(symbol), |range, fact| match fact {
+                Fact::Within(Linear { terms, constant }, bounds)
+                    if let [(own, factor)] = terms[..]
+                        && own == symbol =>
+                {
+                    range.within(bounds.moved(-constant).divided(factor))
+                }
+                _ => range,
+            })
         };
-        let end = self.symbols.bounds(&address).most + i128::from(shape.span());
-        Some(end <= range.len.into() && (is_one_word || address.terms.iter().all(keeps_shape)))
+        bounds_of(&form.terms, range).moved(form.constant)
     }
 }

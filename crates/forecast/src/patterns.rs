@@ -66,7 +66,7 @@ pub struct Patterns {
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-enum Fact {
+pub enum Fact {
     Within(Linear, Bounds),
     NotZero(Linear),
 }
@@ -223,7 +223,7 @@ impl Forecast<'_> {
         Some(())
     }
 
-    fn fact(&mut self, Guard { op, operands, holds }: Guard) -> Option<Fact> {
+    pub(super) fn fact(&mut self, Guard { op, operands, holds }: Guard) -> Option<Fact> {
         let order = ordering(op);
         (order.is_some() || matches!(op, Op::Eq | Op::Ne)).then_some(())?;
         let [a, b] = operands.map(|operand| self.form(operand));

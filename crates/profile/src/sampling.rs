@@ -166,18 +166,30 @@ impl Observed {
     /// Runs every workgroup. Of those that are alike, a few are counted for all, and the others run
     /// unobserved as machine code.
     fn count_all(&mut self, run: &DispatchRun<'_>, subject: &Subject) {
-        let mut alike = alike::workgroups(run);
-        alike.retain(|group| self.followed.groups().binary_search(group).is_err());
-        let Some((few, others)) = alike.split_at_checked(FEWEST_SAMPLES as usize) else {
+        let (mut classes, few) = (alike::classes(run), FEWEST_SAMPLES as usize);
+        for class in &mut classes {
+            class.retain(|group| self.followed.groups().binary_search(group).is_err());
+        }
+        classes.retain(|class| class.len() > few);
+        if classes.is_empty() {
             return self.watch(run, subject, None, 1.0);
-        };
+        }
+        let (mut alike, mut others) = (classes.concat(), Vec::new());
+        alike.sort();
         let unlike = (0..self.workgroups).filter(|group| alike.binary_search(group).is_err());
         self.watch(run, subject, Some(&Vec::from_iter(unlike)), 1.0);
-        self.watch(run, subject, Some(few), alike.len() as f64 / few.len() as f64);
-        let Some(&record) = self.records.last().filter(|_| self.ran.stop.is_none()) else { return };
-        self.records.extend(others.iter().map(|&group| WorkgroupRecord { group, ..record }));
+        for class in &classes {
+            self.watch(run, subject, Some(&class[..few]), class.len() as f64 / few as f64);
+            let Some(&record) = self.records.last().filter(|_| self.ran.stop.is_none()) else {
+                return;
+            };
+            self.records
+                .extend(class[few..].iter().map(|&group| WorkgroupRecord { group, ..record }));
+            others.extend(&class[few..]);
+        }
+        others.sort();
         let budget = run.launch.budget.saturating_sub(self.ran.steps);
-        let ran = run.program.run(&Launch { sample: Some(others), budget, ..run.launch });
+        let ran = run.program.run(&Launch { sample: Some(&others), budget, ..run.launch });
         self.add_run(ran, others.len() as u64);
     }
 

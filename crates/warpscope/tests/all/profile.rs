@@ -253,6 +253,7 @@ fn workgroups_that_are_alike_count_as_if_each_were_watched() {
         "if (i < 20000) data[2 * i] = i;",
         "data[i + gl_WorkGroupID.x] = i;",
         "data[40 * i] = i;",
+        "for (uint k = 0; k < 100; ++k) data[600 * k + t + 100 * gl_WorkGroupID.x] = k;",
         "if (t == 0) data[gl_WorkGroupID.x] = i;",
         "if (gl_WorkGroupID.x == 200) data[i * 3] = i;",
         "for (uint k = 0; k < t % 50; ++k) data[i] += k;",
