@@ -33,15 +33,20 @@ pub(super) fn words(addresses: &[u32], offset: u32, banks: u32) -> Words {
 #[inline(always)]
 pub(super) fn lines_and_sectors(addresses: &[u32], extent: &Range<u32>) -> Option<(u32, u32)> {
     let sector = |address: u32, offset: u32| address.wrapping_add(offset) / SECTOR_BYTES;
-    let straddles =
-        |&address: &u32| sector(address, extent.start) ^ sector(address, extent.end - 1);
-    if addresses.len() > LANES || addresses.iter().map(straddles).fold(0, |any, one| any | one) != 0
-    {
+    let mut straddles = 0;
+    for &address in addresses {
+        straddles |= sector(address, extent.start) ^ sector(address, extent.end - 1);
+    }
+    if addresses.len() > LANES || straddles != 0 {
         return None;
     }
-    let sectors = spread(addresses, |address| sector(address, extent.start));
     let lines = spread(addresses, |address| sector(address, extent.start) / LINE_SECTORS);
-    Some((firsts(&rank(&lines, addresses.len())), firsts(&rank(&sectors, addresses.len()))))
+    let lines = firsts(&rank(&lines, addresses.len()));
+    if lines as usize == addresses.len() {
+        return Some((lines, lines));
+    }
+    let sectors = spread(addresses, |address| sector(address, extent.start));
+    Some((lines, firsts(&rank(&sectors, addresses.len()))))
 }
 
 #[inline(always)]

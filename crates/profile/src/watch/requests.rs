@@ -185,8 +185,11 @@ impl Requests {
 
     #[inline(always)]
     fn banks_used(&self, addresses: &[u32]) -> u32 {
-        let bank = |address: &u32| 1_u64 << ((address / 4) & (self.banks.len() as u32 - 1));
-        addresses.iter().map(bank).fold(0, |all, one| all | one).count_ones().max(1)
+        let mut used = 0_u64;
+        for address in addresses {
+            used |= 1 << ((address / 4) & (self.banks.len() as u32 - 1));
+        }
+        used.count_ones().max(1)
     }
 
     /// The most different words in one bank, of each lane's first.
