@@ -45,6 +45,15 @@ fn find(
             AccessKind::Atomic(Atomic::Update(UMin | UMax | SMin | SMax | FMin | FMax | And | Or))
         ) && is_wanted(&graph, it)
     };
-    let at = graph.accesses.iter().filter(keeps_extreme).find_map(|it| resource(&graph, it))?;
+    // What other workgroups wait for goes into their results, where a loss does show.
+    let is_polled = |at: usize| {
+        let mut own = graph.accesses.iter().filter(|it| resource(&graph, it) == Some(at));
+        own.any(|it| {
+            it.access.kind == AccessKind::Atomic(Atomic::Load)
+                && graph.flow.innermost_loop(it.block).is_some()
+        })
+    };
+    let keepers = graph.accesses.iter().filter(keeps_extreme);
+    let at = keepers.filter_map(|it| resource(&graph, it)).find(|&at| !is_polled(at))?;
     Some(problem.shader.reflection.resources[at].display_name())
 }
