@@ -56,6 +56,9 @@ impl Program {
         let mut command = self.0.command(&format!("exec {driver} {flags} --"));
         command.arg(env::current_exe().unwrap()).arg(thread::current().name().unwrap());
         command.args(["--exact", "--ignored", "--nocapture"]).env(VARIANT, variant);
+        // lavapipe's new memory comes from the heap. This makes it zeros, so that a program which
+        // dispatches with unwritten counts does not get billions of workgroups.
+        command.env("MALLOC_PERTURB_", "255");
         command
     }
 
