@@ -4,7 +4,7 @@
 use warpscope_kernel::dependence::{Accessing, Definition, Dependence, Depth};
 use warpscope_kernel::{AccessKind, Action, Atomic, Class, Op};
 
-use super::leeway::{elects, resource};
+use super::leeway::{is_elected, is_loaded_in_loop, resource};
 use super::problem::Problem;
 
 /// The name of one whose values come through shared memory.
@@ -19,10 +19,7 @@ pub fn of_one_subgroup(problem: &Problem<'_>) -> Option<String> {
             matches!(graph.definition(value), Definition::Result { instruction, .. }
                 if graph.function.site_of(instruction).is_some_and(|it| matches!(it.1.action, Action::Subgroup(_))))
         };
-        let guards = graph.all_guards(atomic.block).into_iter();
-        let guards =
-            graph.slice(guards.filter_map(|it| graph.condition(it.block)), Depth::Operands);
-        guards.into_iter().any(|it| elects(graph, it))
+        is_elected(graph, atomic)
             && graph.slice(atomic.data().to_vec(), Depth::Operands).into_iter().any(is_subgroup_s)
             && !comes_through_shared_memory(graph, atomic)
     })
@@ -46,14 +43,8 @@ fn find(
         ) && is_wanted(&graph, it)
     };
     // What other workgroups wait for goes into their results, where a loss does show.
-    let is_polled = |at: usize| {
-        let mut own = graph.accesses.iter().filter(|it| resource(&graph, it) == Some(at));
-        own.any(|it| {
-            it.access.kind == AccessKind::Atomic(Atomic::Load)
-                && graph.flow.innermost_loop(it.block).is_some()
-        })
-    };
     let keepers = graph.accesses.iter().filter(keeps_extreme);
-    let at = keepers.filter_map(|it| resource(&graph, it)).find(|&at| !is_polled(at))?;
+    let at =
+        keepers.filter_map(|it| resource(&graph, it)).find(|&at| !is_loaded_in_loop(&graph, at))?;
     Some(problem.shader.reflection.resources[at].display_name())
 }

@@ -169,18 +169,14 @@ fn reason(kernel: &Kernel, graph: &Dependence<'_>, at: usize) -> Option<Reason> 
     let is_atomic = |at: usize| of(at).all(|it| it.access.kind.is_atomic());
     // A loop around a compare-and-swap makes one update, and waits for nobody.
     let is_polled = |at: usize| {
-        let has = |atomic| of(at).filter(move |it| it.access.kind == AccessKind::Atomic(atomic));
-        has(Atomic::Load).any(|it| graph.flow.innermost_loop(it.block).is_some())
-            && has(Atomic::CompareExchange).next().is_none()
+        is_loaded_in_loop(graph, at)
+            && of(at).all(|it| it.access.kind != AccessKind::Atomic(Atomic::CompareExchange))
             && of(at).any(|it| it.access.kind.may_write())
     };
     let carries_data = |accessing: &Accessing<'_>| {
-        let guards = graph.all_guards(accessing.block).into_iter();
-        let mut guards: Vec<_> = guards.filter_map(|guard| graph.condition(guard.block)).collect();
         // What one invocation counts for its workgroup follows the size, whatever else decides it.
-        if graph.slice(guards.clone(), Depth::Operands).into_iter().any(|it| elects(graph, it)) {
-            guards.clear();
-        }
+        let guards =
+            if is_elected(graph, accessing) { Vec::new() } else { conditions(graph, accessing) };
         let slice =
             graph.slice(accessing.instruction.args.iter().copied().chain(guards), Depth::Operands);
         let mut loads = slice.into_iter().filter_map(|value| graph.load(value));
@@ -202,8 +198,31 @@ fn reason(kernel: &Kernel, graph: &Dependence<'_>, at: usize) -> Option<Reason> 
     of(at).any(is_appended).then_some(Reason::Appended)
 }
 
+/// Whether some loop has an atomic load of the resource.
+pub fn is_loaded_in_loop(graph: &Dependence<'_>, at: usize) -> bool {
+    graph.accesses.iter().any(|it| {
+        resource(graph, it) == Some(at)
+            && it.access.kind == AccessKind::Atomic(Atomic::Load)
+            && graph.flow.innermost_loop(it.block).is_some()
+    })
+}
+
+/// Of the branches that decide whether an access is made.
+fn conditions(graph: &Dependence<'_>, accessing: &Accessing<'_>) -> Vec<Value> {
+    let guards = graph.all_guards(accessing.block).into_iter();
+    guards.filter_map(|guard| graph.condition(guard.block)).collect()
+}
+
+/// Whether a test for one local index decides that an access is made.
+pub fn is_elected(graph: &Dependence<'_>, accessing: &Accessing<'_>) -> bool {
+    graph
+        .slice(conditions(graph, accessing), Depth::Operands)
+        .into_iter()
+        .any(|it| elects(graph, it))
+}
+
 /// Whether it compares the local index with a constant, for equality.
-pub fn elects(graph: &Dependence<'_>, value: Value) -> bool {
+fn elects(graph: &Dependence<'_>, value: Value) -> bool {
     let Some((Op::Eq | Op::Ne, &[a, b])) = graph.operation(value) else { return false };
     [(a, b), (b, a)].into_iter().any(|(id, other)| {
         graph.builtin(graph.original(id)) == Some(Builtin::LocalIndex)
