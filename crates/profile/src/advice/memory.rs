@@ -38,6 +38,23 @@ struct Fix {
     saving: f64,
 }
 
+/// Of a fix that moves so many requests' data through shared memory, with the usage before and after.
+fn through_shared_memory(
+    sites: &[usize],
+    [before, after]: [Usage; 2],
+    requests: f64,
+    shared_bytes: u64,
+) -> Effect<'_> {
+    Effect {
+        sites,
+        before,
+        after,
+        instructions: 4.0 * requests,
+        shared_bytes,
+        spares_memory: false,
+    }
+}
+
 impl Adviser<'_> {
     pub(super) fn on_memory(&self) -> Vec<Advice> {
         let mut by_variable = BTreeMap::<Option<VariableId>, Vec<usize>>::new();
@@ -174,15 +191,7 @@ impl Adviser<'_> {
         let (once, shared_bytes) = self.replay.once_each(&sites);
         // The shared atomics take the place of these at the ports.
         let after = Usage { port_cycles: before.port_cycles + once.port_cycles, ..once };
-        let instructions = 4.0 * once.requests;
-        let effect = Effect {
-            sites: &sites,
-            before,
-            after,
-            instructions,
-            shared_bytes,
-            spares_memory: false,
-        };
+        let effect = through_shared_memory(&sites, [before, after], once.requests, shared_bytes);
         let message =
             format!("atomics on `{}` queue up for the same memory", self.name(accesses, site));
         if after.turns <= (1.0 - REMOVED) * before.turns {
@@ -253,15 +262,7 @@ impl Adviser<'_> {
         let passes: f64 = sites.iter().map(|&site| counts[site].traffic.ideal_units / 4.0).sum();
         let port_cycles = once.port_cycles + once.requests + passes.max(before.requests);
         let after = Usage { port_cycles, cache_bytes: once.cache_bytes, ..before };
-        let instructions = 4.0 * once.requests;
-        let effect = Effect {
-            sites: &sites,
-            before,
-            after,
-            instructions,
-            shared_bytes,
-            spares_memory: false,
-        };
+        let effect = through_shared_memory(&sites, [before, after], once.requests, shared_bytes);
         let (operation, name) = (port.operation.name(), self.name(accesses, sites[0]));
         let help = format!(
             "stage each workgroup's part of `{name}` in shared memory, and {operation} it with neighbouring lanes on neighbouring words"
